@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.22)
+project(espalier VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Sparse 3D networks as fused kernels")
+
+option(ESPALIER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(ESPALIER_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(ESPALIER_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  endif()
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+  set(CMAKE_CXX_EXTENSIONS OFF)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+endif()
+
+include(cmake/Warnings.cmake)
+add_subdirectory(jit)
+
+if(ESPALIER_BUILD_TESTS OR ESPALIER_BUILD_EXAMPLES OR ESPALIER_BUILD_BENCH)
+  add_subdirectory(examples/trellis)
+endif()
+
+# The tests come first: examples and benchmarks add tests of their own, on the stand-in driver too.
+if(ESPALIER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(ESPALIER_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(ESPALIER_BUILD_BENCH)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,10 @@
+# Writes the files under ROOT into OUTPUT as rows of {name, text}, for jit/kernels/embedded.cpp.
+file(GLOB_RECURSE names RELATIVE ${ROOT} ${ROOT}/*.hpp ${ROOT}/*.cuh)
+list(REMOVE_ITEM names embedded.hpp)
+list(SORT names)
+set(rows "")
+foreach(name IN LISTS names)
+  file(READ ${ROOT}/${name} text)
+  string(APPEND rows "{\"kernels/${name}\", R\"embedded(${text})embedded\"},\n")
+endforeach()
+file(WRITE ${OUTPUT} "${rows}")
