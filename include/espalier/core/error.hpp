@@ -1,0 +1,32 @@
+// What the library throws.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace espalier {
+
+/// The base of all that the library throws. The message names the op, the rule and the values.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A kernel could not be compiled. The library stays usable.
+class CompileError : public Error {
+ public:
+  CompileError(const std::string& summary, std::string log, std::string source_path)
+      : Error(summary + " (source: " + source_path + ")\n" + log),
+        log_(std::move(log)),
+        source_path_(std::move(source_path)) {}
+
+  const std::string& log() const noexcept { return log_; }
+  const std::string& source_path() const noexcept { return source_path_; }
+
+ private:
+  std::string log_;
+  std::string source_path_;
+};
+
+}  // namespace espalier

@@ -1,0 +1,27 @@
+// Choices that several ops take.
+#pragma once
+
+#include <cstdint>
+
+#include "espalier/core/device.hpp"
+#include "espalier/core/dtype.hpp"
+
+namespace espalier {
+
+/// The dtype and the device of a new tensor: either, or `{dtype, device}`.
+struct TensorOptions {
+  TensorOptions() = default;
+  TensorOptions(DType its_dtype, Device its_device = {}) : dtype(its_dtype), device(its_device) {}
+  TensorOptions(Device its_device) : device(its_device) {}
+
+  DType dtype = float32;
+  Device device;
+};
+
+/// How several values become one. With no values the result is 0, or for `prod` 1.
+enum class Reduction : std::uint8_t { sum, mean, prod, max, min, first };
+
+/// Whether a dense volume is [items, X, Y, Z, channels…] or [items, channels…, X, Y, Z].
+enum class Channels : std::uint8_t { last, first };
+
+}  // namespace espalier

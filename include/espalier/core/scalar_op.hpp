@@ -1,0 +1,40 @@
+// The definition of an elementwise op.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace espalier::detail {
+
+/// How an op's dtype follows from its operands' common dtype.
+enum class Typing : std::uint8_t {
+  same,       ///< It is kept.
+  numeric,    ///< Booleans become int32.
+  modular,    ///< Likewise, and the body gives the same bits on unsigned integers, which wrap.
+  floating,   ///< Booleans and integers become float32.
+  predicate,  ///< The result is boolean.
+  logical,    ///< Operands and result are boolean.
+  select,     ///< The first operand is boolean and has no say.
+};
+
+/// `body` is a C++ expression in `x`, `y` and `z`, which all have the type `T`: float, int or
+/// i64, or on the CPU a vector of them. It may call the functions in kernels/*/math.hpp.
+struct ScalarOp {
+  /// `cost` is roughly the instructions per element; it tells what is worth recomputing.
+  constexpr ScalarOp(std::string_view op_name, int op_arity, Typing op_typing, int op_cost,
+                     std::string_view op_body)
+      : name(op_name), body(op_body), arity(op_arity), cost(op_cost), typing(op_typing) {
+    for (const char letter : body) id = (id ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  }
+
+  std::string_view name;
+  std::string_view body;
+  /// A hash of the body. Addresses would not do: they differ between shared libraries.
+  std::uint64_t id = 0xcbf29ce484222325;
+  int arity;
+  int cost;
+  Typing typing;
+  bool is_custom = false;
+};
+
+}  // namespace espalier::detail

@@ -1,0 +1,29 @@
+// Handles on the IR, which public headers pass along without seeing into it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+namespace espalier::detail {
+
+struct Node;
+using Value = std::shared_ptr<const Node>;
+
+/// A number in an expression. It reaches the kernel as an argument, never as text.
+struct Scalar {
+  double real = 0;
+  std::int64_t integer = 0;  ///< Exact, where the number came from an integer type.
+};
+
+/// An operand of an elementwise op: a value, or else a number.
+struct Source {
+  Source() = default;
+  Source(Value node, Scalar number = {}) : value(std::move(node)), scalar(number) {}
+  Source(double real) : scalar{real, static_cast<std::int64_t>(real)} {}
+
+  Value value;
+  Scalar scalar;
+};
+
+}  // namespace espalier::detail

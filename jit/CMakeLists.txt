@@ -1,0 +1,33 @@
+find_package(Threads REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_path(ESPALIER_HANA_DIR boost/hana/basic_tuple.hpp REQUIRED DOC "Where Boost.Hana is")
+find_path(ESPALIER_XXHASH_DIR xxhash.h REQUIRED DOC "Where xxHash is")
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS kernels/*.hpp kernels/*.cuh)
+
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.inc)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR}/kernels -DOUTPUT=${embedded}
+          -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  DEPENDS ${kernels} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  COMMENT "Embedding the kernel skeletons"
+  VERBATIM)
+
+add_library(espalier ${sources} ${embedded})
+add_library(espalier::espalier ALIAS espalier)
+espalier_warnings(espalier)
+set_target_properties(espalier PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_features(espalier PUBLIC cxx_std_20)
+target_compile_options(espalier PRIVATE -fno-semantic-interposition)
+# Parsing these is a third of the library's build.
+target_precompile_headers(espalier PRIVATE <algorithm> <array> <atomic> <functional> <list> <map>
+  <memory> <memory_resource> <mutex> <optional> <span> <string> <variant> <vector>)
+target_include_directories(espalier
+  PUBLIC ${PROJECT_SOURCE_DIR}/include
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(espalier SYSTEM PUBLIC ${ESPALIER_HANA_DIR} PRIVATE ${ESPALIER_XXHASH_DIR})
+target_link_libraries(espalier
+  PRIVATE OpenMP::OpenMP_CXX Threads::Threads nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

@@ -1,0 +1,34 @@
+// Whole files and private folders.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace espalier::detail {
+
+std::optional<std::string> read_file(const std::filesystem::path& path);
+
+/// Readers see the old file or all of the new one. Returns whether it was written.
+bool publish_file(const std::filesystem::path& path, std::string_view contents);
+
+/// A new folder that only this user can enter, removed with its contents on destruction.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  std::filesystem::path operator/(std::string_view name) const { return path_ / name; }
+  /// Writes a file there and returns its path.
+  std::filesystem::path write(std::string_view name, std::string_view contents) const;
+  /// Leaves the folder in place.
+  void keep() { kept_ = true; }
+
+ private:
+  std::filesystem::path path_;
+  bool kept_ = false;
+};
+
+}  // namespace espalier::detail

@@ -1,0 +1,78 @@
+#include "espalier/core/config.hpp"
+
+#include <array>
+#include <atomic>
+#include <utility>
+#include <vector>
+
+#include "core/text.hpp"
+
+namespace espalier {
+namespace {
+
+/// An algorithm's own name comes first.
+constexpr std::array<std::pair<std::string_view, ConvAlgorithm>, 7> kNames{{
+    {"automatic", ConvAlgorithm::automatic},
+    {"implicit_gemm", ConvAlgorithm::implicit_gemm},
+    {"gather_scatter", ConvAlgorithm::gather_scatter},
+    {"auto", ConvAlgorithm::automatic},
+    {"spconv", ConvAlgorithm::implicit_gemm},
+    {"flex_gemm", ConvAlgorithm::implicit_gemm},
+    {"torchsparse", ConvAlgorithm::gather_scatter},
+}};
+
+ConvAlgorithm named(std::string_view setting, std::string_view name) {
+  std::vector<std::string_view> known;
+  for (const auto& [word, algorithm] : kNames) {
+    if (word == name) return algorithm;
+    known.push_back(word);
+  }
+  detail::fail(setting, "there is no algorithm '", name, "'; there are ", detail::join(known));
+}
+
+/// The environment is read on first use, unless the program has spoken by then.
+template <class T>
+class Setting {
+ public:
+  template <class Read>
+  T get(Read from_environment) {
+    if (int unset = kUnset; value_ == kUnset)
+      value_.compare_exchange_strong(unset, int(from_environment()));
+    return T(value_.load());
+  }
+  void set(T value) { value_ = int(value); }
+
+ private:
+  static constexpr int kUnset = -1;
+  std::atomic<int> value_{kUnset};
+};
+
+constinit Setting<ConvAlgorithm> algorithm_setting;
+constinit Setting<bool> tuning_setting;
+
+}  // namespace
+
+std::string to_string(ConvAlgorithm algorithm) {
+  return std::string(kNames.at(int(algorithm)).first);
+}
+
+ConvAlgorithm config::conv_algorithm() {
+  return algorithm_setting.get([] {
+    const std::string name = detail::environment("ESPALIER_CONV");
+    return name.empty() ? ConvAlgorithm::automatic : named("ESPALIER_CONV", name);
+  });
+}
+
+void config::set_conv_algorithm(ConvAlgorithm algorithm) { algorithm_setting.set(algorithm); }
+
+void config::set_conv_algorithm(std::string_view name) {
+  algorithm_setting.set(named("set_conv_algorithm", name));
+}
+
+bool config::tuning() {
+  return tuning_setting.get([] { return detail::environment("ESPALIER_TUNE") == "1"; });
+}
+
+void config::set_tuning(bool on) { tuning_setting.set(on); }
+
+}  // namespace espalier

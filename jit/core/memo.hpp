@@ -1,0 +1,63 @@
+// A thread-safe table of things that are built once.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+
+namespace espalier::detail {
+
+/// A value that is built on first use. If building throws, the next use tries again.
+template <class T>
+class Once {
+ public:
+  template <class Build>
+  const T& get(Build&& build) const {
+    if (!ready()) {
+      const std::lock_guard lock(mutex_);
+      if (!ready()) {
+        value_ = build();
+        ready_.store(true, std::memory_order_release);
+      }
+    }
+    return value_;
+  }
+
+  bool ready() const { return ready_.load(std::memory_order_acquire); }
+  /// The value, if it has been built.
+  const T* peek() const { return ready() ? &value_ : nullptr; }
+
+ private:
+  mutable std::atomic<bool> ready_{false};
+  mutable std::mutex mutex_;
+  mutable T value_{};
+};
+
+/// A `Once` for each key. Different keys build side by side, and one may ask for another.
+template <class Key, class T>
+class Memo {
+ public:
+  template <class Build>
+  const T& get(const Key& key, Build&& build) const {
+    std::unique_lock lock(mutex_);
+    const Once<T>& slot = slots_[key];
+    lock.unlock();
+    return slot.get(build);
+  }
+
+  /// Calls `visit(key, value)` for all that has been built.
+  template <class Visit>
+  void for_each(Visit&& visit) const {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [key, slot] : slots_) {
+      if (const T* value = slot.peek()) visit(key, *value);
+    }
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::map<Key, Once<T>> slots_;
+};
+
+}  // namespace espalier::detail

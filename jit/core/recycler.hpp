@@ -1,0 +1,64 @@
+// An allocator for the small objects that every statement makes and frees by the dozen.
+#pragma once
+
+#include <cstddef>
+#include <new>
+
+namespace espalier::detail {
+
+/// Keeps a few freed objects per thread. It allocates one object at a time.
+template <class T>
+class Recycler {
+ public:
+  using value_type = T;
+
+  Recycler() = default;
+  template <class Other>
+  Recycler(Recycler<Other>) {}
+
+  T* allocate(std::size_t) {
+    Link* link = spare.first;
+    if (link == nullptr) {
+      // Made here, on the slow path, so that the fast one needs no thread-local guard.
+      thread_local const Janitor janitor;
+      return static_cast<T*>(::operator new(sizeof(T)));
+    }
+    spare.first = link->next;
+    ++spare.room;
+    return reinterpret_cast<T*>(link);
+  }
+
+  void deallocate(T* object, std::size_t) {
+    if (spare.room <= 0) return ::operator delete(object);
+    spare.first = new (object) Link{spare.first};
+    --spare.room;
+  }
+
+  friend bool operator==(Recycler, Recycler) { return true; }
+
+ private:
+  struct Link {
+    Link* next;
+  };
+
+  struct Spare {
+    Link* first;
+    int room;
+  };
+
+  /// Opens the thread's list, and at the thread's end closes it for good.
+  struct Janitor {
+    Janitor() { spare.room = 256; }
+    ~Janitor() {
+      while (Link* link = spare.first) {
+        spare.first = link->next;
+        ::operator delete(link);
+      }
+      spare.room = 0;
+    }
+  };
+
+  static inline thread_local constinit Spare spare{};
+};
+
+}  // namespace espalier::detail

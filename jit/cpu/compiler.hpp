@@ -1,0 +1,21 @@
+// The host compiler as a JIT.
+#pragma once
+
+#include <string>
+
+#include "emit/target.hpp"
+
+namespace espalier::detail {
+
+struct InstructionSet {
+  std::string name, flag;
+  Target target;
+};
+
+/// The best that this CPU has, or the one that `ESPALIER_CPU` names.
+InstructionSet choose_instruction_set();
+
+/// Compiles `text`, unless the disk cache has it, and returns the address of the function `name`.
+void* load_function(const std::string& text, const std::string& name, const InstructionSet& set);
+
+}  // namespace espalier::detail

@@ -1,0 +1,103 @@
+#include "cpu/cpu_backend.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "backend/pool.hpp"
+#include "core/counters.hpp"
+#include "core/text.hpp"
+#include "cpu/compiler.hpp"
+#include "cpu/parallel.hpp"
+
+namespace espalier::detail {
+namespace {
+
+constexpr std::size_t kLine = 64, kHugePage = 2 << 20;
+/// Below this malloc keeps memory by itself, and is quicker than the pool's lock.
+constexpr std::size_t kSmallestPooled = 32 << 10;
+
+void* obtain_pages(std::size_t bytes) {
+  const bool huge = bytes >= 2 * kHugePage;
+  void* data = nullptr;
+  if (::posix_memalign(&data, huge ? kHugePage : kLine, bytes) != 0) return nullptr;
+  if (huge) ::madvise(data, bytes, MADV_HUGEPAGE);
+  return data;
+}
+
+Pool& pool() {
+  static auto* const instance = new Pool(obtain_pages, std::free);
+  return *instance;
+}
+
+class HostBuffer : public Buffer {
+ public:
+  explicit HostBuffer(std::size_t size) {
+    bytes = size;
+    // Aligning by hand keeps small buffers on malloc's fast path, which memalign leaves.
+    block_ = size < kSmallestPooled ? Pool::Block{std::malloc(size + kLine)} : pool().take(size);
+    if (block_.data == nullptr)
+      fail("allocate", "out of memory on cpu, asking for ", size, " bytes");
+    data = reinterpret_cast<void*>(round_up(i64(address(block_.data)), kLine));
+  }
+  HostBuffer(const HostBuffer&) = delete;
+  ~HostBuffer() { bytes < kSmallestPooled ? std::free(block_.data) : pool().give(block_); }
+
+ private:
+  Pool::Block block_;
+};
+
+class HostKernel final : public Kernel {
+ public:
+  using Function = void(const void* arguments, i64 block, void* scratch);
+
+  explicit HostKernel(void* function) : function_(reinterpret_cast<Function*>(function)) {}
+
+  void launch(const void* arguments, i64 rows, const Blocking& blocking) const override {
+    counters.launches.fetch_add(1, std::memory_order_relaxed);
+    parallel_for(blocking.blocks(rows), [&](i64 block) {
+      if (blocking.scratch_bytes == 0) return function_(arguments, block, nullptr);
+      // The pool hands out its newest block first, which is the one this thread just gave back.
+      const HostBuffer scratch(blocking.scratch_bytes);
+      function_(arguments, block, scratch.data);
+    });
+  }
+
+ private:
+  Function* function_;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  std::string name() const override {
+    const int threads = thread_count();
+    return str("CPU (", set_.name, ", ", threads, threads == 1 ? " thread)" : " threads)");
+  }
+  Target target() const override { return set_.target; }
+
+  BufferPtr allocate(std::size_t bytes) override { return std::make_shared<HostBuffer>(bytes); }
+  void upload(void* to, const void* from, std::size_t bytes) override { download(to, from, bytes); }
+  void download(void* to, const void* from, std::size_t bytes) override {
+    if (bytes > 0) std::memcpy(to, from, bytes);
+  }
+  void fill(int* to, int value, std::size_t count) override { std::fill_n(to, count, value); }
+  void synchronize() override {}
+
+ private:
+  std::unique_ptr<const Kernel> load(const std::string& text, const std::string& name) override {
+    return std::make_unique<HostKernel>(load_function(text, name, set_));
+  }
+
+  InstructionSet set_ = choose_instruction_set();
+};
+
+}  // namespace
+
+Backend& cpu_backend() {
+  static auto* const instance = new CpuBackend;
+  return *instance;
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,14 @@
+// The rules that choose attention's tiles.
+#pragma once
+
+#include "emit/tiling.hpp"
+
+namespace espalier::detail {
+
+Tiling tile_cpu_attention(const Target& target, const Attend& node);
+
+/// `operands` is the type that q, k and v are multiplied in. k and v are `copied` if neither has a
+/// prologue.
+Tiling tile_cuda_attention(const Target& target, const Attend& node, DType operands, bool copied);
+
+}  // namespace espalier::detail

@@ -1,0 +1,67 @@
+#include "emit/code.hpp"
+
+#include "core/text.hpp"
+
+namespace espalier::detail {
+namespace {
+
+void print(const Scope& scope, int indent, std::string& text) {
+  const auto line = [&](const std::string& words) {
+    text.append(indent, ' ').append(words).push_back('\n');
+  };
+  for (const auto& [words, nested] : scope.lines) {
+    if (nested == nullptr) {
+      line(words);
+      continue;
+    }
+    for (const std::string& declaration : nested->preamble) line(declaration);
+    line(nested->header);
+    print(*nested, indent + 2, text);
+    line(nested->footer);
+  }
+}
+
+}  // namespace
+
+Code::Code(std::string team) { scopes_.push_back({.team = std::move(team)}); }
+
+std::string Code::name(char letter) { return str(letter, used_[letter]++); }
+
+Scope& Code::scope_of(std::initializer_list<Var> uses) {
+  Scope* innermost = &root();
+  for (const Var& use : uses) {
+    if (use.scope != nullptr && use.scope->depth > innermost->depth) innermost = use.scope;
+  }
+  return *innermost;
+}
+
+Var Code::phrase(std::string text, std::initializer_list<Var> uses) {
+  return {std::move(text), &scope_of(uses)};
+}
+
+Var Code::let(char letter, const std::string& expression, std::initializer_list<Var> uses) {
+  Var& constant = constants_[{&scope_of(uses), expression}];
+  if (!constant) {
+    constant = phrase(name(letter), uses);
+    say(*constant.scope, str("const auto ", constant, " = ", expression, ";"));
+  }
+  return constant;
+}
+
+Scope& Code::open(Scope& parent, std::string header, std::string footer, std::string team) {
+  return scopes_.emplace_back(
+      Scope{&parent, parent.depth + 1, std::move(team), std::move(header), std::move(footer)});
+}
+
+void Code::close(Scope& scope) {
+  scope.closed = true;
+  scope.parent->lines.push_back({{}, &scope});
+}
+
+std::string Code::text(int indent) const {
+  std::string result;
+  print(scopes_.front(), indent, result);
+  return result;
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,33 @@
+// What the hooks of one kernel share.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "emit/arguments.hpp"
+#include "emit/fusion.hpp"
+#include "emit/kernel.hpp"
+#include "emit/target.hpp"
+
+namespace espalier::detail {
+
+struct KernelContext {
+  const Program& program;
+  const Fusion& fusion;
+  const Target& target;
+  Arguments arguments{program};
+  /// The elementwise ops that have been used, by their names in the text.
+  std::map<std::string, const ScalarOp*> ops;
+  std::vector<Packing> packings;
+  /// The steps that earlier hooks have left in the row `held`, and where.
+  std::map<int, i64> held;
+
+  /// The elements that one thread takes at once from a row of `width`.
+  int lanes(i64 width) const;
+  /// The type that applies `op` to values of `compute`.
+  std::string op_name(const ScalarOp& op, DType compute);
+  /// The argument that is a Contract's weight, so packed.
+  std::string weight(int step, const Packing& packing);
+};
+
+}  // namespace espalier::detail

@@ -1,0 +1,22 @@
+// The text of the linear layers that follow a CPU product in its kernel.
+#pragma once
+
+#include <string>
+
+#include "emit/context.hpp"
+
+namespace espalier::detail {
+
+struct Followers {
+  /// Members of `struct Statement`: one for each follower, and the `Chain` of them.
+  std::string members;
+  std::size_t scratch_bytes = 0;
+};
+
+/// Hooks that are written after this read the followers' sources and sums from a row `held`.
+Followers write_followers(KernelContext& kernel);
+
+/// Whether the epilogue of a kernel's product needs a row's sums all together.
+bool needs_whole_rows(const Program& program, const Fusion& fusion);
+
+}  // namespace espalier::detail

@@ -1,0 +1,88 @@
+// Writing the functions that a skeleton calls.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "emit/context.hpp"
+#include "emit/site.hpp"
+
+namespace espalier::detail {
+
+/// Writes one function: the values of some steps over one row. Layout ops leave only index
+/// arithmetic behind, and each reduction within the row adds a pass over it.
+class Hook {
+ public:
+  /// The function is given the whole row, or a window of its columns; or, in a flat kernel, one
+  /// run of elements.
+  enum class Extent : std::uint8_t { row, window, run };
+
+  Hook(KernelContext& kernel, Extent extent);
+
+  /// Writes the kernel's results to memory.
+  void store_results();
+  /// Writes `step` to `staged`, a row of `width` on chip.
+  void stage(int step, i64 width);
+
+  /// Makes this hook read the row's statistics, where they are cheap to find, from an array
+  /// `measured`. It lists their steps in `steps`.
+  void read_measured(std::vector<int>& steps) { measured_ = &steps; }
+  /// Writes those steps to that array.
+  void measure(const std::vector<int>& steps);
+
+  std::string text() const { return code_.text(4); }
+
+ private:
+  struct Store {
+    int step;
+    std::string call;
+  };
+
+  /// A value that an earlier pass computed, and the array that carries it to later ones.
+  struct Carried {
+    Var value;
+    Site site;
+    std::string array;
+  };
+
+  void store(const std::vector<Store>& stores, i64 width);
+  /// Opens a loop over the columns of `row` in `scope`, and returns the site inside it.
+  Site open_pass(Scope& scope, const Site& row, bool window = false);
+  void reduce_first(int step, const Site& row);
+
+  Var value(int step, const Site& site);
+  Var compute(int step, const Input& node, const Site& site);
+  Var compute(int step, const Map& node, const Site& site);
+  Var compute(int step, const Gather& node, const Site& site);
+  Var compute(int step, const Reduce& node, const Site& site);
+  Var compute(int step, const Contract& node, const Site& site);
+  Var compute(int step, const Attend& node, const Site& site);
+  Var read_sums(const Site& site);
+  Var swap_pairs(int step, const Site& site);
+  Var load(int step, const Site& site);
+  Var lane_by_lane(int step, const Site& site);
+  Var reduce_row(int step, const Reduce& node, const Site& site);
+  Var reduce_rows(int step, const Reduce& node, const Site& site);
+  std::string fold_rows(int step, const Reduce& node, const Site& row);
+  Scope& open_entries(int step, Scope& scope, const Site& site, Followed& source);
+  Var carried(int step, const Site& site);
+
+  bool is_measured(int step, const Site& site) const;
+  bool is_loaded(int step) const;
+  bool can_carry(const Site& site) const;
+  std::string registers(int step) const;
+  std::string folding_op(int step);
+  int source_of(int step) const { return kernel_.program.steps[step].operands[0]; }
+
+  KernelContext& kernel_;
+  Extent extent_;
+  Code code_;
+  Indexer indexer_;
+  std::map<std::string, Var> values_;
+  std::map<std::string, Carried> carried_;
+  std::set<std::string> reduced_first_;
+  std::vector<int>* measured_ = nullptr;
+};
+
+}  // namespace espalier::detail

@@ -1,0 +1,71 @@
+// From a fusion to a kernel's text.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "emit/arguments.hpp"
+#include "emit/fusion.hpp"
+#include "emit/target.hpp"
+
+namespace espalier::detail {
+
+/// How a launch is divided. None of it depends on the number of threads.
+struct Blocking {
+  i64 rows = 1;
+  /// Blocks that share the same rows and take different columns.
+  i64 splits = 1;
+  /// Threads in a CUDA block.
+  int threads = 1;
+  /// Dynamic shared memory on a GPU; a thread's scratch memory on the CPU.
+  std::size_t scratch_bytes = 0;
+  /// An Attend whose sequences share no block, so that each may need one more; or -1.
+  int ragged = -1;
+
+  i64 blocks(i64 total_rows) const { return ceil_div(total_rows, rows) * splits; }
+};
+
+/// A weight's groups are joined into `bands`, each a block-diagonal matrix, and each band is cut
+/// into panels of outputs. With zeros for padding, it is packed as
+/// [taps, bands, panels, depth / interleave, panel, interleave].
+struct Packing {
+  i64 panel = 0, depth = 0, bands = 1;
+  DType dtype = float32;
+
+  /// `ldmatrix` takes 8 inputs of one output together.
+  i64 interleave() const { return dtype == float32 ? 1 : 8; }
+};
+
+/// How far a launch with few tiles may go with split-K.
+struct SplitLimit {
+  /// The most blocks that are worth giving to one tile, and the sums that each of them has.
+  int shares = 1;
+  i64 sums = 0;
+};
+
+struct KernelSource {
+  std::string name;
+  /// The embedded file that `text` builds on.
+  std::string skeleton;
+  std::string text;
+};
+
+struct EmittedKernel {
+  KernelSource source;
+  Blocking blocking;
+  std::vector<Binding> bindings;
+  /// By the index of a weight's binding.
+  std::vector<Packing> packings;
+  SplitLimit split;
+  /// How many tilings there are to choose from.
+  int choices = 1;
+};
+
+/// The names of the ops in a fusion, as users know them, in order.
+std::vector<std::string_view> labels_of(const Program& program, const Fusion& fusion);
+
+/// Choice 0 is the tiling that the rule prefers.
+EmittedKernel emit(const Program& program, const Fusion& fusion, const Target& target,
+                   int choice = 0);
+
+}  // namespace espalier::detail

@@ -1,0 +1,82 @@
+// Index arithmetic: where in its source a node reads.
+#pragma once
+
+#include <optional>
+
+#include "emit/arguments.hpp"
+#include "emit/code.hpp"
+#include "emit/target.hpp"
+
+namespace espalier::detail {
+
+/// A place in a value that is seen as rows of `width`: one element, or a run of `lanes`.
+struct Site {
+  Var row;
+  /// 0 in a flat kernel, where `row` counts elements.
+  i64 width = 1;
+  Var column = {"0"};
+  /// 0 for one element.
+  int lanes = 0;
+  /// Whether a run is known to start at a multiple of `lanes`.
+  bool aligned = true;
+  /// Whether every run, a row's last too, is known to have an even number of elements.
+  bool even = false;
+  /// The loop whose own variable `column` is, if it covers the whole row.
+  Scope* loop = nullptr;
+  /// Where a guard is false the site does not exist: nothing may be read, and any value will do.
+  Var row_guard, column_guard;
+
+  /// The same row, at no column in particular.
+  Site whole_row() const { return {.row = row, .width = width, .row_guard = row_guard}; }
+};
+
+/// Texts that are equal where a step has the same row, or the same place in it.
+std::string row_key(int step, const Site& site);
+std::string site_key(int step, const Site& site);
+
+/// A site in a Gather's source, and the condition under which it exists.
+struct Followed {
+  Site site;
+  Var present;
+};
+
+/// The methods that return an optional fail where a run of lanes would not stay one run.
+class Indexer {
+ public:
+  Indexer(const Program& program, const Target& target, Code& code, Arguments& arguments)
+      : program_(program), target_(target), code_(code), arguments_(arguments) {}
+
+  /// The same elements, seen in rows of another width.
+  std::optional<Site> reframe(const Site& site, i64 width);
+
+  /// Where a Gather reads for `site`, which has the Gather's width.
+  std::optional<Followed> follow(int step, const Site& site);
+  /// Likewise for the row alone.
+  Followed follow_row(int step, const Site& site);
+
+  /// The header of a loop over the source rows of `site`'s row, whose variable is `entry`.
+  std::string entries(int step, const Site& site, const std::string& entry);
+  Followed follow_entry(int step, const Site& site, const Var& entry);
+
+  /// The offset of the site's row, in elements.
+  std::string row_start(const Site& site) const;
+  /// The conjunction of two conditions, either of which may be empty.
+  Var both(const Var& a, const Var& b);
+
+ private:
+  std::optional<Followed> follow_columns(const Gather& node, const Site& site);
+  Followed through_affine(int step, const Var& index, const Site& site);
+  Followed through_table(int step, const Var& index, const Site& site);
+  Var read_index(const std::string& table, const Var& index, const Var& guard, int otherwise);
+  Var first_column(const Site& site);
+  /// Makes `site` start at `column`, which is a scalar.
+  void move_to(Site& site, const std::string& column, std::initializer_list<Var> uses);
+  bool may_start_at(const Site& site, i64 offset) const;
+
+  const Program& program_;
+  const Target& target_;
+  Code& code_;
+  Arguments& arguments_;
+};
+
+}  // namespace espalier::detail

@@ -1,0 +1,38 @@
+#include "emit/tiling.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace espalier::detail {
+namespace {
+
+constexpr int kWarp = 32, kBlockThreads = 256;
+/// Enough work that handing it to a CPU thread costs nothing, and little enough to balance.
+constexpr i64 kChunkElements = 32768;
+
+/// The threads that share a row: a part of a warp, or for long rows a whole block.
+int team_size(i64 vectors) {
+  constexpr int kStepsPerThread = 4;
+  if (vectors <= kWarp * kStepsPerThread) return int(std::min<i64>(ceil_pow2(vectors), kWarp));
+  return int(std::min<i64>(ceil_pow2(ceil_div(vectors, kStepsPerThread)), kBlockThreads));
+}
+
+}  // namespace
+
+Tiling tile_flat(const Target& target, int lanes) {
+  const i64 elements = target.cuda ? i64{kBlockThreads} * lanes : kChunkElements;
+  return {{elements, 1, kBlockThreads}, str(elements, ", ", lanes)};
+}
+
+Tiling tile_rows(const Target& target, i64 width, int lanes, i64 reach) {
+  if (!target.cuda) {
+    const i64 rows = std::max<i64>(kChunkElements / (round_up(width, lanes) * reach), 1);
+    return {{rows}, str(rows)};
+  }
+  const int team = team_size(width / lanes);
+  const int threads = team > kWarp ? team : kBlockThreads;
+  return {{threads / team, 1, threads}, str(threads / team, ", ", team)};
+}
+
+}  // namespace espalier::detail

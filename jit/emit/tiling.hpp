@@ -1,0 +1,24 @@
+// The rules that choose the shapes of blocks. Those of products are in product_tiling.hpp.
+#pragma once
+
+#include <string>
+
+#include "emit/kernel.hpp"
+
+namespace espalier::detail {
+
+struct Tiling {
+  Blocking blocking;
+  /// The skeleton's template arguments after the first.
+  std::string parameters;
+  Packing packing;
+  SplitLimit split;
+};
+
+/// `lanes` elements go to a thread at a time.
+Tiling tile_flat(const Target& target, int lanes);
+/// `width` is that of the widest row that the kernel passes over; it reads about `reach` source
+/// rows for each of its own.
+Tiling tile_rows(const Target& target, i64 width, int lanes, i64 reach);
+
+}  // namespace espalier::detail

@@ -1,0 +1,56 @@
+// Memory on a device.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "core/memo.hpp"
+#include "core/numbers.hpp"
+#include "espalier/core/device.hpp"
+
+namespace espalier::detail {
+
+struct Buffer;
+using BufferPtr = std::shared_ptr<const Buffer>;
+
+/// Written once, by whoever allocates it, and immutable from then on. Each back end derives a
+/// class whose destructor frees the memory.
+struct Buffer {
+  void* data = nullptr;
+  std::size_t bytes = 0;
+  Device device;
+  /// Other arrangements of these contents, such as a packed weight.
+  Memo<u64, BufferPtr> repacked;
+
+  /// For the parts of one table, which are built together. `part` is a small number.
+  void keep(u64 part, BufferPtr other) const {
+    repacked.get(part, [&] { return std::move(other); });
+  }
+  const BufferPtr& kept(u64 part) const {
+    return repacked.get(part, [] { return nullptr; });
+  }
+
+  template <class T>
+  T* as() const {
+    return static_cast<T*>(data);
+  }
+};
+
+/// With all that is kept with it.
+inline std::size_t bytes_of(const BufferPtr& buffer) {
+  if (!buffer) return 0;
+  std::size_t total = buffer->bytes;
+  buffer->repacked.for_each([&](u64, const BufferPtr& other) { total += bytes_of(other); });
+  return total;
+}
+inline std::size_t bytes_of(const Once<BufferPtr>& buffer) {
+  return buffer.ready() ? bytes_of(*buffer.peek()) : 0;
+}
+
+/// The contents of a buffer that may be absent.
+template <class T>
+T* data_of(const BufferPtr& buffer) {
+  return buffer ? buffer->as<T>() : nullptr;
+}
+
+}  // namespace espalier::detail

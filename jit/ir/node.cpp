@@ -1,0 +1,156 @@
+#include "ir/node.hpp"
+
+#include <bit>
+
+#include "core/recycler.hpp"
+
+namespace espalier::detail {
+namespace {
+
+struct Hashes {
+  u64 structure, identity = 0;
+};
+
+Hashes hashes(const Input& node) { return {node.buffer != nullptr, address(node.buffer.get())}; }
+
+Hashes hashes(const Map& node) {
+  return {mix(node.op->id, u64(node.compute) << 1 | u64(node.rounds)),
+          mix(node.scalars[0], node.scalars[1], node.scalars[2])};
+}
+
+Hashes hashes(const Gather& node) {
+  if (node.uniform) return {0};
+  return {mix(node.width, node.source_width, node.columns.hash())};
+}
+
+Hashes hashes(const Reduce& node) {
+  return {mix(node.op->id, node.source_width, std::bit_cast<u64>(node.start))};
+}
+
+Hashes hashes(const Contract& node) {
+  return {mix(node.width, node.source_width, node.groups, node.stacked)};
+}
+
+Hashes hashes(const Attend& node) {
+  return {mix(node.heads, node.depth, node.width, node.causal, node.windowed()),
+          mix(node.queries.identity(), node.keys.identity(), address(node.partners.get()),
+              std::bit_cast<std::uint32_t>(node.scale))};
+}
+
+u64 bits_of(const Scalar& number, DType compute) {
+  if (is_floating(compute)) return std::bit_cast<std::uint32_t>(static_cast<float>(number.real));
+  return static_cast<u64>(number.integer);
+}
+
+template <class Kind, class... Parts>
+Value make(Parts&&... parts) {
+  return std::allocate_shared<Node>(Recycler<Node>(), std::in_place_type<Kind>,
+                                    std::forward<Parts>(parts)...);
+}
+
+}  // namespace
+
+Map::Map(const ScalarOp& its_op, const Mapped& result, const Scalar& x, const Scalar& y,
+         const Scalar& z)
+    : op(&its_op),
+      compute(register_type(result.compute)),
+      rounds(result.rounds),
+      scalars{bits_of(x, compute), bits_of(y, compute), bits_of(z, compute)} {}
+
+bool Gather::swaps_pairs() const {
+  const auto& digits = columns.digits;
+  return !rows && width == source_width && columns.offset == 1 && !columns.bounded() &&
+         !digits.empty() && digits.back().size == 2 && digits.back().stride == -1 &&
+         (digits.size() == 1 || (digits.size() == 2 && digits.front().stride == 2));
+}
+
+template <class Kind, class... Parts>
+Node::Node(std::in_place_type_t<Kind> kind, DType type, i64 elements, std::string_view name,
+           Value&& x, Value&& y, Value&& z, Parts&&... parts)
+    : payload(kind, std::forward<Parts>(parts)...),
+      operands{std::move(x), std::move(y), std::move(z)},
+      label(name),
+      size(elements),
+      dtype(type) {
+  const Hashes own = hashes(*as<Kind>());
+  structure = mix(own.structure, payload.index() << 8 | u64(dtype));
+  identity = mix(own.identity, size);
+  if (const Relation* rows = relation()) {
+    structure = mix(structure, rows->structure);
+    identity = mix(identity, rows->identity);
+  }
+}
+
+// A long chain would overflow the stack if each node freed its operands itself. Past a small
+// depth they are handed to the outermost destructor instead.
+Node::~Node() {
+  constexpr int kMaxDepth = 32;
+  thread_local int depth = 0;
+  thread_local std::vector<Value>* postponed = nullptr;
+
+  if (depth == kMaxDepth) {
+    for (Value& operand : operands) {
+      if (operand) postponed->push_back(std::move(operand));
+    }
+    return;
+  }
+  std::vector<Value> queue;
+  if (depth++ == 0) postponed = &queue;
+  for (Value& operand : operands) operand.reset();
+  while (!queue.empty()) {
+    const Value last = std::move(queue.back());
+    queue.pop_back();
+  }
+  if (--depth == 0) postponed = nullptr;
+}
+
+Value input(BufferPtr buffer, DType dtype, i64 size) {
+  return make<Input>(dtype, size, "", Value(), Value(), Value(), Input{std::move(buffer)});
+}
+
+Value positions(i64 size) { return input(nullptr, int64, size); }
+
+Value map(const ScalarOp& op, const Mapped& result, Source&& x, Source&& y, Source&& z) {
+  return make<Map>(result.dtype, result.size, result.label, std::move(x.value), std::move(y.value),
+                   std::move(z.value), op, result, x.scalar, y.scalar, z.scalar);
+}
+
+Value gather(Value source, i64 rows, Gather how, std::string_view label) {
+  // With no columns there is nothing to read, and no row width for later stages to divide by.
+  if (how.width == 0) return input(nullptr, source->dtype, 0);
+  if (!how.columns.digits.empty()) {
+    how.columns = how.columns.simplified();
+    const Digit& first = how.columns.digits.front();
+    const bool plain =
+        how.columns.digits.size() == 1 && !first.bounded() && how.columns.offset == 0;
+    const bool whole = first.stride == 1 && how.width == how.source_width;
+    if (plain && (whole || how.source_width == 1)) how.columns = {};
+  }
+  const bool same_columns = how.columns.digits.empty();
+  if (!how.rows && same_columns && how.width == how.source_width) return source;
+  how.uniform =
+      how.rows && how.rows->kind == Relation::Kind::single && same_columns && how.source_width == 1;
+  const DType dtype = source->dtype;
+  const i64 size = rows * how.width;
+  return make<Gather>(dtype, size, label, std::move(source), Value(), Value(), std::move(how));
+}
+
+Value reduce(Value source, i64 rows, Reduce how, std::string_view label) {
+  const DType dtype = register_type(source->dtype);
+  const i64 size = how.rows ? rows * how.source_width : rows;
+  return make<Reduce>(dtype, size, label, std::move(source), Value(), Value(), std::move(how));
+}
+
+Value contract(Value source, Value weight, i64 rows, DType dtype, Contract how,
+               std::string_view label) {
+  const i64 size = rows * how.width;
+  return make<Contract>(dtype, size, label, std::move(source), std::move(weight), Value(),
+                        std::move(how));
+}
+
+Value attend(Value q, Value k, Value v, DType dtype, Attend how, std::string_view label) {
+  const i64 size = q->size / how.depth * how.width;
+  return make<Attend>(dtype, size, label, std::move(q), std::move(k), std::move(v), std::move(how));
+}
+
+}  // namespace espalier::detail

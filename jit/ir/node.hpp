@@ -1,0 +1,132 @@
+// The IR: an immutable graph of values.
+//
+// A value is a flat run of elements. It has no shape, so reshaping costs no node: the nodes that
+// care about rows say how wide they take their source's rows to be.
+#pragma once
+
+#include <array>
+#include <initializer_list>
+#include <string_view>
+#include <variant>
+
+#include "espalier/core/dtype.hpp"
+#include "espalier/core/scalar_op.hpp"
+#include "espalier/core/value.hpp"
+#include "ir/attend.hpp"
+#include "ir/relation.hpp"
+
+namespace espalier::detail {
+
+inline constexpr int kMaxOperands = 3;
+
+/// What a Map gives.
+struct Mapped {
+  DType compute, dtype;
+  i64 size;
+  std::string_view label = {};
+  bool rounds = false;
+};
+
+/// Stored elements. With no buffer, each element is its own index.
+struct Input {
+  BufferPtr buffer;
+};
+
+/// `op` on the operands' elements, each first converted to `compute`.
+struct Map {
+  Map(const ScalarOp& its_op, const Mapped& result, const Scalar& x, const Scalar& y,
+      const Scalar& z);
+
+  const ScalarOp* op;
+  DType compute;
+  /// Whether a half result is rounded at once, not only when it is stored.
+  bool rounds;
+  /// In place of null operands, and otherwise 0: the bits of a value of `compute`'s register type.
+  std::array<u64, kMaxOperands> scalars;
+};
+
+/// Element (r, c) is the source's element (`rows`(r), `columns`(c)), or zero if there is none.
+struct Gather {
+  RelationPtr rows;
+  i64 width, source_width;
+  /// With no digits: the identity, or a broadcast if `source_width` is 1.
+  Strided columns;
+  /// Whether the source is one element, so that the result is the same at any width.
+  bool uniform = false;
+
+  /// Whether it just exchanges elements 2i and 2i + 1, which is the same at any even width.
+  bool swaps_pairs() const;
+};
+
+/// Folds with `op`, starting from `start`. With `rows`, each column over the related rows; without,
+/// each row to one element.
+struct Reduce {
+  RelationPtr rows;
+  i64 source_width;
+  const ScalarOp* op;
+  /// An identity of `op`. Infinities stand for an integer type's extremes.
+  double start;
+};
+
+/// Row r is Σ over taps t of source row `rows`(r, t) times the weight's [:, t, :] transposed. The
+/// weight, the second operand, is [width, taps, source_width / groups]: each group of the result's
+/// columns reads its own group of the source's.
+struct Contract {
+  RelationPtr rows;
+  i64 width, source_width, groups = 1;
+  /// If more than 1, the weight is [stacked, width, taps / stacked, source_width].
+  i64 stacked = 1;
+
+  bool depthwise() const { return groups > 1 && groups == width && groups == source_width; }
+  bool dense() const { return !rows && groups == 1; }
+  i64 taps() const { return rows ? rows->taps : 1; }
+};
+
+struct Node {
+  using Payload = std::variant<Input, Map, Gather, Reduce, Contract, Attend>;
+
+  /// Only the functions below build nodes.
+  template <class Kind, class... Parts>
+  Node(std::in_place_type_t<Kind> kind, DType type, i64 elements, std::string_view name, Value&& x,
+       Value&& y, Value&& z, Parts&&... parts);
+  Node(const Node&) = delete;
+  ~Node();
+
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&payload);
+  }
+  const Relation* relation() const {
+    if (const auto* node = as<Gather>()) return node->rows.get();
+    if (const auto* node = as<Reduce>()) return node->rows.get();
+    if (const auto* node = as<Contract>()) return node->rows.get();
+    return nullptr;
+  }
+
+  Payload payload;
+  std::array<Value, kMaxOperands> operands;
+  /// The op that users know this node by; empty for the inner steps of one.
+  std::string_view label;
+  i64 size;
+  /// Hashes, operands aside, of what a kernel's text depends on, and of everything.
+  u64 structure = 0, identity = 0;
+  DType dtype;
+};
+
+/// The type that holds a dtype in registers: float32, int32 or int64.
+constexpr DType register_type(DType dtype) {
+  return is_floating(dtype) ? float32 : dtype == int64 ? int64 : int32;
+}
+
+Value input(BufferPtr buffer, DType dtype, i64 size);
+/// The int64 values 0 to `size` - 1.
+Value positions(i64 size);
+Value map(const ScalarOp& op, const Mapped& result, Source&& x, Source&& y = {}, Source&& z = {});
+Value gather(Value source, i64 rows, Gather how, std::string_view label = {});
+/// The result has the source's register type.
+Value reduce(Value source, i64 rows, Reduce how, std::string_view label = {});
+Value contract(Value source, Value weight, i64 rows, DType dtype, Contract how,
+               std::string_view label);
+Value attend(Value q, Value k, Value v, DType dtype, Attend how, std::string_view label);
+
+}  // namespace espalier::detail

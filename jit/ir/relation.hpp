@@ -1,0 +1,99 @@
+// Which source rows each result row reads.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "ir/buffer.hpp"
+
+namespace espalier::detail {
+
+/// One digit of an index. Outside [first, last) there is no source.
+struct Digit {
+  i64 size, stride;
+  i64 first = 0, last = size;
+
+  bool bounded() const { return first > 0 || last < size; }
+};
+
+/// An index is split into digits, the last fastest, and maps to offset + Σ digit · stride. This
+/// covers broadcasts, slices, padding and permutations, of rows and of columns alike.
+struct Strided {
+  std::vector<Digit> digits;
+  i64 offset = 0;
+
+  bool bounded() const;
+  /// The number of indices.
+  i64 size() const;
+  /// Whether this, which has been simplified, reads each of `count` places in turn.
+  bool is_identity(i64 count) const;
+  u64 hash() const;
+  /// The same map with as few digits as it can have, but at least one.
+  Strided simplified() const;
+};
+
+struct Relation;
+/// Null is the identity.
+using RelationPtr = std::shared_ptr<const Relation>;
+
+/// All int32. `order` gives the result row at each position of a table.
+struct Tables {
+  BufferPtr sources, offsets, order, picks;
+
+  std::size_t bytes() const {
+    return bytes_of(sources) + bytes_of(offsets) + bytes_of(order) + bytes_of(picks);
+  }
+};
+
+/// What a relation is, short of its tables.
+struct RelationForm {
+  enum class Kind : std::uint8_t {
+    single,  ///< Every row reads row 0.
+    affine,  ///< Tap t of row r reads `strided`(r · taps + t).
+    table,   ///< Tap t of position p reads `sources`[t · rows + p].
+    csr,     ///< Row r reads `sources`[e], or else e, for e from `offsets`[r] to `offsets`[r + 1].
+    /// Position p is in the segment s with `offsets`[s] ≤ p < `offsets`[s + 1], and has only that
+    /// segment's `span` taps. The tth of them reads `sources`[t · `pitch` + `picks`[p], or else p].
+    segments,
+  };
+
+  Kind kind = Kind::single;
+  /// Whether a tap may have no source. Tables mark it with -1.
+  bool partial = false;
+  /// Whether there are `sources`, and an `order`. Without one, positions are rows.
+  bool listed = false, ordered = false;
+  i64 taps = 1;
+  Strided strided;
+  i64 span = 1, pitch = 0;
+};
+
+struct Relation : RelationForm {
+  explicit Relation(RelationForm form, std::function<Tables()> build = {});
+
+  /// Built when a kernel first needs them, so that building a graph runs nothing.
+  const Tables& tables() const { return tables_.get(build_); }
+
+  /// Of the tables, if they have been built.
+  std::size_t bytes() const { return tables_.ready() ? tables_.peek()->bytes() : 0; }
+
+  /// Hashes of what a kernel's text depends on, and of everything.
+  u64 structure, identity;
+
+ private:
+  std::function<Tables()> build_;
+  Once<Tables> tables_;
+};
+
+RelationPtr single_relation();
+RelationPtr affine_relation(const Strided& strided, i64 taps = 1);
+
+// Relations over tables that exist. Those over the same tables count as one.
+RelationPtr table_relation(const BufferPtr& sources, bool partial);
+/// A convolution's.
+RelationPtr table_relation(const Tables& tables, i64 taps);
+/// It has `picks` if it has an `order`.
+RelationPtr segments_relation(const Tables& tables, i64 segments, i64 span = 1, i64 pitch = 0);
+RelationPtr csr_relation(const BufferPtr& offsets, const BufferPtr& sources);
+
+}  // namespace espalier::detail

@@ -1,0 +1,64 @@
+// Depthwise convolution on the CPU. Each column has its own weight for each tap, so a prologue's
+// values go straight into the sums of one row.
+#pragma once
+
+#include "kernels/cpu/rows.hpp"
+
+namespace espalier::kernels {
+
+/// Both rows are padded to whole vectors.
+struct Weighted {
+  float* sums;
+  const float* weights;
+};
+
+template <int Count, class X>
+ES_FN void stage(Weighted to, Run<kLanes, Count> run, X value) {
+  const Vec<float> weights = read<float, kLanes>(to.weights + run.at);
+  const Vec<float> sums = read<float, kLanes>(to.sums + run.at);
+  write<kLanes>(to.sums + run.at, fma(all<Vec<float>>(value), weights, sums));
+}
+
+template <class Statement, int TileRows>
+struct Depthwise {
+  static constexpr int kTaps = Statement::kTaps;
+  static constexpr int kPitch = (Statement::kOut + kLanes - 1) / kLanes * kLanes;
+
+  struct Scratch {
+    float sums[kPitch];
+    int from[kTaps], taps[kTaps];
+  };
+
+  /// Lists a position's sources with no branch, since which are present cannot be predicted.
+  template <class Args>
+  ES_FN static int list_taps(const Args& a, i64 position, Scratch& s) {
+    const int* sources = Statement::operands(a).sources;
+    int count = 0;
+    for (int tap = 0; tap < kTaps; ++tap) {
+      const int source = Statement::kGathers ? sources[tap * a.rows + position] : int(position);
+      s.from[count] = source;
+      s.taps[count] = tap;
+      count += source >= 0;
+    }
+    return count;
+  }
+
+  template <class Args>
+  ES_FN static void run(const Args& a, i64 block, void* scratch) {
+    Scratch& s = *static_cast<Scratch*>(scratch);
+    const Operands operands = Statement::operands(a);
+    const auto* weights = static_cast<const float*>(operands.weight);
+    const i64 last = smaller(a.rows, (block + 1) * TileRows);
+    for (i64 position = block * TileRows; position < last; ++position) {
+      const int count = list_taps(a, position, s);
+      __builtin_memset(s.sums, 0, sizeof s.sums);
+      for (int i = 0; i < count; ++i) {
+        Statement::start(a, s.from[i], Team{}, Weighted{s.sums, weights + i64(s.taps[i]) * kPitch});
+      }
+      const i64 row = Statement::kOrdered ? operands.order[position] : position;
+      Statement::finish(a, row, Team{}, s.sums);
+    }
+  }
+};
+
+}  // namespace espalier::kernels

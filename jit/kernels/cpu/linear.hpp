@@ -1,0 +1,64 @@
+// Linear layers on the CPU. Rows are adjacent and each has a source, so nothing is listed.
+#pragma once
+
+#include "kernels/cpu/chain.hpp"
+
+namespace espalier::kernels {
+
+/// The columns that a block has of each of its rows. It starts on a whole vector.
+struct Window : Team {
+  int first, last;
+};
+
+template <int Width, int Lanes, class F>
+ES_FN void window(Window part, F f) {
+  constexpr int kSteps = Width / Lanes;
+  const int last = part.last / Lanes;
+#pragma GCC unroll 4
+  for (int step = part.first / Lanes; step < last; ++step) f(Run<Lanes>{step * Lanes, step});
+  if constexpr (Width % Lanes != 0) {
+    if (part.last == Width) f(Run<Lanes, Width % Lanes>{kSteps * Lanes, kSteps});
+  }
+}
+
+/// A block takes `TileRows` rows by `Columns` columns, which are whole panels of `Product`.
+template <class Statement, class Product, int TileRows, int Columns, int StagedPitch>
+struct Linear {
+  using Followers = typename Statement::Followers;
+  static constexpr int kOut = Statement::kOut, kSplits = (kOut + Columns - 1) / Columns;
+
+  struct Scratch {
+    float sums[TileRows][Columns];
+    float staged[TileRows][StagedPitch];
+    [[no_unique_address]] typename Followers::Held held;
+  };
+
+  template <class Args>
+  ES_FN static void run(const Args& a, i64 block, void* scratch) {
+    Scratch& s = *static_cast<Scratch*>(scratch);
+    const Operands operands = Statement::operands(a);
+    // Consecutive blocks share their columns, whose weights are then in cache.
+    const i64 tiles = (a.rows + TileRows - 1) / TileRows, first = block % tiles * TileRows;
+    const int rows = int(smaller<i64>(a.rows - first, TileRows));
+    const int column = kSplits > 1 ? int(block / tiles) * Columns : 0;
+    const Window part{{}, column, smaller(column + Columns, kOut)};
+
+    const float* input = s.staged[0];
+    if constexpr (Statement::kDirect) {
+      input = static_cast<const float*>(operands.input) + first * Statement::kIn;
+    } else {
+      for (int r = 0; r < rows; ++r) Statement::start(a, first + r, Team{}, s.staged[r]);
+    }
+    constexpr int kPitch = Statement::kDirect ? Statement::kIn : StagedPitch;
+    Product::template multiply<kPitch, Columns>(input, rows, operands.weight, s.sums[0], part.first,
+                                                part.last);
+    if constexpr (kSplits > 1) {
+      for (int r = 0; r < rows; ++r) Statement::finish(a, first + r, part, s.sums[r] - column);
+    } else {
+      const auto row_at = [&](int r) { return first + r; };
+      Followers::template finish<Statement>(a, rows, row_at, s.sums, s.held);
+    }
+  }
+};
+
+}  // namespace espalier::kernels

@@ -1,0 +1,243 @@
+// What an op's body may call on the CPU. A scalar and a vector's lane get the same bits. The
+// polynomials are minimax fits over the ranges given, and results are within a few ulp.
+#pragma once
+
+#include "kernels/cpu/vector.hpp"
+#include "kernels/scalar.hpp"
+
+namespace espalier::kernels {
+
+#if defined(__AVX512F__)
+ES_FN float fused(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+ES_FN Vec<float> fused(Vec<float> a, Vec<float> b, Vec<float> c) {
+  return __builtin_ia32_vfmaddps512_mask(a, b, c, -1, 4);
+}
+#elif defined(__AVX2__)
+ES_FN float fused(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+ES_FN Vec<float> fused(Vec<float> a, Vec<float> b, Vec<float> c) {
+  return __builtin_ia32_vfmaddps256(a, b, c);
+}
+#elif defined(__aarch64__)
+template <class T>
+ES_FN T fused(T a, T b, T c) {
+  return each_lane([](float x, float y, float z) { return __builtin_fmaf(x, y, z); }, a, b, c);
+}
+#else
+template <class T>
+ES_FN T fused(T a, T b, T c) {
+  return a * b + c;
+}
+#endif
+
+/// a · b + c, rounded once where the hardware can.
+template <class A, class B, class C>
+ES_FN auto fma(A a, B b, C c) {
+  using T = decltype(a + b + c);
+  return fused(all<T>(a), all<T>(b), all<T>(c));
+}
+
+/// Coefficients from the constant term up.
+template <class T, class... Higher>
+ES_FN T polynomial(T x, float constant, Higher... higher) {
+  if constexpr (sizeof...(Higher) == 0) {
+    return all<T>(constant);
+  } else {
+    return fma(polynomial(x, higher...), x, constant);
+  }
+}
+
+template <class T>
+constexpr bool is_real = is_same<Element<T>, float>;
+
+template <class T>
+ES_FN T abs(T x) {
+  if constexpr (is_real<T>) {
+    return view<float>(view<int>(x) & 0x7fffffff);
+  } else {
+    return x < 0 ? -x : x;
+  }
+}
+
+template <class T>
+ES_FN T bit_or(T x, T y) {
+  if constexpr (is_real<T>) {
+    return view<float>(view<int>(x) | view<int>(y));
+  } else {
+    return x | y;
+  }
+}
+
+/// `magnitude`, which is not negative, with the sign of `sign`.
+template <class T>
+ES_FN T signed_like(T magnitude, T sign) {
+  return view<float>(view<u32>(magnitude) | (view<u32>(sign) & 0x80000000));
+}
+
+template <class T>
+ES_FN T round(T x) {
+  if constexpr (is_real<T>) {
+    return abs(x) < 0x1p23f ? signed_like(abs(x) + 0x1p23f - 0x1p23f, x) : x;
+  } else {
+    return x;
+  }
+}
+
+template <class T>
+ES_FN T floor(T x) {
+  const T nearest = round(x);
+  return nearest > x ? nearest - 1 : nearest;
+}
+
+template <class T>
+ES_FN T sqrt(T x) {
+  return each_lane([](float one) { return __builtin_sqrtf(one); }, x);
+}
+
+template <class T>
+ES_FN T rsqrt(T x) {
+  return 1.f / sqrt(x);
+}
+
+template <class T>
+ES_FN T pow(T x, T y) {
+  return each_lane([](float base, float power) { return __builtin_powf(base, power); }, x, y);
+}
+
+ES_FN float pow(float x, float y) { return __builtin_powf(x, y); }
+
+/// NaN passes through.
+template <class T>
+ES_FN T clamped(T x, float low, float high) {
+  // GCC would compare and blend, at twice the cost.
+#if defined(__AVX512F__) && !defined(__clang__)
+  if constexpr (is_vector<T>) {
+    x = __builtin_ia32_maxps512_mask(all<T>(low), x, x, -1, 4);
+    return __builtin_ia32_minps512_mask(all<T>(high), x, x, -1, 4);
+  }
+#elif defined(__AVX2__) && !defined(__clang__)
+  if constexpr (is_vector<T>) {
+    return __builtin_ia32_minps256(all<T>(high), __builtin_ia32_maxps256(all<T>(low), x));
+  }
+#endif
+  x = all<T>(low) > x ? all<T>(low) : x;
+  return all<T>(high) < x ? all<T>(high) : x;
+}
+
+/// Adding this rounds a small float to an integer, which lands in the low bits.
+constexpr float kRounder = 0x1.8p23f;
+
+/// exp(x) = (1 + fraction) · 2^power.
+template <class T>
+struct Exponential {
+  T fraction;
+  decltype(view<int>(T{})) power;
+
+  ES_FN explicit Exponential(T x) {
+    const T shifted = fma(x, 1.44269504f, kRounder), n = shifted - kRounder;
+    const T r = fma(n, 2.12194440e-4f, fma(n, -0.693359375f, x));  // In ±ln(2) / 2.
+    fraction = fma(
+        r * r, polynomial(r, 0.5f, 0.16666543f, 0.0416662822f, 0.00836657743f, 0.00139464365f), r);
+    power = view<int>(shifted) - view<int>(kRounder);
+  }
+};
+
+template <class I>
+ES_FN auto two_to(I power) {
+  return view<float>((power + 127) << 23);
+}
+
+template <class T>
+ES_FN T exp(T x) {
+  const Exponential<T> e(clamped(x, -105.f, 89.f));
+  const T half = two_to(e.power >> 1);  // In two steps, to reach subnormals and infinity.
+  return fma(e.fraction, half, half) * two_to(e.power - (e.power >> 1));
+}
+
+template <class T>
+ES_FN T expm1(T x) {
+  return abs(x) < 0.34f ? (x == 0 ? x : Exponential<T>(x).fraction) : exp(x) - 1.f;
+}
+
+template <class T>
+ES_FN T sigmoid(T x) {
+  // Most fused statements wait on this, so it is leaner than `Exponential`. At the clamps the scale
+  // is 0 or infinite, and the result 1 or 0, as it is for 1 / (1 + exp(-x)).
+  x = clamped(x, -89.f, 88.f);
+  const T shifted = fma(x, -1.44269504f, kRounder + 127), n = shifted - (kRounder + 127);
+  const T r = fma(n, 0.693147181f, x);  // exp(-x) = exp(-r) · 2^n.
+  const T mantissa = polynomial(r, 1.f, -0.999999707f, 0.499991495f, -0.166676362f, 0.0418979299f,
+                                -0.00829031355f);
+  return 1.f / fma(mantissa, view<float>(view<int>(shifted) << 23), 1.f);
+}
+
+template <class T>
+ES_FN T tanh(T x) {
+  const Exponential<T> e(clamped(2.f * abs(x), 0.f, 20.f));
+  const T scale = two_to(e.power), less_one = fma(e.fraction, scale, scale - 1.f);
+  return signed_like(less_one / (less_one + 2.f), x);
+}
+
+template <class T>
+ES_FN T erf(T x) {
+  const T near = x * polynomial(x * x, 1.12837913f, -0.376123557f, 0.112804116f, -0.0267177069f,
+                                0.00492478896f, -0.000566015301f);
+  // The logarithm of erfc on [1, 4].
+  const Exponential<T> e(polynomial(clamped(abs(x), 1.f, 4.f) - 1.f, -1.84960553f, -2.63896555f,
+                                    -0.843135362f, -0.0414245796f, 0.00974940197f, -0.00171366232f,
+                                    0.00015424171f));
+  return abs(x) < 1.f ? near : signed_like(fma(-1.f - e.fraction, two_to(e.power), 1.f), x);
+}
+
+template <class T>
+ES_FN T log(T x) {
+  const auto subnormal = x < 0x1p-126f;
+  const auto bits = view<int>(subnormal ? x * 0x1p24f : x) - 0x3f3504f3;
+  const T m = view<float>((bits & 0x7fffff) + 0x3f3504f3);  // In [√½, √2).
+  const T power = convert<float>(bits >> 23) - (subnormal ? all<T>(24) : T{});
+  // ln(m) = 2 atanh(s), by its series.
+  const T s = (m - 1.f) / (m + 1.f), z = s * s;
+  const T ln_m = fma(s * z, polynomial(z, 2.f / 3, 2.f / 5, 2.f / 7, 2.f / 9), s + s);
+  const T result = fma(power, 0.693359375f, fma(power, -2.12194440e-4f, ln_m));
+  const T edge = x == 0 ? all<T>(lowest<float>()) : x < 0 ? all<T>(__builtin_nanf("")) : x;
+  return ((x > 0) & (x < highest<float>())) ? result : edge;
+}
+
+template <class T>
+ES_FN T log1p(T x) {
+  // The quotient makes up for what rounding the sum lost.
+  const T sum = 1.f + x;
+  return ((sum == 1.f) | (sum == highest<float>())) ? x : log(sum) * (x / (sum - 1.f));
+}
+
+/// sin(x + `Quarters` · π/2).
+template <int Quarters, class T>
+ES_FN T turned_sine(T x) {
+  const T shifted = fma(x, 0.636619772f, kRounder), n = shifted - kRounder;
+  // The first three parts of π/2 are short enough that their products with n are exact.
+  T r = fma(n, -0x1.fb4p-12f, fma(n, -0x1.92p0f, x));
+  r = fma(n, -0x1.68c234p-39f, fma(n, -0x1.444p-24f, r));
+  const T z = r * r;
+  const T sine = fma(r * z, polynomial(z, -0.166666542f, 0.00833212863f, -0.000195104469f), r);
+  const T cosine = polynomial(z, 1.f, -0.5f, 0.0416666205f, -0.00138866727f, 2.4381754e-05f);
+  const auto quarter = view<int>(shifted) + Quarters;
+  const T wave = (quarter & 1) != 0 ? cosine : x == 0 ? x : sine;
+  const T result = (quarter & 2) != 0 ? -wave : wave;
+  if (__builtin_expect(!any_lane(abs(x) >= 8192.f), 1)) return result;
+  const auto far_by_libm = [](float angle, float near) {
+    if (!(abs(angle) >= 8192.f)) return near;
+    return Quarters == 0 ? __builtin_sinf(angle) : __builtin_cosf(angle);
+  };
+  return each_lane(far_by_libm, x, result);
+}
+
+template <class T>
+ES_FN T sin(T x) {
+  return turned_sine<0>(x);
+}
+
+template <class T>
+ES_FN T cos(T x) {
+  return turned_sine<1>(x);
+}
+
+}  // namespace espalier::kernels

@@ -1,0 +1,153 @@
+// Loads, stores and conversions on the CPU.
+#pragma once
+
+#include "kernels/cpu/vector.hpp"
+#include "kernels/half.hpp"
+
+namespace espalier::kernels {
+
+ES_FN Vec<float> from_f16(Vec<u16> bits) {
+#if defined(__AVX512F__)
+  return __builtin_ia32_vcvtph2ps512_mask(Vec<short>(bits), Vec<float>{}, -1, 4);
+#elif defined(__AVX2__)
+  return __builtin_ia32_vcvtph2ps256(Vec<short>(bits));
+#else
+  Vec<float> result{};
+  for (int i = 0; i < kLanes; ++i) result[i] = widen(f16(bits[i]));
+  return result;
+#endif
+}
+
+ES_FN Vec<u16> to_f16(Vec<float> x) {
+#if defined(__AVX512F__)
+  return Vec<u16>(__builtin_ia32_vcvtps2ph512_mask(x, 0, Vec<short>{}, -1));
+#elif defined(__AVX2__)
+  return Vec<u16>(__builtin_ia32_vcvtps2ph256(x, 0));
+#else
+  return each_lane([](float one) { return u16(narrow_to_f16(one)); }, x);
+#endif
+}
+
+/// Rounds to nearest even. The result is in the upper 16 bits.
+ES_FN Vec<u32> to_bf16(Vec<float> x) {
+  const Vec<u32> bits = view<u32>(x);
+  return x != x ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1);
+}
+
+template <class T, int Count>
+ES_FN Vec<T> read(const void* from) {
+  if constexpr (Count < kLanes && sizeof(T) == 4) {
+#if defined(__AVX512F__)
+    return Vec<T>(__builtin_ia32_loadups512_mask(static_cast<const float*>(from), Vec<float>{},
+                                                 (1 << Count) - 1));
+#elif defined(__AVX2__)
+    return Vec<T>(
+        __builtin_ia32_maskloadps256(static_cast<const Vec<float>*>(from), lane_numbers() < Count));
+#endif
+  }
+  Vec<T> lanes{};
+  __builtin_memcpy(&lanes, from, Count * sizeof(T));
+  return lanes;
+}
+
+template <int Count, class V>
+ES_FN void write(void* to, V lanes) {
+  if constexpr (Count < kLanes && sizeof(lanes[0]) == 4) {
+#if defined(__AVX512F__)
+    return __builtin_ia32_storeups512_mask(static_cast<float*>(to), Vec<float>(lanes),
+                                           (1 << Count) - 1);
+#elif defined(__AVX2__)
+    return __builtin_ia32_maskstoreps256(static_cast<Vec<float>*>(to), lane_numbers() < Count,
+                                         Vec<float>(lanes));
+#endif
+  }
+  __builtin_memcpy(to, &lanes, Count * sizeof(lanes[0]));
+}
+
+/// Lanes past the run's end are zero.
+template <class T, int Count>
+ES_FN auto load(const T* row, Run<kLanes, Count> run) {
+  const T* from = row + run.at;
+  if constexpr (is_same<T, f16>) {
+    return from_f16(read<u16, Count>(from));
+  } else if constexpr (is_same<T, bf16>) {
+    return view<float>(__builtin_convertvector(read<u16, Count>(from), Vec<u32>) << 16);
+  } else if constexpr (sizeof(T) == 1) {
+    return __builtin_convertvector(read<u8, Count>(from), Vec<int>);
+  } else {
+    return read<T, Count>(from);
+  }
+}
+
+template <class T>
+ES_FN auto load(const T* row, int column) {
+  return widen(row[column]);
+}
+
+/// How far ahead of a stream its lines are asked for. The hardware's prefetcher stops at each page.
+constexpr int kAheadBytes = 2048;
+
+/// Brings a row into L2.
+template <int Width, class T>
+ES_FN void prefetch_row(const T* tensor, i64 row) {
+  for (unsigned at = 0; at < Width * sizeof(T); at += 64) {
+    __builtin_prefetch(reinterpret_cast<const char*>(tensor + row * Width) + at, 0, 2);
+  }
+}
+
+/// For a tensor that the kernel reads from end to end.
+template <class T, class Column>
+ES_FN auto load_stream(const T* row, Column run) {
+  __builtin_prefetch(reinterpret_cast<const char*>(row + run.at) + kAheadBytes);
+  return load(row, run);
+}
+
+template <class T, class Column>
+ES_FN auto load_if(bool present, const T* row, Column column) {
+  return present ? load(row, column) : decltype(load(row, column)){};
+}
+
+template <class T, int Count, class X>
+ES_FN void store(T* row, Run<kLanes, Count> run, X value) {
+  const auto lanes = all<Vec<Element<X>>>(value);
+  __builtin_prefetch(reinterpret_cast<const char*>(row + run.at) + kAheadBytes, 1);
+  if constexpr (is_same<T, f16>) {
+    write<Count>(row + run.at, to_f16(lanes));
+  } else if constexpr (is_same<T, bf16>) {
+    write<Count>(row + run.at, convert<u16>(to_bf16(lanes) >> 16));
+  } else if constexpr (sizeof(T) == 1) {
+    write<Count>(row + run.at, convert<u8>(lanes));
+  } else {
+    write<Count>(row + run.at, lanes);
+  }
+}
+
+/// `x` as the dtype `T` would hold it, in that dtype's register type.
+template <class T, class X>
+ES_FN auto to(X x) {
+  constexpr bool real = is_same<Element<X>, float>;
+  if constexpr (!is_vector<X> && (is_same<T, f16> || is_same<T, bf16>)) {
+    return to<T>(all<Vec<X>>(x))[0];
+  } else if constexpr (is_same<T, f16>) {
+    return from_f16(to_f16(convert<float>(x)));
+  } else if constexpr (is_same<T, bf16>) {
+    return view<float>(to_bf16(convert<float>(x)) & 0xffff0000);
+  } else if constexpr (is_same<T, bool8>) {
+    return convert<int>(x != 0) & 1;
+  } else if constexpr (is_same<T, u8> && real) {
+    return convert<int>(x > 0 ? (x < 255 ? x : all<X>(255)) : X{});
+  } else if constexpr (is_same<T, u8>) {
+    return convert<int>(x) & 255;
+  } else if constexpr (real && !is_same<T, float>) {
+    return each_lane([](float one) { return truncated<T>(one); }, x);
+  } else {
+    return convert<T>(x);
+  }
+}
+
+template <int Count, class X>
+ES_FN void stage(float* row, Run<kLanes, Count> run, X value) {
+  write<kLanes>(row + run.at, all<Vec<float>>(value));  // Staged rows are padded.
+}
+
+}  // namespace espalier::kernels

@@ -1,0 +1,213 @@
+// Convolutions on the CPU.
+//
+// A block takes a tile of output rows, whose sums stay in L2. For each tap it lists the rows that
+// have a source, and multiplies them a register block at a time. A row's terms are added in the
+// order of the taps, so its bits do not depend on the rows beside it.
+#pragma once
+
+#include "kernels/cpu/chain.hpp"
+
+namespace espalier::kernels {
+
+/// A register block is `BlockRows` rows by `Vectors` vectors. `Slots` is `TileRows` and some spare.
+template <class Statement, int TileRows, int Slots, int BlockRows, int Vectors>
+struct Product {
+  using Followers = typename Statement::Followers;
+  static constexpr int kIn = Statement::kIn, kBands = Statement::kBands;
+  static constexpr int kBandIn = kIn / kBands, kBandOut = Statement::kOut / kBands;
+  static constexpr int kPanel = Vectors * kLanes;
+  static constexpr int kPanels = (kBandOut + kPanel - 1) / kPanel;
+  static constexpr int kBandPitch = kPanels * kPanel, kSumsPitch = kBands * kBandPitch;
+  static constexpr int kStagedPitch = (kIn + kLanes - 1) / kLanes * kLanes;
+  static constexpr int kPitch = Statement::kDirect ? kIn : kStagedPitch;
+  /// A slice of a panel this deep stays in L1 while the rows stream past it.
+  static constexpr int kDepth = smaller(kBandIn, 8192 / kPanel);
+
+  struct Scratch {
+    float sums[Slots][kSumsPitch];
+    float staged[Slots][kStagedPitch];
+    [[no_unique_address]] typename Followers::Held held;
+    /// Pair i adds source row `from[i]` to the tile's row `to[i]`.
+    int from[Slots], to[Slots];
+  };
+
+  /// A narrow product has little arithmetic to hide its memory traffic behind. So each register
+  /// block asks for a little of what comes next: this tile's results, and the next tile's table and
+  /// central source rows.
+  template <class Args>
+  struct Lookahead {
+    static constexpr bool kWanted =
+        Statement::kOrdered && Statement::kSpan == 0 && kIn * Statement::kOut <= 64 * 64;
+    const Args a;
+    i64 position, last;
+
+    ES_FN void step() {
+      if (!kWanted || position + 1 >= last) return;
+      const Operands operands = Statement::operands(a);
+      ES_UNROLL
+      for (int i = 0; i < 2; ++i, ++position) {
+        Statement::expect(a, operands.order[position]);
+        const i64 next = smaller(position + TileRows, a.rows - 1);
+        if constexpr (Statement::kDirect) {
+          prefetch_row<kIn>(static_cast<const float*>(operands.input), operands.order[next]);
+        }
+        // A line holds 16 positions of one tap, so each position stands for a few taps.
+        ES_UNROLL
+        for (int taps = 0; taps < Statement::kTaps; taps += 16) {
+          const i64 tap = smaller<i64>(taps + (next & 15), Statement::kTaps - 1);
+          __builtin_prefetch(operands.sources + tap * a.rows + next, 0, 2);
+        }
+      }
+    }
+  };
+
+  ES_FN static int list_pairs(const int* sources, int rows, Scratch& s) {
+    int count = 0, r = 0;
+#ifdef __AVX512F__
+    for (; r + kLanes <= rows; r += kLanes) {
+      const Vec<int> from = read<int, kLanes>(sources + r);
+      const u16 present = __builtin_ia32_cmpd512_mask(from, Vec<int>{}, 5, -1);  // from >= 0
+      write<kLanes>(s.from + count, __builtin_ia32_compresssi512_mask(from, from, present));
+      write<kLanes>(s.to + count,
+                    __builtin_ia32_compresssi512_mask(lane_numbers() + r, from, present));
+      count += __builtin_popcount(present);
+    }
+#endif
+    for (; r < rows; ++r) {
+      s.from[count] = sources[r];
+      s.to[count] = r;
+      count += sources[r] >= 0;
+    }
+    return count;
+  }
+
+  ES_FN static int list_segment(const Operands& operands, int tap, i64 first, int rows,
+                                Scratch& s) {
+    const int* bounds = operands.starts + tap / Statement::kSpan;
+    const i64 last = smaller<i64>(bounds[1], first + rows);
+    int count = 0;
+    for (i64 at = bounds[0] > first ? bounds[0] : first; at < last; ++at) {
+      s.from[count] = operands.in_segment<Statement::kSpan>(tap, at);
+      s.to[count] = int(at - first);
+      count += s.from[count] >= 0;
+    }
+    return count;
+  }
+
+  template <int Depth>
+  ES_FN static void multiply_block(const float* input, const int* from, const int* to,
+                                   const float* weight, float* sums) {
+    const float* rows[BlockRows];
+    Vec<float> block[BlockRows][Vectors];
+    ES_UNROLL
+    for (int i = 0; i < BlockRows; ++i) {
+      rows[i] = input + i64(from[i]) * kPitch;
+      ES_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        block[i][v] = read<float, kLanes>(sums + i64(to[i]) * kSumsPitch + v * kLanes);
+      }
+    }
+#pragma GCC unroll 2
+    for (i64 k = 0; k < Depth; ++k) {
+      Vec<float> w[Vectors];
+      ES_UNROLL
+      for (int v = 0; v < Vectors; ++v)
+        w[v] = read<float, kLanes>(weight + k * kPanel + v * kLanes);
+      ES_UNROLL
+      for (int i = 0; i < BlockRows; ++i) {
+        ES_UNROLL
+        for (int v = 0; v < Vectors; ++v) block[i][v] = fma(rows[i][k], w[v], block[i][v]);
+      }
+    }
+    ES_UNROLL
+    for (int i = 0; i < BlockRows; ++i) {
+      ES_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        write<kLanes>(sums + i64(to[i]) * kSumsPitch + v * kLanes, block[i][v]);
+      }
+    }
+  }
+
+  /// All pairs times one slice of one panel.
+  template <int Depth, class Ahead>
+  __attribute__((noinline)) static void multiply(const float* input, const Scratch& s, int count,
+                                                 const float* weight, float* sums, Ahead& ahead) {
+    for (int pair = 0; pair < count; pair += BlockRows) {
+      ahead.step();
+      ES_UNROLL
+      for (int i = BlockRows; i < 2 * BlockRows; ++i) {
+        ES_UNROLL
+        for (int k = 0; k < smaller(Depth, 64); k += 16) {
+          __builtin_prefetch(input + i64(s.from[pair + i]) * kPitch + k);
+        }
+      }
+      multiply_block<Depth>(input, s.from + pair, s.to + pair, weight, sums);
+    }
+  }
+
+  template <class Args>
+  ES_FN static void add_tap(const Args& a, const float* weight, Scratch& s, int count,
+                            Lookahead<Args>& ahead) {
+    const auto* input = static_cast<const float*>(Statement::operands(a).input);
+    if constexpr (!Statement::kDirect) {
+      for (int i = 0; i < count; ++i) {
+        Statement::start(a, s.from[i], Team{}, s.staged[i]);
+        s.from[i] = i;
+      }
+      input = s.staged[0];
+    }
+    // The last block is filled up with pairs that add to a spare row.
+    for (int i = count; i < count + 2 * BlockRows; ++i) {
+      s.from[i] = s.from[0];
+      s.to[i] = TileRows;
+    }
+    for (int panel = 0; panel < kBands * kPanels; ++panel, weight += i64(kBandIn) * kPanel) {
+      const float* band = input + panel / kPanels * kBandIn;
+      float* sums = s.sums[0] + panel * kPanel;
+      int k = 0;
+      for (; k + kDepth <= kBandIn; k += kDepth) {
+        multiply<kDepth>(band + k, s, count, weight + i64(k) * kPanel, sums, ahead);
+      }
+      if constexpr (kBandIn % kDepth != 0) {
+        multiply<kBandIn % kDepth>(band + k, s, count, weight + i64(k) * kPanel, sums, ahead);
+      }
+    }
+  }
+
+  template <class Args>
+  ES_FN static void run(const Args& a, i64 block, void* scratch) {
+    Scratch& s = *static_cast<Scratch*>(scratch);
+    const Operands operands = Statement::operands(a);
+    const i64 first = block * TileRows;
+    const int rows = int(smaller<i64>(a.rows - first, TileRows));
+    __builtin_memset(s.sums, 0, rows * sizeof s.sums[0]);
+    __builtin_memset(s.sums[TileRows], 0, sizeof s.sums[0]);
+
+    Lookahead<Args> ahead{a, first, first + rows};
+    for (int tap = 0; tap < Statement::kTaps; ++tap) {
+      int count = rows;
+      if constexpr (Statement::kSpan > 0) {
+        count = list_segment(operands, tap, first, rows, s);
+      } else if constexpr (Statement::kGathers) {
+        count = list_pairs(operands.sources + tap * a.rows + first, rows, s);
+      } else {
+        for (int r = 0; r < rows; ++r) s.from[r] = int(first) + (s.to[r] = r);
+      }
+      const auto* weight = static_cast<const float*>(operands.weight);
+      if (count > 0) add_tap(a, weight + i64(tap) * kBandIn * kSumsPitch, s, count, ahead);
+    }
+    // The epilogue sees no padding between the bands.
+    for (int r = 0; kBandPitch != kBandOut && r < rows; ++r) {
+      for (int band = 1; band < kBands; ++band) {
+        __builtin_memmove(s.sums[r] + band * kBandOut, s.sums[r] + band * kBandPitch,
+                          kBandOut * sizeof(float));
+      }
+    }
+    const auto row_at = [&](int r) {
+      return Statement::kOrdered ? operands.order[first + r] : first + r;
+    };
+    Followers::template finish<Statement>(a, rows, row_at, s.sums, s.held);
+  }
+};
+
+}  // namespace espalier::kernels

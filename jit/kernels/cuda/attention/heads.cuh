@@ -1,0 +1,131 @@
+// One head of some rows in shared memory, and how it gets there.
+#pragma once
+
+#include "kernels/cuda/product/stage.cuh"
+#include "kernels/sequences.hpp"
+
+namespace espalier::kernels {
+
+/// Rows are padded with zeros to a multiple of 16 columns. The same chunk of eight adjacent rows is
+/// spread over all the banks: by a swizzle if a row is whole lines, and otherwise by an odd pitch.
+template <class T, int Rows, int Width>
+struct HeadTile {
+  using Element = T;
+  static constexpr int kRows = Rows, kWidth = Width, kColumns = pieces(Width, 16) * 16;
+  static constexpr int kPerChunk = sizeof(Chunk) / sizeof(T), kChunks = kColumns / kPerChunk;
+  static constexpr bool kSwizzled = kChunks % 8 == 0;
+  static constexpr int kPitch = kSwizzled ? kChunks : kChunks + 1;
+
+  Chunk chunks[Rows * kPitch];
+
+  ES_FN static u32 place(u32 row, u32 chunk) {
+    return row * kPitch + (kSwizzled ? chunk ^ row % 8 : chunk);
+  }
+
+  ES_FN u32 address(u32 row, u32 chunk) const { return shared_address(chunks + place(row, chunk)); }
+
+  /// From the address of a row's chunk 0 or 1, the one that is `down` rows and `across` chunks on,
+  /// which are multiples of 8 and of 2. For constants it costs one instruction at most.
+  ES_FN static u32 moved(u32 from, u32 down, u32 across) {
+    const u32 swizzled = kSwizzled ? across % 8 : 0;
+    return (from ^ swizzled * sizeof(Chunk)) + (down * kPitch + across - swizzled) * sizeof(Chunk);
+  }
+
+  ES_FN T* element(u32 row, u32 column) {
+    return reinterpret_cast<T*>(chunks + place(row, column / kPerChunk)) + column % kPerChunk;
+  }
+};
+
+/// Where a prologue leaves its row.
+template <class Tile>
+struct HeadRow {
+  Tile& tile;
+  u32 row;
+};
+
+template <class Tile, int Lanes, class X>
+ES_FN void stage(HeadRow<Tile> to, Run<Lanes> run, const X& value) {
+  using T = typename Tile::Element;
+  constexpr int kPiece = smaller(Lanes, Tile::kPerChunk), kBytes = kPiece * sizeof(T);
+  ES_UNROLL
+  for (int first = 0; first < Lanes; first += kPiece) {
+    const auto piece = generate<kPiece>([&](int i) { return narrow<T>(lane(value, first + i)); });
+    T* target = to.tile.element(to.row, run.at + first);
+    if constexpr (kBytes >= 4) {
+      *reinterpret_cast<Words<kBytes>*>(target) = bit_cast<Words<kBytes>>(piece);
+    } else {
+      *target = piece.lanes[0];
+    }
+  }
+}
+
+/// Fills tiles with one head of an operand's rows, and with zeros after the last of them.
+template <class Statement, int Threads, class Args>
+struct HeadLoader {
+  const Args& a;
+  int head;
+
+  /// `span` is not empty. Others may read the tile after `await_copies` and a barrier.
+  template <class Operand, class Tile>
+  ES_FN void start(Tile& tile, const Side& side, Span span) const {
+    if constexpr (Operand::kDirect) {
+      copy<Operand>(tile, side, span);
+      commit_copies();
+    } else {
+      compute<Operand>(tile, side, span);
+    }
+  }
+
+  ES_FN static constexpr int team_for(int chunks) {
+    int size = 1;
+    while (size < chunks) size *= 2;
+    return size;
+  }
+
+  template <class Operand, class Tile>
+  ES_FN void copy(Tile& tile, const Side& side, Span span) const {
+    constexpr int kTeam = team_for(Tile::kChunks), kTeams = Threads / kTeam;
+    // Before sm_80 a batch waits in registers.
+    constexpr int kTurns = pieces(Tile::kRows, kTeams), kBatch = smaller(kTurns, 4);
+    const u32 chunk = threadIdx.x % kTeam, top = threadIdx.x / kTeam;
+    if (chunk >= Tile::kChunks || (kTeams > Tile::kRows && top >= Tile::kRows)) return;
+    const bool inside = chunk * Tile::kPerChunk < Tile::kWidth;
+    const Run<Tile::kPerChunk> run{head * Tile::kWidth +
+                                   (inside ? int(chunk) * Tile::kPerChunk : 0)};
+    ES_UNROLL
+    for (int turn = 0; turn < kTurns; turn += kBatch) {
+      Copies<kBatch * Threads, Threads> copies;
+      ES_UNROLL
+      for (int i = 0; i < kBatch; ++i) {
+        const int down = (turn + i) * kTeams, row = top + down;
+        const int position = span.first + smaller(row, span.size() - 1);
+        const void* from = nullptr;
+        Operand::locate(a, side.row<Statement::kListed>(position), run, from);
+        const u32 to =
+            tile.address(top + down % 8, chunk) + down / 8 * 8 * Tile::kPitch * sizeof(Chunk);
+        copies.start(i, to, from, inside && row < span.size());
+      }
+      copies.land();
+    }
+  }
+
+  template <class Operand, class Tile>
+  ES_FN void compute(Tile& tile, const Side& side, Span span) const {
+    constexpr int kTeam = Operand::kTeam;
+    const Team<kTeam> team{};
+#pragma unroll 1
+    for (u32 row = threadIdx.x / kTeam; row < Tile::kRows; row += Threads / kTeam) {
+      const bool present = int(row) < span.size();
+      if (present) {
+        const i64 source = side.row<Statement::kListed>(span.first + row);
+        Operand::start(a, source * Statement::kHeads + head, team, HeadRow<Tile>{tile, row});
+      }
+#pragma unroll 1
+      for (int at = (present ? Tile::kWidth : 0) + team.rank(); at < Tile::kColumns; at += kTeam) {
+        *tile.element(row, at) = {};
+      }
+    }
+  }
+};
+
+}  // namespace espalier::kernels

@@ -1,0 +1,82 @@
+// What an op's body may call on a GPU. NVRTC knows the C functions without a header.
+#pragma once
+
+#include "kernels/scalar.hpp"
+
+namespace espalier::kernels {
+
+template <class T, class X>
+ES_FN T all(X x) {
+  return T(x);
+}
+
+template <class F, class... Ts>
+ES_FN auto each_lane(F f, Ts... operands) {
+  return f(operands...);
+}
+
+/// `Op` on integers, wrapping on overflow.
+template <class Op>
+struct Modular {
+  template <class... Rest>
+  ES_FN static int at(int x, Rest... rest) {
+    return int(Op::at(u32(x), u32(rest)...));
+  }
+  template <class... Rest>
+  ES_FN static i64 at(i64 x, Rest... rest) {
+    return i64(Op::at(u64(x), u64(rest)...));
+  }
+};
+
+template <class T>
+ES_FN T truth(bool condition) {
+  return T(condition);
+}
+
+template <class T>
+ES_FN T abs(T x) {
+  return x < 0 ? T(-u64(x)) : x;
+}
+
+template <class T>
+ES_FN T round(T x) {
+  return x;
+}
+
+template <class T>
+ES_FN T floor(T x) {
+  return x;
+}
+
+template <class T>
+ES_FN T bit_or(T x, T y) {
+  return x | y;
+}
+
+ES_FN float bit_or(float x, float y) {
+  return bit_cast<float>(bit_cast<int>(x) | bit_cast<int>(y));
+}
+ES_FN float abs(float x) { return ::fabsf(x); }
+ES_FN float round(float x) { return ::rintf(x); }
+ES_FN float floor(float x) { return ::floorf(x); }
+ES_FN float fma(float a, float b, float c) { return ::fmaf(a, b, c); }
+ES_FN float sqrt(float x) { return ::sqrtf(x); }
+ES_FN float rsqrt(float x) { return ::rsqrtf(x); }
+ES_FN float pow(float x, float y) { return ::powf(x, y); }
+ES_FN float exp(float x) { return ::expf(x); }
+ES_FN float expm1(float x) { return ::expm1f(x); }
+ES_FN float log(float x) { return ::logf(x); }
+ES_FN float log1p(float x) { return ::log1pf(x); }
+ES_FN float sin(float x) { return ::sinf(x); }
+ES_FN float cos(float x) { return ::cosf(x); }
+ES_FN float tanh(float x) { return ::tanhf(x); }
+ES_FN float erf(float x) { return ::erff(x); }
+
+/// The hardware's reciprocal is within an ulp, at a tenth of the instructions of a division.
+ES_FN float sigmoid(float x) {
+  float result;
+  asm("rcp.approx.f32 %0, %1;" : "=f"(result) : "f"(1.f + ::expf(-x)));
+  return result;
+}
+
+}  // namespace espalier::kernels

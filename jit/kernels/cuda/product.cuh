@@ -1,0 +1,145 @@
+// Convolution and linear layers on a GPU: an implicit GEMM.
+//
+// A block computes a tile of positions by a panel of columns. A step is one slice of the source's
+// columns for one tap that the tile has. Steps pass through a ring of stages in shared memory, so
+// that the later ones load while the engine multiplies the earliest. See docs/products.md.
+#pragma once
+
+#include "kernels/cuda/product/float_cores.cuh"
+#include "kernels/cuda/product/loader.cuh"
+#include "kernels/cuda/product/sums.cuh"
+#include "kernels/cuda/product/tensor_cores.cuh"
+
+namespace espalier::kernels {
+
+/// Walks the steps of a round.
+template <int Slices>
+struct Cursor {
+  /// A bit for each tap that is left.
+  u32 taps;
+  int slice;
+
+  ES_FN Cursor(u32 present, int step) : taps(present), slice(step % Slices) {
+#pragma unroll 1
+    for (; step >= Slices; step -= Slices) taps &= taps - 1;
+  }
+
+  ES_FN int tap() const { return __ffs(taps) - 1; }
+  ES_FN u32 tap_bit() const { return taps & -taps; }
+  ES_FN void advance() {
+    if (++slice < Slices) return;
+    slice = 0;
+    taps &= taps - 1;
+  }
+};
+
+/// A prologue takes `StartLanes` columns to a thread, and an epilogue has `FinishTeam` threads for
+/// each row. The launch gives `Bytes` of shared memory.
+template <class Statement, class Engine, int Stages, int StartLanes, int FinishTeam, int Bytes>
+struct Product {
+  using Stage = typename Engine::Stage;
+  using StepLoader = Loader<Statement, Stage, Engine::kThreads, StartLanes>;
+  static constexpr int kThreads = Engine::kThreads, kRows = Stage::kRows, kPanel = Stage::kPanel;
+  static constexpr int kBands = Statement::kBands, kOut = Statement::kOut / kBands;
+  static constexpr int kSlices = StepLoader::kSlices, kPanels = StepLoader::kPanels;
+  /// An epilogue that takes whole rows needs one block to do all the bands, one after another.
+  static constexpr int kPasses = Statement::kWholeRows ? kBands : 1;
+
+  using TileTaps = Taps<Statement, kRows>;
+  using TileSums = Sums<kRows, kPasses == 1 ? kPanel : Statement::kOut, kThreads>;
+
+  struct Inputs {
+    Stage stages[Stages];
+    TileTaps taps;
+  };
+
+  /// After a single pass the sums can take the inputs' place.
+  template <bool Overlaid, class = void>
+  struct Shared {
+    union {
+      Inputs in;
+      TileSums sums;
+    };
+    int results[kRows];
+  };
+  template <class Unused>
+  struct Shared<false, Unused> {
+    Inputs in;
+    TileSums sums;
+    int results[kRows];
+  };
+
+  /// What a block does in one pass.
+  struct Work {
+    i64 first;
+    int band, panel;
+    u32 share, shares;
+  };
+
+  /// Adds this block's share of the round of taps that starts at `first_tap`.
+  template <class Args>
+  ES_FN static void add_round(const Args& a, const Work& work, int first_tap, Inputs& in,
+                              Engine& engine) {
+    const u32 present = in.taps.find(a, work.first, first_tap);
+    if (Statement::kGathers) engine.expect(in.taps.of_fragment);
+    const u32 all = __popc(present) * kSlices;
+    const int first = u64(all) * work.share / work.shares;
+    const int steps = int(u64(all) * (work.share + 1) / work.shares) - first;
+
+    // The first turns only load. Each turn fills the stage that the turn before it multiplied.
+    const StepLoader loader(a, work.band, work.panel, first_tap);
+    Cursor<kSlices> loading(present, first), adding = loading;
+    int filled = 0;
+#pragma unroll 1
+    for (int step = 1 - Stages; step < steps; ++step) {
+      await_copies<Stages - 2>();
+      __syncthreads();
+      typename StepLoader::Flight flight;
+      const bool loads = step + Stages - 1 < steps;
+      if (loads) {
+        const int tap = loading.tap();
+        loader.start(a, tap, loading.slice, in.taps.sources[tap], in.stages[filled], flight);
+        loading.advance();
+      }
+      commit_copies();
+      filled = filled + 1 < Stages ? filled + 1 : 0;
+      if (step >= 0) {
+        engine.multiply(in.stages[filled], Statement::kGathers ? adding.tap_bit() : 1);
+        adding.advance();
+      }
+      if (loads) flight.land();
+    }
+    __syncthreads();
+  }
+
+  template <class Args>
+  ES_FN static void run(const Args& a) {
+    auto& shared = shared_as<Shared<kPasses == 1>, Bytes>();
+    const Sharing sharing = Statement::sharing(a);
+    const u32 shares = sharing.shares, tile = blockIdx.x / shares;
+    constexpr u32 kBlocksAcross = kBands / kPasses * kPanels;
+    Work work{i64(tile / kBlocksAcross) * kRows, int(tile % kBlocksAcross / kPanels),
+              int(tile % kPanels), blockIdx.x % shares, shares};
+    const int first_column = work.band * kOut + work.panel * kPanel;
+    const int last_column = smaller(first_column + kPanel * kPasses, (work.band + kPasses) * kOut);
+    const int rows = list_results<Statement>(a, work.first, shared.results);
+
+#pragma unroll 1
+    for (int pass = 0; pass < kPasses; ++pass, ++work.band) {
+      Engine engine;
+#pragma unroll 1
+      for (int tap = 0; tap < Statement::kTaps; tap += TileTaps::kRound) {
+        add_round(a, work, tap, shared.in, engine);
+      }
+      engine.for_each([&](u32 row, int column, typename Engine::Piece sums) {
+        if (kPasses == 1 || column < kOut) put(shared.sums.row(row), pass * kOut + column, sums);
+      });
+    }
+    __syncthreads();
+    if (shares > 1 && !shared.sums.merge(sharing, tile, work.share, rows)) return;
+    shared.sums.template finish<Statement>(a, shared.results, rows,
+                                           Team<FinishTeam>{first_column, last_column});
+  }
+};
+
+}  // namespace espalier::kernels

@@ -1,0 +1,54 @@
+// Packing a weight for a product. See `Packing`.
+#pragma once
+
+#include "kernels/half.hpp"
+#include "kernels/task.hpp"
+
+namespace espalier::kernels {
+
+/// One index is `run` consecutive elements of the result, within one row of a panel. A result in a
+/// half type has the weight's own, and a run of 1.
+struct PackWeight {
+  ES_TASK(PackWeight, "pack.hpp");
+  enum class From : i64 { f32, f16, bf16 };
+
+  const void* weight;
+  void* packed;
+  From from;
+  /// The weight is [taps / span, out, span, in], and its outputs fall into `groups`.
+  i64 out, taps, span, in, groups;
+  i64 bands, panel, depth, interleave, run;
+
+  /// Where the weight has the element for input `k` and output `column` of a band, or -1.
+  ES_FN i64 find(i64 tap, i64 band, i64 k, i64 column) const {
+    const i64 band_out = out / bands;
+    if (groups > bands) k -= column / (out / groups) * in;
+    if (column >= band_out || k < 0 || k >= in) return -1;
+    return ((tap / span * out + band * band_out + column) * span + tap % span) * in + k;
+  }
+
+  ES_FN float read(i64 at) const {
+    if (from == From::f32) return static_cast<const float*>(weight)[at];
+    if (from == From::f16) return widen(static_cast<const f16*>(weight)[at]);
+    return widen(static_cast<const bf16*>(weight)[at]);
+  }
+
+  ES_FN void operator()(i64 index) const {
+    const i64 panels = (out / bands + panel - 1) / panel, at = index * run;
+    const i64 slab = at / (depth * panel), place = at % (depth * panel) / interleave;
+    const i64 tap = slab / panels / bands, band = slab / panels % bands;
+    const i64 k = place / panel * interleave + at % interleave;
+    const i64 first = slab % panels * panel + place % panel;
+    for (i64 i = 0; i < run; ++i) {
+      const i64 source = find(tap, band, k, first + i);
+      if (interleave > 1) {
+        static_cast<u16*>(packed)[at + i] =
+            source < 0 ? 0 : static_cast<const u16*>(weight)[source];
+      } else {
+        static_cast<float*>(packed)[at + i] = source < 0 ? 0.f : read(source);
+      }
+    }
+  }
+};
+
+}  // namespace espalier::kernels

@@ -1,0 +1,57 @@
+// Functions for ops' bodies that are the same on both targets.
+#pragma once
+
+#include "kernels/base.hpp"
+
+namespace espalier::kernels {
+
+/// As C's `%`.
+ES_FN float truncated_remainder(float x, float y) {
+#ifdef __CUDACC__
+  return ::fmodf(x, y);
+#else
+  return __builtin_fmodf(x, y);
+#endif
+}
+
+template <class T>
+ES_FN T truncated_remainder(T x, T y) {
+  return y == 0 || y == -1 ? 0 : x % y;
+}
+
+struct FlooredRemainder {
+  template <class T>
+  ES_FN T operator()(T x, T y) const {
+    const T rest = truncated_remainder(x, y);
+    return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+  }
+};
+
+struct FlooredQuotient {
+  template <class T>
+  ES_FN T operator()(T x, T y) const {
+    const T rest = truncated_remainder(x, y);
+    const T borrow = rest != 0 && (rest < 0) != (y < 0);
+    if constexpr (is_same<T, float>) {
+      // The quotient is whole but for its rounding.
+      const float whole = (x - rest) / y - borrow, shift = whole < 0 ? -0x1p23f : 0x1p23f;
+      return y == 0 ? x / y : whole * whole < 0x1p46f ? whole + shift - shift : whole;
+    } else {
+      return y == 0 ? 0 : y == -1 ? T(-u64(x)) : x / y - borrow;
+    }
+  }
+};
+
+/// SplitMix64's finaliser. The masks make its shifts logical on signed lanes too.
+template <class T>
+ES_FN T scramble(T x) {
+  x = (x ^ (x >> 30 & 0x3ffffffff)) * i64(0xbf58476d1ce4e5b9);
+  x = (x ^ (x >> 27 & 0x1fffffffff)) * i64(0x94d049bb133111eb);
+  return x ^ (x >> 31 & 0x1ffffffff);
+}
+
+// For users' ops.
+ES_FN float min(float x, float y) { return x != x || x < y ? x : y; }
+ES_FN float max(float x, float y) { return x != x || x > y ? x : y; }
+
+}  // namespace espalier::kernels

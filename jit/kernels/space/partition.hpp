@@ -1,0 +1,44 @@
+// Dividing voxels among the windows of attention.
+#pragma once
+
+#include "kernels/space/entry.hpp"
+
+namespace espalier::kernels {
+
+/// Gives each row the key of its window.
+struct PartitionEntries {
+  ES_TASK(PartitionEntries, "space/partition.hpp");
+  const Voxel* voxels;
+  int size[3], shift[3];
+  Entry* entries;
+
+  ES_FN int window_of(int coordinate, int axis) const {
+    const int shifted = coordinate + shift[axis];
+    return shifted / size[axis] - int(shifted % size[axis] < 0);
+  }
+
+  ES_FN void operator()(i64 row) const {
+    const Voxel v = voxels[row];
+    const Voxel window{v.item, window_of(v.x, 0), window_of(v.y, 1), window_of(v.z, 2)};
+    entries[row] = {key_of(window), v.item, int(row)};
+  }
+};
+
+/// For each of `windows`, its place among `others`, which are sorted; or -1.
+struct PairWindows {
+  ES_TASK(PairWindows, "space/partition.hpp");
+  const Voxel *windows, *others;
+  i64 count;
+  int* partners;
+
+  ES_FN static Entry entry_of(Voxel window) { return {key_of(window), window.item, 0}; }
+
+  ES_FN void operator()(i64 index) const {
+    const Entry wanted = entry_of(windows[index]);
+    const i64 at =
+        partition_point(0, count, [&](i64 i) { return entry_of(others[i]).before_place(wanted); });
+    partners[index] = at < count && entry_of(others[at]).same_place(wanted) ? int(at) : -1;
+  }
+};
+
+}  // namespace espalier::kernels

@@ -1,0 +1,75 @@
+// The words of generated code that mean the same on both targets.
+#pragma once
+
+#include "kernels/base.hpp"
+
+#define ES_OP(name, parameters, ...) \
+  struct name {                      \
+    template <class T>               \
+    ES_FN static T at parameters {   \
+      return __VA_ARGS__;            \
+    }                                \
+  };
+#define ES_OP1(name, ...) ES_OP(name, (T x), __VA_ARGS__)
+#define ES_OP2(name, ...) ES_OP(name, (T x, T y), __VA_ARGS__)
+#define ES_OP3(name, ...) ES_OP(name, (T x, T y, T z), __VA_ARGS__)
+
+namespace espalier::kernels {
+
+/// Columns `at` to `at + Count`, in a register of `Lanes`. It is the thread's `step`th in its row.
+template <int Lanes, int Count = Lanes>
+struct Run {
+  int at, step;
+
+  ES_FN Run moved_to(int column) const { return {column, step}; }
+};
+
+/// What a product's skeleton reads by itself. See `Contract` and `Relation`.
+struct Operands {
+  const void* weight;
+  const int* sources;
+  const int* order;
+  const void* input;
+  /// Of a relation in segments.
+  const int *starts, *picks;
+  i64 pitch;
+
+  /// What a position that is in the tap's segment reads.
+  template <int Span>
+  ES_FN int in_segment(int tap, i64 position) const {
+    return sources[tap % Span * pitch + (picks != nullptr ? picks[position] : position)];
+  }
+};
+
+/// Split-K on a GPU: `shares` blocks take part of a tile's steps each. They meet in `partials`, and
+/// count themselves in the tile's entry of `arrivals`.
+struct Sharing {
+  void* partials;
+  u32* arrivals;
+  i64 shares;
+};
+
+ES_FN bool within(i64 index, i64 first, i64 last) { return first <= index && index < last; }
+
+template <class T>
+ES_FN T highest() {
+  if constexpr (is_same<T, float>) {
+    return bit_cast<float>(0x7f800000);
+  } else {
+    return T(~0ul >> (65 - 8 * sizeof(T)));
+  }
+}
+
+template <class T>
+ES_FN T lowest() {
+  return -highest<T>() - T(!is_same<T, float>);
+}
+
+/// Drops the fraction and saturates; NaN gives 0.
+template <class T>
+ES_FN T truncated(float x) {
+  const float limit = -float(lowest<T>());
+  return x != x ? 0 : x >= limit ? highest<T>() : x <= -limit ? lowest<T>() : T(x);
+}
+
+}  // namespace espalier::kernels

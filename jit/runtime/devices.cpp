@@ -1,0 +1,67 @@
+#include "runtime/devices.hpp"
+
+#include "core/text.hpp"
+#include "cpu/cpu_backend.hpp"
+#include "cuda/cuda_backend.hpp"
+
+namespace espalier {
+namespace detail {
+
+Backend& backend(Device device) {
+  return device.is_cpu() ? cpu_backend() : cuda_backend(device.index());
+}
+
+BufferPtr upload(Device device, const void* host, std::size_t bytes) {
+  BufferPtr buffer = backend(device).allocate(bytes);
+  backend(device).upload(buffer->data, host, bytes);
+  return buffer;
+}
+
+BufferPtr filled(Device device, i64 count, int value) {
+  BufferPtr buffer = allocate<int>(device, count);
+  backend(device).fill(buffer->as<int>(), value, count);
+  return buffer;
+}
+
+BufferPtr copy_to(Device device, const Buffer& buffer, std::size_t bytes) {
+  if (buffer.device.is_cpu()) return upload(device, buffer.data, bytes);
+  BufferPtr host = cpu_backend().allocate(bytes);
+  backend(buffer.device).download(host->data, buffer.data, bytes);
+  return device.is_cpu() ? host : upload(device, host->data, bytes);
+}
+
+}  // namespace detail
+
+std::string cuda_unavailable_reason() {
+  static const auto* const reason = new std::string([]() -> std::string {
+    try {
+      detail::count_gpus();
+      return "";
+    } catch (const Error& error) {
+      return error.what();
+    }
+  }());
+  return *reason;
+}
+
+bool cuda_is_available() { return cuda_unavailable_reason().empty(); }
+
+int cuda_device_count() { return cuda_is_available() ? detail::count_gpus() : 0; }
+
+Device default_device() {
+  const std::string chosen = detail::environment("ESPALIER_DEVICE");
+  if (chosen.empty()) return cuda_is_available() ? Device::cuda() : Device::cpu();
+  try {
+    const Device device(chosen);
+    detail::backend(device);
+    return device;
+  } catch (const Error& error) {
+    detail::fail("ESPALIER_DEVICE", "cannot use '", chosen, "': ", error.what());
+  }
+}
+
+std::string device_name(Device device) { return detail::backend(device).name(); }
+
+void synchronize(Device device) { detail::backend(device).synchronize(); }
+
+}  // namespace espalier

@@ -1,0 +1,39 @@
+// From a device to its back end, and moving memory between them.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "backend/backend.hpp"
+
+namespace espalier::detail {
+
+Backend& backend(Device device);
+
+template <class T>
+BufferPtr allocate(Device device, i64 count) {
+  return backend(device).allocate(static_cast<std::size_t>(count) * sizeof(T));
+}
+
+BufferPtr upload(Device device, const void* host, std::size_t bytes);
+
+template <class T>
+BufferPtr upload(Device device, const std::vector<T>& values) {
+  return upload(device, values.data(), values.size() * sizeof(T));
+}
+
+/// Waits for the device.
+template <class T>
+std::vector<T> download(const Buffer& buffer, i64 count, i64 first = 0) {
+  std::vector<T> values(count);
+  backend(buffer.device).download(values.data(), buffer.as<T>() + first, count * sizeof(T));
+  return values;
+}
+
+/// int32 values.
+BufferPtr filled(Device device, i64 count, int value);
+
+/// The first `bytes` of a buffer, on another device.
+BufferPtr copy_to(Device device, const Buffer& buffer, std::size_t bytes);
+
+}  // namespace espalier::detail

@@ -1,0 +1,20 @@
+// Running and describing graphs.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "ir/program.hpp"
+
+namespace espalier::detail {
+
+/// Computes each request into the same place of `results`. None may be empty.
+void execute(std::span<const Request> requests, Device device, std::span<BufferPtr> results);
+
+/// One value's elements in memory.
+BufferPtr execute(const Value& value, Device device);
+
+std::string explain(std::span<const Request> requests, Device device);
+std::string source(std::span<const Request> requests, Device device);
+
+}  // namespace espalier::detail

@@ -1,0 +1,63 @@
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "espalier/core/shape.hpp"
+#include "runtime/devices.hpp"
+#include "runtime/execute.hpp"
+#include "schedule/schedule.hpp"
+
+namespace espalier::detail {
+namespace {
+
+Target target_of(Device device) {
+  const bool absent = device.is_cuda() && device.index() >= cuda_device_count();
+  return absent ? kCudaTarget : backend(device).target();
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return str(count, " ", noun, count == 1 ? "" : "s");
+}
+
+std::string describe(const Program& program, const Fusion& fusion) {
+  const std::vector<std::string_view> labels = labels_of(program, fusion);
+  std::string text = str(labels.empty() ? "copy" : join(labels), "\n    reads ",
+                         counted(fusion.loaded.size(), "tensor"), "\n");
+  for (const auto& [step, width, reason] : fusion.results) {
+    const Node& node = program.node(step);
+    const Shape shape = width > 0 ? Shape{node.size / width, width} : Shape{node.size};
+    text += str("    writes ", node.dtype, shape, node.label.empty() ? "" : " from ", node.label,
+                reason.empty() ? "" : "; cut because ", reason, "\n");
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string explain(std::span<const Request> requests, Device device) {
+  const Program program(requests, std::pmr::new_delete_resource());
+  const std::vector<Fusion> fusions = schedule(program, target_of(device));
+  std::string text = str(counted(fusions.size(), "kernel"), " on ", device, "\n");
+  for (std::size_t i = 0; i < fusions.size(); ++i) {
+    text += str("  kernel ", i + 1, ": ", describe(program, fusions[i]));
+  }
+  return text;
+}
+
+std::string source(std::span<const Request> requests, Device device) {
+  const Program program(requests, std::pmr::new_delete_resource());
+  const Target target = target_of(device);
+  std::vector<KernelSource> sources;
+  for (const Fusion& fusion : schedule(program, target)) {
+    KernelSource kernel = emit(program, fusion, target).source;
+    // Kernels of the same ops have the same name, and here they share a file.
+    if (std::ranges::count(sources, kernel.name, &KernelSource::name) > 0) {
+      const std::string renamed = str(kernel.name, "_", sources.size() + 1);
+      kernel.text.replace(kernel.text.rfind(kernel.name), kernel.name.size(), renamed);
+      kernel.name = renamed;
+    }
+    sources.push_back(std::move(kernel));
+  }
+  return assemble(sources);
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,93 @@
+#include "runtime/plan.hpp"
+
+#include <algorithm>
+#include <shared_mutex>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "cpu/parallel.hpp"
+#include "runtime/devices.hpp"
+#include "runtime/tuner.hpp"
+#include "schedule/schedule.hpp"
+
+namespace espalier::detail {
+namespace {
+
+/// Past this many steps in all, the plans are dropped. Their kernels stay loaded.
+constexpr std::size_t kMaxCachedSteps = 1 << 22;
+
+/// Identical blocks share their kernels, and a thread that met a copy would only wait for another.
+void compile_distinct(Backend& runner, const std::vector<EmittedKernel>& kernels) {
+  std::unordered_set<std::string_view> seen;
+  std::vector<const KernelSource*> distinct;
+  for (const EmittedKernel& kernel : kernels) {
+    if (seen.insert(kernel.source.text).second) distinct.push_back(&kernel.source);
+  }
+  parallel_for(std::ssize(distinct), [&](i64 index) { runner.kernel(*distinct[index]); });
+}
+
+Plan make_plan(const Program& program, Device device) {
+  Backend& runner = backend(device);
+  const Target target = runner.target();
+  const std::vector<Fusion> fusions = schedule(program, target);
+  Plan plan{{program.key.begin(), program.key.end()}, device, {}};
+  plan.launches.resize(fusions.size());
+  std::vector<EmittedKernel> kernels(fusions.size());
+  parallel_for(std::ssize(fusions),
+               [&](i64 index) { kernels[index] = emit(program, fusions[index], target); });
+  compile_distinct(runner, kernels);
+  for (std::size_t index = 0; index < fusions.size(); ++index) {
+    const EmittedKernel& emitted = kernels[index];
+    const Fusion::Result& first = fusions[index].results.front();
+    plan.launches[index] = {
+        load(runner, emitted),
+        emitted.choices > 1 ? std::make_shared<Tuner>(fusions[index], device) : nullptr, first.step,
+        std::max<i64>(first.width, 1)};
+  }
+
+  std::vector<bool> needed(program.steps.size());
+  for (const Output& output : program.outputs) needed[output.step] = true;
+  for (i64 index = std::ssize(fusions) - 1; index >= 0; --index) {
+    for (const int step : fusions[index].loaded) {
+      if (!needed[step]) plan.launches[index].frees.push_back(step);
+      needed[step] = true;
+    }
+  }
+  return plan;
+}
+
+struct PlanCache {
+  std::shared_mutex mutex;
+  std::unordered_map<u64, std::shared_ptr<const Plan>> plans;
+  std::size_t steps = 0;
+};
+
+}  // namespace
+
+Routine load(Backend& runner, const EmittedKernel& emitted) {
+  return {&runner.kernel(emitted.source), emitted.blocking, emitted.bindings, emitted.packings,
+          emitted.split};
+}
+
+std::shared_ptr<const Plan> plan_for(const Program& program, Device device) {
+  static auto* const cache = new PlanCache;
+  u64 hash = device.index();
+  for (const u64 word : program.key) hash = std::rotl(hash, 7) + word;
+  {
+    const std::shared_lock lock(cache->mutex);
+    const auto found = cache->plans.find(hash);
+    if (found != cache->plans.end() && found->second->device == device &&
+        std::ranges::equal(found->second->key, program.key)) {
+      return found->second;
+    }
+  }
+  auto plan = std::make_shared<const Plan>(make_plan(program, device));
+  const std::lock_guard lock(cache->mutex);
+  if ((cache->steps += program.steps.size()) > kMaxCachedSteps) {
+    cache->plans.clear();
+    cache->steps = program.steps.size();
+  }
+  return cache->plans[hash] = plan;
+}
+
+}  // namespace espalier::detail

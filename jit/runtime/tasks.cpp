@@ -1,0 +1,18 @@
+#include "runtime/tasks.hpp"
+
+#include "core/text.hpp"
+
+namespace espalier::detail {
+
+void launch_task(Device device, const char* name, const char* file, const void* counted,
+                 i64 count) {
+  static const auto* const loaded = new Memo<std::pair<int, std::string_view>, const Kernel*>;
+  const Kernel* kernel = loaded->get({device.index(), name}, [&] {
+    const std::string function = str("es_", name);
+    return &backend(device).kernel(
+        {function, file, str("ES_TASK_KERNEL(", function, ", ", name, ")\n")});
+  });
+  kernel->launch(counted, count, {.rows = 256, .threads = 256});
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,35 @@
+// Running the tasks of kernels/task.hpp on either device.
+#pragma once
+
+#include <algorithm>
+
+#include "core/counters.hpp"
+#include "cpu/parallel.hpp"
+#include "kernels/task.hpp"
+#include "runtime/devices.hpp"
+
+namespace espalier::detail {
+
+void launch_task(Device device, const char* name, const char* file, const void* counted, i64 count);
+
+/// Calls `task(index)` for each index below `count`. Each call does `weight` elements' work.
+template <class Task>
+void run_task(Device device, i64 count, const Task& task, i64 weight = 1) {
+  if (count == 0) return;
+  if (device.is_cuda()) {
+    const kernels::Counted<Task> counted{count, task};
+    return launch_task(device, Task::kName, Task::kFile, &counted, count);
+  }
+  ++counters.launches;
+  const i64 chunk = ceil_div(16384, weight);
+  parallel_for(ceil_div(count, chunk), [&](i64 block) {
+    const Task local = task;  // No store can change a local, so its fields stay in registers.
+    const i64 last = std::min(count, (block + 1) * chunk);
+    for (i64 index = block * chunk; index < last; ++index) local(index);
+  });
+}
+
+/// How many consecutive elements one index should take: a GPU wants many threads, a CPU long loops.
+inline i64 run_length(Device device, i64 on_gpu = 1) { return device.is_cuda() ? on_gpu : 2048; }
+
+}  // namespace espalier::detail

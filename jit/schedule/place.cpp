@@ -1,0 +1,206 @@
+// What each kind of node may fuse with.
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "schedule/scheduler.hpp"
+
+namespace espalier::detail {
+
+namespace {
+
+/// A prologue above this cost is cheaper to store than to repeat for each tap.
+constexpr int kMaxPrologueCost = 8;
+
+}  // namespace
+
+void Scheduler::view_as(int step, i64 width) {
+  const Summary source = summary(step);
+  if (source.width == 0 || source.width == width) return;
+  if (source.owner >= 0 || (source.reduces && source.width > 1)) {
+    cut_beneath(step, "it is read in rows of another width");
+  }
+}
+
+void Scheduler::cut_beneath(int step, std::string reason) {
+  const int source = operands(step)[0];
+  const Node& node = program_.node(step);
+  const Map* op = node.as<Map>();
+  const bool quick = op != nullptr ? op->op->arity == 1 && op->op->cost <= 1
+                                   : node.as<Gather>() != nullptr && node.relation() == nullptr;
+  if (!quick || summary(source).owner < 0 || last_reader_[source] <= current_) {
+    return cut(step, std::move(reason));
+  }
+  cut_beneath(source, std::move(reason));
+  place(step);
+}
+
+void Scheduler::read_across(int step, int reader) {
+  if (summary(step).owner < 0) return;
+  const std::string_view label = program_.node(reader).label;
+  cut(step, str(label.empty() ? "a later op" : label, " reads its rows in another kernel"));
+}
+
+void Scheduler::read_along(int step) {
+  const int owner = summary(step).owner;
+  if (owner >= 0 && is_split(owner)) cut(step, "its row is too wide to stay on chip");
+}
+
+bool Scheduler::is_split(int kernel) const {
+  const int heavy = kernels_[kernel].fusion.heavy;
+  const Contract* product = heavy >= 0 ? program_.node(heavy).as<Contract>() : nullptr;
+  return product != nullptr && product->width > target_.widest_product();
+}
+
+int Scheduler::after(int step) const {
+  int last = -1;
+  for (const int operand : operands(step)) last = std::max(last, summary(operand).after);
+  return last;
+}
+
+void Scheduler::cut_if_closed(int operand, int step) {
+  const int owner = summary(operand).owner;
+  if (owner < 0 || !kernels_[owner].closed()) return;
+  const bool reduces = program_.node(kernels_[owner].fusion.heavy).as<Reduce>() != nullptr;
+  const auto elsewhere = [&](int other) {
+    return summary(other).owner >= 0 && summary(other).owner != owner;
+  };
+  if (reduces && after(step) < kernels_[owner].place &&
+      std::ranges::none_of(operands(step), elsewhere))
+    return;
+  cut(operand, "a later kernel reads it too");
+}
+
+int Scheduler::sibling_of(int step, const Reduce& node) const {
+  const auto found = reducers_.find({program_.steps[step].relation, node.source_width});
+  if (found == reducers_.end()) return -1;
+  const Kernel& kernel = kernels_[found->second];
+  const bool in_time = !kernel.closed() || after(step) < kernel.place;
+  return in_time && kernel.size + growth(step) <= kMaxKernelSize ? found->second : -1;
+}
+
+void Scheduler::place(int step) {
+  for (const int operand : operands(step)) cut_if_closed(operand, step);
+  limit_size(step);
+  Summary result =
+      std::visit([&](const auto& node) { return place(step, node); }, program_.node(step).payload);
+  result.size = size_of(step);
+  result.after = after(step);
+  if (result.owner >= 0) kernels_[result.owner].size += growth(step);
+  summaries_[step] = result;
+}
+
+Scheduler::Summary Scheduler::place(int, const Input&) { return {}; }
+
+Scheduler::Summary Scheduler::place(int step, const Map& node) {
+  int owner = -1;
+  for (const int operand : operands(step)) owner = std::max(owner, summary(operand).owner);
+  Summary widest;
+  for (const int operand : operands(step)) {
+    const int other = summary(operand).owner;
+    if (other >= 0 && other != owner) cut(operand, "a kernel has only one heavy op");
+    const Summary source = summary(operand);
+    // Of two strong claims the narrower wins: a norm over each head outlasts the whole row.
+    const bool narrower = source.claim == Claim::strong && source.width < widest.width;
+    if (source.claim > widest.claim || narrower) widest = source;
+  }
+  for (const int operand : operands(step)) view_as(operand, widest.width);
+
+  Summary result{.width = widest.width, .claim = widest.claim, .cost = node.op->cost};
+  for (const int operand : operands(step)) {
+    cut_if_closed(operand, step);
+    const Summary source = summary(operand);
+    result.owner = std::max(result.owner, source.owner);
+    result.cost = std::min(result.cost + source.cost, 1 << 20);
+    result.reduces |= source.reduces;
+  }
+  return result;
+}
+
+Scheduler::Summary Scheduler::place(int step, const Gather& node) {
+  const int source = operands(step)[0];
+  const i64 width = summary(source).width;
+  if (node.swaps_pairs() && width > 0 && width % 2 == 0) return summary(source);
+  view_as(source, node.source_width);
+  if (node.rows) read_across(source, step);
+  read_along(source);
+  Summary result = summary(source);
+  const bool anchored = result.owner >= 0 || result.reduces;
+  result.width = node.uniform && !anchored ? 0 : node.width;
+  result.claim = result.width == 0              ? Claim::none
+                 : anchored && result.width > 1 ? Claim::strong
+                                                : Claim::weak;
+  return result;
+}
+
+Scheduler::Summary Scheduler::place(int step, const Reduce& node) {
+  const int source = operands(step)[0];
+  view_as(source, node.source_width);
+  if (node.rows) {
+    read_across(source, step);
+    if (const int sibling = sibling_of(step, node); sibling >= 0) {
+      return {.owner = sibling, .width = node.source_width, .claim = Claim::strong};
+    }
+    const Summary result = open_heavy(step, node.source_width);
+    reducers_[{program_.steps[step].relation, node.source_width}] = result.owner;
+    return result;
+  }
+  read_along(source);
+  const Summary row = summary(source);
+  return {row.owner, 1, Claim::weak, 0, row.cost + 1, true};
+}
+
+bool Scheduler::follow(int step, const Contract& node) {
+  const int source = operands(step)[0], owner = summary(source).owner;
+  const i64 most = target_.most_follower_weights();
+  if (most == 0 || !node.dense() || owner < 0 || kernels_[owner].closed()) return false;
+  Kernel& kernel = kernels_[owner];
+  const Contract* leader = program_.node(kernel.fusion.heavy).as<Contract>();
+  if (leader == nullptr || leader->depthwise()) return false;
+  const i64 weights = kernel.follower_weights + node.source_width * node.width;
+  if (weights > most) {
+    cut(source, "the next product's weights would not stay in cache");
+    return false;
+  }
+  kernel.follower_weights = weights;
+  kernel.fusion.followers.push_back(step);
+  return true;
+}
+
+Scheduler::Summary Scheduler::place(int step, const Contract& node) {
+  const int source = operands(step)[0];
+  cut(operands(step)[1], "a weight is packed before it is used");
+  view_as(source, node.source_width);
+  if (follow(step, node)) {
+    return {.owner = summary(source).owner, .width = node.width, .claim = Claim::strong};
+  }
+  read_across(source, step);
+  const Summary prologue = summary(source);
+  if (node.taps() > 1 && (prologue.reduces || prologue.cost > kMaxPrologueCost)) {
+    cut(source, str("it is too costly to repeat for each of ", node.taps(), " taps"));
+  } else if (prologue.reduces && node.source_width > target_.widest_reducing_prologue()) {
+    cut(source, "its row is too wide to reduce inside a product");
+  }
+  return open_heavy(step, node.width);
+}
+
+Scheduler::Summary Scheduler::place(int step, const Attend& node) {
+  const auto [q, k, v] = operands(step);
+  for (const auto& [operand, width] :
+       {std::pair{q, node.depth}, {k, node.depth}, {v, node.width}}) {
+    view_as(operand, width);
+    read_across(operand, step);
+  }
+  for (const int operand : {k, v}) {
+    if (summary(operand).cost > target_.costliest_keys(node.windowed()))
+      cut(operand, "it is too costly to repeat for each tile of queries");
+  }
+  return open_heavy(step, node.width);
+}
+
+Scheduler::Summary Scheduler::open_heavy(int step, i64 width) {
+  const int kernel = open_kernel();
+  kernels_[kernel].fusion.heavy = step;
+  return {.owner = kernel, .width = width, .claim = Claim::strong};
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,130 @@
+// The pass, its kernels and their results.
+#include <algorithm>
+
+#include "schedule/perceptrons.hpp"
+#include "schedule/scheduler.hpp"
+
+namespace espalier::detail {
+
+Scheduler::Scheduler(const Program& program, const Target& target)
+    : program_(program),
+      target_(target),
+      summaries_(program.steps.size()),
+      home_(program.steps.size(), -1),
+      last_reader_(program.steps.size(), -1) {
+  for (int step = 0; step < std::ssize(program.steps); ++step) {
+    for (const int operand : operands(step)) {
+      if (operand >= 0) last_reader_[operand] = step;
+    }
+  }
+}
+
+std::vector<Fusion> Scheduler::run() {
+  for (; current_ < std::ssize(program_.steps); ++current_) {
+    if (program_.node(current_).as<Input>() == nullptr) place(current_);
+  }
+  place_outputs();
+  for (int kernel = 0; kernel < std::ssize(kernels_); ++kernel) close(kernel);
+  std::vector<Fusion> fusions;
+  for (const int kernel : order_) fusions.push_back(finish(kernel));
+  if (target_.cuda) join_perceptrons(program_, target_, kMaxKernelSize, fusions);
+  return fusions;
+}
+
+const std::array<int, kMaxOperands>& Scheduler::operands(int step) const {
+  return program_.steps[step].operands;
+}
+
+bool Scheduler::in_memory(int step) const {
+  if (const auto* stored = program_.node(step).as<Input>()) return stored->buffer != nullptr;
+  return home_[step] >= 0 && kernels_[home_[step]].closed();
+}
+
+Scheduler::Summary Scheduler::summary(int step) const {
+  if (step >= 0 && !in_memory(step)) return summaries_[step];
+  return {.after = step >= 0 && home_[step] >= 0 ? kernels_[home_[step]].place : -1};
+}
+
+int Scheduler::open_kernel() {
+  kernels_.emplace_back();
+  return static_cast<int>(kernels_.size()) - 1;
+}
+
+void Scheduler::close(int kernel) {
+  if (kernels_[kernel].closed()) return;
+  kernels_[kernel].place = static_cast<int>(order_.size());
+  order_.push_back(kernel);
+}
+
+void Scheduler::write(int step, int kernel, i64 width, std::string reason) {
+  home_[step] = kernel;
+  kernels_[kernel].fusion.results.push_back({step, width, std::move(reason)});
+}
+
+void Scheduler::cut(int step, std::string reason) {
+  if (step < 0 || in_memory(step)) return;
+  const int owner = summaries_[step].owner;
+  const int kernel = owner >= 0 ? owner : open_kernel();
+  write(step, kernel, summaries_[step].width, std::move(reason));
+  close(kernel);
+}
+
+void Scheduler::place_outputs() {
+  std::vector<int> shared(program_.outputs.size(), -1);
+  for (const bool owned : {true, false}) {
+    for (const Output& output : program_.outputs) {
+      const Summary result = summary(output.step);
+      if (in_memory(output.step) || home_[output.step] >= 0) continue;
+      if ((result.owner >= 0) != owned) continue;
+      const bool fits = result.width == 0 || result.width == output.width;
+      int& peer = shared[output.peer];
+      int kernel = result.owner;
+      if (kernel < 0) {
+        const bool room = peer >= 0 && size_with(peer, output.step) <= kMaxKernelSize;
+        kernel = fits && room ? peer : open_kernel();
+      }
+      write(output.step, kernel, result.width, "");
+      if (fits && !kernels_[kernel].closed() && !is_split(kernel)) peer = kernel;
+    }
+  }
+  for (Kernel& kernel : kernels_) settle_widths(kernel.fusion.results);
+}
+
+void Scheduler::settle_widths(std::vector<Fusion::Result>& results) const {
+  const auto width_of = [&](const Fusion::Result& result) {
+    if (result.width != 0) return result.width;
+    const auto is_it = [&](const Output& output) { return output.step == result.step; };
+    const auto output = std::find_if(program_.outputs.begin(), program_.outputs.end(), is_it);
+    return output != program_.outputs.end() ? output->width : 0;
+  };
+  const auto flat = [&](const Fusion::Result& result) {
+    return result.width == 0 && width_of(result) == width_of(results.front());
+  };
+  if (std::all_of(results.begin(), results.end(), flat)) return;
+  for (Fusion::Result& result : results) result.width = width_of(result);
+}
+
+Fusion Scheduler::finish(int kernel) {
+  Fusion& fusion = kernels_[kernel].fusion;
+  std::unordered_set<int> seen;
+  std::vector<int> pending;
+  for (const auto& result : fusion.results) pending.push_back(result.step);
+  while (!pending.empty()) {
+    const int step = pending.back();
+    pending.pop_back();
+    if (step < 0 || !seen.insert(step).second) continue;
+    const bool stored = home_[step] < 0 ? in_memory(step) : finished_.contains(home_[step]);
+    (stored ? fusion.loaded : fusion.computed).push_back(step);
+    if (!stored) pending.insert(pending.end(), operands(step).begin(), operands(step).end());
+  }
+  std::sort(fusion.computed.begin(), fusion.computed.end());
+  std::sort(fusion.loaded.begin(), fusion.loaded.end());
+  finished_.insert(kernel);
+  return std::move(fusion);
+}
+
+std::vector<Fusion> schedule(const Program& program, const Target& target) {
+  return Scheduler(program, target).run();
+}
+
+}  // namespace espalier::detail
