@@ -1,0 +1,136 @@
+// The typed tree that a statement builds.
+#pragma once
+
+#include <boost/hana/basic_tuple.hpp>
+#include <boost/hana/unpack.hpp>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "espalier/expr/lazy.hpp"
+
+namespace espalier {
+namespace detail {
+
+/// An op gives the kind with the most structure among its operands, unless it names a `Result`.
+template <class Op, class... Args>
+struct ResultOf {
+  using type = Richest<Args...>;
+};
+
+template <class Op, class... Args>
+requires requires { typename Op::Result; }
+struct ResultOf<Op, Args...> {
+  using type = typename Op::Result;
+};
+
+}  // namespace detail
+
+/// An op and its operands, held by value. Building one checks it; nothing runs until it is
+/// assigned to a tensor. An `Op` has a shape rule, `Type check(const Type&...)`, and a lowering,
+/// `Value lower(const Type& result, const Arg&...) const`.
+template <class Op, class... Args>
+class [[nodiscard]] Expr
+    : public detail::Methods<Expr<Op, Args...>, typename detail::ResultOf<Op, Args...>::type> {
+ public:
+  // Nothing here is inlined, so that the time to compile a statement is linear in its length.
+  template <class... Operands>
+  [[gnu::noinline]] Expr(Op op, Operands&&... operands)
+      : op_(std::move(op)),
+        args_(std::forward<Operands>(operands)...),
+        type_(boost::hana::unpack(args_, [this](const Args&... args) {
+          return op_.check(detail::Access::type(args)...);
+        })) {}
+
+  Expr(const Expr&) = default;
+  [[gnu::noinline]] Expr(Expr&&) noexcept = default;
+  Expr& operator=(const Expr&) = default;
+  Expr& operator=(Expr&&) noexcept = default;
+  [[gnu::noinline]] ~Expr() = default;
+
+ private:
+  friend struct detail::Access;
+
+  const detail::Type& type() const { return type_; }
+
+  [[gnu::noinline]] detail::Arg lower() const {
+    const auto lower_op = [this](const Args&... args) {
+      return op_.lower(type_, detail::Access::lower(args)...);
+    };
+    return {type_, boost::hana::unpack(args_, lower_op)};
+  }
+
+  Op op_;
+  boost::hana::basic_tuple<Args...> args_;
+  detail::Type type_;
+};
+
+namespace detail {
+
+/// A number as a leaf. Its dtype says only whether it is a boolean, an integer or a real.
+class Number {
+ public:
+  template <class T>
+  requires std::is_arithmetic_v<T>
+  explicit Number(T number) : type_(&kType<T>), scalar_{static_cast<double>(number), 0} {
+    if constexpr (std::is_integral_v<T>) scalar_.integer = static_cast<std::int64_t>(number);
+  }
+
+  const Type& type() const { return *type_; }
+  Arg lower() const { return {*type_, nullptr, scalar_}; }
+
+ private:
+  template <class T>
+  static constexpr Type kType{.dtype = std::is_same_v<T, bool> ? boolean
+                                       : std::is_integral_v<T> ? int64
+                                                               : float32,
+                              .role = Role::scalar};
+
+  const Type* type_;
+  Scalar scalar_;
+};
+
+/// A dense operand that may be left out, such as a bias: `{}`, `std::nullopt` or an undefined
+/// tensor.
+class Optional : Handle {
+ public:
+  Optional() = default;
+  Optional(std::nullopt_t) {}
+
+  template <Expression E>
+  Optional(const E& operand) : Handle(handle_of(operand)) {
+    static_assert(DenseExpression<E>, "a bias or a gain is a dense tensor");
+  }
+
+  template <Expression E>
+  Optional(const std::optional<E>& operand) : Optional(operand ? Optional(*operand) : Optional()) {}
+
+  const Type& type() const { return defined() ? Access::type<Handle>(*this) : kAbsent; }
+  Arg lower() const { return defined() ? Access::lower<Handle>(*this) : Arg(kAbsent, nullptr); }
+
+ private:
+  static constexpr Type kAbsent{.role = Role::absent};
+
+  static const Handle& handle_of(const Handle& operand) { return operand; }
+  template <class Op, class... Args>
+  static Handle handle_of(const Expr<Op, Args...>& operand) {
+    return Handle(collapse(operand));
+  }
+};
+
+/// How a tree holds an argument. A named expression may be used again, and copying it into each
+/// use would double the tree at every level, so it collapses to a shared `Lazy`.
+template <class T>
+struct Holding {
+  using type = std::conditional_t<
+      std::is_arithmetic_v<Bare<T>>, Number,
+      std::conditional_t<Deferred<T> && std::is_lvalue_reference_v<T>, Lazy<KindOf<T>>, Bare<T>>>;
+};
+
+template <class Op, class... Ts>
+Expr<Op, typename Holding<Ts>::type...> make_expr(Op op, Ts&&... operands) {
+  return {std::move(op), std::forward<Ts>(operands)...};
+}
+
+}  // namespace detail
+}  // namespace espalier

@@ -1,0 +1,97 @@
+// The kinds of tensor, and the concepts that sort an op's arguments among them.
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+
+namespace espalier {
+
+class Tensor;
+class VarLenTensor;
+class SparseTensor;
+
+namespace detail {
+
+template <class T>
+using Bare = std::remove_cvref_t<T>;
+
+template <class T>
+struct KindTrait {
+  using type = void;
+};
+
+template <class T>
+requires requires { typename T::EspalierKind; }
+struct KindTrait<T> {
+  using type = typename T::EspalierKind;
+};
+
+/// The tensor type that `T` evaluates to; void for anything else.
+template <class T>
+using KindOf = typename KindTrait<Bare<T>>::type;
+
+template <class T, class Kind>
+inline constexpr bool is_kind = std::is_same_v<KindOf<T>, Kind>;
+
+}  // namespace detail
+
+/// A tensor, an expression or a `Lazy`, of any kind.
+template <class T>
+concept Expression = !detail::is_kind<T, void>;
+
+template <class T>
+concept DenseExpression = detail::is_kind<T, Tensor>;
+
+template <class T>
+concept SparseExpression = detail::is_kind<T, SparseTensor>;
+
+/// Rows grouped into items, with or without coordinates.
+template <class T>
+concept VarLenExpression = SparseExpression<T> || detail::is_kind<T, VarLenTensor>;
+
+/// An expression or a number.
+template <class T>
+concept Operand = Expression<T> || std::is_arithmetic_v<detail::Bare<T>>;
+
+namespace detail {
+
+/// An expression that has not been evaluated.
+template <class T>
+concept Deferred = Expression<T> && !std::is_base_of_v<KindOf<T>, Bare<T>>;
+
+template <class... Ts>
+concept Operands = (Operand<Ts> && ...) && (Expression<Ts> || ...);
+
+/// The kind with the most structure among `Ts`.
+template <class... Ts>
+using Richest =
+    std::conditional_t<(SparseExpression<Ts> || ...), SparseTensor,
+                       std::conditional_t<(VarLenExpression<Ts> || ...), VarLenTensor, Tensor>>;
+
+/// Stops compilation unless a `From` can initialise a tensor of kind `To`.
+template <class To, class From>
+constexpr const From& as_kind(const From& from) {
+  if constexpr (std::is_same_v<To, Tensor>) {
+    static_assert(DenseExpression<From>,
+                  "a Tensor cannot hold a sparse expression: assign its feats() instead");
+  } else if constexpr (std::is_same_v<To, SparseTensor>) {
+    static_assert(SparseExpression<From>,
+                  "a SparseTensor needs coordinates, and this expression has none");
+  } else {
+    static_assert(VarLenExpression<From>,
+                  "a VarLenTensor needs items, and this expression is dense");
+  }
+  return from;
+}
+
+/// `T`, but looked up only when `Later` is known, by which time `T` is complete.
+template <class T, class Later>
+struct Delay {
+  using type = T;
+};
+
+template <class T, class Later>
+using Delayed = typename Delay<T, Later>::type;
+
+}  // namespace detail
+}  // namespace espalier

@@ -1,0 +1,39 @@
+// An expression whose type has been erased.
+#pragma once
+
+#include <type_traits>
+
+#include "espalier/expr/methods.hpp"
+
+namespace espalier {
+
+/// Any expression that evaluates to a `Kind`: for loops, containers and function boundaries.
+/// Nothing runs until it is assigned to a tensor, and fusion sees through it. It keeps no result,
+/// so each evaluation computes it again.
+template <class Kind>
+class Lazy : public detail::Methods<Lazy<Kind>, Kind, detail::Handle> {
+  static_assert(std::is_same_v<detail::KindOf<Kind>, Kind>,
+                "Lazy takes Tensor, VarLenTensor or SparseTensor");
+  using Base = detail::Methods<Lazy, Kind, detail::Handle>;
+
+ public:
+  Lazy() = default;
+  explicit Lazy(detail::TermPtr term) : Base(std::move(term)) {}
+
+  template <Expression E>
+  Lazy(const E& expression) : Base(detail::collapse(detail::as_kind<Kind>(expression))) {}
+};
+
+template <Expression E>
+Lazy(const E&) -> Lazy<detail::KindOf<E>>;
+
+namespace detail {
+
+/// A `Kind` that is as far evaluated as `Self` is.
+template <class Kind, class Self>
+struct Erased {
+  using type = std::conditional_t<Deferred<Self>, Lazy<Kind>, Kind>;
+};
+
+}  // namespace detail
+}  // namespace espalier

@@ -1,0 +1,165 @@
+// The members that tensors and expressions share, so that either can stand for the other.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "espalier/expr/kinds.hpp"
+#include "espalier/expr/members.hpp"
+#include "espalier/expr/term.hpp"
+#include "espalier/space/coordinate_set.hpp"
+
+namespace espalier::detail {
+
+Shape shape_of(const Type& type, bool spatial);
+const std::vector<std::int64_t>& offsets_of(const Space& space);
+std::vector<RowRange> layout_of(const Space& space);
+std::vector<std::int64_t> lengths_of(const Space& space);
+TermPtr batch_map_of(const Space& space);
+CoordinateSet coordinate_set_of(const Space& space);
+TermPtr features_of(const Arg& operand);
+TermPtr move_to(const Arg& operand, Device device);
+void check_single(const Type& type);
+
+template <class Kind, class Self>
+struct Erased;
+
+struct NoBase {};
+
+/// Members that are ops call the free function of that name.
+template <class Self, class Kind, class Base = NoBase>
+class Methods : public Base {
+  static constexpr bool kSparse = std::is_same_v<Kind, SparseTensor>;
+  static constexpr bool kDense = std::is_same_v<Kind, Tensor>;
+
+ public:
+  using EspalierKind = Kind;
+  using Base::Base;
+
+  DType dtype() const { return about().dtype; }
+  Device device() const { return about().device; }
+
+  /// Dense: the axes. Sparse: (items, X, Y, Z, channels…). Variable-length: (items, channels…).
+  Shape shape() const { return shape_of(about(), kSparse); }
+  int ndim() const { return shape().rank(); }
+  /// The number of elements stored.
+  std::int64_t numel() const { return about().shape.numel(); }
+
+  /// Evaluates, and copies to `target` unless it is there already.
+  Kind to(Device target) const { return Kind(move_to(Access::lower(self()), target)); }
+  Kind cpu() const { return to(Device::cpu()); }
+  Kind cuda(int index = 0) const { return to(Device::cuda(index)); }
+
+  auto to(DType target) const { return cast(self(), target); }
+  Kind to(Device target, DType dtype) const { return to(dtype).to(target); }
+  auto half() const { return to(DType::float16); }
+  auto bfloat16() const { return to(DType::bfloat16); }
+  auto float32() const { return to(DType::float32); }
+
+  /// The same values. No gradient flows through it.
+  auto detach() const { return typename Erased<Kind, Self>::type(collapse(self())); }
+
+  auto operator[](const Subscript& which) const { return espalier::index(self(), which); }
+  auto reshape(const Dims& shape) const { return espalier::reshape(self(), shape); }
+  auto permute(const Dims& order) const { return espalier::permute(self(), order); }
+  auto unbind(int dim = 0) const { return espalier::unbind(self(), dim); }
+  auto to_dense(Channels channels = Channels::last) const {
+    return espalier::to_dense(self(), channels);
+  }
+  auto to_tensor_list() const { return espalier::to_tensor_list(self()); }
+  template <Expression... Parts>
+  auto replace(const Parts&... feats_and_coords) const {
+    return espalier::replace(self(), feats_and_coords...);
+  }
+
+  auto reduce(Reduction op, const Dims& dims = {}, bool keepdim = false) const {
+    return espalier::reduce(self(), op, dims, keepdim);
+  }
+  auto sum(const Dims& dims = {}, bool keepdim = false) const {
+    return reduce(Reduction::sum, dims, keepdim);
+  }
+  auto mean(const Dims& dims = {}, bool keepdim = false) const {
+    return reduce(Reduction::mean, dims, keepdim);
+  }
+  auto prod(const Dims& dims = {}, bool keepdim = false) const {
+    return reduce(Reduction::prod, dims, keepdim);
+  }
+  auto max(const Dims& dims = {}, bool keepdim = false) const {
+    return reduce(Reduction::max, dims, keepdim);
+  }
+  auto min(const Dims& dims = {}, bool keepdim = false) const {
+    return reduce(Reduction::min, dims, keepdim);
+  }
+  auto std(const Dims& dims = {}, bool keepdim = false, int correction = 0) const {
+    return espalier::std(self(), dims, keepdim, correction);
+  }
+
+  /// Evaluates a dense tensor of one element, and returns that.
+  template <class T = float>
+  T item() const {
+    check_single(about());
+    return to_vector<T>().front();
+  }
+
+  /// Evaluates, and copies the elements to the host in row-major order, converted to `T`.
+  template <class T>
+  std::vector<T> to_vector() const {
+    static_assert(kDense, "to_vector() reads a dense tensor: call it on feats()");
+    return Delayed<Tensor, Self>(evaluate(Access::lower(self()))).template to_vector<T>();
+  }
+
+  /// The features, [rows, channels…]: a `Tensor` of a tensor, a `Lazy<Tensor>` of an expression.
+  auto feats() const {
+    static_assert(!kDense, "feats() needs a sparse or variable-length operand");
+    return typename Erased<Tensor, Self>::type(features_of(Access::lower(self())));
+  }
+
+  std::int64_t rows() const { return offsets_of(ragged()).back(); }
+  std::int64_t items() const { return static_cast<std::int64_t>(offsets_of(ragged()).size()) - 1; }
+  /// Each item's rows.
+  std::vector<RowRange> layout() const { return layout_of(ragged()); }
+  /// Each item's number of rows.
+  std::vector<std::int64_t> seqlen() const { return lengths_of(ragged()); }
+  /// Where each item starts, and last the number of rows.
+  std::vector<std::int64_t> cum_seqlen() const { return offsets_of(ragged()); }
+  /// int32 [rows]: each row's item.
+  auto batch_broadcast_map() const { return Delayed<Tensor, Self>(batch_map_of(ragged())); }
+
+  CoordinateSet coordinate_set() const {
+    static_assert(kSparse, "only a sparse tensor has coordinates");
+    return coordinate_set_of(*about().space);
+  }
+  /// int32 [rows, 4] as (item, x, y, z).
+  auto coords() const { return Delayed<CoordinateSet, Self>(coordinate_set()).coords(); }
+  auto spatial_coords() const { return espalier::spatial_coords(self()); }
+  auto drop_finer_scales() const { return espalier::drop_finer_scales(self()); }
+
+  // These are the coordinate set's.
+  Int3 spatial_shape() const { return coordinate_set().spatial_shape(); }
+  std::array<double, 3> scale() const { return coordinate_set().scale(); }
+  void register_spatial_cache(const std::string& key, const Tensor& value) const {
+    coordinate_set().register_spatial_cache(key, value);
+  }
+  auto get_spatial_cache(const std::string& key) const {
+    return Delayed<CoordinateSet, Self>(coordinate_set()).get_spatial_cache(key);
+  }
+  void clear_spatial_cache() const { coordinate_set().clear_spatial_cache(); }
+  void clear_spatial_cache(const std::string& key) const {
+    coordinate_set().clear_spatial_cache(key);
+  }
+  std::vector<CacheEntry> spatial_cache() const { return coordinate_set().spatial_cache(); }
+  std::size_t spatial_cache_bytes() const { return coordinate_set().spatial_cache_bytes(); }
+
+ private:
+  const Self& self() const { return static_cast<const Self&>(*this); }
+  const Type& about() const { return Access::type(self()); }
+  const Space& ragged() const {
+    static_assert(!kDense, "a dense tensor has no items or rows of its own: use shape()");
+    return *about().space;
+  }
+};
+
+}  // namespace espalier::detail

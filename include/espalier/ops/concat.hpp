@@ -1,0 +1,81 @@
+// Joining tensors. Along axis 0 items are appended; along any other, the rows must be the same.
+#pragma once
+
+#include <initializer_list>
+#include <tuple>
+#include <type_traits>
+#include <vector>
+
+#include "espalier/expr/eval.hpp"
+#include "espalier/expr/rule.hpp"
+
+namespace espalier {
+namespace detail {
+
+enum class Join : std::uint8_t { cat, stack };
+
+namespace rules {
+/// Coordinates are kept only if `spatial`.
+RulePtr join(Join how, const std::vector<const Type*>& parts, int dim, bool spatial);
+}  // namespace rules
+
+TermPtr join_terms(Join how, const std::vector<Arg>& parts, int dim, bool spatial);
+
+/// The kind with the least structure among `Ts`.
+template <class... Ts>
+using Poorest =
+    std::conditional_t<(SparseExpression<Ts> && ...), SparseTensor,
+                       std::conditional_t<(VarLenExpression<Ts> && ...), VarLenTensor, Tensor>>;
+
+/// An element of a braced list. It takes one kind alone, so that the list chooses an overload.
+template <class Kind>
+struct Part : Lazy<Kind> {
+  template <class E>
+  requires is_kind<E, Kind> Part(const E& expression) : Lazy<Kind>(expression) {}
+};
+
+/// `Kind` is the result's, or void to let the parts decide.
+template <class Kind, class... Ts>
+auto join_parts(Join how, std::tuple<Ts...> parts, int dim) {
+  static_assert((Expression<Ts> && ...), "only tensors and expressions can be joined");
+  using Result = std::conditional_t<std::is_void_v<Kind>, Poorest<Ts...>, Kind>;
+  const auto build = [&](auto&... part) {
+    (as_kind<Result>(part), ...);
+    return by_rule<Result>(rules::join(how, {&type_of(part)...}, dim, SparseExpression<Result>),
+                           std::move(part)...);
+  };
+  return std::apply(build, parts);
+}
+
+template <class Kind, ExpressionRange Range>
+auto join_parts(Join how, const Range& parts, int dim) {
+  using Result = std::conditional_t<std::is_void_v<Kind>, ElementKind<Range>, Kind>;
+  if (parts.begin() != parts.end()) as_kind<Result>(*parts.begin());
+  return Lazy<Result>(join_terms(how, lower_all(parts), dim, SparseExpression<Result>));
+}
+
+}  // namespace detail
+
+/// Defines `name(parts, dim = 0)`, for a `std::tuple`, a range or a braced list of expressions.
+#define ESPALIER_DETAIL_JOIN(name, Kind, how)                                            \
+  template <class Parts>                                                                 \
+  auto name(Parts&& parts, int dim = 0) {                                                \
+    return detail::join_parts<Kind>(detail::Join::how, std::forward<Parts>(parts), dim); \
+  }                                                                                      \
+  ESPALIER_DETAIL_JOIN_LIST(name, Tensor)                                                \
+  ESPALIER_DETAIL_JOIN_LIST(name, VarLenTensor)                                          \
+  ESPALIER_DETAIL_JOIN_LIST(name, SparseTensor)
+
+#define ESPALIER_DETAIL_JOIN_LIST(name, Element)                               \
+  template <class Kind = Element>                                              \
+  auto name(std::initializer_list<detail::Part<Element>> parts, int dim = 0) { \
+    return name(std::vector<Lazy<Kind>>(parts.begin(), parts.end()), dim);     \
+  }
+
+ESPALIER_DETAIL_JOIN(cat, void, cat)
+ESPALIER_DETAIL_JOIN(sparse_cat, SparseTensor, cat)
+ESPALIER_DETAIL_JOIN(varlen_cat, VarLenTensor, cat)
+/// Joins along a new axis, which becomes axis `dim`.
+ESPALIER_DETAIL_JOIN(stack, void, stack)
+
+}  // namespace espalier

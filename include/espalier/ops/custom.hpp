@@ -1,0 +1,43 @@
+// Elementwise ops of a user's own.
+#pragma once
+
+#include <string_view>
+
+#include "espalier/ops/elementwise.hpp"
+
+namespace espalier {
+namespace detail {
+
+/// Lives as long as the process, as compiled kernels do.
+const ScalarOp& custom_op(std::string_view name, int arity, std::string_view body);
+
+}  // namespace detail
+
+/// An op that fuses and broadcasts like the built-in ones, on both back ends:
+///
+///     const es::CustomOp<2> hypot("hypot", "sqrt(x * x + y * y)");
+///     es::SparseTensor length = 2.f * hypot(a, b);
+///
+/// `body` is C++ in the floats `x`, `y` and `z`: an expression, or statements that `return`. A path
+/// that does not return gives NaN. It is compiled into kernels, so it must be trusted. If it does
+/// not compile, evaluation throws a `CompileError`.
+template <int Arity>
+class CustomOp {
+  static_assert(Arity >= 1 && Arity <= 3, "a CustomOp takes one, two or three operands");
+
+ public:
+  CustomOp(std::string_view name, std::string_view body)
+      : op_(&detail::custom_op(name, Arity, body)) {}
+
+  template <class... Ts>
+  requires detail::Operands<Ts...>
+  auto operator()(Ts&&... operands) const {
+    static_assert(sizeof...(Ts) == Arity, "a CustomOp<N> takes N operands");
+    return detail::elementwise(*op_, std::forward<Ts>(operands)...);
+  }
+
+ private:
+  const detail::ScalarOp* op_;
+};
+
+}  // namespace espalier

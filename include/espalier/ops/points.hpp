@@ -1,0 +1,62 @@
+// Between points and voxels.
+#pragma once
+
+#include <cstdint>
+
+#include "espalier/core/omissible.hpp"
+#include "espalier/expr/rule.hpp"
+#include "espalier/tensor/sparse_tensor.hpp"
+
+namespace espalier {
+
+enum class Sampling : std::uint8_t {
+  renormalize,  ///< Trilinear, over the voxels that are present.
+  zeros,        ///< Trilinear; absent voxels count as zero.
+  nearest,      ///< The voxel that holds the point, or zeros.
+};
+
+struct VoxelizeOptions {
+  /// Holds its low corner, but not its high one.
+  struct Range {
+    Float3 low, high;
+  };
+
+  Float3 voxel_size = 1;
+  /// Gives the origin and the grid; points outside it are dropped. Without it the origin is 0.
+  detail::Omissible<Range, Float3, Float3> range = {};
+  /// How a voxel's points give its features.
+  Reduction op = Reduction::mean;
+  /// An integer for each point, to be voted on.
+  Tensor labels = {};
+};
+
+struct Voxelized {
+  /// Sorted. The features come from all of the points' columns.
+  SparseTensor voxels;
+  /// int32 [points]: each point's row in `voxels`, or -1 if it was dropped.
+  Tensor point_to_voxel;
+  /// int32 [rows]: each voxel's number of points.
+  Tensor counts;
+  /// [rows]: each voxel's commonest label, the smallest if they tie. Undefined if none were given.
+  Tensor labels;
+};
+
+namespace detail::rules {
+
+RulePtr sample(const Type& x, const Evaluated& points, Sampling mode);
+
+}  // namespace detail::rules
+
+/// `points` is float32 [P, 3 or more], positions first: dense for one cloud, variable-length for a
+/// batch. Points whose position is not finite are dropped.
+Voxelized voxelize(const detail::Evaluated& points, const VoxelizeOptions& options = {});
+
+/// The features at float32 `points`: dense [P, 4] as (item, x, y, z), or variable-length [P, 3].
+/// Voxel i is centred on i + 0.5. A point with no voxel near it, in its item, gets zeros.
+template <Expression X, Expression Points>
+auto sample(X&& x, const Points& points, Sampling mode = Sampling::renormalize) {
+  return detail::by_rule<detail::KindOf<Points>>(
+      detail::rules::sample(detail::sparse_type_of(x), points, mode), std::forward<X>(x));
+}
+
+}  // namespace espalier

@@ -1,0 +1,99 @@
+// The voxels of a sparse tensor, apart from their features.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "espalier/core/omissible.hpp"
+#include "espalier/expr/kinds.hpp"
+#include "espalier/expr/term.hpp"
+
+namespace espalier {
+
+/// The rows of one item.
+struct RowRange {
+  std::int64_t start = 0, stop = 0;
+
+  constexpr std::int64_t size() const { return stop - start; }
+  friend constexpr bool operator==(RowRange, RowRange) = default;
+};
+
+/// What may be declared about coordinates. Each is checked against them.
+struct Declared {
+  /// Coordinates lie in [0, grid). Without it they may be negative.
+  detail::Omissible<Int3, int, int, int> grid = {};
+  /// The number of items, where the last ones may be empty.
+  std::optional<std::int64_t> items = {};
+  /// Each item's rows, which also gives the number of items.
+  std::optional<std::vector<RowRange>> layout = {};
+};
+
+/// Something that a coordinate set holds.
+struct CacheEntry {
+  /// A user's key, or else words such as "neighbors (3, 3, 3)".
+  std::string name;
+  std::size_t bytes = 0;
+  bool is_users = false;
+};
+
+struct NeighborMap;
+
+/// An immutable set of voxels. It owns all that is derived from it and builds each on first use;
+/// copies share that, as do all the tensors on the set.
+class CoordinateSet {
+ public:
+  /// Coordinates lie in [-kLimit, kLimit].
+  static constexpr int kLimit = 1 << 19;
+  static constexpr std::int64_t kMaxItems = 1 << 24;
+
+  /// From int32 [N, 4] as (item, x, y, z). Items are contiguous and ascending; no voxel repeats.
+  explicit CoordinateSet(const Tensor& coords, const Declared& declared = {});
+  explicit CoordinateSet(std::shared_ptr<const detail::Space> space) : space_(std::move(space)) {}
+  // Copying only, so that no set is ever left empty by a move.
+  CoordinateSet(const CoordinateSet&) = default;
+  CoordinateSet& operator=(const CoordinateSet&) = default;
+
+  Tensor coords() const;
+  std::int64_t rows() const;
+  std::int64_t items() const;
+  Device device() const;
+  std::optional<Int3> grid() const;
+  /// The grid, or else the largest coordinate plus one along each axis.
+  Int3 spatial_shape() const;
+
+  /// A voxel's size along each axis, in those of the set that was given by its coordinates.
+  std::array<double, 3> scale() const;
+
+  /// Keeps a dense tensor with the set, in place of any under that key. Users' keys are apart from
+  /// the library's maps, and each device's copy of a set has its own.
+  void register_spatial_cache(const std::string& key, const Tensor& value) const;
+  std::optional<Tensor> get_spatial_cache(const std::string& key) const;
+  /// Removes all of the user's entries, or one. Maps last as long as the set.
+  void clear_spatial_cache() const;
+  void clear_spatial_cache(const std::string& key) const;
+  /// What has been built or registered so far. A set that is derived from this one is one entry,
+  /// which counts all that it holds in turn.
+  std::vector<CacheEntry> spatial_cache() const;
+  std::size_t spatial_cache_bytes() const;
+
+  /// The map that `subm_conv` uses for this kernel.
+  NeighborMap neighbor_map(Int3 kernel = 3, Int3 dilation = 1) const;
+
+  CoordinateSet to(Device device) const;
+
+  /// Whether both list the same voxels in the same order, in as many items.
+  friend bool operator==(const CoordinateSet& a, const CoordinateSet& b);
+
+ private:
+  friend const detail::Space& space_of(const CoordinateSet& set) { return *set.space_; }
+
+  std::shared_ptr<const detail::Space> space_;
+};
+
+}  // namespace espalier

@@ -1,0 +1,30 @@
+// Printing.
+#pragma once
+
+#include <iosfwd>
+#include <string>
+
+#include "espalier/expr/kinds.hpp"
+#include "espalier/expr/term.hpp"
+
+namespace espalier {
+namespace detail {
+
+std::string describe(const Term& tensor, bool spatial);
+std::ostream& write(std::ostream& out, const std::string& text);
+
+}  // namespace detail
+
+/// The shape, dtype and device, then the first and last values. An expression is evaluated.
+template <Expression E>
+std::string to_string(const E& expression) {
+  return detail::describe(*detail::evaluate(detail::Access::lower(expression)),
+                          SparseExpression<E>);
+}
+
+template <Expression E>
+std::ostream& operator<<(std::ostream& out, const E& expression) {
+  return detail::write(out, to_string(expression));
+}
+
+}  // namespace espalier

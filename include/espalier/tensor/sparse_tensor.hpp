@@ -1,0 +1,41 @@
+// Features on voxels.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "espalier/space/coordinate_set.hpp"
+#include "espalier/tensor/varlen_tensor.hpp"
+
+namespace espalier {
+
+/// Features [rows, channels…], one row for each voxel of a coordinate set. Rows keep the order in
+/// which they were given.
+class SparseTensor : public detail::Methods<SparseTensor, SparseTensor, VarLenTensor> {
+ public:
+  SparseTensor() = default;
+  explicit SparseTensor(detail::TermPtr term) : Methods(std::move(term)) {}
+
+  /// `coords` is int32 [rows, 4] as (item, x, y, z). It is checked here, and follows `feats` to
+  /// its device.
+  SparseTensor(const Tensor& feats, const Tensor& coords, const Declared& declared = {});
+
+  /// Shares a set, and with it every map that has been built on it.
+  SparseTensor(const Tensor& feats, const CoordinateSet& set);
+
+  /// An item for each pair. Coordinates are int32 [rows, 3], or [rows, 4] whose items are ignored.
+  static SparseTensor from_tensor_list(const std::vector<Tensor>& feats,
+                                       const std::vector<Tensor>& coords);
+
+  /// Every voxel from `box[0..2]` to `box[3..5]` inclusive, sorted. `shape` is (items, channels…).
+  static SparseTensor full(const std::array<int, 6>& box, const Shape& shape, double value,
+                           TensorOptions options = {});
+
+  /// Evaluates an expression.
+  template <detail::Deferred E>
+  SparseTensor(const E& expression)
+      : SparseTensor(
+            detail::evaluate(detail::Access::lower(detail::as_kind<SparseTensor>(expression)))) {}
+};
+
+}  // namespace espalier

@@ -1,0 +1,67 @@
+// The dense tensor.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <type_traits>
+#include <vector>
+
+#include "espalier/expr/lazy.hpp"
+
+namespace espalier {
+namespace detail {
+class Cell;
+}
+
+/// An immutable, row-major array on one device. Copies share its memory; assignment rebinds.
+class Tensor : public detail::Methods<Tensor, Tensor, detail::Handle> {
+ public:
+  Tensor() = default;
+  explicit Tensor(detail::TermPtr term) : Methods(std::move(term)) {}
+
+  /// Copies host values, which give the dtype.
+  Tensor(const std::vector<float>& values, const Shape& shape);
+  Tensor(const std::vector<std::int32_t>& values, const Shape& shape);
+  Tensor(const std::vector<std::int64_t>& values, const Shape& shape);
+  Tensor(const std::vector<std::uint8_t>& values, const Shape& shape);
+  Tensor(const std::vector<bool>& values, const Shape& shape);
+
+  /// Evaluates an expression.
+  template <detail::Deferred E>
+  Tensor(const E& expression)
+      : Tensor(detail::evaluate(detail::Access::lower(detail::as_kind<Tensor>(expression)))) {}
+
+  /// Copies `shape.numel()` elements of `dtype` from host memory, which need not be aligned.
+  static Tensor from_bytes(const void* bytes, const Shape& shape, DType dtype, Device device = {});
+
+  /// Copies the elements as they are stored, `nbytes()` in all, to host memory.
+  void copy_bytes_to(void* bytes) const;
+  std::size_t nbytes() const { return static_cast<std::size_t>(numel()) * size_of(dtype()); }
+
+  /// Copies the elements to the host in row-major order, converted to `T`.
+  template <class T>
+  std::vector<T> to_vector() const {
+    static_assert(std::is_arithmetic_v<T>, "to_vector<T>() converts to a number type");
+    if constexpr (std::is_same_v<T, float>) {
+      return floats();
+    } else if constexpr (std::is_same_v<T, std::int64_t>) {
+      return integers();
+    } else if (is_floating(dtype()) && (std::is_floating_point_v<T> || std::is_same_v<T, bool>)) {
+      const std::vector<float> values = floats();
+      return std::vector<T>(values.begin(), values.end());
+    } else {
+      const std::vector<std::int64_t> values = integers();
+      return std::vector<T>(values.begin(), values.end());
+    }
+  }
+
+ private:
+  friend class detail::Cell;
+  /// As a base, it lets argument-dependent lookup find this namespace's operators.
+  struct Lookup {};
+
+  std::vector<float> floats() const;
+  std::vector<std::int64_t> integers() const;
+};
+
+}  // namespace espalier

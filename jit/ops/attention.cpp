@@ -1,0 +1,94 @@
+#include "espalier/ops/attention.hpp"
+
+#include <cmath>
+
+#include "ops/rule.hpp"
+#include "space/partition.hpp"
+
+namespace espalier::detail::rules {
+namespace {
+
+i64 items_of(const Type& x) { return x.space != nullptr ? x.space->layout().items() : x.shape[0]; }
+
+void check_operand(std::string_view op, std::string_view name, const Type& x, const Type& q) {
+  check_device(op, name, x, q);
+  check_floating(op, name, x);
+  if (x.space != nullptr && x.shape.rank() != 3)
+    fail(op, "a row of ", name, " must be [heads, D], but is ", x.shape.slice(1));
+  if (x.space == nullptr) {
+    if (x.shape.rank() != 4)
+      fail(op, "a dense ", name, " must be [items, length, heads, D], but is ", x.shape);
+    check_rows(op, x.shape.slice(0, 2).numel());
+  }
+  if (x.shape[-1] < 1 || x.shape[-1] > Attend::kMaxHeadSize) {
+    fail(op, "the head size of ", name, " must be from 1 to ", Attend::kMaxHeadSize, ", but is ",
+         x.shape[-1]);
+  }
+  if (x.shape[-2] != q.shape[-2])
+    fail(op, "q has ", q.shape[-2], " heads, but ", name, " has ", x.shape[-2]);
+  if (items_of(x) != items_of(q))
+    fail(op, "q has ", items_of(q), " items, but ", name, " has ", items_of(x));
+}
+
+/// The node for these operands, short of its sequences.
+Attend checked(std::string_view op, const Type& q, const Type& k, const Type& v,
+               const AttentionOptions& options) {
+  check_operand(op, "q", q, q);
+  check_operand(op, "k", k, q);
+  check_operand(op, "v", v, q);
+  const i64 depth = q.shape[-1];
+  if (k.shape[-1] != depth) fail(op, "q has the head size ", depth, ", but k has ", k.shape[-1]);
+  if (k.space != nullptr && v.space != nullptr) {
+    common_space(op, *k.space, *v.space);
+  } else if (k.shape.with(-1, 1) != v.shape.with(-1, 1)) {
+    fail(op, "k and v must have the same rows, but their shapes are ", k.shape, " and ", v.shape);
+  }
+  const float scale = options.scale.value_or(1 / std::sqrt(static_cast<float>(depth)));
+  if (!std::isfinite(scale)) fail(op, "the scale must be finite, but is ", scale);
+  return {.heads = q.shape[-2],
+          .depth = depth,
+          .width = v.shape[-1],
+          .scale = scale,
+          .causal = options.causal};
+}
+
+Runs items_as_runs(const Type& x) {
+  if (x.space == nullptr) return {.length = x.shape[1]};
+  return {x.space->layout().starts()};
+}
+
+RulePtr attended(std::string_view op, const Type& q, const Type& k, const Type& v,
+                 const Attend& node) {
+  Type result = shaped(q, q.shape.with(-1, node.width));
+  result.dtype = promote(q.dtype, promote(k.dtype, v.dtype));
+  return rule(op, result, [=, dtype = result.dtype, size = result.shape.numel()](Values in) {
+    if (in[1]->size == 0) return constant(0, dtype, size);
+    return attend(in[0], in[1], in[2], dtype, node, op);
+  });
+}
+
+}  // namespace
+
+RulePtr attention(const Type& q, const Type& k, const Type& v, const AttentionOptions& options) {
+  constexpr std::string_view kOp = "attention";
+  Attend node = checked(kOp, q, k, v, options);
+  node.queries = items_as_runs(q);
+  node.keys = items_as_runs(k);
+  node.sequences = items_of(q);
+  return attended(kOp, q, k, v, node);
+}
+
+RulePtr window_attention(const Type& q, const Type& k, const Type& v, const Windows& of_queries,
+                         const Windows& of_keys, const AttentionOptions& options) {
+  constexpr std::string_view kOp = "window_attention";
+  Attend node = checked(kOp, q, k, v, options);
+  const Partition queries = partition(kOp, q.space->voxels(), of_queries.size, of_queries.shift);
+  const Partition keys = partition(kOp, k.space->voxels(), of_keys.size, of_keys.shift);
+  node.queries = {queries.groups.offsets, queries.groups.members};
+  node.keys = {keys.groups.offsets, keys.groups.members};
+  node.partners = pair_windows(q.space->voxels(), queries, keys);
+  node.sequences = queries.groups.count;
+  return attended(kOp, q, k, v, node);
+}
+
+}  // namespace espalier::detail::rules

@@ -1,0 +1,169 @@
+#include "ops/fold.hpp"
+
+#include <cmath>
+
+#include "espalier/ops/arithmetic.hpp"
+#include "espalier/ops/compare.hpp"
+#include "ops/broadcast.hpp"
+
+namespace espalier::detail {
+namespace {
+
+/// More terms than this are folded in two stages, for parallelism and for precision.
+constexpr i64 kLongestFold = 512;
+/// A longer last axis is folded as rows are.
+constexpr i64 kWidestFold = 65536;
+
+constexpr std::string_view kPartial = "partial_reduce";
+
+/// Across `rows`, or with none, within each row.
+Value folded(Value x, i64 count, RelationPtr rows, i64 width, Reduction op,
+             std::string_view label = {}) {
+  const auto with = [&](const ScalarOp& how, double start) {
+    return reduce(std::move(x), count, {std::move(rows), width, &how, start}, label);
+  };
+  switch (op) {
+    case Reduction::prod: return with(scalar_ops::mul, 1);
+    case Reduction::max: return with(scalar_ops::maximum, -INFINITY);
+    case Reduction::min: return with(scalar_ops::minimum, INFINITY);
+    default: return with(scalar_ops::add, 0);
+  }
+}
+
+Value fold_axes(Value x, const Shape& shape, const std::vector<bool>& reduced, Reduction op) {
+  const bool has_columns = shape.rank() > 1 && shape[-1] <= kWidestFold;
+  const int leading = shape.rank() - int(has_columns);
+  const i64 width = has_columns ? shape[-1] : 1;
+  Strided order;
+  i64 rows = 1, taps = 1;
+  for (const bool inner : {false, true}) {
+    for (int axis = 0; axis < leading; ++axis) {
+      if (reduced[axis] != inner) continue;
+      order.digits.push_back({shape[axis], shape.slice(axis + 1, leading).numel()});
+      (inner ? taps : rows) *= shape[axis];
+    }
+  }
+  order = order.simplified();
+  if (taps > kLongestFold) {
+    const i64 run = std::llround(std::sqrt(double(taps))), runs = ceil_div(taps, run);
+    if (!order.is_identity(rows * taps))
+      x = take_rows(x, affine_relation(order), rows * taps, width);
+    x = folded(x, rows * runs, affine_relation({{{rows, taps}, {runs * run, 1, 0, taps}}}, run),
+               width, op, kPartial);
+    order = {{{rows * runs, 1}}};
+    taps = runs;
+  }
+  if (taps > 1) x = folded(x, rows, affine_relation(order, taps), width, op, "reduce");
+  return has_columns && reduced.back() ? folded(x, rows, nullptr, width, op) : x;
+}
+
+/// An extreme of no rows is 0.
+Value zero_if_empty(const Value& x, const Groups& groups, Reduction op) {
+  if (!groups.may_be_empty || (op != Reduction::max && op != Reduction::min)) return x;
+  const Value present =
+      map(scalar_ops::greater, {int32, boolean, groups.count}, group_sizes(groups), 0.0);
+  return map(scalar_ops::where, {x->dtype, x->dtype, x->size},
+             along_rows(present, groups.count, x->size / groups.count), x, 0.0);
+}
+
+Value divided(const Value& sum, const Value& terms) {
+  const Value divisor = apply(scalar_ops::maximum, terms->size, terms, 1.0);
+  return apply(scalar_ops::div, sum->size, sum,
+               along_rows(divisor, terms->size, sum->size / terms->size));
+}
+
+}  // namespace
+
+std::string_view name_of(Reduction op) {
+  constexpr std::array kNames{"sum", "mean", "prod", "max", "min", "first"};
+  return kNames.at(static_cast<int>(op));
+}
+
+DType reduced_dtype(Reduction op, DType dtype) {
+  if (is_floating(dtype)) return dtype;
+  return op == Reduction::mean                           ? float32
+         : op == Reduction::sum || op == Reduction::prod ? int64
+                                                         : dtype;
+}
+
+Value group_sizes(const Groups& groups) {
+  const Value offsets = input(groups.offsets, int32, groups.count + 1);
+  const auto from = [&](i64 first) {
+    return take_rows(offsets, affine_relation({{{groups.count, 1}}, first}), groups.count, 1);
+  };
+  return map(scalar_ops::sub, {int32, int32, groups.count}, from(1), from(0));
+}
+
+RulePtr reduced_groups(std::string_view name, const Type& x, Type result, const Groups& groups,
+                       Reduction op) {
+  if (op == Reduction::first) return picked_rows(name, x, result, groups.first());
+  result.dtype = reduced_dtype(op, x.dtype);
+  return rule(name, result, [=, width = entry_width(name, x)](Values in) {
+    if (in[0]->size == 0)
+      return constant(op == Reduction::prod, result.dtype, result.shape.numel());
+    Value total =
+        folded(in_registers(in[0], result.dtype), groups.count, groups.relation(), width, op);
+    if (op == Reduction::mean) total = divided(total, group_sizes(groups));
+    return named(zero_if_empty(total, groups, op), result.dtype, name);
+  });
+}
+
+Reducer::Reducer(std::string_view op, const Type& x, const std::vector<i64>& dims)
+    : x_(shaped(x, x.shape)), reduced_(x.shape.rank()), kept_(x.shape) {
+  if (x.space != nullptr) kept_ = kept_.with(0, x.space->layout().items());
+  for (const i64 dim : dims) {
+    const int axis = axis_of(op, x, dim);
+    if (reduced_[axis]) fail(op, "[", join(dims), "] names axis ", axis, " twice");
+    reduced_[axis] = true;
+    kept_ = kept_.with(axis, 1);
+  }
+}
+
+Reducer Reducer::over(std::string_view op, const Type& x, const Dims& dims) {
+  std::vector<i64> axes = dims.values();
+  for (int axis = 0; dims.values().empty() && axis < x.shape.rank(); ++axis) axes.push_back(axis);
+  return {op, x, axes};
+}
+
+Type Reducer::result(bool keepdim, DType dtype) const {
+  std::vector<i64> sizes;
+  for (int axis = 0; axis < kept_.rank(); ++axis) {
+    if (keepdim || !reduced_[axis]) sizes.push_back(kept_[axis]);
+  }
+  return {sizes, nullptr, x_.device, dtype};
+}
+
+i64 Reducer::terms() const {
+  i64 count = 1;
+  for (int axis = 0; axis < kept_.rank(); ++axis) count *= reduced_[axis] ? x_.shape[axis] : 1;
+  return count;
+}
+
+Value Reducer::fold(const Value& x, Reduction op) const {
+  if (x->size == 0) return constant(op == Reduction::prod, register_type(x->dtype), kept_.numel());
+  if (!by_item()) return fold_axes(x, x_.shape, reduced_, op);
+  const auto& [runs, items] = x_.space->layout().stages();
+  const i64 width = row_width(x_);
+  Value total = folded(x, runs->items(), runs->groups().relation(), width, op, kPartial);
+  total = folded(total, items->items(), items->groups().relation(), width, op, "reduce");
+  return fold_axes(zero_if_empty(total, items->groups(), op), x_.shape.with(0, items->items()),
+                   reduced_, op);
+}
+
+Value Reducer::average(const Value& sum, int correction) const {
+  if (!by_item())
+    return apply(scalar_ops::div, sum->size, sum, double(std::max<i64>(terms() - correction, 1)));
+  const i64 items = kept_[0];
+  const Value count =
+      apply(scalar_ops::mul, items, group_sizes(x_.space->layout().groups()), double(terms()));
+  return divided(sum, apply(scalar_ops::sub, items, count, correction));
+}
+
+Value Reducer::spread(Value result) const {
+  const Type type{kept_, nullptr, x_.device, result->dtype};
+  Arg operand(type, std::move(result));
+  broadcast(operand, x_);
+  return operand.value;
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,48 @@
+// Lowering reductions.
+#pragma once
+
+#include "espalier/core/dims.hpp"
+#include "espalier/core/options.hpp"
+#include "ops/rule.hpp"
+
+namespace espalier::detail {
+
+std::string_view name_of(Reduction op);
+DType reduced_dtype(Reduction op, DType dtype);
+
+/// int32: each group's number of rows.
+Value group_sizes(const Groups& groups);
+
+/// Each group of rows of `x` as one row of the result, whose dtype this sets.
+RulePtr reduced_groups(std::string_view name, const Type& x, Type result, const Groups& groups,
+                       Reduction op);
+
+/// Reduces some axes of values that have one type.
+class Reducer {
+ public:
+  /// If `x` has items, their rows are always reduced, and axis 0 stands for the items.
+  Reducer(std::string_view op, const Type& x, const std::vector<i64>& dims);
+
+  /// No axes mean all.
+  static Reducer over(std::string_view op, const Type& x, const Dims& dims);
+
+  Type result(bool keepdim, DType dtype) const;
+
+  /// `op` is not `first`. The result has the register type of `x`.
+  Value fold(const Value& x, Reduction op) const;
+  /// A float32 sum, over its number of terms less `correction`.
+  Value average(const Value& sum, int correction = 0) const;
+  /// A result, back at each of the elements that it came from.
+  Value spread(Value result) const;
+
+ private:
+  bool by_item() const { return x_.space != nullptr && !reduced_[0]; }
+  /// The terms in each result: of one row, if `by_item`.
+  i64 terms() const;
+
+  Type x_;
+  std::vector<bool> reduced_;
+  Shape kept_;
+};
+
+}  // namespace espalier::detail

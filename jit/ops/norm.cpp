@@ -1,0 +1,50 @@
+#include "espalier/ops/norm.hpp"
+
+#include "espalier/ops/arithmetic.hpp"
+#include "espalier/ops/math.hpp"
+#include "ops/rule.hpp"
+
+namespace espalier::detail {
+namespace {
+
+Value row_mean(Value x, i64 rows, i64 width) {
+  return apply(scalar_ops::div, rows,
+               reduce(std::move(x), rows, {nullptr, width, &scalar_ops::add, 0}), double(width));
+}
+
+}  // namespace
+
+Type LayerNorm::check(const Type& x, const Type& gain, const Type& bias) const {
+  return check_norm("layer_norm", x, gain, bias, eps);
+}
+
+// The variance is taken about the mean, in a second pass, so that a large mean costs no precision.
+Value LayerNorm::lower(const Type& result, const Arg& x, const Arg& gain, const Arg& bias) const {
+  const i64 size = result.shape.numel(), width = result.shape[-1];
+  if (width == 0) return input(nullptr, result.dtype, 0);
+  const i64 rows = size / width;
+  const Value centred = apply(scalar_ops::sub, size, x.value,
+                              along_rows(row_mean(x.value, rows, width), rows, width));
+  const Value variance = row_mean(apply(scalar_ops::square, size, centred), rows, width);
+  Value scale = along_rows(
+      apply(scalar_ops::rsqrt, rows, apply(scalar_ops::add, rows, variance, eps)), rows, width);
+  if (!gain.value && !bias.value) {
+    return map(scalar_ops::mul, {float32, result.dtype, size, "layer_norm"}, centred,
+               std::move(scale));
+  }
+  return scale_and_shift(apply(scalar_ops::mul, size, centred, std::move(scale)), gain.value,
+                         bias.value, result, "layer_norm");
+}
+
+RulePtr rules::rms_norm(const Type& x, const Type& gain, float eps) {
+  const Type result = check_norm("rms_norm", x, gain, {.role = Role::absent}, eps);
+  return rule("rms_norm", result, [=](Values in) {
+    const i64 size = in[0]->size, width = result.shape[-1], rows = size / width;
+    const Value power = row_mean(apply(scalar_ops::square, size, in[0]), rows, width);
+    const Value scale = apply(scalar_ops::rsqrt, rows, apply(scalar_ops::add, rows, power, eps));
+    return scale_and_shift(apply(scalar_ops::mul, size, in[0], along_rows(scale, rows, width)),
+                           in[1], nullptr, result, "rms_norm");
+  });
+}
+
+}  // namespace espalier::detail

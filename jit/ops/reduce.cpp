@@ -1,0 +1,79 @@
+#include "espalier/ops/reduce.hpp"
+
+#include "espalier/ops/arithmetic.hpp"
+#include "espalier/ops/cast.hpp"
+#include "espalier/ops/compare.hpp"
+#include "espalier/ops/math.hpp"
+#include "ops/broadcast.hpp"
+#include "ops/fold.hpp"
+
+namespace espalier::detail::rules {
+namespace {
+
+/// Whether `x` is the extreme `y`. If there is a NaN, that is the extreme.
+constexpr ScalarOp kAttains{"attains", 2, Typing::predicate, 3, "truth<T>((x == y) | (x != x))"};
+
+RulePtr reduced(std::string_view name, const Type& x, const Reducer& reducer, Reduction op,
+                bool keepdim) {
+  const DType dtype = reduced_dtype(op, x.dtype);
+  return rule(name, reducer.result(keepdim, dtype), [=](Values in) {
+    const Value total = reducer.fold(in_registers(in[0], dtype), op);
+    return named(op == Reduction::mean ? reducer.average(total) : total, dtype, name);
+  });
+}
+
+}  // namespace
+
+RulePtr reduce(const Type& x, Reduction op, const Dims& dims, bool keepdim) {
+  if (op == Reduction::first) fail("reduce", "first is for rows alone: use select or global_pool");
+  return reduced(name_of(op), x, Reducer::over(name_of(op), x, dims), op, keepdim);
+}
+
+RulePtr global_pool(const Type& x, Reduction op) {
+  constexpr std::string_view kOp = "global_pool";
+  if (op != Reduction::first) return reduced(kOp, x, Reducer(kOp, x, {}), op, true);
+  const Groups items = x.space->layout().groups();
+  return reduced_groups(kOp, x, dense_like(x, x.shape.with(0, items.count)), items, op);
+}
+
+RulePtr variance(const Type& x, const Dims& dims, bool keepdim, int correction, bool root) {
+  const std::string_view op = root ? "std" : "var";
+  const Reducer reducer = Reducer::over(op, x, dims);
+  const DType dtype = reduced_dtype(Reduction::mean, x.dtype);
+  return rule(op, reducer.result(keepdim, dtype), [=](Values in) {
+    const Value values = in_registers(in[0], float32);
+    const Value mean = reducer.average(reducer.fold(values, Reduction::sum));
+    const Value centred = apply(scalar_ops::sub, values->size, values, reducer.spread(mean));
+    const Value squares =
+        reducer.fold(apply(scalar_ops::square, values->size, centred), Reduction::sum);
+    return map(root ? scalar_ops::sqrt : scalar_ops::copy, {float32, dtype, squares->size, op},
+               reducer.average(squares, correction));
+  });
+}
+
+RulePtr arg_reduce(const Type& x, Reduction op, int dim, bool keepdim) {
+  const std::string_view name = op == Reduction::max ? "argmax" : "argmin";
+  const int axis = axis_within_rows(name, x, dim);
+  const i64 length = x.shape[axis], size = x.shape.numel();
+  if (length == 0) fail(name, "axis ", dim, " of ", x.shape, " is empty");
+  const Type dense = dense_like(x, x.shape);
+  const Reducer reducer(name, dense, {axis});
+  Type result = reducer.result(keepdim, int64);
+  result.space = x.space;
+
+  return rule(name, result, [=](Values in) {
+    // A half value must be the same where it is compared as where it was folded, cut or no cut.
+    const Value values = map(scalar_ops::copy, {x.dtype, x.dtype, size, {}, true}, in[0]);
+    const Value attains =
+        map(kAttains, {x.dtype, boolean, size}, values, reducer.spread(reducer.fold(values, op)));
+    const DType counter = length <= kMaxRows ? int32 : int64;
+    const Type line{Shape{length}.join(std::vector<i64>(x.shape.rank() - axis - 1, 1))};
+    Arg places(line, converted(positions(length), counter));
+    broadcast(places, dense);
+    const Value candidates =
+        map(scalar_ops::where, {counter, counter, size}, attains, places.value, whole(length - 1));
+    return named(reducer.fold(candidates, Reduction::min), int64, name);
+  });
+}
+
+}  // namespace espalier::detail::rules

@@ -1,0 +1,122 @@
+#include <cmath>
+
+#include "espalier/ops/cast.hpp"
+#include "espalier/ops/points.hpp"
+#include "kernels/space/points.hpp"
+#include "ops/fold.hpp"
+#include "runtime/execute.hpp"
+#include "runtime/tasks.hpp"
+#include "space/sort.hpp"
+
+namespace espalier {
+namespace detail {
+namespace {
+
+constexpr std::string_view kOp = "voxelize";
+constexpr int kLimit = CoordinateSet::kLimit;
+
+std::optional<Int3> grid_of(const VoxelizeOptions& options) {
+  Int3 grid;
+  for (int axis = 0; axis < 3; ++axis) {
+    const double size = options.voxel_size[axis];
+    if (!(size > 0 && std::isfinite(size)))
+      fail(kOp, "the voxel size ", to_string(options.voxel_size), " must be positive");
+    if (!options.range) continue;
+    const auto [low, high] = *options.range;
+    // A range that is a whole number of voxels but for float32's rounding gets no extra one.
+    const double exact = (double{high[axis]} - low[axis]) / size;
+    const double voxels =
+        std::abs(exact - std::round(exact)) < 1e-5 * exact ? std::round(exact) : std::ceil(exact);
+    if (!(voxels >= 1 && voxels <= kLimit + 1)) {
+      fail(kOp, "the range from ", to_string(low), " to ", to_string(high), " must hold from 1 to ",
+           kLimit + 1, " voxels of ", to_string(options.voxel_size), " along each axis");
+    }
+    grid[axis] = static_cast<int>(voxels);
+  }
+  return options.range ? std::optional(grid) : std::nullopt;
+}
+
+GroupedVoxels bin(const Term& points, const VoxelizeOptions& options, Int3 grid) {
+  const Type& type = points.type;
+  const i64 count = type.shape[0], items = points.space ? points.space->layout().items() : 1;
+  const auto [low, high] = options.range.value_or(VoxelizeOptions::Range{});
+  const Float3 size = options.voxel_size;
+  BufferPtr entries = allocate<kernels::Entry>(type.device, count);
+  const BufferPtr fault = filled(type.device, 1, kernels::kNoFault);
+  run_task(type.device, count,
+           kernels::BinPoints{buffer_of(points)->as<float>(),
+                              points.space ? points.space->layout().items_of_rows() : nullptr,
+                              type.shape[1],
+                              {low.x, low.y, low.z},
+                              {high.x, high.y, high.z},
+                              {size.x, size.y, size.z},
+                              {grid.x, grid.y, grid.z},
+                              int(items),
+                              entries->as<kernels::Entry>(),
+                              fault->as<int>()});
+  GroupedVoxels grouped = group_by_voxel(std::move(entries), count, items, 1, fault->as<int>());
+  if (grouped.fault != kernels::kNoFault) {
+    fail(kOp, "point ", grouped.fault, ", (",
+         join(download<float>(*buffer_of(points), 3, grouped.fault * type.shape[1])),
+         "), lies beyond the limit of ±", kLimit, " voxels of ", to_string(size),
+         "; a range drops such points");
+  }
+  ++counters.map_builds;
+  return grouped;
+}
+
+Tensor vote(const Tensor& labels, const GroupedVoxels& grouped) {
+  const Device device = labels.device();
+  const i64 count = labels.numel(), voxels = grouped.groups.count;
+  const Tensor wide = labels.to(int64);
+  BufferPtr entries = allocate<kernels::Entry>(device, count);
+  run_task(device, count,
+           kernels::LabelEntries{grouped.group_of->as<int>(), buffer_of(wide)->as<i64>(),
+                                 int(voxels), entries->as<kernels::Entry>()});
+  entries = sort_entries(std::move(entries), count);
+  const BufferPtr winners = allocate<i64>(device, voxels);
+  run_task(device, voxels,
+           kernels::Vote{entries->as<kernels::Entry>(), grouped.groups.offsets->as<int>(),
+                         winners->as<i64>()});
+  return stored_tensor(winners, {voxels}, int64).to(labels.dtype());
+}
+
+void check_labels(const Tensor& labels, const Type& points) {
+  check_device(kOp, "the tensor of labels", type_of(labels), points);
+  if (is_floating(labels.dtype()) || labels.shape() != Shape{points.shape[0]}) {
+    fail(kOp, "the labels must be integers of the shape [", points.shape[0], "], but are ",
+         labels.dtype(), " ", labels.shape());
+  }
+}
+
+}  // namespace
+}  // namespace detail
+
+Voxelized voxelize(const detail::Evaluated& points, const VoxelizeOptions& options) {
+  using namespace detail;
+  const Type& type = points.type();
+  if (type.dtype != float32 || type.shape.rank() != 2 || type.shape[1] < 3) {
+    fail(kOp, "the points must be float32 [P, 3 or more], but are ", type.dtype, " ", type.shape);
+  }
+  check_rows(kOp, type.shape[0]);
+  if (options.labels.defined()) check_labels(options.labels, type);
+  const std::optional<Int3> grid = grid_of(options);
+  const GroupedVoxels grouped = bin(points.term(), options, grid.value_or(0));
+
+  const Bounds hull =
+      grid ? Bounds{0, {grid->x - 1, grid->y - 1, grid->z - 1}} : Bounds{-kLimit, kLimit};
+  const auto space = std::make_shared<Space>(
+      std::make_shared<Voxels>(std::make_shared<Layout>(type.device, grouped.item_offsets),
+                               std::make_shared<Coords>(grouped.coords),
+                               Voxels::Facts{.grid = grid, .hull = hull, .sorted = true}));
+  const Arg all(type, points.term().value);
+  const RulePtr features =
+      reduced_groups(kOp, type, moved_to(type, *space), grouped.groups, options.op);
+  return {Lazy<SparseTensor>(apply_rule(features, {&all, 1})),
+          stored_tensor(grouped.group_of, {type.shape[0]}, int32),
+          stored_tensor(execute(group_sizes(grouped.groups), type.device), {grouped.groups.count},
+                        int32),
+          options.labels.defined() ? vote(options.labels, grouped) : Tensor()};
+}
+
+}  // namespace espalier

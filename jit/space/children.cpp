@@ -1,0 +1,58 @@
+#include "space/children.hpp"
+
+#include "kernels/space/children.hpp"
+#include "kernels/space/index.hpp"
+#include "kernels/space/window.hpp"
+#include "runtime/tasks.hpp"
+#include "space/sort.hpp"
+
+namespace espalier::detail {
+namespace {
+
+using kernels::Entry;
+
+/// The order is kept with the slots, and the other parts with the order.
+enum ChildPart : u64 { kStarts, kPicks, kNumbers, kParentOrder };
+
+BufferPtr order_children(const BufferPtr& parent_order, i64 parents, const Buffer& slots, i64 rows,
+                         i64 children) {
+  const Device device = slots.device;
+  const BufferPtr position_of = parent_order ? allocate<int>(device, parents) : nullptr;
+  if (parent_order)
+    run_task(device, parents,
+             kernels::InvertTable{parent_order->as<int>(), position_of->as<int>()});
+
+  BufferPtr entries = allocate<Entry>(device, rows), order = allocate<int>(device, rows);
+  const BufferPtr numbers = allocate<int>(device, rows), picks = allocate<int>(device, rows);
+  const BufferPtr starts = allocate<int>(device, children + 1);
+  run_task(device, rows,
+           kernels::ChildEntries{slots.as<int>(), data_of<int>(position_of), int(children),
+                                 entries->as<Entry>(), numbers->as<int>()});
+  entries = sort_entries(std::move(entries), rows);
+  run_task(device, rows,
+           kernels::ListChildren{entries->as<Entry>(), order->as<int>(), picks->as<int>()});
+  run_task(device, children + 1,
+           kernels::IndexOffsets{entries->as<Entry>(), rows, starts->as<int>()});
+
+  order->keep(kStarts, starts);
+  order->keep(kPicks, picks);
+  order->keep(kNumbers, numbers);
+  order->keep(kParentOrder, parent_order);  // Its address is the key, so it must not be reused.
+  ++counters.map_builds;
+  return order;
+}
+
+}  // namespace
+
+ChildTaps child_taps(const Relation& table, i64 parents, const Buffer& slots, i64 rows,
+                     i64 children) {
+  const Tables& theirs = table.tables();
+  const BufferPtr& order = slots.repacked.get(mix(address(theirs.order.get()), children), [&] {
+    return order_children(theirs.order, parents, slots, rows, children);
+  });
+  return {segments_relation({theirs.sources, order->kept(kStarts), order, order->kept(kPicks)},
+                            children, table.taps, parents),
+          table_relation(order->kept(kNumbers), false)};
+}
+
+}  // namespace espalier::detail

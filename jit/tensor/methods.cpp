@@ -1,0 +1,63 @@
+#include "espalier/expr/methods.hpp"
+
+#include "core/text.hpp"
+#include "runtime/devices.hpp"
+#include "space/space.hpp"
+#include "tensor/stored.hpp"
+
+namespace espalier::detail {
+
+Shape shape_of(const Type& type, bool spatial) {
+  if (type.space == nullptr) return type.shape;
+  const i64 items = type.space->layout().items();
+  if (!spatial) return type.shape.with(0, items);
+  const Int3 extent = type.space->voxels().extent();
+  return Shape{items, extent.x, extent.y, extent.z}.join(type.shape.slice(1));
+}
+
+const std::vector<i64>& offsets_of(const Space& space) { return space.layout().offsets(); }
+
+std::vector<i64> lengths_of(const Space& space) { return space.layout().lengths(); }
+
+std::vector<RowRange> layout_of(const Space& space) {
+  const std::vector<i64>& offsets = offsets_of(space);
+  std::vector<RowRange> ranges(offsets.size() - 1);
+  for (std::size_t item = 0; item < ranges.size(); ++item) {
+    ranges[item] = {offsets[item], offsets[item + 1]};
+  }
+  return ranges;
+}
+
+TermPtr batch_map_of(const Space& space) {
+  const Layout& layout = space.layout();
+  return stored_term({.shape = {layout.rows()}, .device = layout.device(), .dtype = int32},
+                     layout.item_of_row()->tables().sources);
+}
+
+CoordinateSet coordinate_set_of(const Space& space) {
+  return CoordinateSet(space.shared_from_this());
+}
+
+TermPtr features_of(const Arg& operand) {
+  Type type = operand.type;
+  type.space = nullptr;
+  return make_term(type, operand.value);
+}
+
+void check_single(const Type& type) {
+  if (type.shape.numel() != 1)
+    fail("item", "the tensor must have one element, but its shape is ", type.shape);
+}
+
+TermPtr move_to(const Arg& operand, Device device) {
+  TermPtr here = evaluate(operand);
+  if (device == here->type.device) return here;
+  const SpacePtr space = here->space ? here->space->to(device) : nullptr;
+  Type type = here->type;
+  type.device = device;
+  type.space = space.get();
+  return stored_term(type,
+                     copy_to(device, *buffer_of(*here), type.shape.numel() * size_of(type.dtype)));
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,56 @@
+#include "espalier/tensor/sparse_tensor.hpp"
+
+#include "core/text.hpp"
+#include "space/space.hpp"
+#include "tensor/stored.hpp"
+
+namespace espalier {
+namespace {
+
+using detail::fail;
+
+void check_rows(std::string_view op, const Tensor& feats, std::int64_t rows,
+                std::string_view giver) {
+  const Shape shape = feats.shape();
+  if (shape.rank() == 0) fail(op, "feats must have an axis of rows, but its shape is []");
+  if (shape[0] != rows) fail(op, "feats has ", shape[0], " rows, but ", giver, " ", rows);
+}
+
+detail::TermPtr on_space(const Tensor& feats, const detail::Space& space) {
+  const detail::Term& dense = detail::Access::term(feats);
+  detail::Type type = dense.type;
+  type.space = &space;
+  return make_term(type, dense.value);
+}
+
+detail::TermPtr with_lengths(const Tensor& feats, const std::vector<std::int64_t>& lengths) {
+  std::vector<std::int64_t> offsets{0};
+  for (const std::int64_t length : lengths) {
+    if (length < 0 || length > detail::kMaxRows) {
+      fail("VarLenTensor", "the length ", length, " of item ", offsets.size() - 1,
+           length < 0 ? " is negative" : " is beyond the limit");
+    }
+    offsets.push_back(offsets.back() + length);
+  }
+  check_rows("VarLenTensor", feats, offsets.back(), "the lengths add up to");
+  auto layout = std::make_shared<detail::Layout>(feats.device(), std::move(offsets));
+  return on_space(feats, *std::make_shared<detail::Space>(std::move(layout)));
+}
+
+detail::TermPtr with_set(const Tensor& feats, const CoordinateSet& set) {
+  check_rows("SparseTensor", feats, set.rows(), "the coordinates have");
+  return on_space(feats, space_of(set.to(feats.device())));
+}
+
+}  // namespace
+
+VarLenTensor::VarLenTensor(const Tensor& feats, const std::vector<std::int64_t>& lengths)
+    : VarLenTensor(with_lengths(feats, lengths)) {}
+
+SparseTensor::SparseTensor(const Tensor& feats, const CoordinateSet& set)
+    : SparseTensor(with_set(feats, set)) {}
+
+SparseTensor::SparseTensor(const Tensor& feats, const Tensor& coords, const Declared& declared)
+    : SparseTensor(feats, CoordinateSet(coords, declared)) {}
+
+}  // namespace espalier
