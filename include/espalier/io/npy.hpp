@@ -1,0 +1,17 @@
+// Reading and writing NumPy's .npy files.
+#pragma once
+
+#include <string>
+
+#include "espalier/tensor/tensor.hpp"
+
+namespace espalier {
+
+/// int8, int16 and uint16 become int32, and uint32 becomes int64. float64 is rounded to float32.
+/// Any other dtype that Espalier lacks is refused.
+Tensor load_npy(const std::string& path, Device device = {});
+
+/// The file appears whole or not at all. bfloat16, which NumPy lacks, is refused.
+void save_npy(const std::string& path, const Tensor& tensor);
+
+}  // namespace espalier

@@ -1,0 +1,28 @@
+// Writing points and voxels as binary PLY. A file appears whole or not at all.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "espalier/io/points.hpp"
+#include "espalier/tensor/sparse_tensor.hpp"
+
+namespace espalier {
+
+/// Positions are written with the cloud's origin added back. `columns` may be empty.
+void save_ply(const std::string& path, const PointCloud& cloud);
+
+struct SavePlyOptions {
+  Float3 voxel_size = 1;
+  /// The lowest corner of voxel (0, 0, 0).
+  std::array<double, 3> origin{};
+  /// A name for each channel, or none. Viewers show "red", "green" and "blue" as a colour.
+  std::vector<std::string> channels;
+};
+
+/// One vertex for each voxel: its centre, its features, and last its `item`.
+void save_ply(const std::string& path, const SparseTensor& voxels,
+              const SavePlyOptions& options = {});
+
+}  // namespace espalier

@@ -1,0 +1,79 @@
+// Multi-head attention, with its projections.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <variant>
+
+#include "espalier/nn/linear.hpp"
+#include "espalier/nn/norm.hpp"
+#include "espalier/ops/arithmetic.hpp"
+
+namespace espalier::nn {
+
+/// An RMS norm of each head of [..., heads, dim], with a gain of its own.
+struct MultiHeadRMSNorm : ModuleBase<MultiHeadRMSNorm> {
+  BOOST_HANA_DEFINE_STRUCT(MultiHeadRMSNorm, (Parameter, gamma));
+
+  MultiHeadRMSNorm(std::int64_t dim, std::int64_t heads);
+
+  template <Expression X>
+  detail::LazyOf<X> operator()(const X& x) const {
+    check(detail::type_of(x));
+    // A head's length counts as 1e-12 at least, as in PyTorch's `normalize`.
+    const float eps = 1e-24f / static_cast<float>(gamma.shape()[1]);
+    return detail::with_dtype(rms_norm(x, eps) * gamma, x.dtype());
+  }
+
+ private:
+  void check(const detail::Type& x) const;
+};
+
+/// What cross-attention reads: rows in as many items as the queries, or dense [items, length,
+/// channels].
+struct Context {
+  template <DenseExpression E>
+  Context(const E& dense) : held(std::in_place_index<0>, dense) {}
+  template <VarLenExpression E>
+  Context(const E& rows) : held(std::in_place_index<1>, rows) {}
+
+  std::variant<Lazy<Tensor>, Lazy<VarLenTensor>> held;
+};
+
+enum class AttentionMode : std::uint8_t {
+  full,
+  windowed,
+  /// Half of the heads have windows that are shifted by half their size.
+  double_windowed,
+};
+
+struct MultiHeadAttentionOptions {
+  /// The width of a context, which makes it cross-attention. That is full, and without rope.
+  std::optional<std::int64_t> ctx_channels = {};
+  AttentionMode attn_mode = AttentionMode::full;
+  Int3 window_size = 0;
+  /// Of `windowed` alone.
+  Int3 shift_window = 0;
+  bool qkv_bias = true;
+  bool use_rope = false;
+  std::array<float, 2> rope_freq = {1.f, 10000.f};
+  bool qk_rms_norm = false;
+};
+
+struct SparseMultiHeadAttention : ModuleBase<SparseMultiHeadAttention> {
+  BOOST_HANA_DEFINE_STRUCT(SparseMultiHeadAttention, (std::optional<Linear>, to_qkv),
+                           (std::optional<Linear>, to_q), (std::optional<Linear>, to_kv),
+                           (std::optional<MultiHeadRMSNorm>, q_rms_norm),
+                           (std::optional<MultiHeadRMSNorm>, k_rms_norm), (Linear, to_out));
+  std::int64_t heads, head_dim;
+  MultiHeadAttentionOptions options;
+
+  SparseMultiHeadAttention(std::int64_t channels, std::int64_t num_heads,
+                           const MultiHeadAttentionOptions& attention_options = {});
+
+  Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
+  Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x, const Context& context) const;
+};
+
+}  // namespace espalier::nn

@@ -1,0 +1,80 @@
+// Modules whose types are chosen at run time. They pass `Lazy` along, so they fuse as others do.
+#pragma once
+
+#include <initializer_list>
+#include <memory>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "espalier/nn/module_base.hpp"
+#include "espalier/tensor/sparse_tensor.hpp"
+
+namespace espalier::nn {
+
+/// Any module or function from a `Kind` to a `Kind`. What a lambda captures is not reflected.
+template <class Kind>
+class ModuleOf : public ModuleBase<ModuleOf<Kind>> {
+ public:
+  template <class M>
+  requires(!std::is_same_v<M, ModuleOf> && std::is_invocable_v<const M&, const Lazy<Kind>&>)
+      ModuleOf(M module)
+      : held_(std::make_shared<const Holder<M>>(std::move(module))) {}
+  // Copying only, so that none is ever left empty by a move.
+  ModuleOf(const ModuleOf&) = default;
+  ModuleOf& operator=(const ModuleOf&) = default;
+
+  Lazy<Kind> operator()(const Lazy<Kind>& x) const { return held_->forward(x); }
+
+  /// The module within, or null unless its type is exactly `M`.
+  template <class M>
+  const M* target() const {
+    const auto* holder = dynamic_cast<const Holder<M>*>(held_.get());
+    return holder != nullptr ? &holder->module : nullptr;
+  }
+
+ private:
+  friend class detail::Collector;
+
+  struct Interface {
+    virtual ~Interface() = default;
+    virtual Lazy<Kind> forward(const Lazy<Kind>& x) const = 0;
+    virtual void collect(const detail::Collector& collector) const = 0;
+  };
+
+  template <class M>
+  struct Holder final : Interface {
+    explicit Holder(M held) : module(std::move(held)) {}
+    Lazy<Kind> forward(const Lazy<Kind>& x) const override { return module(x); }
+    void collect(const detail::Collector& collector) const override { collector(module); }
+
+    M module;
+  };
+
+  void collect(const detail::Collector& collector) const { held_->collect(collector); }
+
+  std::shared_ptr<const Interface> held_;
+};
+
+/// A vector of modules, which are named by their places.
+template <class M>
+struct ModuleListOf : ModuleBase<ModuleListOf<M>>, std::vector<M> {
+  using std::vector<M>::vector;
+};
+
+/// A vector of modules that are applied in turn.
+template <class Kind>
+struct SequentialOf : ModuleBase<SequentialOf<Kind>>, std::vector<ModuleOf<Kind>> {
+  using std::vector<ModuleOf<Kind>>::vector;
+
+  Lazy<Kind> operator()(Lazy<Kind> x) const {
+    for (const ModuleOf<Kind>& module : *this) x = module(x);
+    return x;
+  }
+};
+
+using Module = ModuleOf<SparseTensor>;
+using ModuleList = ModuleListOf<Module>;
+using Sequential = SequentialOf<SparseTensor>;
+
+}  // namespace espalier::nn

@@ -1,0 +1,97 @@
+// Convolutions and changes of scale, as modules. Weights are [Co, Kx, Ky, Kz, Ci / groups].
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "espalier/nn/module_base.hpp"
+#include "espalier/ops/scale.hpp"
+
+namespace espalier::nn {
+
+struct ConvOptions {
+  Int3 stride = 1;
+  Int3 dilation = 1;
+  std::optional<Int3> padding = {};
+  std::int64_t groups = 1;
+  bool bias = true;
+};
+
+/// `subm_conv`, which keeps the voxels; or, given a stride or a padding, `conv`.
+struct SparseConv3d : ModuleBase<SparseConv3d> {
+  BOOST_HANA_DEFINE_STRUCT(SparseConv3d, (Parameter, weight), (Parameter, bias));
+  ConvOptions options;
+
+  SparseConv3d(std::int64_t in_channels, std::int64_t out_channels, Int3 kernel_size,
+               const ConvOptions& conv_options = {});
+
+  Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
+};
+
+struct InverseConvOptions {
+  std::int64_t groups = 1;
+  bool bias = true;
+};
+
+/// `inverse_conv`. The stride, the padding and the dilation are those of the op that it inverts.
+struct SparseInverseConv3d : ModuleBase<SparseInverseConv3d> {
+  BOOST_HANA_DEFINE_STRUCT(SparseInverseConv3d, (Parameter, weight), (Parameter, bias));
+  std::int64_t groups;
+
+  SparseInverseConv3d(std::int64_t in_channels, std::int64_t out_channels, Int3 kernel_size,
+                      InverseConvOptions options = {});
+
+  Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
+};
+
+/// `conv_transpose`, which makes new voxels.
+struct SparseConvTranspose3d : ModuleBase<SparseConvTranspose3d> {
+  BOOST_HANA_DEFINE_STRUCT(SparseConvTranspose3d, (Parameter, weight), (Parameter, bias));
+  ConvOptions options;
+
+  SparseConvTranspose3d(std::int64_t in_channels, std::int64_t out_channels, Int3 kernel_size,
+                        const ConvOptions& conv_options = {});
+
+  Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
+};
+
+struct SparseDownsample : ModuleBase<SparseDownsample> {
+  BOOST_HANA_DEFINE_STRUCT(SparseDownsample);
+  Int3 factor;
+  Reduction mode;
+
+  explicit SparseDownsample(Int3 by = 2, Reduction op = Reduction::mean) : factor(by), mode(op) {}
+
+  Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
+};
+
+struct SparseUpsample : ModuleBase<SparseUpsample> {
+  BOOST_HANA_DEFINE_STRUCT(SparseUpsample);
+  Int3 factor;
+
+  explicit SparseUpsample(Int3 by = 2) : factor(by) {}
+
+  Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
+  Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x, const detail::Evaluated& mask) const;
+};
+
+struct SparseSpatial2Channel : ModuleBase<SparseSpatial2Channel> {
+  BOOST_HANA_DEFINE_STRUCT(SparseSpatial2Channel);
+  Int3 factor;
+
+  explicit SparseSpatial2Channel(Int3 by = 2) : factor(by) {}
+
+  Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
+};
+
+struct SparseChannel2Spatial : ModuleBase<SparseChannel2Spatial> {
+  BOOST_HANA_DEFINE_STRUCT(SparseChannel2Spatial);
+  Int3 factor;
+
+  explicit SparseChannel2Spatial(Int3 by = 2) : factor(by) {}
+
+  Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
+  Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x, const detail::Evaluated& mask) const;
+};
+
+}  // namespace espalier::nn

@@ -1,0 +1,94 @@
+// Layers that treat each row alone. They take dense, variable-length and sparse tensors.
+#pragma once
+
+#include <cstdint>
+
+#include "espalier/nn/module_base.hpp"
+#include "espalier/ops/activations.hpp"
+#include "espalier/ops/linear.hpp"
+
+namespace espalier {
+namespace detail {
+
+/// What a module returns if it keeps its input's kind.
+template <class X>
+using LazyOf = Lazy<KindOf<X>>;
+
+}  // namespace detail
+
+namespace nn {
+
+struct Linear : ModuleBase<Linear> {
+  BOOST_HANA_DEFINE_STRUCT(Linear, (Parameter, weight), (Parameter, bias));
+
+  Linear(std::int64_t in_features, std::int64_t out_features, bool has_bias = true);
+
+  template <Expression X>
+  detail::LazyOf<X> operator()(const X& x) const {
+    return linear(x, weight, bias);
+  }
+};
+
+struct Identity : ModuleBase<Identity> {
+  template <Expression X>
+  detail::LazyOf<X> operator()(const X& x) const {
+    return x;
+  }
+};
+
+/// Holds any of the activations below.
+class Activation : public ModuleBase<Activation> {
+ public:
+  BOOST_HANA_DEFINE_STRUCT(Activation);
+
+  template <Expression X>
+  detail::LazyOf<X> operator()(const X& x) const {
+    return detail::elementwise(*op_, x);
+  }
+
+ protected:
+  explicit Activation(const detail::ScalarOp& op) : op_(&op) {}
+
+ private:
+  const detail::ScalarOp* op_;
+};
+
+struct ReLU : Activation {
+  ReLU() : Activation(detail::scalar_ops::relu) {}
+};
+
+struct SiLU : Activation {
+  SiLU() : Activation(detail::scalar_ops::silu) {}
+};
+
+struct GELU : Activation {
+  GELU() : Activation(detail::scalar_ops::gelu) {}
+};
+
+struct GELUTanh : Activation {
+  GELUTanh() : Activation(detail::scalar_ops::gelu_tanh) {}
+};
+
+/// Two linear layers around an activation. They are named 0 and 2, as in a `Sequential` of the
+/// three.
+struct MLP : ModuleBase<MLP> {
+  Linear first;
+  Activation activation;
+  Linear second;
+
+  MLP(std::int64_t in_features, std::int64_t hidden_features, std::int64_t out_features,
+      const Activation& between = SiLU());
+
+  template <Expression X>
+  detail::LazyOf<X> operator()(const X& x) const {
+    return second(activation(first(x)));
+  }
+
+ private:
+  friend class detail::Collector;
+
+  void collect(const detail::Collector& collector) const;
+};
+
+}  // namespace nn
+}  // namespace espalier

@@ -1,0 +1,63 @@
+// The members that every module has.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "espalier/nn/reflection.hpp"
+
+namespace espalier::nn {
+
+/// A module is a struct that derives from this, declares its parts with `BOOST_HANA_DEFINE_STRUCT`,
+/// and has an `operator()`. A part is a `Parameter`, a `Buffer` or a module; or an optional, a
+/// variant, a pointer, a tuple, a container or a Hana struct of parts. Copies of a module share all
+/// of its state.
+template <class Self>
+class ModuleBase : public detail::Mode {
+ public:
+  using EspalierModule = Self;
+
+  /// What is shared is listed once, under its first name.
+  Named<Parameter> named_parameters() const { return contents().named_parameters(); }
+  Named<Buffer> named_buffers() const { return contents().named_buffers(); }
+  std::vector<Parameter> parameters() const { return contents().unnamed_parameters(); }
+  std::vector<Buffer> buffers() const { return contents().unnamed_buffers(); }
+
+  /// Sets `is_training()`, here and in every module within. A new module is training.
+  Self& train(bool training = true) {
+    contents().train(training);
+    return static_cast<Self&>(*this);
+  }
+  Self& eval() { return train(false); }
+
+  /// In place. Only floating-point tensors change their dtype.
+  Self& to(Device device) { return convert(device, {}); }
+  Self& to(DType dtype) { return convert({}, dtype); }
+  Self& to(Device device, DType dtype) { return convert(device, dtype); }
+
+  /// Every parameter and buffer, under each of its names.
+  StateDict state_dict() const { return contents().state_dict(); }
+  /// Each tensor is cast and moved to suit the one that it replaces. If any is missing, extra or
+  /// misshapen, the error lists them all and the module is left as it was.
+  void load_state_dict(const StateDict& state) { contents().load_state_dict(state); }
+
+  /// Likewise from a safetensors file, which is mapped into memory: see `map_safetensors`.
+  void load(const std::string& path) { contents().load(path); }
+  /// The file appears whole or not at all.
+  void save(const std::string& path) const { contents().save(path); }
+
+ private:
+  detail::Contents contents() const {
+    detail::Contents found;
+    const detail::Collector collect(found);
+    collect(static_cast<const Self&>(*this));
+    return found;
+  }
+
+  Self& convert(std::optional<Device> device, std::optional<DType> dtype) {
+    contents().convert(device, dtype);
+    return static_cast<Self&>(*this);
+  }
+};
+
+}  // namespace espalier::nn

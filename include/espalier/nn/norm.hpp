@@ -1,0 +1,117 @@
+// Norms. They take any kind of tensor, and keep its dtype even if their parameters are wider.
+#pragma once
+
+#include <cstdint>
+
+#include "espalier/nn/linear.hpp"
+#include "espalier/ops/convert.hpp"
+#include "espalier/ops/norm.hpp"
+
+namespace espalier {
+namespace detail {
+
+/// A cast that adds no rounding where the dtype is right already.
+template <Expression X>
+LazyOf<X> with_dtype(const X& x, DType dtype) {
+  return x.dtype() == dtype ? LazyOf<X>(x) : LazyOf<X>(cast(x, dtype));
+}
+
+/// Without a gain, no op would notice a wrong width.
+void check_channels(const char* module, std::int64_t expected, const Type& x);
+
+}  // namespace detail
+
+namespace nn {
+
+struct NormOptions {
+  float eps = 1e-5f;
+  /// Whether there are a weight and a bias.
+  bool affine = true;
+};
+
+/// Over the last axis.
+struct LayerNorm : ModuleBase<LayerNorm> {
+  BOOST_HANA_DEFINE_STRUCT(LayerNorm, (Parameter, weight), (Parameter, bias));
+  std::int64_t channels;
+  float eps;
+
+  explicit LayerNorm(std::int64_t num_channels, NormOptions options = {});
+
+  template <Expression X>
+  detail::LazyOf<X> operator()(const X& x) const {
+    detail::check_channels("LayerNorm", channels, detail::type_of(x));
+    return detail::with_dtype(layer_norm(x, weight, bias, eps), x.dtype());
+  }
+};
+
+struct RMSNormOptions {
+  float eps = 1e-6f;
+  /// Whether there is a weight.
+  bool affine = true;
+};
+
+/// Over the last axis.
+struct RMSNorm : ModuleBase<RMSNorm> {
+  BOOST_HANA_DEFINE_STRUCT(RMSNorm, (Parameter, weight));
+  std::int64_t channels;
+  float eps;
+
+  explicit RMSNorm(std::int64_t num_channels, RMSNormOptions options = {});
+
+  template <Expression X>
+  detail::LazyOf<X> operator()(const X& x) const {
+    detail::check_channels("RMSNorm", channels, detail::type_of(x));
+    return detail::with_dtype(rms_norm(x, weight, eps), x.dtype());
+  }
+};
+
+/// Over each group of channels, and each item's rows.
+struct GroupNorm : ModuleBase<GroupNorm> {
+  BOOST_HANA_DEFINE_STRUCT(GroupNorm, (Parameter, weight), (Parameter, bias));
+  std::int64_t groups, channels;
+  float eps;
+
+  GroupNorm(std::int64_t num_groups, std::int64_t num_channels, NormOptions options = {});
+
+  template <Expression X>
+  detail::LazyOf<X> operator()(const X& x) const {
+    detail::check_channels("GroupNorm", channels, detail::type_of(x));
+    return detail::with_dtype(group_norm(x, groups, weight, bias, eps), x.dtype());
+  }
+};
+
+struct BatchNormOptions {
+  float eps = 1e-5f;
+  /// A batch's share of the running statistics.
+  float momentum = 0.1f;
+  bool affine = true;
+};
+
+/// Each channel, which is the last axis, over all the rows of all items.
+///
+/// In training it evaluates its input, uses that batch's statistics and updates the running ones.
+/// Otherwise, and for fewer than two rows, it is elementwise and uses the running ones.
+struct BatchNorm : ModuleBase<BatchNorm> {
+  BOOST_HANA_DEFINE_STRUCT(BatchNorm, (Parameter, weight), (Parameter, bias),
+                           (Buffer, running_mean), (Buffer, running_var),
+                           (Buffer, num_batches_tracked));
+  float eps, momentum;
+
+  explicit BatchNorm(std::int64_t num_channels, BatchNormOptions options = {});
+
+  template <Expression X>
+  detail::LazyOf<X> operator()(const X& x) const {
+    detail::check_channels("BatchNorm", running_mean.numel(), detail::type_of(x));
+    if constexpr (DenseExpression<X>) {
+      return normalize(x);
+    } else {
+      return x.replace(normalize(x.feats()));
+    }
+  }
+
+ private:
+  Lazy<Tensor> normalize(Lazy<Tensor> x) const;
+};
+
+}  // namespace nn
+}  // namespace espalier

@@ -1,0 +1,123 @@
+// Finding what a struct holds, under the names that a checkpoint uses.
+#pragma once
+
+#include <boost/hana/accessors.hpp>
+#include <boost/hana/define_struct.hpp>
+#include <boost/hana/unpack.hpp>
+#include <concepts>
+#include <map>
+#include <memory>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "espalier/nn/parameter.hpp"
+
+namespace espalier {
+namespace nn {
+
+template <class T>
+using Named = std::vector<std::pair<std::string, T>>;
+
+using StateDict = std::map<std::string, Tensor>;
+
+}  // namespace nn
+
+namespace detail {
+
+/// Whether a module is training. Its copies share this, as they do its parameters.
+class Mode {
+ public:
+  Mode();
+  // Copying only, so that a move leaves no module without a mode.
+  Mode(const Mode&) = default;
+  Mode& operator=(const Mode&) = default;
+
+  bool is_training() const { return *training_; }
+
+ private:
+  friend struct Contents;
+
+  std::shared_ptr<bool> training_;
+};
+
+/// All the state of a module and of those within it, in the order of their members. What is shared
+/// is listed under each of its names.
+struct Contents {
+  nn::Named<nn::Parameter> parameters;
+  nn::Named<nn::Buffer> buffers;
+  std::vector<Mode> modes;
+
+  nn::Named<nn::Parameter> named_parameters() const;
+  nn::Named<nn::Buffer> named_buffers() const;
+  std::vector<nn::Parameter> unnamed_parameters() const;
+  std::vector<nn::Buffer> unnamed_buffers() const;
+
+  void train(bool training) const;
+  void convert(std::optional<Device> device, std::optional<DType> dtype) const;
+
+  nn::StateDict state_dict() const;
+  void load_state_dict(const nn::StateDict& state) const;
+  void load(const std::string& path) const;
+  void save(const std::string& path) const;
+};
+
+/// Adds to `Contents` whatever it is shown, under one dotted name.
+class Collector {
+ public:
+  explicit Collector(Contents& contents) : contents_(&contents) {}
+
+  /// The collector of a member.
+  Collector operator/(const std::string& member) const;
+
+  template <class T>
+  void operator()(const T& part) const {
+    if constexpr (std::derived_from<T, Mode>) add(static_cast<const Mode&>(part));
+
+    if constexpr (std::derived_from<T, Cell>) {
+      add(part);
+    } else if constexpr (requires { part.collect(*this); }) {
+      part.collect(*this);
+    } else if constexpr (boost::hana::Struct<T>::value) {
+      if constexpr (requires { typename T::EspalierModule::hana_accessors_impl; }) {
+        static_assert(std::is_same_v<typename T::hana_accessors_impl,
+                                     typename T::EspalierModule::hana_accessors_impl>,
+                      "a derived module cannot add parts: hold the other module as a part instead");
+      }
+      boost::hana::unpack(boost::hana::accessors<T>(), [&](const auto&... member) {
+        ((*this / boost::hana::first(member).c_str())(boost::hana::second(member)(part)), ...);
+      });
+    } else if constexpr (requires { typename T::mapped_type; }) {
+      for (const auto& [key, element] : part) (*this / key)(element);
+    } else if constexpr (requires { part.begin() != part.end(); }) {
+      int index = 0;
+      for (const auto& element : part) (*this / std::to_string(index++))(element);
+    } else if constexpr (requires { std::tuple_size<T>::value; }) {
+      int index = 0;
+      std::apply([&](const auto&... each) { ((*this / std::to_string(index++))(each), ...); },
+                 part);
+    } else if constexpr (requires { part.valueless_by_exception(); }) {
+      std::visit(*this, part);
+    } else if constexpr (std::is_pointer_v<T> || requires { part.operator->(); }) {
+      if (part) (*this)(*part);
+    } else {
+      // Otherwise its parameters would be left out of every checkpoint, in silence.
+      static_assert(!std::derived_from<T, Mode> || sizeof(T) == sizeof(Mode),
+                    "a module with members lists its parts, if any, in BOOST_HANA_DEFINE_STRUCT");
+      static_assert(!Expression<T>, "a module keeps a tensor as an nn::Parameter or an nn::Buffer");
+    }
+  }
+
+ private:
+  void add(const Mode& mode) const;
+  void add(const nn::Parameter& parameter) const;
+  void add(const nn::Buffer& buffer) const;
+
+  Contents* contents_;
+  std::string name_;
+};
+
+}  // namespace detail
+}  // namespace espalier

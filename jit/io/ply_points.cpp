@@ -1,0 +1,163 @@
+// Every element is walked, not only the vertices: a count that lies shows nowhere else.
+#include <cmath>
+
+#include "io/ply_header.hpp"
+#include "io/point_table.hpp"
+
+namespace espalier::detail {
+namespace {
+
+/// Records as lines of words.
+class AsciiBody {
+ public:
+  explicit AsciiBody(const Lines& header) : lines_(header) {}
+
+  bool start_record() {
+    if (!lines_.next()) return false;
+    words_ = lines_.line();
+    return true;
+  }
+
+  std::optional<double> read(const Encoding& /*encoding*/) {
+    const std::string_view word = take_word(words_);
+    if (word.empty()) refuse("has fewer numbers than the header declares");
+    const std::optional<double> value = parse_real(word);
+    if (!value) refuse("has ", excerpt(word), " where a number belongs");
+    return value;
+  }
+
+  void end_record() const {
+    if (!trimmed(words_).empty()) refuse("has more numbers than the header declares");
+  }
+
+  void finish() {
+    if (lines_.next()) refuse("comes after all that the header declares");
+  }
+
+  [[noreturn]] void refuse(const auto&... parts) const { lines_.refuse(parts...); }
+
+ private:
+  Lines lines_;
+  std::string_view words_;
+};
+
+/// Records as numbers without gaps.
+class BinaryBody {
+ public:
+  BinaryBody(const InputFile& file, std::string_view bytes) : file_(file), rest_(bytes) {}
+
+  bool start_record() const { return !rest_.empty(); }
+
+  std::optional<double> read(const Encoding& encoding) {
+    if (rest_.size() < encoding.size) return {};
+    const auto value = encoding.read<double>(rest_.data());
+    rest_.remove_prefix(encoding.size);
+    return value;
+  }
+
+  void end_record() const {}
+
+  void finish() const {
+    if (rest_.empty() || rest_ == "\n" || rest_ == "\r\n") return;
+    refuse("has ", rest_.size(), " bytes more than its header declares: a count is wrong, or it ",
+           "was copied as text");
+  }
+
+  [[noreturn]] void refuse(const auto&... parts) const { file_.refuse(parts...); }
+
+ private:
+  const InputFile& file_;
+  std::string_view rest_;
+};
+
+/// Collects the properties that are not lists. False if the file ends first.
+template <class Body>
+bool read_record(Body& body, const PlyElement& element, std::vector<double>& row) {
+  if (!body.start_record()) return false;
+  row.clear();
+  for (const PlyProperty& property : element.properties) {
+    const std::optional<double> value = body.read(property.length.value_or(property.value));
+    if (!value) return false;
+    if (!property.length) {
+      row.push_back(*value);
+      continue;
+    }
+    if (!(*value >= 0 && *value <= 0x1p53 && *value == std::floor(*value))) {
+      body.refuse("has a list ", excerpt(property.name), " of length ", *value);
+    }
+    for (auto left = static_cast<std::int64_t>(*value); left > 0; --left) {
+      if (!body.read(property.value)) return false;
+    }
+  }
+  body.end_record();
+  return true;
+}
+
+template <class Body>
+void read_body(const InputFile& file, Body body, const PlyHeader& header,
+               const PlyElement& vertices, PointTable& table) {
+  std::vector<double> row;
+  for (const PlyElement& element : header.elements) {
+    if (element.properties.empty()) continue;
+    for (std::int64_t done = 0; done < element.count; ++done) {
+      if (!read_record(body, element, row)) {
+        file.refuse("is truncated: it has ", done, " of the ", element.count, ' ',
+                    excerpt(element.name), " elements that its header declares");
+      }
+      if (&element == &vertices) table.add(row);
+    }
+  }
+  body.finish();
+}
+
+PointTable table_for(const InputFile& file, const PlyElement& vertices) {
+  std::vector<std::string> names, warnings;
+  for (const PlyProperty& property : vertices.properties) {
+    if (property.length) {
+      warnings.push_back(str("the list ", excerpt(property.name), " was left out"));
+    } else {
+      names.push_back(property.name);
+    }
+  }
+
+  PositionColumns position;
+  for (int axis = 0; axis < 3; ++axis) {
+    const auto matches = [&](const std::string& n) { return lower_case(n) == kAxisNames[axis]; };
+    if (const auto count = std::ranges::count_if(names, matches); count != 1) {
+      file.refuse("has vertices with ", count == 0 ? "no" : "more than one", " property '",
+                  kAxisNames[axis], "' among ", excerpt(join(names)));
+    }
+    position[axis] = std::ranges::find_if(names, matches) - names.begin();
+  }
+  PointTable table(file, names, position);
+  table.warnings = std::move(warnings);
+  return table;
+}
+
+}  // namespace
+
+PointTable read_ply_points(InputFile& file) {
+  const std::string bytes = without_byte_order(file, file.read_rest());
+  Lines lines(file, bytes);
+  const PlyHeader header = read_ply_header(file, lines);
+
+  const auto count = std::ranges::count(header.elements, "vertex", &PlyElement::name);
+  if (count != 1) file.refuse("has ", count == 0 ? "no" : "more than one", " element 'vertex'");
+  const PlyElement& vertices = *std::ranges::find(header.elements, "vertex", &PlyElement::name);
+  PointTable table = table_for(file, vertices);
+  // The count may lie, but each number takes a byte at least.
+  table.reserve(std::min<std::size_t>(vertices.count, bytes.size() / table.columns.size()));
+
+  if (header.ascii) {
+    read_body(file, AsciiBody(lines), header, vertices, table);
+  } else {
+    // Where lines end in CR alone, an LF after the header is the first byte of a number.
+    std::string_view body = lines.rest();
+    const bool crlf = body.starts_with("\r\n") && bytes.find('\n') < bytes.size() - body.size();
+    if (!body.empty()) body.remove_prefix(crlf ? 2 : 1);
+    read_body(file, BinaryBody(file, body), header, vertices, table);
+  }
+  return table;
+}
+
+}  // namespace espalier::detail

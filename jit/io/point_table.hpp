@@ -1,0 +1,67 @@
+// What the readers of every point format fill, and what they share about columns.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "io/binary.hpp"
+
+namespace espalier::detail {
+
+using Position = std::array<double, 3>;
+/// Which columns are x, y and z.
+using PositionColumns = std::array<std::size_t, 3>;
+
+inline constexpr std::array<const char*, 3> kAxisNames{"x", "y", "z"};
+inline constexpr std::size_t kMaxColumns = 4096;
+
+/// Refuses more than `kMaxColumns`.
+void check_width(const InputFile& file, std::size_t width);
+
+/// The name of a column that has none.
+std::string default_column_name(std::size_t index);
+
+/// Points in the order and precision of a `PointCloud`, but for positions, which are also kept in
+/// double precision until `place` knows the origin.
+class PointTable {
+ public:
+  /// `names` has one for each column of a row, and may have empty ones.
+  PointTable(const InputFile& file, const std::vector<std::string>& names,
+             PositionColumns position = {0, 1, 2});
+
+  /// From rows of `width` numbers, all of one encoding.
+  static PointTable from_matrix(const InputFile& file, std::string_view bytes, Encoding encoding,
+                                std::size_t width);
+
+  void reserve(std::size_t rows);
+  /// Drops a row whose position is not finite.
+  void add(std::span<const double> row);
+
+  /// Whole numbers near the middle of the points, which a few strays do not move.
+  Position middle() const;
+  /// Refuses positions that need an origin to survive in float32.
+  void check_precision(const InputFile& file) const;
+  /// Completes `values` and `warnings`.
+  void place(const Position& origin);
+
+  std::vector<std::string> columns, warnings;
+  std::vector<float> values;
+  std::int64_t dropped = 0;
+
+ private:
+  std::vector<std::size_t> sources_;  ///< For each column, where a row has it.
+  std::vector<double> errors_;        ///< For each column, the most that rounding changed it.
+  std::vector<Position> positions_;
+};
+
+/// LiDAR records of float32.
+PointTable read_bin_points(InputFile& file, std::optional<int> columns);
+PointTable read_ply_points(InputFile& file);
+PointTable read_text_points(InputFile& file);
+
+}  // namespace espalier::detail

@@ -1,0 +1,15 @@
+// How many numbers make a record, in a file that does not say.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string_view>
+
+#include "io/binary.hpp"
+
+namespace espalier::detail {
+
+/// From 3 to 64, or nothing if the numbers leave a doubt. They need not fill their last record.
+std::optional<std::size_t> infer_record_width(std::string_view bytes, Encoding encoding);
+
+}  // namespace espalier::detail

@@ -1,0 +1,221 @@
+// Titles and metadata can look like anything, so the form that most lines have decides what a point
+// looks like. The lines above the first such point are then searched for the columns' names.
+#include "io/text_layout.hpp"
+
+#include <map>
+
+#include "io/column_names.hpp"
+#include "io/fields.hpp"
+
+namespace espalier::detail {
+namespace {
+
+constexpr std::size_t kSurveyedLines = 1000;
+
+/// One of the first lines, and the place that its errors name.
+struct Surveyed {
+  Lines place;
+  bool comment = false;
+  std::string_view text;  ///< Without a comment's mark.
+
+  Fields fields(char separator) const {
+    Fields result;
+    split(text, separator, result);
+    return result;
+  }
+};
+
+using Survey = std::span<const Surveyed>;
+
+std::size_t numbers_in(const Fields& fields) {
+  return std::ranges::count_if(fields,
+                               [](std::string_view f) { return parse_real(f).has_value(); });
+}
+
+/// The separator and the number of fields.
+using Form = std::pair<char, std::size_t>;
+
+Form commonest_form(const InputFile& file, Survey survey) {
+  std::map<Form, int> votes;
+  std::optional<Form> commonest;
+  for (const Surveyed& line : survey) {
+    if (line.comment) continue;
+    std::optional<Form> form;
+    std::size_t most = 2;
+    for (const char separator : kSeparators) {
+      const Fields fields = line.fields(separator);
+      if (const std::size_t numbers = numbers_in(fields); numbers > most) {
+        most = numbers;
+        form = {separator, fields.size()};
+      }
+    }
+    if (!form) continue;
+    const int count = ++votes[*form];
+    if (!commonest || count > votes[*commonest]) commonest = form;
+  }
+  if (!commonest) {
+    file.refuse("holds no points: no line has three numbers, up to line ",
+                survey.back().place.number(), ", which is ", excerpt(survey.back().place.line()));
+  }
+  return *commonest;
+}
+
+/// Also true of a damaged point, which is to be refused and not skipped as a title.
+bool is_point(const Surveyed& line, Form form) {
+  const Fields fields = line.fields(form.first);
+  const std::size_t numbers = numbers_in(fields), width = filled_width(fields);
+  if (line.comment || width < 2) return false;
+  if (numbers >= 3 && fields.size() == form.second) return true;
+  const bool starts_as_point = numbers >= 2 && parse_real(fields[0]);
+  return starts_as_point || (numbers > 0 && 2 * numbers > width && width <= form.second);
+}
+
+/// Below the columns' names, a point may have nothing but gaps where its position belongs.
+Survey::iterator first_point(Survey survey, Form form) {
+  const auto complete = std::ranges::find_if(survey, [&](auto& l) { return is_point(l, form); });
+  auto first = complete;
+  for (; first != survey.begin(); --first) {
+    const Fields above = first[-1].fields(form.first);
+    if (find_position(above)) return first;
+    const std::size_t gaps = std::ranges::count_if(above, is_missing);
+    if (above.size() != form.second || count_in(above) || gaps + numbers_in(above) < 3) break;
+  }
+  return complete;
+}
+
+struct Header {
+  const Surveyed* line = nullptr;
+  Fields names;
+  std::optional<PositionColumns> position;
+};
+
+Fields names_in(const Surveyed& line, char separator) {
+  Fields names = line.fields(separator);
+  names.resize(filled_width(names));
+  // Blanks split "x [m]" in two.
+  if (separator == ' ') {
+    std::erase_if(names, [](std::string_view name) { return name.find_first_of("[(") == 0; });
+  }
+  return names;
+}
+
+/// The last line that names x, y and z, or else the last that has a name for every field.
+Header find_header(Survey preamble, Form form, std::size_t width) {
+  Header header;
+  for (const Surveyed& line : preamble) {
+    const auto fits = [&](const Fields& n) { return n.size() >= width && n.size() <= form.second; };
+    // A comment is written by hand, with whichever separator.
+    for (const char separator : {form.first, ',', ';', ' '}) {
+      const Fields names = names_in(line, separator);
+      const std::optional<PositionColumns> position = find_position(names);
+      if (!position) continue;
+      if (fits(names)) {
+        header = {&line, names, position};
+        break;
+      }
+      const bool is_remark = line.comment && std::ranges::is_sorted(*position);
+      if (!is_remark && separator == form.first) {
+        line.place.refuse("names ", names.size(), " columns, but the points have ", width);
+      }
+    }
+    const Fields names = names_in(line, form.first);
+    if (!header.position && !line.comment && fits(names)) header = {&line, names};
+  }
+  return header;
+}
+
+/// What the surveyed points have in one field.
+struct Content {
+  int numbers = 0;
+  int words = 0;   ///< Such as labels.
+  int others = 0;  ///< Such as dates, or numbers with units.
+};
+
+std::vector<Content> contents_of(Survey points, Form form) {
+  std::vector<Content> contents(form.second);
+  for (const Surveyed& line : points) {
+    const Fields fields = line.fields(form.first);
+    if (line.comment || fields.size() != form.second) continue;
+    for (std::size_t i = 0; i < fields.size(); ++i) {
+      if (fields[i].empty()) continue;
+      const bool is_word = fields[i].find_first_of("0123456789+-.(") != 0;
+      const bool is_number = parse_real(fields[i]) || is_missing(fields[i]);
+      ++(is_number ? contents[i].numbers : is_word ? contents[i].words : contents[i].others);
+    }
+  }
+  // Lines may end in a separator.
+  while (contents.back().numbers + contents.back().words + contents.back().others == 0) {
+    contents.pop_back();
+  }
+  return contents;
+}
+
+/// The first three fields that are neither labels nor empty.
+PositionColumns assumed_position(const Surveyed& first, const std::vector<Content>& contents) {
+  std::vector<std::size_t> found;
+  for (std::size_t i = 0; i < contents.size(); ++i) {
+    if (contents[i].numbers + contents[i].others >= std::max(contents[i].words, 1)) {
+      found.push_back(i);
+    }
+  }
+  if (found.size() < 3) first.place.refuse("starts a table without three columns of numbers");
+  return {found[0], found[1], found[2]};
+}
+
+}  // namespace
+
+TextLayout find_text_layout(const InputFile& file, std::string_view text) {
+  std::vector<Surveyed> surveyed;
+  for (Lines lines(file, text); surveyed.size() < kSurveyedLines && lines.next();) {
+    const std::optional<std::string_view> comment = comment_in(lines.line());
+    surveyed.push_back({lines, comment.has_value(), comment.value_or(lines.line())});
+  }
+  const Survey survey = surveyed;
+  if (survey.empty()) file.refuse("is empty");
+
+  const Form form = commonest_form(file, survey);
+  check_width(file, form.second);
+  const auto first = first_point(survey, form);
+  if (first->text.starts_with(",0,1,2")) {
+    first->place.refuse("is the header of a data frame with an index and no names: name its ",
+                        "columns x, y and z");
+  }
+  const Survey preamble(survey.begin(), first), points(first, survey.end());
+  std::vector<Content> contents = contents_of(points, form);
+  const Header header = find_header(preamble, form, contents.size());
+  contents.resize(std::max(contents.size(), header.names.size()));
+
+  TextLayout layout{.separator = form.first, .first_line = first->place.number()};
+  layout.names.assign(header.names.begin(), header.names.end());
+  layout.names.resize(contents.size());
+  if (header.line != nullptr) layout.header = header.line->place.line();
+  for (const Surveyed& line : preamble) {
+    if (!line.comment && !layout.count) layout.count = count_in(line.fields(form.first));
+  }
+
+  const PositionColumns position =
+      header.position ? *header.position : assumed_position(*first, contents);
+  if (header.line != nullptr && !header.position) {
+    if (std::ranges::any_of(header.names, is_axis_name)) {
+      header.line->place.refuse("does not name each of x, y and z once: ", excerpt(layout.header));
+    }
+    layout.warnings.push_back(str("x, y and z are taken to be the first three columns of numbers, ",
+                                  "since ", excerpt(layout.header), " does not name them"));
+  }
+
+  layout.numeric.assign(position.begin(), position.end());
+  for (std::size_t i = 0; i < contents.size(); ++i) {
+    if (std::ranges::count(position, i) > 0) continue;
+    const Content& content = contents[i];
+    const bool unnamed = layout.names[i].empty();
+    if (content.numbers >= std::max(content.words + content.others, int{unnamed})) {
+      layout.numeric.push_back(i);
+    } else {
+      layout.warnings.push_back(str("column ", unnamed ? str(i + 1) : excerpt(layout.names[i]),
+                                    " does not hold numbers, and was left out"));
+    }
+  }
+  return layout;
+}
+
+}  // namespace espalier::detail

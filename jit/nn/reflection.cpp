@@ -1,0 +1,133 @@
+#include "espalier/nn/reflection.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "core/text.hpp"
+#include "espalier/io/safetensors.hpp"
+#include "nn/parts.hpp"
+
+namespace espalier::detail {
+namespace {
+
+template <class T>
+nn::Named<T> distinct(const nn::Named<T>& all) {
+  nn::Named<T> found;
+  for (const auto& entry : all) {
+    const auto same = [&](const auto& other) { return other.second.is(entry.second); };
+    if (std::ranges::none_of(found, same)) found.push_back(entry);
+  }
+  return found;
+}
+
+template <class T>
+std::vector<T> unnamed(const nn::Named<T>& named) {
+  std::vector<T> cells;
+  cells.reserve(named.size());
+  for (const auto& entry : named) cells.push_back(entry.second);
+  return cells;
+}
+
+nn::Named<Cell> cells_of(const Contents& contents) {
+  nn::Named<Cell> cells(contents.parameters.begin(), contents.parameters.end());
+  cells.insert(cells.end(), contents.buffers.begin(), contents.buffers.end());
+  return cells;
+}
+
+/// A line for each tensor that keeps `state` from fitting.
+std::string misfits(const nn::Named<Cell>& cells, const nn::StateDict& state) {
+  std::string lines;
+  std::set<std::string_view> wanted;
+  for (const auto& [name, cell] : cells) {
+    wanted.insert(name);
+    const auto given = state.find(name);
+    if (given == state.end() || !given->second.defined()) {
+      lines += str("\n  missing: ", name, ' ', cell.shape());
+    } else if (given->second.shape() != cell.shape()) {
+      lines += str("\n  misshapen: ", name, " is ", given->second.shape(), ", not ", cell.shape());
+    } else if (is_floating(given->second.dtype()) != is_floating(cell.dtype())) {
+      lines += str("\n  mistyped: ", name, " is ", given->second.dtype(), ", not ", cell.dtype());
+    }
+  }
+  for (const auto& entry : state) {
+    if (!wanted.contains(entry.first)) lines += str("\n  extra: ", entry.first);
+  }
+  return lines;
+}
+
+void restore(const char* op, const std::string& source, const nn::Named<Cell>& cells,
+             const nn::StateDict& state) {
+  if (const std::string lines = misfits(cells, state); !lines.empty()) {
+    fail(op, source, " does not fit the module, which is unchanged", lines);
+  }
+  // Converting can fail too, for want of memory, so nothing is rebound until all is ready.
+  std::vector<Tensor> values;
+  values.reserve(cells.size());
+  for (const auto& [name, cell] : cells) {
+    values.push_back(converted(state.at(name), {cell.dtype(), cell.device()}));
+  }
+  for (std::size_t i = 0; i < cells.size(); ++i) cells[i].second.assign(values[i]);
+}
+
+}  // namespace
+
+Mode::Mode() : training_(std::make_shared<bool>(true)) {}
+
+Collector Collector::operator/(const std::string& member) const {
+  Collector inner = *this;
+  inner.name_ = name_.empty() ? member : str(name_, '.', member);
+  return inner;
+}
+
+void Collector::add(const Mode& mode) const { contents_->modes.push_back(mode); }
+
+void Collector::add(const nn::Parameter& parameter) const {
+  if (parameter.defined()) contents_->parameters.emplace_back(name_, parameter);
+}
+
+void Collector::add(const nn::Buffer& buffer) const {
+  if (buffer.defined()) contents_->buffers.emplace_back(name_, buffer);
+}
+
+nn::Named<nn::Parameter> Contents::named_parameters() const { return distinct(parameters); }
+nn::Named<nn::Buffer> Contents::named_buffers() const { return distinct(buffers); }
+
+std::vector<nn::Parameter> Contents::unnamed_parameters() const {
+  return unnamed(named_parameters());
+}
+std::vector<nn::Buffer> Contents::unnamed_buffers() const { return unnamed(named_buffers()); }
+
+void Contents::train(bool training) const {
+  for (const Mode& mode : modes) *mode.training_ = training;
+}
+
+void Contents::convert(std::optional<Device> device, std::optional<DType> dtype) const {
+  if (dtype && !is_floating(*dtype)) {
+    fail("to", "a module's dtype must be floating-point, but is ", *dtype);
+  }
+  for (const auto& [name, cell] : cells_of(*this)) {
+    cell.convert({is_floating(cell.dtype()) ? dtype.value_or(cell.dtype()) : cell.dtype(),
+                  device.value_or(cell.device())});
+  }
+}
+
+nn::StateDict Contents::state_dict() const {
+  nn::StateDict state;
+  for (const auto& [name, cell] : cells_of(*this)) state.emplace(name, cell.value());
+  return state;
+}
+
+void Contents::load_state_dict(const nn::StateDict& state) const {
+  restore("load_state_dict", "the checkpoint", cells_of(*this), state);
+}
+
+void Contents::load(const std::string& path) const {
+  restore("load", str('\'', path, '\''), cells_of(*this), map_safetensors(path).tensors);
+}
+
+// Hugging Face's loaders ask for this entry.
+void Contents::save(const std::string& path) const {
+  save_safetensors(path, {state_dict(), {{"format", "pt"}}});
+}
+
+}  // namespace espalier::detail
