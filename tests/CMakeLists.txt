@@ -1,0 +1,39 @@
+# Every test has one body and runs on es::default_device(). This file builds them into one program;
+# suites.cmake runs it on each back end.
+include(${PROJECT_SOURCE_DIR}/cmake/Catch.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/CudaToolkit.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/Skip.cmake)
+
+find_package(Threads REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
+list(FILTER test_sources EXCLUDE REGEX "/tests/standin/")
+file(GLOB helper_sources CONFIGURE_DEPENDS oracle/*.cpp random/*.cpp support/*.cpp)
+list(FILTER helper_sources EXCLUDE REGEX "(_test|/catch_main)\\.cpp$")
+
+add_executable(espalier-tests ${test_sources} ${helper_sources})
+espalier_warnings(espalier-tests)
+target_include_directories(espalier-tests PRIVATE ${PROJECT_SOURCE_DIR}/jit)
+set_source_files_properties(behaviour/environment_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS ESPALIER_TEST_CXX="${CMAKE_CXX_COMPILER}")
+set_source_files_properties(nn/trellis_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS ESPALIER_TRELLIS_CONFIGS="${PROJECT_SOURCE_DIR}/examples/trellis/configs/")
+target_link_libraries(espalier-tests PRIVATE
+  espalier_trellis espalier_catch nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+
+# Test bodies take far longer to optimise than to run. The oracle's loops are the exception.
+target_compile_options(espalier-tests PRIVATE -O0)
+target_precompile_headers(espalier-tests PRIVATE support/testing.hpp)
+file(GLOB oracle_sources CONFIGURE_DEPENDS oracle/*.cpp)
+set_source_files_properties(${oracle_sources} PROPERTIES
+  COMPILE_OPTIONS "-O2;-ffp-contract=off" SKIP_PRECOMPILE_HEADERS ON)
+
+include(back_ends.cmake)
+include(suites.cmake)
+add_subdirectory(case)
+add_subdirectory(misuse)
+add_subdirectory(peers)
+if(cuda-standin IN_LIST back_ends)
+  add_subdirectory(nvrtc)
+endif()

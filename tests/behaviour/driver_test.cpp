@@ -1,0 +1,194 @@
+// What the CUDA back end asks of its driver. These tests need the stand-in, which can tell.
+#include <cstdint>
+
+#include "cuda/driver.hpp"
+#include "standin/standin.h"
+#include "support/child.hpp"
+#include "support/testing.hpp"
+
+namespace {
+
+struct OnStandin {
+  const Standin* driver = standin_find();
+  Samples samples{120};
+  Twin<es::Tensor> weight = samples.weight({6, 3, 3, 3, 6});
+  es::Tensor gate = samples.dense({2, 6}).tensor;
+
+  OnStandin() {
+    REQUIRE(es::default_device().is_cuda());
+    REQUIRE(driver != nullptr);
+  }
+  OnStandin(const OnStandin&) = delete;
+  OnStandin& operator=(const OnStandin&) = delete;
+  ~OnStandin() {
+    driver->fail_allocation(0);
+    driver->limit_memory(UINT64_MAX);
+  }
+
+  es::SparseTensor block(const es::SparseTensor& x) const {
+    return x + gate * es::subm_conv(x, weight.tensor);
+  }
+
+  template <class Action>
+  StandinTotals totals_of(const Action& action) const {
+    driver->reset();
+    action();
+    return driver->totals();
+  }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(OnStandin, "a new coordinate set costs at most one wait", "[.][standin]") {
+  block(samples.sparse(samples.cloud({20, 10}), {6}).tensor);
+
+  const es::Tensor coords = upload(samples.voxels({3000, 200}, 20, -5));
+  const es::Tensor feats = samples.dense({3200, 6}).tensor;
+  const StandinTotals totals = totals_of([&] {
+    const es::SparseTensor y = block(block(es::SparseTensor(feats, coords)));
+    y.coordinate_set().neighbor_map(3, 2);
+    CHECK(y.seqlen() == oracle::Sizes{3000, 200});
+    CHECK(y.shape() == es::Shape{2, 15, 15, 15, 6});
+  });
+  CHECK(totals.host_waits + totals.implicit_waits <= 1);
+}
+
+TEST_CASE_METHOD(OnStandin, "a warm statement neither waits nor allocates", "[.][standin]") {
+  es::SparseTensor x = samples.sparse(samples.cloud({200, 100}), {6}).tensor;
+  const auto run = [&] {
+    for (int layer = 0; layer < 4; ++layer) x = block(x);
+  };
+  run();
+  const StandinTotals totals = totals_of(run);
+  CHECK(totals.host_waits == 0);
+  CHECK(totals.implicit_waits == 0);
+  CHECK(totals.allocations == 0);
+  CHECK(driver->launch_count() == 4);
+  CHECK(totals_of([&] { download(block(x).feats()); }).host_waits == 1);
+}
+
+TEST_CASE_METHOD(OnStandin, "memory stays flat as coordinate sets come and go", "[.][standin]") {
+  const auto frames = [&] {
+    for (int frame = 0; frame < 8; ++frame) {
+      block(samples.sparse(samples.cloud({200 - frame, 100}), {6}).tensor);
+    }
+  };
+  frames();
+  CHECK(totals_of(frames).allocations == 0);
+}
+
+TEST_CASE_METHOD(OnStandin, "pinned memory may change once it is uploaded", "[.][standin]") {
+  const es::detail::Driver api;
+  int (*allocate_pinned)(float**, std::size_t, unsigned) = api.library["cuMemHostAlloc"];
+  int (*free_pinned)(float*) = api.library["cuMemFreeHost"];
+  void* context = nullptr;
+  float* pinned = nullptr;
+  REQUIRE(api.retain_context(&context, 0) == 0);
+  REQUIRE(api.push_context(context) == 0);
+  REQUIRE(allocate_pinned(&pinned, sizeof(float), 0) == 0);
+
+  *pinned = 1;
+  const es::Tensor sent = es::Tensor::from_bytes(pinned, {1}, es::float32, es::default_device());
+  *pinned = 2;
+  CHECK(sent.item<float>() == 1);
+  free_pinned(pinned);
+  api.pop_context(&context);
+}
+
+// The rest need a pool that no earlier test has filled.
+
+TEST_CASE_METHOD(OnStandin, "child: memory runs out", "[.][child]") {
+  const Cloud cloud = samples.cloud({200, 100});
+  const auto x = samples.sparse(cloud, {6});
+  const es::Tensor column = samples.dense({4096, 1}).tensor, row = samples.dense({4096}).tensor;
+
+  driver->limit_memory(driver->totals().live_bytes);
+  CHECK_REFUSED(es::eval(column * row), "memory", "cuda");
+  driver->limit_memory(UINT64_MAX);
+  CHECK(agrees(es::subm_conv(x.tensor, weight.tensor),
+               oracle::subm_conv(cloud.voxels, x.plain, weight.plain)));
+}
+
+TEST_CASE_METHOD(OnStandin, "child: the pool gives way", "[.][child]") {
+  constexpr std::int64_t kMegabyte = 1 << 20;
+  const std::vector<std::uint8_t> bytes(24 * kMegabyte);
+  driver->limit_memory(driver->totals().live_bytes + 32 * kMegabyte);
+  for (const std::int64_t size : {12 * kMegabyte, 16 * kMegabyte, 24 * kMegabyte}) {
+    CHECK_NOTHROW(es::Tensor::from_bytes(bytes.data(), {size}, es::uint8, es::default_device()));
+  }
+}
+
+TEST_CASE_METHOD(OnStandin, "child: each allocation fails in turn", "[.][child]") {
+  const oracle::Voxels voxels = samples.voxels({40, 20}, 5);
+  const auto feats = samples.dense({60, 6});
+  const es::Tensor coords = upload(voxels);
+  const Array want = oracle::subm_conv(voxels, feats.plain, weight.plain);
+
+  es::SparseTensor x, y;
+  const auto run = [&] {
+    if (!x.defined()) x = es::SparseTensor(feats.tensor, coords);
+    y = es::subm_conv(x, weight.tensor);
+  };
+  run();
+  x = y = es::SparseTensor();
+  const std::uint64_t live = driver->totals().live_bytes;
+  const std::uint64_t allocations = totals_of(run).allocations;
+  REQUIRE(allocations > 0);
+
+  for (std::uint64_t failing = 1; failing <= allocations; ++failing) {
+    CAPTURE(failing);
+    x = y = es::SparseTensor();
+    CHECK(driver->totals().live_bytes == live);
+    driver->fail_allocation(failing);
+    try {
+      run();  // The library may try a failed allocation again by itself.
+    } catch (const es::Error& error) {
+      CHECK_THAT(error.what(), says("memory"));
+      run();  // On the same set, whose map may be half built.
+    }
+    CHECK(agrees(y, want));
+  }
+}
+
+TEST_CASE("a failed allocation is an error, after which the library goes on", "[.][standin]") {
+  CHECK(run_child("child: memory runs out", {}).verdict());
+  CHECK(run_child("child: each allocation fails in turn", {{"ESPALIER_POOL", "0"}}).verdict());
+}
+
+TEST_CASE("idle memory in the pool is freed before an allocation fails", "[.][standin]") {
+  CHECK(run_child("child: the pool gives way", {}).verdict());
+}
+
+TEST_CASE_METHOD(OnStandin, "child: two devices", "[.][child]") {
+  REQUIRE(es::cuda_device_count() == 2);
+  const Cloud cloud = samples.cloud({40, 20});
+  const auto x = samples.sparse(cloud, {6});
+  const es::SparseTensor first = es::subm_conv(x.tensor, weight.tensor);
+  const es::SparseTensor second = es::subm_conv(first.cuda(1), weight.tensor.cuda(1));
+  CHECK(second.device() == es::Device::cuda(1));
+
+  const Array once = oracle::subm_conv(cloud.voxels, x.plain, weight.plain);
+  CHECK(agrees(second.cuda(0), oracle::subm_conv(cloud.voxels, once, weight.plain)));
+  CHECK_REFUSED(first + second, "add", "cuda:1");
+  CHECK_REFUSED(es::subm_conv(second, weight.tensor), "subm_conv", "cuda:1");
+}
+
+TEST_CASE("work moves between two GPUs", "[.][standin]") {
+  CHECK(run_child("child: two devices", {{"ESPALIER_STANDIN_DEVICES", "2"}}).verdict());
+}
+
+TEST_CASE("child: CUDA is not usable", "[.][child]") {
+  CHECK(es::default_device().is_cpu());
+  tell_parent("reason", es::cuda_unavailable_reason());
+}
+
+TEST_CASE("an old GPU or driver is named, and the CPU is chosen", "[.][standin]") {
+  const auto reason = [](const char* setting, const char* value) {
+    const Child child =
+        run_child("child: CUDA is not usable", {{"ESPALIER_DEVICE", ""}, {setting, value}});
+    CHECK(child.verdict());
+    return child.told("reason");
+  };
+  CHECK(mentions(reason("ESPALIER_STANDIN_ARCH", "70"), {"sm_75", "cuda:0 is sm_70"}));
+  CHECK(mentions(reason("ESPALIER_STANDIN_VERSION", "11080"), {"NVRTC", "driver is for CUDA 11"}));
+}

@@ -1,0 +1,145 @@
+// How a GPU runs a product: on which cores, in how many blocks, and with which tiles. These tests
+// need the stand-in driver, which can tell.
+#include <filesystem>
+#include <fstream>
+#include <set>
+
+#include "cache/disk_cache.hpp"
+#include "standin/standin.h"
+#include "support/child.hpp"
+#include "support/testing.hpp"
+
+namespace {
+
+namespace fs = std::filesystem;
+
+const Standin& standin() {
+  REQUIRE(es::default_device().is_cuda());
+  const Standin* driver = standin_find();
+  REQUIRE(driver != nullptr);
+  return *driver;
+}
+
+/// The one launch of a warm statement.
+template <class Expression>
+StandinLaunch launch_of(const Expression& statement) {
+  es::eval(statement);
+  standin().reset();
+  es::eval(statement);
+  REQUIRE(standin().launch_count() == 1);
+  return *standin().launch(0);
+}
+
+struct Layer {
+  Samples samples{150};
+  Twin<es::Tensor> weight = samples.weight({32, 3, 3, 3, 32}, es::float16);
+  Twin<es::Tensor> bias = samples.dense({32}, es::float16);
+
+  /// Checks the layer on `cloud`, and returns its statement.
+  es::Lazy<es::SparseTensor> on(const Cloud& cloud) {
+    const auto x = samples.sparse(cloud, {32}, es::float16);
+    const auto y = es::subm_conv(x.tensor, weight.tensor, bias.tensor);
+    CHECK(agrees(y, oracle::subm_conv(cloud.voxels, x.plain, weight.plain) + bias.plain,
+                 nearly(es::float16)));
+    return y;
+  }
+};
+
+std::vector<fs::path> choices_in(const fs::path& cache) {
+  std::vector<fs::path> found;
+  for (const fs::path& file : fs::directory_iterator(cache)) {
+    if (file.extension() == ".tuned") found.push_back(file);
+  }
+  return found;
+}
+
+}  // namespace
+
+TEST_CASE_METHOD(Layer, "tensor cores skip the taps that a fragment lacks", "[.][standin]") {
+  // These voxels have no neighbours, so one tap of 27 is left, and 10 fragments of 16 rows.
+  oracle::Voxels apart;
+  for (int x = 0; x < 150; ++x) apart.push_back({0, 2 * x, 0, 0});
+  CHECK(launch_of(on(Cloud(apart))).mma_multiply_adds == 160 * 32 * 32);
+}
+
+TEST_CASE("operands of two dtypes keep off the tensor cores", "[.][standin]") {
+  Samples samples(151);
+  const auto x = samples.dense({6, 10}, es::float16), weight = samples.weight({7, 10});
+  CHECK(launch_of(es::linear(x.tensor, weight.tensor)).mma_operations == 0);
+}
+
+TEST_CASE("wide groups do only their own work", "[.][standin]") {
+  Samples samples(152);
+  const auto x = samples.sparse(samples.cloud({1}), {64}, es::float16);
+  const auto weight = samples.weight({288, 3, 3, 3, 32}, es::float16);
+  // One fragment and one tap, with each group's 144 outputs padded to two panels of 96.
+  CHECK(launch_of(es::subm_conv(x.tensor, weight.tensor)).mma_multiply_adds == 16 * 32 * 384);
+}
+
+TEST_CASE_METHOD(Layer, "blocks share a tile only when there are few rows", "[.][standin]") {
+  const StandinLaunch few = launch_of(on(samples.cloud({100})));
+  CHECK(few.grid[0] > 1);
+  CHECK(few.atomics.bytes == few.grid[0] * sizeof(int));
+
+  CHECK(launch_of(on(Cloud(samples.voxels({15000}, 80)))).atomics.bytes == 0);
+}
+
+TEST_CASE("a shared tile has the same bits whichever block is last", "[.][standin]") {
+  // float32 results show an order of addition that rounding to a half type would hide.
+  Samples samples(153);
+  const auto x = samples.sparse(samples.cloud({200}), {64});
+  const auto weight = samples.weight({64, 3, 3, 3, 64}), bias = samples.dense({64});
+  const auto y = es::subm_conv(x.tensor, weight.tensor, bias.tensor);
+  REQUIRE(launch_of(y).grid[0] >= 2 * 3);  // Two shares would add alike in either order.
+
+  const es::Tensor first = y.feats();
+  for (const std::uint64_t seed : {0, 2, 3, 1}) {
+    standin().shuffle(seed);
+    CHECK(same_bits(first, y.feats()));
+  }
+}
+
+TEST_CASE_METHOD(Layer, "child: a tuned layer", "[.][child]") {
+  const Cloud cloud = samples.cloud({140});
+  es::Lazy<es::SparseTensor> y;
+  tell_parent("launches", std::to_string(work_of([&] { y = on(cloud); }).launches));
+  const StandinLaunch launch = launch_of(y);
+  tell_parent("tiling",
+              std::to_string(launch.block[0]) + " " + std::to_string(launch.shared_bytes));
+}
+
+// The stand-in's times mean nothing, so this says nothing of which tiling wins.
+TEST_CASE("the tuner times tilings once, and later processes find its choice", "[.][standin]") {
+  const Scratch scratch;
+  const std::string cache = scratch / "cache";
+  const auto run = [&](const char* tune) {
+    const Child child =
+        run_child("child: a tuned layer", {{"ESPALIER_CACHE", cache}, {"ESPALIER_TUNE", tune}});
+    REQUIRE(child.verdict());
+    return std::pair(std::stoi(child.told("launches")), child.told("tiling"));
+  };
+  const auto by_rule = run("0");
+  CHECK(choices_in(cache).empty());
+
+  const auto tuned = run("1");
+  CHECK(tuned.first > by_rule.first);
+  REQUIRE(choices_in(cache).size() == 1);
+  CHECK(run("1") == std::pair(by_rule.first, tuned.second));
+
+  // Each choice in turn is planted, so that every tiling is held against the oracle.
+  const fs::path stored = choices_in(cache).front();
+  const espalier::detail::CacheEntry planted{"a planted choice"};
+  std::set<std::string> tilings;
+  for (const char* choice : {"0", "1", "2", "3"}) {
+    REQUIRE(planted.write(".tuned", choice));
+    fs::copy_file(planted.path(".tuned"), stored, fs::copy_options::overwrite_existing);
+    const auto [launches, tiling] = run("1");
+    CHECK(launches == by_rule.first);
+    tilings.insert(tiling);
+  }
+  CHECK(tilings.size() == 4);
+  CHECK(run("0") == by_rule);
+
+  std::ofstream(stored) << "damaged";
+  CHECK(run("1").first > by_rule.first);
+}

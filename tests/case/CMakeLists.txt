@@ -1,0 +1,47 @@
+# espalier-case runs one conformance case. It sees the public API alone.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ops/*.cpp)
+add_executable(espalier-case ${sources})
+espalier_warnings(espalier-case)
+target_compile_options(espalier-case PRIVATE -O0)
+target_include_directories(espalier-case PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/..)
+target_link_libraries(espalier-case PRIVATE espalier_trellis nlohmann_json::nlohmann_json)
+
+set(ESPALIER_CONFORMANCE ${PROJECT_SOURCE_DIR}/../shared/conformance
+    CACHE PATH "The conformance cases and their check.py")
+if(NOT EXISTS ${ESPALIER_CONFORMANCE}/check.py)
+  message(STATUS "No conformance cases in ${ESPALIER_CONFORMANCE}")
+  return()
+endif()
+
+find_package(Python3 COMPONENTS Interpreter)
+if(Python3_FOUND)
+  execute_process(COMMAND ${Python3_EXECUTABLE} -c "import numpy"
+                  RESULT_VARIABLE numpy_missing ERROR_QUIET)
+endif()
+if(NOT Python3_FOUND OR numpy_missing)
+  espalier_skip(conformance "check.py needs Python 3 with NumPy; set Python3_EXECUTABLE")
+  return()
+endif()
+
+set(groups core layout conv nets)
+foreach(back_end IN LISTS back_ends)
+  set(device cuda)
+  if(back_end STREQUAL cpu)
+    set(device cpu)
+  endif()
+  # The cases' kernels are more instances of what the tests compile for every architecture.
+  set(cache ESPALIER_CACHE=${kernel_caches}/conformance)
+  foreach(group IN LISTS groups)
+    espalier_add_test(${back_end} conformance.${group} COST 15 ENVIRONMENT ${cache}
+      COMMAND ${Python3_EXECUTABLE} ${ESPALIER_CONFORMANCE}/check.py ${ESPALIER_CONFORMANCE}/${group}
+              --runner $<TARGET_FILE:espalier-case> --device ${device})
+  endforeach()
+  espalier_add_test(${back_end} conformance.conv.gather_scatter COST 15
+    ENVIRONMENT ${cache} ESPALIER_CONV=gather_scatter
+    COMMAND ${Python3_EXECUTABLE} ${ESPALIER_CONFORMANCE}/check.py ${ESPALIER_CONFORMANCE}/conv
+            --runner $<TARGET_FILE:espalier-case> --device ${device})
+  # Launch limits are for the default algorithm, and check.py looks at them last.
+  set_tests_properties(${back_end}.conformance.conv.gather_scatter PROPERTIES
+    PASS_REGULAR_EXPRESSION "cases pass"
+    FAIL_REGULAR_EXPRESSION "FAIL [^ ]*: ([^r]|r[^e]|re[^p])")
+endforeach()

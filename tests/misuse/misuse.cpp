@@ -1,0 +1,81 @@
+// Misuse of kinds must not compile. Each branch names a test, and the sentence that its error must
+// have. With none selected, this file is the control: the right way to say each, which compiles.
+#include "espalier/espalier.hpp"
+#include "espalier/nn/module_base.hpp"
+
+namespace es = espalier;
+
+void use(const es::Tensor& dense, const es::VarLenTensor& ragged, const es::SparseTensor& sparse) {
+#if defined(TENSOR_FROM_SPARSE)  // a Tensor cannot hold a sparse expression
+  const es::Tensor y = sparse + 1;
+#elif defined(SPARSE_FROM_DENSE)        // a SparseTensor needs coordinates
+  const es::SparseTensor y = dense + 1;
+#elif defined(LAZY_SPARSE_FROM_VARLEN)  // a SparseTensor needs coordinates
+  const es::Lazy<es::SparseTensor> y = ragged + 1;
+#elif defined(VARLEN_FROM_DENSE)        // a VarLenTensor needs items
+  const es::VarLenTensor y = dense + 1;
+#elif defined(LAZY_OF_NUMBER)           // Lazy takes Tensor, VarLenTensor or SparseTensor
+  const es::Lazy<float> y;
+#elif defined(CONV_OF_DENSE)            // subm_conv needs a sparse input
+  es::eval(es::subm_conv(dense, dense));
+#elif defined(SPARSE_CONV_WEIGHT)       // subm_conv takes a dense weight
+  es::eval(es::subm_conv(sparse, sparse));
+#elif defined(SPARSE_LINEAR_WEIGHT)     // linear takes a dense weight
+  es::eval(es::linear(sparse, sparse));
+#elif defined(SPARSE_BIAS)              // a bias or a gain is a dense tensor
+  es::eval(es::linear(sparse, dense, sparse));
+#elif defined(PER_ROW_OF_SPARSE)        // per_row marks a dense tensor
+  es::eval(sparse * es::per_row(sparse));
+#elif defined(PER_BATCH_OF_SPARSE)      // per_batch marks a dense tensor
+  es::eval(sparse * es::per_batch(sparse));
+#elif defined(VECTOR_OF_SPARSE)         // reads a dense tensor: call it on feats
+  sparse.to_vector<float>();
+#elif defined(VECTOR_OF_POINTERS)       // converts to a number type
+  dense.to_vector<float*>();
+#elif defined(FEATS_OF_DENSE)           // needs a sparse or variable-length operand
+  dense.feats();
+#elif defined(ITEMS_OF_DENSE)           // a dense tensor has no items or rows of its own
+  dense.items();
+#elif defined(COORDS_OF_VARLEN)         // only a sparse tensor has coordinates
+  ragged.coords();
+#elif defined(DOWNSAMPLE_OF_VARLEN)     // this op needs a sparse input
+  es::eval(es::downsample(ragged));
+#elif defined(SPARSE_CAT_OF_VARLEN)     // a SparseTensor needs coordinates
+  es::eval(es::sparse_cat(std::tuple{sparse, ragged}));
+#elif defined(CAT_OF_NUMBER)            // only tensors and expressions can be joined
+  es::eval(es::cat(std::tuple{dense, 1}));
+#elif defined(POOL_OF_DENSE)            // global_pool needs items
+  es::eval(es::global_pool(dense));
+#elif defined(PRUNE_OF_DENSE)           // prune needs items
+  es::eval(es::prune(dense, dense));
+#elif defined(DENSE_TO_DENSE)           // to_dense needs a sparse or variable-length operand
+  es::eval(dense.to_dense());
+#elif defined(FROM_DENSE_OF_SPARSE)     // from_dense takes a dense tensor
+  es::eval(es::from_dense(sparse));
+#elif defined(SPARSE_STRIDED_WEIGHT)    // conv takes a dense weight
+  es::eval(es::conv(sparse, sparse));
+#elif defined(MATMUL_BY_SPARSE)         // matmul takes a dense second operand
+  es::eval(es::matmul(dense, sparse));
+#elif defined(BOOLEAN_SUBSCRIPT)        // a mask is a list of booleans, not one
+  es::eval(sparse[true]);
+#elif defined(CUSTOM_OP_ARITY)          // takes N operands
+  es::eval(es::CustomOp<2>("first", "x")(dense));
+#elif defined(UNLISTED_PARTS)           // lists its parts, if any, in BOOST_HANA_DEFINE_STRUCT
+  struct Unlisted : es::nn::ModuleBase<Unlisted> {
+    es::nn::Parameter gain;
+  };
+  Unlisted().parameters();
+#else
+  const es::Tensor feats = (sparse + 1).feats();
+  const es::VarLenTensor rows = sparse + 1;
+  const es::Lazy<es::SparseTensor> lazy = sparse + dense;
+  es::eval(es::subm_conv(lazy, dense), es::linear(rows, dense, dense));
+  es::eval(sparse * es::per_row(feats) * es::per_batch(dense));
+  sparse.coords().to_vector<float>();
+  ragged.items();
+  es::eval(es::downsample(sparse), es::sparse_cat(std::tuple{sparse, lazy}), sparse[1]);
+  es::eval(es::global_pool(ragged), es::prune(ragged, dense), es::from_dense(sparse.to_dense()));
+  es::eval(es::conv(sparse, dense), es::matmul(sparse, dense));
+  es::eval(es::CustomOp<2>("first", "x")(dense, 1));
+#endif
+}

@@ -1,0 +1,81 @@
+#include <algorithm>
+#include <numeric>
+
+#include "support/testing.hpp"
+
+namespace {
+
+constexpr int kLimit = es::CoordinateSet::kLimit;
+
+void check_map(const Cloud& cloud, es::Int3 k = 3, es::Int3 d = 1) {
+  CAPTURE(cloud.rows(), k, d);
+  const es::NeighborMap map = cloud.set.neighbor_map(k, d);
+  CHECK(map.sources.device() == es::default_device());
+
+  // The order of positions is the device's choice, but each row has exactly one.
+  const auto rows = map.rows.to_vector<std::int64_t>();
+  std::vector<std::int64_t> sorted = rows, each(cloud.rows());
+  std::sort(sorted.begin(), sorted.end());
+  std::iota(each.begin(), each.end(), 0);
+  REQUIRE(sorted == each);
+
+  std::vector<double> sources;
+  for (const auto& tap : oracle::neighbors(cloud.voxels, {k.x, k.y, k.z}, {d.x, d.y, d.z})) {
+    for (const std::int64_t row : rows) sources.push_back(tap[row]);
+  }
+  CHECK(agrees(map.sources, Array({k.volume(), cloud.rows()}, sources), exactly(es::int32)));
+}
+
+}  // namespace
+
+TEST_CASE("neighbor_map for each shape of kernel", "[conv]") {
+  const Cloud cloud(Samples(50).voxels({300, 0, 1, 120}, 8, -4));
+  check_map(cloud);
+  check_map(cloud, 1);
+  check_map(cloud, 2);
+  check_map(cloud, 5);
+  check_map(cloud, {1, 3, 4});
+  check_map(cloud, 3, 2);
+  check_map(cloud, {3, 2, 1}, {3, 2, 7});
+}
+
+TEST_CASE("neighbor_map on many rows, in any order", "[conv]") {
+  oracle::Voxels voxels = Samples(51).voxels({5000, 4100}, 24);
+  check_map(Cloud(voxels));
+  std::sort(voxels.begin(), voxels.end());
+  check_map(Cloud(voxels));
+}
+
+TEST_CASE("neighbours do not wrap round at the limits", "[conv]") {
+  // In a packed key, one step beyond an axis's end is the start of the next line or item.
+  oracle::Voxels voxels;
+  const std::vector<int> places{kLimit, -kLimit, kLimit - 1, 1 - kLimit, 0};
+  for (const int item : {0, 1}) {
+    for (const int x : places) {
+      for (const int y : places) {
+        for (const int z : places) voxels.push_back({item, x, y, z});
+      }
+    }
+  }
+  const Cloud cloud(voxels);
+  check_map(cloud);
+  check_map(cloud, 5);
+  check_map(cloud, 3, kLimit - 1);
+}
+
+TEST_CASE("neighbours do not wrap round a small extent", "[conv]") {
+  const oracle::Voxels solid = Samples(52).voxels({64, 64}, 4);
+  check_map(Cloud(solid));
+  check_map(Cloud(solid, {.grid = 4}), 3, 3);
+}
+
+TEST_CASE("many items that span all coordinates stay apart", "[conv]") {
+  // Three full axes and these item numbers need more than 64 bits together.
+  oracle::Voxels voxels;
+  for (const int item : {0, 1, 2, 16, 4096, 70000}) {
+    voxels.push_back({item, kLimit, kLimit, kLimit});
+    voxels.push_back({item, -kLimit, -kLimit, -kLimit});
+    voxels.push_back({item, kLimit, kLimit - 1, kLimit - item % 3});
+  }
+  check_map(Cloud(voxels));
+}

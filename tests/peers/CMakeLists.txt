@@ -1,0 +1,27 @@
+# Tests against other libraries. Each exists only if Python3_EXECUTABLE can import its library.
+find_package(Python3 COMPONENTS Interpreter)
+
+# espalier_add_peer_test(<name> <Python module> <script> <argument>...)
+function(espalier_add_peer_test name module)
+  if(NOT Python3_FOUND)
+    return()
+  endif()
+  set(modules "'numpy', 'safetensors', 'torch', '${module}'")
+  execute_process(
+    COMMAND ${Python3_EXECUTABLE} -c
+            "from importlib.util import find_spec; assert all(map(find_spec, [${modules}]))"
+    RESULT_VARIABLE missing ERROR_QUIET)
+  if(NOT missing)
+    espalier_add_test(cpu peers.${name} COST 15 COMMAND ${Python3_EXECUTABLE} -B ${ARGN})
+  endif()
+endfunction()
+
+foreach(module spconv torch torchsparse)
+  espalier_add_peer_test(${module} ${module} ${CMAKE_CURRENT_SOURCE_DIR}/${module}_weights.py
+                         $<TARGET_FILE:espalier-case>)
+endforeach()
+
+if(ESPALIER_BUILD_EXAMPLES)
+  espalier_add_peer_test(backbone spconv ${PROJECT_SOURCE_DIR}/examples/backbone/peer.py --rounds 0
+                         --program $<TARGET_FILE:espalier-backbone>)
+endif()

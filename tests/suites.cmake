@@ -1,0 +1,61 @@
+# The runs of espalier-tests. They are split by tag, so that `ctest -j` can balance them.
+#
+#   [portable]  also runs with other compilers and instruction sets
+#   [host]      is about the CPU alone
+#   [standin]   needs the stand-in driver's counters, and is hidden from a plain run
+#   [child]     is run by another test, in a process of its own
+
+# Runs the test cases that a Catch2 `spec` selects. Further arguments go to espalier_add_test.
+function(espalier_add_suite back_end name spec)
+  espalier_add_test(${back_end} ${name} ${ARGN} COMMAND espalier-tests --warn NoAssertions ${spec})
+endfunction()
+
+set(op_tags elementwise broadcast norm linear conv attention random)
+# These ops reach the CPU's vectors only through kernels that the tags above already cover.
+set(layout_tags layout reduce scales trees)
+
+# Whatever has none of those tags is in the suite `rest`, so that no test can be forgotten.
+set(rest "~[.]~[host]")
+foreach(tag IN LISTS op_tags layout_tags)
+  string(APPEND rest "~[${tag}]")
+endforeach()
+
+foreach(back_end IN LISTS back_ends)
+  # Without the pool each buffer is an allocation of its own, whose bounds the stand-in checks.
+  set(unpooled "")
+  if(back_end STREQUAL cuda-standin)
+    set(unpooled ESPALIER_POOL=0)
+  endif()
+  foreach(tag IN LISTS op_tags layout_tags)
+    espalier_add_suite(${back_end} ${tag} "[${tag}]" COST 20 ENVIRONMENT ${unpooled})
+  endforeach()
+  espalier_add_suite(${back_end} rest ${rest} COST 30 ENVIRONMENT ${unpooled})
+endforeach()
+
+espalier_add_suite(cpu host "[host]")
+
+if(cuda-standin IN_LIST back_ends)
+  espalier_add_suite(cuda-standin pooled "[standin],[random],[values]")
+  # The oldest architecture has less shared memory and no asynchronous copies.
+  espalier_add_suite(cuda-standin sm_75 "[portable]" COST 20
+                     ENVIRONMENT ESPALIER_POOL=0 ESPALIER_STANDIN_ARCH=75
+                                 ESPALIER_CACHE=${kernel_caches}/sm_75)
+endif()
+
+# The CPU's kernels differ with the vector width and the compiler.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  include(CheckCXXSourceRuns)
+  check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"avx2\"); }"
+                        ESPALIER_HOST_HAS_AVX2)
+endif()
+if(ESPALIER_HOST_HAS_AVX2)
+  foreach(tag IN LISTS op_tags)
+    espalier_add_suite(cpu avx2.${tag} "[${tag}]" COST 10 ENVIRONMENT ESPALIER_CPU=avx2)
+  endforeach()
+endif()
+espalier_add_suite(cpu generic "[portable]" COST 10 ENVIRONMENT ESPALIER_CPU=generic)
+
+find_program(ESPALIER_CLANG clang++)
+if(ESPALIER_CLANG)
+  espalier_add_suite(cpu clang "[portable]" COST 10 ENVIRONMENT ESPALIER_CXX=${ESPALIER_CLANG})
+endif()
