@@ -1,0 +1,18 @@
+// The voxels that workloads run on.
+#pragma once
+
+#include <string>
+
+#include "espalier/tensor/tensor.hpp"
+
+namespace bench {
+
+namespace es = espalier;
+
+/// Sorted coordinates of two items, the surfaces of a sphere and a torus, in a cubic grid.
+es::Tensor surfaces(int resolution);
+
+/// The tensor `coords` of a safetensors file, or else `surfaces(resolution)`.
+es::Tensor coords_from(const std::string& path, int resolution);
+
+}  // namespace bench

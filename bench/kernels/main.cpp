@@ -1,0 +1,133 @@
+// Counts what the workloads' CUDA kernels do, and holds them to their limits.
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "attention.hpp"
+#include "counts.hpp"
+#include "geometry.hpp"
+#include "options.hpp"
+#include "perceptrons.hpp"
+#include "products.hpp"
+#include "ptxas.hpp"
+
+namespace bench {
+namespace {
+
+constexpr int kResolution = 14;
+constexpr double kMaxTraffic = 1.05, kMinSectorUse = 0.95;
+
+struct Family {
+  std::string name;
+  Statement (*make)(Operands&, int channels);
+  std::vector<int> widths;
+};
+
+const std::vector<Family> kFamilies{
+    {"adaln", adaln, {64, 128, 1536}},
+    {"norm_silu", norm_silu, {64, 128, 1536}},
+};
+
+constexpr const char* kHeading = R"(
+kernel    width dtype   launches compulsory requested sectors conflicts instructions   sm_80   sm_90)";
+
+constexpr const char* kLegend = R"(
+compulsory    bytes of the input, the weight and the result, once each
+requested     global loads and stores over that, leaving out per-item and per-channel operands
+sectors       the share of each 32-byte sector that those requests use
+conflicts     extra passes over shared memory's banks
+instructions  PTX instructions, once for each warp
+sm_80, sm_90  registers per thread / bytes spilled, from ptxas)";
+
+/// Prints a line of the table, and returns whether the kernel is within its limits.
+bool report(const Standin& standin, const Family& family, const Statement& statement) {
+  const Counts counts = count(standin, statement);
+  const std::string source = es::source(statement.build());
+  const Resources sm_80 = resources_of(source, 80), sm_90 = resources_of(source, 90);
+
+  std::string faults;
+  if (counts.traffic() > kMaxTraffic) faults += "  TOO MANY BYTES";
+  if (counts.sector_use() < kMinSectorUse) faults += "  WASTES SECTORS";
+  if (sm_80.spill_bytes + sm_90.spill_bytes > 0) faults += "  SPILLS";
+  std::printf("%-9s %5ld %-7s %8lu %10lu %8.3fx %6.1f%% %9lu %12lu %5d/%d %5d/%d%s\n",
+              family.name.c_str(), statement.input.shape()[-1],
+              to_string(statement.input.dtype()).c_str(), counts.launches, counts.compulsory_bytes,
+              counts.traffic(), 100 * counts.sector_use(), counts.bank_conflicts,
+              counts.instructions, sm_80.registers, sm_80.spill_bytes, sm_90.registers,
+              sm_90.spill_bytes, faults.c_str());
+  std::fflush(stdout);
+  return faults.empty();
+}
+
+bool report_rows(const Standin& standin, const Options& options, const es::Tensor& coords) {
+  std::puts(kHeading);
+  bool within = true;
+  for (const Family& family : kFamilies) {
+    if (!options.wants(family.name)) continue;
+    for (const es::DType dtype : {es::float16, es::float32}) {
+      Operands random(coords, dtype);
+      for (const int width : family.widths) {
+        within = report(standin, family, family.make(random, width)) && within;
+      }
+    }
+  }
+  std::printf(
+      "%s\n\nRow kernels may request %.2fx, must use %.0f%% of each sector, and may not spill.\n",
+      kLegend, kMaxTraffic, 100 * kMinSectorUse);
+  return within;
+}
+
+es::Tensor first_rows(const es::Tensor& coords, std::int64_t rows) {
+  std::vector<std::int32_t> values = coords.to_vector<std::int32_t>();
+  if (rows > 0) values.resize(std::min<std::size_t>(values.size(), 4 * rows));
+  return {values, {std::ssize(values) / 4, 4}};
+}
+
+void run(const Options& options) {
+  if (options.json || options.overhead || !options.save_data.empty()) {
+    throw std::runtime_error("--json, --overhead and --save-data do not go with --kernels");
+  }
+  std::vector<std::string> names{"conv", "convnext", "attention"};
+  for (const Family& family : kFamilies) names.push_back(family.name);
+  options.require_known(names);
+
+  const Standin* standin = standin_find();
+  if (standin == nullptr) throw std::runtime_error("counts need the stand-in: use scripts/standin");
+  const es::Tensor whole = coords_from(options.data, options.resolution);
+  const es::Tensor coords = first_rows(whole, options.rows).cuda();
+  std::printf("Counts, not timings: %ld of %ld voxels on %s.\n", coords.shape()[0],
+              whole.shape()[0], es::device_name(coords.device()).c_str());
+
+  bool within = true;
+  const auto wanted = [&](const Family& family) { return options.wants(family.name); };
+  if (std::ranges::any_of(kFamilies, wanted)) within = report_rows(*standin, options, coords);
+  if (options.wants("conv")) {
+    within = report_products(*standin, coords, whole.cuda(), options.check) && within;
+  }
+  if (options.wants("convnext")) {
+    within = report_perceptrons(*standin, coords, options.check) && within;
+  }
+  if (options.wants("attention")) {
+    within = report_attention(*standin, coords, options.check) && within;
+  }
+  if (options.check && !within) throw std::runtime_error("a kernel exceeds its limits");
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) try {
+  setenv("ESPALIER_POOL", "0", /*overwrite=*/1);
+  const bench::Options options = bench::parse_options(argc, argv, bench::kResolution);
+  if (options.help) {
+    std::puts(bench::kUsage);
+  } else {
+    bench::run(options);
+  }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "bench: %s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,29 @@
+// The command line of scripts/bench.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace bench {
+
+extern const char* const kUsage;
+
+struct Options {
+  std::string data;
+  std::string save_data;
+  std::vector<std::string> only;
+  int resolution = 0;
+  /// 0 for all.
+  int rows = 0;
+  bool json = false, overhead = false, check = false, help = false;
+
+  /// Whether `--only` names it, or is absent.
+  bool wants(const std::string& name) const;
+  /// Throws if `--only` names something else.
+  void require_known(const std::vector<std::string>& names) const;
+};
+
+/// Skips the flags that begin with `--benchmark_`, which are Google Benchmark's.
+Options parse_options(int argc, char** argv, int default_resolution);
+
+}  // namespace bench

@@ -1,0 +1,308 @@
+#!/usr/bin/env python3
+"""Time Espalier's workloads beside PyTorch, eager and compiled, and spconv and FlexGEMM.
+
+Needs torch and safetensors; the other two race where they import. Every contender gets the same
+voxels, device and dtype, waits for its result each time, and reports its median. Each peer's
+result is compared with eager PyTorch's, so that none is timed on other work.
+"""
+
+import argparse
+import ctypes
+import importlib
+import itertools
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+from types import ModuleType
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+from torch.nn.functional import layer_norm, linear, scaled_dot_product_attention, silu
+
+Run = Callable[[], Tensor]
+# A peer is set up only when its turn comes, so that a failure costs no more than its own time.
+Peers = dict[str, Callable[[], Run]]
+
+CENTRE_TAP = 13
+
+
+def optional(name: str) -> ModuleType | None:
+    try:
+        return importlib.import_module(name)
+    except Exception as error:  # Builds for another CUDA fail in ways of their own.
+        print(f"{name} does not race: {error}", file=sys.stderr)
+        return None
+
+
+def neighbors(coords: Tensor) -> Tensor:
+    """[27, N]: the row that each tap reads, or -1. By binary search among sorted keys."""
+    cells = coords.long() - coords.amin(0) + 1
+    _, x, y, z = (cells.amax(0) + 2).tolist()
+    keys = ((cells[:, 0] * x + cells[:, 1]) * y + cells[:, 2]) * z + cells[:, 3]
+    ordered, rows = keys.sort()
+    if (ordered[1:] == ordered[:-1]).any():
+        raise ValueError("a voxel repeats")
+    steps = [(i * y + j) * z + k for i, j, k in itertools.product((-1, 0, 1), repeat=3)]
+    wanted = keys + keys.new_tensor(steps)[:, None]
+    places = torch.searchsorted(ordered, wanted).clamp_(max=len(keys) - 1)
+    return torch.where(ordered[places] == wanted, rows[places], -1)
+
+
+def pairs_of(coords: Tensor) -> list[tuple[int, Tensor, Tensor]]:
+    """For each tap but the centre, the rows that it reads and those that it adds to."""
+    return [
+        (tap, sources[sources >= 0], (sources >= 0).nonzero()[:, 0])
+        for tap, sources in enumerate(neighbors(coords))
+        if tap != CENTRE_TAP
+    ]
+
+
+class Scene:
+    """The voxels, and each workload's peers on them."""
+
+    def __init__(self, path: Path, device: str) -> None:
+        coords = load_file(path)["coords"]
+        coords[:, 1:] -= coords[:, 1:].amin(0)  # The libraries want a grid that starts at zero.
+        self.coords = coords.to(device)
+        self.item = self.coords[:, 0].long()
+        self.items, *self.grid = (coords.amax(0) + 1).tolist()
+        self.dtype = torch.float16 if device == "cuda" else torch.float32
+        self.spconv = optional("spconv.pytorch")
+        self.flex_gemm = optional("flex_gemm.ops.spconv") if device == "cuda" else None
+
+    def random(self, *shape: int) -> Tensor:
+        return self.coords.new_empty(shape, dtype=self.dtype).uniform_(-1, 1)
+
+    @cached_property
+    def pairs(self) -> list[tuple[int, Tensor, Tensor]]:
+        return pairs_of(self.coords)
+
+    def adaln(self) -> Peers:
+        x, item = self.random(len(self.coords), 128), self.item
+        scale, shift, gate = self.random(3, self.items, 128)
+
+        def run() -> Tensor:
+            normed = layer_norm(x, (128,), eps=1e-6)
+            return x + gate[item] * silu(normed * (1 + scale)[item] + shift[item])
+
+        return {"eager": lambda: run, "compiled": lambda: torch.compile(run)}
+
+    def norm_silu(self) -> Peers:
+        x, (gain, bias) = self.random(len(self.coords), 64), self.random(2, 64)
+
+        def run() -> Tensor:
+            return silu(layer_norm(x, (64,), gain, bias, 1e-6))
+
+        return {"eager": lambda: run, "compiled": lambda: torch.compile(run)}
+
+    def down_up(self) -> Peers:
+        x, halved = self.random(len(self.coords), 64), self.coords.clone()
+        halved[:, 1:] //= 2
+        _, parent, children = halved.unique(dim=0, return_inverse=True, return_counts=True)
+        share = children.reciprocal().to(x).unsqueeze(1)
+
+        def run() -> Tensor:
+            sums = x.new_zeros(len(share), 64).index_add_(0, parent, x)
+            return x + (sums * share)[parent]
+
+        return {"eager": lambda: run, "compiled": lambda: torch.compile(run)}
+
+    def neighbor_map(self) -> Peers:
+        # The libraries build maps only inside a convolution, so theirs is given the least work
+        # that their kernels take. There is no result to compare.
+        channels = 1 if self.dtype == torch.float32 else 16
+        return {"eager": lambda: partial(neighbors, self.coords)} | self.libraries(
+            *self.conv_operands(channels), keep_map=False
+        )
+
+    def conv(self, channels: int) -> Peers:
+        return self.convs(*self.conv_operands(channels))
+
+    def convnext(self) -> Peers:
+        x, weight, bias = self.conv_operands(64)
+        up, down = 0.1 * self.random(256, 64), 0.1 * self.random(64, 256)
+        up_bias, (gain, shift, down_bias) = self.random(256), self.random(3, 64)
+
+        def rest(h: Tensor) -> Tensor:
+            hidden = silu(linear(layer_norm(h, (64,), gain, shift, 1e-6), up, up_bias))
+            return x + linear(hidden, down, down_bias)
+
+        def block(prepare: Callable[[], Run], compiled: bool = False) -> Run:
+            conv, then = prepare(), torch.compile(rest) if compiled else rest
+            return lambda: then(conv())
+
+        convs = self.convs(x, weight, bias)
+        peers: Peers = {name: partial(block, conv) for name, conv in convs.items()}
+        return peers | {"compiled": partial(block, convs["eager"], compiled=True)}
+
+    def convs(self, x: Tensor, weight: Tensor, bias: Tensor) -> Peers:
+        taps, pairs = weight.flatten(1, 3).permute(1, 2, 0).contiguous(), self.pairs
+
+        def run() -> Tensor:
+            y = torch.addmm(bias, x, taps[CENTRE_TAP])
+            for tap, sources, targets in pairs:
+                y.index_add_(0, targets, x.index_select(0, sources) @ taps[tap])
+            return y
+
+        return {"eager": lambda: run} | self.libraries(x, weight, bias, keep_map=True)
+
+    def attention(self, lengths: tuple[int, ...], heads: int, head_size: int) -> Peers:
+        # Each item is given in the layout that suits PyTorch, and the results are not joined.
+        items = [self.random(3, 1, heads, length, head_size) for length in lengths]
+
+        def run() -> Tensor:
+            return [scaled_dot_product_attention(*qkv) for qkv in items][-1]
+
+        return {"eager": lambda: run}
+
+    def windows(self) -> Peers:
+        # Windows with as many voxels make one batch, so that nothing is padded or masked.
+        qkv, cells = self.random(len(self.coords), 3, 4, 32), self.coords.clone()
+        cells[:, 1:] //= 4
+        _, window, sizes = cells.unique(dim=0, return_inverse=True, return_counts=True)
+        order = window.argsort(stable=True)
+        batches = [order[sizes[window[order]] == n].view(-1, n) for n in sizes.unique().tolist()]
+
+        def run() -> Tensor:
+            y = qkv.new_empty(len(qkv), 4, 32)
+            for rows in batches:
+                q, k, v = qkv[rows].permute(2, 0, 3, 1, 4)
+                y[rows] = scaled_dot_product_attention(q, k, v).transpose(1, 2)
+            return y
+
+        return {"eager": lambda: run}
+
+    def conv_operands(self, channels: int) -> tuple[Tensor, Tensor, Tensor]:
+        weight = 0.05 * self.random(channels, 3, 3, 3, channels)
+        return self.random(len(self.coords), channels), weight, self.random(channels)
+
+    def libraries(self, x: Tensor, weight: Tensor, bias: Tensor, keep_map: bool) -> Peers:
+        def with_spconv(library: ModuleType) -> Run:
+            # Only its GPU kernels add a bias.
+            layer = library.SubMConv3d(len(bias), len(bias), 3, bias=x.is_cuda, indice_key="map")
+            layer = layer.to(x).eval()
+            layer.weight.copy_(weight)
+            if x.is_cuda:
+                layer.bias.copy_(bias)
+            tensor = library.SparseConvTensor(x, self.coords, self.grid, self.items)
+            if keep_map:
+                tensor = layer(tensor).replace_feature(x)
+            if x.is_cuda:
+                return lambda: layer(tensor).features
+            return lambda: layer(tensor).features.add_(bias)
+
+        def with_flex_gemm(library: ModuleType) -> Run:
+            shape = torch.Size([self.items, len(bias), *self.grid])
+            conv = partial(
+                library.sparse_submanifold_conv3d, x, self.coords, shape, weight=weight, bias=bias
+            )
+            cache = conv(neighbor_cache=None)[1] if keep_map else None
+            return lambda: conv(neighbor_cache=cache)[0]
+
+        peers: Peers = {}
+        if self.spconv:
+            peers["spconv"] = partial(with_spconv, self.spconv)
+        if self.flex_gemm:
+            peers["FlexGEMM"] = partial(with_flex_gemm, self.flex_gemm)
+        return peers
+
+
+WORKLOADS: dict[str, Callable[[Scene], Peers]] = {
+    "adaln": Scene.adaln,
+    "norm_silu": Scene.norm_silu,
+    "down_up": Scene.down_up,
+    "neighbor_map": Scene.neighbor_map,
+    "conv32": partial(Scene.conv, channels=32),
+    "conv64": partial(Scene.conv, channels=64),
+    "conv128": partial(Scene.conv, channels=128),
+    "convnext": Scene.convnext,
+    "attention": partial(Scene.attention, lengths=(2560, 1024, 512), heads=8, head_size=64),
+    "attention128": partial(Scene.attention, lengths=(4096,), heads=12, head_size=128),
+    "windows": Scene.windows,
+}
+
+
+def median_ms(run: Run) -> float:
+    times: list[float] = []
+    while len(times) < 7 or sum(times) < 0.5:
+        start = time.perf_counter()
+        if run().is_cuda:
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return 1e3 * statistics.median(times)
+
+
+def race(name: str, ours: float, peers: Peers) -> None:
+    expected = None
+    for peer, prepare in peers.items():
+        line = f"{name:13} {ours:9.3f} ms  {peer:9}"
+        try:
+            run = prepare()
+            result = run()
+            theirs = median_ms(run)
+        except Exception as error:
+            print(f"{line} failed: {str(error).strip()[:200]!r}", flush=True)
+            continue
+        line += f" {theirs:9.3f} ms {theirs / ours:7.2f}x"
+        if peer == "eager":
+            expected = result if result.is_floating_point() else None
+        elif expected is not None and not torch.allclose(result, expected, rtol=0.03, atol=0.03):
+            line += "  (its result differs from eager's)"
+        print(line, flush=True)
+
+
+def keep_freed_memory() -> None:
+    """Espalier pools its buffers. Without this, glibc would make peers fault theirs in anew."""
+    trim_threshold, mmap_max = -1, -4
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(trim_threshold, 2**31 - 1)
+        mallopt(mmap_max, 0)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="safetensors with int32 `coords` [N, 4]")
+    parser.add_argument("--resolution", default="160", help="of the surfaces used without --data")
+    parser.add_argument("--device", choices=("cpu", "cuda"), help="default: cuda if torch has it")
+    parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--bench", type=Path, default=Path(__file__).parents[1] / "scripts/bench")
+    options = parser.parse_args()
+    device = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
+
+    def espalier(*arguments: str | Path) -> str:
+        environment = os.environ | {"ESPALIER_DEVICE": device}
+        command = [options.bench.absolute(), *arguments]
+        done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True)
+        if done.returncode:
+            sys.exit(f"{options.bench} failed")
+        return done.stdout
+
+    with tempfile.TemporaryDirectory() as folder:
+        data = options.data or Path(folder, "surfaces.safetensors")
+        if not options.data:
+            espalier("--resolution", options.resolution, "--save-data", data)
+        ours = json.loads(espalier("--data", data, "--json", "--only", *options.only))
+        scene = Scene(data, device)
+
+    warnings.simplefilter("ignore")
+    keep_freed_memory()
+    torch.set_grad_enabled(False)
+    threads = torch.get_num_threads()
+    hardware = torch.cuda.get_device_name() if device == "cuda" else f"CPU, {threads} threads"
+    print(f"{hardware}; {scene.dtype}; {len(scene.coords)} voxels; PyTorch {torch.__version__}\n")
+    print(f"{'':13} {'Espalier':>12}  {'peer':9} {'its time':>12} {'speed-up':>8}")
+    for name in options.only:
+        race(name, ours[name], WORKLOADS[name](scene))
+
+
+if __name__ == "__main__":
+    main()

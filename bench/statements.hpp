@@ -1,0 +1,50 @@
+// The statements that are both timed and counted.
+#pragma once
+
+#include <espalier/espalier.hpp>
+#include <functional>
+#include <random>
+#include <vector>
+
+namespace bench {
+
+namespace es = espalier;
+
+/// Random operands of one dtype, on the device of one set of voxels.
+class Operands {
+ public:
+  Operands(const es::Tensor& coords, es::DType dtype)
+      : coords_(coords), set_(coords), dtype_(dtype) {}
+
+  const es::Tensor& coords() const { return coords_; }
+  std::int64_t items() const { return set_.items(); }
+
+  /// Uniform in [-bound, bound].
+  es::Tensor dense(const es::Shape& shape, float bound = 1);
+  es::SparseTensor sparse(int channels) { return {dense({set_.rows(), channels}), set_}; }
+
+ private:
+  es::Tensor coords_;
+  es::CoordinateSet set_;
+  es::DType dtype_;
+  std::mt19937 engine_{1};
+};
+
+struct Statement {
+  /// Builds the tree anew, as a user's code does each time that it runs.
+  std::function<es::Lazy<es::SparseTensor>()> build;
+  /// The one operand with a row for each voxel. The result has its size.
+  es::SparseTensor input;
+  /// The per-item and per-channel operands, which stay in a GPU's caches.
+  std::vector<es::Tensor> cached;
+  /// The weight, if there is one.
+  es::Tensor weight;
+};
+
+Statement adaln(Operands& random, int channels);
+Statement norm_silu(Operands& random, int channels);
+Statement down_up(Operands& random, int channels);
+Statement conv(Operands& random, int channels);
+Statement convnext(Operands& random, int channels);
+
+}  // namespace bench

@@ -1,0 +1,53 @@
+#include "workloads.hpp"
+
+#include <numeric>
+
+namespace bench {
+namespace {
+
+auto evaluating(Statement (*make)(Operands&, int), int channels) {
+  return [=](Operands& random) -> Job {
+    return [build = make(random, channels).build] { es::eval(build()); };
+  };
+}
+
+Job neighbor_map(Operands& random) {
+  return [coords = random.coords()] { es::CoordinateSet(coords).neighbor_map(3); };
+}
+
+auto attending(const std::vector<std::int64_t>& lengths, int heads, int head_size) {
+  return [=](Operands& random) -> Job {
+    const std::int64_t rows = std::reduce(lengths.begin(), lengths.end());
+    const auto operand = [&] {
+      return es::VarLenTensor(random.dense({rows, heads, head_size}), lengths);
+    };
+    return [q = operand(), k = operand(), v = operand()] { es::eval(es::attention(q, k, v)); };
+  };
+}
+
+Job window_attention(Operands& random) {
+  const auto qkv = es::eval(random.sparse(3 * 4 * 32).reshape({3, 4, 32})).unbind(1);
+  return [=] { es::eval(es::window_attention(qkv[0], qkv[1], qkv[2], 4)); };
+}
+
+}  // namespace
+
+const std::vector<Workload>& workloads() {
+  static const std::vector<Workload> all{
+      {"adaln", "a modulated norm with a gated residual, 128 channels", evaluating(adaln, 128)},
+      {"norm_silu", "silu(layer_norm(x) * gain + bias), 64 channels", evaluating(norm_silu, 64)},
+      {"down_up", "x + upsample(downsample(x, 2), 2), 64 channels", evaluating(down_up, 64)},
+      {"neighbor_map", "raw coordinates to a checked 3x3x3 map", neighbor_map},
+      {"conv32", "3x3x3 subm_conv with bias, 32 channels", evaluating(conv, 32)},
+      {"conv64", "3x3x3 subm_conv with bias, 64 channels", evaluating(conv, 64)},
+      {"conv128", "3x3x3 subm_conv with bias, 128 channels", evaluating(conv, 128)},
+      {"convnext", "x + mlp(layer_norm(subm_conv(x))), 64 to 256 to 64", evaluating(convnext, 64)},
+      {"attention", "8 heads of 64; items of 2,560, 1,024 and 512 rows",
+       attending({2560, 1024, 512}, 8, 64)},
+      {"attention128", "12 heads of 128; one item of 4,096 rows", attending({4096}, 12, 128)},
+      {"windows", "attention in windows of 4x4x4, 4 heads of 32", window_attention},
+  };
+  return all;
+}
+
+}  // namespace bench

@@ -1,0 +1,102 @@
+function(espalier_example name)
+  add_executable(espalier-${name} ${ARGN})
+  espalier_warnings(espalier-${name})
+  target_link_libraries(espalier-${name} PRIVATE espalier::espalier)
+endfunction()
+
+espalier_example(readme readme.cpp)
+espalier_example(basics basics.cpp)
+espalier_example(devices devices.cpp)
+espalier_example(backbone backbone/backbone.cpp backbone/main.cpp backbone/synthetic.cpp)
+
+# Not find_package(assimp): some distributions' configuration files need packages they do not pull in.
+find_path(ESPALIER_ASSIMP_DIR assimp/scene.h REQUIRED DOC "Where assimp's headers are")
+find_library(ESPALIER_ASSIMP assimp REQUIRED DOC "The assimp library")
+find_package(PNG REQUIRED)
+
+# Meshes, voxels and pictures, which the programs below share.
+add_library(espalier_voxels STATIC demo/mesh.cpp demo/picture.cpp demo/points.cpp demo/voxelize.cpp)
+espalier_warnings(espalier_voxels)
+target_compile_features(espalier_voxels PUBLIC cxx_std_20)
+target_include_directories(espalier_voxels SYSTEM PRIVATE ${ESPALIER_ASSIMP_DIR})
+target_link_libraries(espalier_voxels PRIVATE ${ESPALIER_ASSIMP} PNG::PNG)
+
+espalier_example(trellis trellis/files.cpp trellis/main.cpp)
+target_compile_definitions(espalier-trellis PRIVATE
+  ESPALIER_TRELLIS_SMALL="${CMAKE_CURRENT_SOURCE_DIR}/trellis/configs/small")
+target_compile_options(espalier-trellis PRIVATE -Og)
+target_link_libraries(espalier-trellis PRIVATE espalier_trellis espalier_voxels)
+
+espalier_example(demo demo/main.cpp demo/network.cpp demo/parameters.cpp demo/palette.cpp
+                 demo/reference.cpp demo/scene.cpp)
+target_link_libraries(espalier-demo PRIVATE espalier_voxels)
+# The plain loops do billions of multiply-adds, and -O2 does not vectorise them.
+set_source_files_properties(demo/reference.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+if(NOT ESPALIER_BUILD_TESTS)
+  return()
+endif()
+
+# Runs a program with a kernel cache of the build's own. Given an `expected` pattern, its output
+# decides; otherwise its exit status does.
+function(example_test name expected)
+  add_test(NAME examples.${name} COMMAND ${ARGN})
+  set_tests_properties(examples.${name} PROPERTIES
+    ENVIRONMENT ESPALIER_CACHE=${CMAKE_CURRENT_BINARY_DIR}/kernel-cache)
+  if(expected)
+    set_tests_properties(examples.${name} PROPERTIES PASS_REGULAR_EXPRESSION ${expected})
+  endif()
+endfunction()
+
+set(samples ${CMAKE_CURRENT_SOURCE_DIR}/demo/samples)
+set(small --resolution 16 --out ${CMAKE_CURRENT_BINARY_DIR}/out)
+
+example_test(readme "^1 kernel.*subm_conv, silu, mul, add" espalier-readme)
+example_test(readme.current "" ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:espalier-readme>
+             -P ${CMAKE_CURRENT_SOURCE_DIR}/check_readme.cmake)
+example_test(basics "15 are not zero.*2, 2, 2.: .12, 14.*2, 0, 0.: .15, 16, 196, 225" espalier-basics)
+example_test(demo "" espalier-demo ${small}/bunny)
+# In each octant its face crosses the voxels 5, 6 or 7 steps from the centre: 8 (21 + 28 + 36).
+example_test(demo.octahedron "voxels +680 .*agree" espalier-demo ${samples}/octahedron.obj ${small}/shape)
+example_test(demo.ply_mesh "2 triangles.*agree" espalier-demo ${samples}/square.ply ${small}/square)
+example_test(demo.ply_points "4 points.*voxels +4 .*agree" espalier-demo ${samples}/corners.ply
+             ${small}/corners)
+example_test(demo.survey "8 points of 3 columns, and 1 without.*'Name'.*voxels +8 .*agree"
+             espalier-demo ${samples}/survey.csv ${small}/survey)
+example_test(demo.missing "cannot read .*absent.obj" espalier-demo ${samples}/absent.obj)
+example_test(demo.no_surface "has no triangles" espalier-demo ${samples}/line.obj)
+example_test(demo.resolution "--resolution takes" espalier-demo --resolution 0)
+# spconv gives this mean for the same scan and weights.
+example_test(backbone "voxels +10220 .*1, 256, 200, 176., mean 0\\.00722[89].*median" espalier-backbone
+             --repeat 1)
+example_test(backbone.grid "--grid takes kitti or nuscenes" espalier-backbone --grid waymo)
+
+set(trellis_out --steps 2 --out ${CMAKE_CURRENT_BINARY_DIR}/out/trellis)
+example_test(trellis.shape "not trained.*grid is 64.*shape +[1-9][0-9]+ voxels at 256.*texture.png"
+             espalier-trellis shape ${samples}/square.ply --type 1536_cascade --max-tokens 100
+             --textured ${trellis_out})
+# The square fills one layer of the grid.
+example_test(trellis.texture "texture +16384 voxels at 128.*mesh.ply"
+             espalier-trellis texture ${samples}/square.ply --type 512 ${trellis_out})
+set_tests_properties(examples.trellis.texture PROPERTIES DEPENDS examples.trellis.shape)
+example_test(trellis.misplaced "--grid is not an option of shape"
+             espalier-trellis shape ${samples}/square.ply --grid grid.safetensors ${trellis_out})
+example_test(trellis.no_weights "shape_flow.safetensors' cannot be read"
+             espalier-trellis shape ${samples}/square.ply ${trellis_out}
+             --weights ${CMAKE_CURRENT_SOURCE_DIR}/trellis/configs/small)
+
+set(data ${PROJECT_SOURCE_DIR}/../shared/data)
+if(EXISTS ${data})
+  example_test(demo.kitti "17238 points of 4 columns.*agree" espalier-demo ${data}/kitti.bin
+               ${small}/kitti)
+  example_test(demo.nuscenes "34688 points of 5 columns.*agree" espalier-demo
+               ${data}/nuscenes.pcd.bin ${small}/nuscenes)
+  example_test(demo.coords "largest of 3 with 153332 voxels.*agree" espalier-demo
+               ${data}/lidar.safetensors ${small}/coords)
+endif()
+
+if(TARGET espalier_standin)
+  example_test(demo.standin "not GPU times.*agree" ${CMAKE_COMMAND} -E env ESPALIER_DEVICE=cuda
+               ESPALIER_BUILD=${CMAKE_BINARY_DIR} ${PROJECT_SOURCE_DIR}/scripts/standin
+               $<TARGET_FILE:espalier-demo> ${small}/standin)
+endif()

@@ -1,0 +1,20 @@
+# Each line of C++ in the README must be in its example, or in the kernel that the example prints.
+execute_process(COMMAND ${PROGRAM} --source OUTPUT_VARIABLE kernel COMMAND_ERROR_IS_FATAL ANY)
+file(READ ${CMAKE_CURRENT_LIST_DIR}/readme.cpp example)
+file(READ ${CMAKE_CURRENT_LIST_DIR}/../README.md readme)
+
+# Semicolons and brackets would upset CMake's lists.
+string(REGEX REPLACE "[][;]" "" known "${example}${kernel}")
+string(REGEX REPLACE "[][;]" "" readme "${readme}")
+string(REGEX MATCHALL "```cpp\n[^`]*```" blocks "${readme}")
+string(REGEX REPLACE "```(cpp)?" "" blocks "${blocks}")
+string(REGEX MATCHALL "[^ \n;][^\n;]*" lines "${blocks}")
+if(NOT lines)
+  message(FATAL_ERROR "The README has no C++")
+endif()
+foreach(line IN LISTS lines)
+  string(FIND "${known}" "${line}" place)
+  if(place LESS 0)
+    message(FATAL_ERROR "The README is out of date: ${line}")
+  endif()
+endforeach()

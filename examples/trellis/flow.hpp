@@ -1,0 +1,47 @@
+// The diffusion transformer over a structured latent's voxels.
+#pragma once
+
+#include <array>
+
+#include "model.hpp"
+
+namespace trellis {
+
+/// From times, [items], to [items, channels]: cosines and sines, then an MLP.
+struct TimestepEmbedder : nn::ModuleBase<TimestepEmbedder> {
+  BOOST_HANA_DEFINE_STRUCT(TimestepEmbedder, (nn::MLP, mlp));
+
+  explicit TimestepEmbedder(int channels);
+
+  Dense operator()(const Dense& t) const;
+};
+
+/// Predicts the velocity of a noisy latent. The constructor takes TRELLIS.2's arguments.
+struct SLatFlowModel : nn::ModuleBase<SLatFlowModel> {
+  /// The second differs only in how it saves memory in training.
+  static constexpr std::array kNames{"SLatFlowModel", "ElasticSLatFlowModel"};
+
+  BOOST_HANA_DEFINE_STRUCT(SLatFlowModel, (TimestepEmbedder, t_embedder),
+                           (nn::SequentialOf<es::Tensor>, adaLN_modulation),
+                           (nn::Linear, input_layer),
+                           (nn::ModuleListOf<nn::ModulatedSparseTransformerCrossBlock>, blocks),
+                           (nn::Linear, out_layer));
+  int in_channels, cond_channels, out_channels;
+  /// Otherwise, positions are embedded once and added to the input.
+  bool use_rope;
+  /// Of the blocks. The layers at either end stay float32.
+  es::DType dtype = es::float32;
+
+  explicit SLatFlowModel(const Config& args);
+
+  void convert_to(es::DType torso);
+
+  /// `t` is [items], from 0 to 1000. `concat_cond` gives further channels on the voxels of `x`.
+  Sparse operator()(Sparse x, const Dense& t, const nn::Context& cond,
+                    const Sparse& concat_cond = {}) const;
+
+ private:
+  void initialize_weights(bool scaled);
+};
+
+}  // namespace trellis

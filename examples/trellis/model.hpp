@@ -1,0 +1,61 @@
+// What the models share.
+#pragma once
+
+#include <algorithm>
+#include <espalier/nn.hpp>
+#include <string>
+
+#include "config.hpp"
+
+namespace trellis {
+
+namespace nn = es::nn;
+
+using Sparse = es::Lazy<es::SparseTensor>;
+using Dense = es::Lazy<es::Tensor>;
+
+/// Calls `visit(weight, bias)` for each layer whose weight has two axes or more. A layer's bias
+/// follows its weight.
+template <class Visit>
+void for_each_product(const nn::Named<nn::Parameter>& parameters, const Visit& visit) {
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    const auto& [name, weight] = parameters[i];
+    if (!name.ends_with("weight") || weight.ndim() < 2) continue;
+    const bool has_bias = i + 1 < parameters.size() && parameters[i + 1].first.ends_with("bias");
+    visit(weight, has_bias ? parameters[i + 1].second : nn::Parameter());
+  }
+}
+
+/// Gives each linear layer a zero bias, and the weight that `initialize` draws.
+template <class Initialize>
+void initialize_linears(const nn::Named<nn::Parameter>& parameters, const Initialize& initialize) {
+  for_each_product(parameters, [&](const nn::Parameter& weight, const nn::Parameter& bias) {
+    if (weight.ndim() != 2) return;
+    initialize(weight);
+    if (bias.defined()) nn::init::zeros(bias);
+  });
+}
+
+/// Converts the linear layers and convolutions. Norms and offsets keep their precision.
+inline void convert_products(const nn::Named<nn::Parameter>& parameters, es::DType dtype) {
+  for_each_product(parameters, [&](const nn::Parameter& weight, const nn::Parameter& bias) {
+    weight.convert({dtype, weight.device()});
+    if (bias.defined()) bias.convert({dtype, bias.device()});
+  });
+}
+
+/// The model that PATH.json describes as `{"name", "args"}`, with the weights of PATH.safetensors,
+/// in evaluation mode.
+template <class Model>
+Model from_pretrained(const std::string& path, es::Device device = {}) {
+  const Config config = Config::read(path + ".json");
+  const auto name = config.get<std::string>("name");
+  if (std::ranges::find(Model::kNames, name) == std::end(Model::kNames)) {
+    config.refuse("describes a " + name + ", where a " + Model::kNames[0] + " is needed");
+  }
+  Model model(config["args"]);
+  model.to(device).eval().load(path + ".safetensors");
+  return model;
+}
+
+}  // namespace trellis

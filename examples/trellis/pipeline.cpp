@@ -1,0 +1,171 @@
+#include "pipeline.hpp"
+
+#include <cmath>
+
+#include "sampler.hpp"
+
+namespace trellis {
+namespace {
+
+/// A new model's branches start at zero, and would show nothing. These keep a signal's variance.
+void draw_weights(const nn::Named<nn::Parameter>& parameters) {
+  es::Generator generator(1);
+  for_each_product(parameters, [&](const nn::Parameter& weight, const nn::Parameter& bias) {
+    const float bound = std::sqrt(3.f / float(weight.shape().slice(1).numel()));
+    nn::init::uniform(weight, -bound, bound, generator);
+    if (bias.defined()) nn::init::zeros(bias);
+  });
+}
+
+es::Tensor for_each_item(const es::Tensor& cond, std::int64_t items, std::int64_t channels) {
+  const es::Shape shape = cond.shape();
+  if (shape.rank() != 3 || (shape[0] != 1 && shape[0] != items) || shape[2] != channels) {
+    throw es::Error("the conditioning features must be [" + std::to_string(items) + ", tokens, " +
+                    std::to_string(channels) + "], but are " + es::to_string(shape));
+  }
+  return shape[0] == items ? cond : es::eval(es::repeat_interleave(cond, items, 0));
+}
+
+}  // namespace
+
+es::CoordinateSet cascade_tokens(const es::CoordinateSet& voxels, int resolution, int finest,
+                                 std::int64_t max_tokens) {
+  constexpr int kStep = 8;
+  const auto per_axis = [&](int size) {
+    const std::vector<float> factors{1, float(size), float(size), float(size)};
+    return es::Tensor(factors, {4}).to(voxels.device());
+  };
+  const Dense centres = (voxels.coords() + 0.5f) / per_axis(resolution);
+  for (int grid = finest;; grid = std::max(grid - kStep, kFine.grid)) {
+    const Sparse cells = es::coalesce(es::zeros({voxels.rows(), 1}, voxels.device()),
+                                      (centres * per_axis(grid)).to(es::int32), es::Reduction::sum,
+                                      {.grid = grid, .items = voxels.items()});
+    if (cells.rows() < max_tokens || grid <= kFine.grid) return cells.coordinate_set();
+  }
+}
+
+Pipeline::Pipeline(const std::filesystem::path& file, PipelineOptions options)
+    : folder_(file.parent_path()),
+      args_(Config::read(file)["args"]),
+      options_(std::move(options)),
+      noise_(options_.seed) {}
+
+std::string Pipeline::path_of(const std::string& model) const {
+  return folder_ / args_["models"].get<std::string>(model);
+}
+
+Config Pipeline::args_of(const std::string& model) const {
+  return Config::read(path_of(model) + ".json")["args"];
+}
+
+int Pipeline::compression(const std::string& vae) const {
+  const Config widths = args_of(vae)["model_channels"];
+  const std::size_t levels = widths.list().size();
+  if (levels < 1 || levels > 12) widths.refuse("must have from 1 to 12 entries");
+  return 1 << (levels - 1);
+}
+
+template <class Model>
+Model Pipeline::load(const std::string& model) const {
+  if (!options_.seeded_weights) return from_pretrained<Model>(path_of(model), options_.device);
+  es::manual_seed(0);
+  Model seeded(args_of(model));
+  draw_weights(seeded.named_parameters());
+  seeded.to(options_.device).eval();
+  return seeded;
+}
+
+void Pipeline::report(const std::string& stage, int done, int total) const {
+  es::synchronize(options_.device);
+  if (options_.progress) options_.progress(stage, done, total);
+}
+
+es::Tensor Pipeline::statistic(const std::string& kind, const std::string& name,
+                               int channels) const {
+  std::vector<float> values;
+  for (const Config& value : args_[kind + "_slat_normalization"][name].list(channels)) {
+    values.push_back(value.as<float>());
+  }
+  return es::Tensor(values, {channels}).to(options_.device);
+}
+
+es::SparseTensor Pipeline::sample(const std::string& kind, Tier tier, const es::Tensor& cond,
+                                  const es::CoordinateSet& coords, const Sparse& concat_cond) {
+  FlowEulerSampler sampler = FlowEulerSampler::from_config(args_[kind + "_slat_sampler"]);
+  sampler.steps = options_.steps.value_or(sampler.steps);
+  const auto model = load<SLatFlowModel>(kind + "_slat_flow_model_" + tier.name);
+  const es::Tensor mean = statistic(kind, "mean", model.out_channels),
+                   deviation = statistic(kind, "std", model.out_channels);
+
+  const es::Device device = options_.device;
+  const es::Tensor image = for_each_item(cond.to(device), coords.items(), model.cond_channels),
+                   blank = es::zeros_like(image);
+  const auto velocity = [&](const es::SparseTensor& x, double t, bool conditioned) {
+    const es::Tensor times(std::vector<float>(x.items(), float(1000 * t)), {x.items()});
+    return model(x, times.to(device), conditioned ? image : blank, concat_cond);
+  };
+
+  const std::string stage =
+      "sampling " + kind + ' ' + tier.name + ", " + std::to_string(coords.rows()) + " tokens";
+  const auto on_step = [&](int done) { report(stage, done, sampler.steps); };
+  on_step(0);
+  // Drawn on the CPU, so that a seed means the same on every device.
+  const es::Tensor noise = es::randn({coords.rows(), model.out_channels}, {}, noise_).to(device);
+  return sampler.sample(velocity, {noise, coords.to(device)}, on_step) * deviation + mean;
+}
+
+Latent Pipeline::sample_shape_slat(const es::Tensor& cond, Tier tier,
+                                   const es::CoordinateSet& coords) {
+  return {sample("shape", tier, cond, coords), tier.grid};
+}
+
+Latent Pipeline::sample_shape_slat_cascade(const es::Tensor& coarse_cond, const es::Tensor& cond,
+                                           const es::CoordinateSet& coords, int finest,
+                                           std::int64_t max_tokens) {
+  const es::SparseTensor coarse = sample("shape", kCoarse, coarse_cond, coords);
+  const es::CoordinateSet tokens = [&] {
+    report("subdividing", 0, 1);
+    const auto decoder = load<FlexiDualGridVaeDecoder>("shape_slat_decoder");
+    const int times = decoder.subdivisions();
+    return cascade_tokens(decoder.upsample(coarse.drop_finer_scales(), times),
+                          kCoarse.grid << times, finest, max_tokens);
+  }();
+  report("subdividing", 1, 1);
+  return {sample("shape", kFine, cond, tokens), tokens.spatial_shape().x};
+}
+
+std::pair<DualGrid, std::vector<es::SparseTensor>> Pipeline::decode_shape_slat(
+    const es::SparseTensor& slat) const {
+  report("decoding shape", 0, 1);
+  const auto decoder = load<FlexiDualGridVaeDecoder>("shape_slat_decoder");
+  const Decoded decoded = decoder.decode(slat);
+  const DualGrid grid = decoder.dual_grid(decoded.voxels);
+  report("decoding shape", 1, 1);
+  return {grid, decoded.subs};
+}
+
+es::SparseTensor Pipeline::encode_shape_slat(const DualGrid& grid) const {
+  report("encoding shape", 0, 1);
+  es::SparseTensor slat = load<FlexiDualGridVaeEncoder>("shape_slat_encoder")(grid);
+  report("encoding shape", 1, 1);
+  return slat;
+}
+
+es::SparseTensor Pipeline::sample_tex_slat(const es::Tensor& cond, Tier tier,
+                                           const es::SparseTensor& shape_slat) {
+  const auto channels = static_cast<int>(shape_slat.shape()[-1]);
+  const es::SparseTensor shape =
+      (shape_slat - statistic("shape", "mean", channels)) / statistic("shape", "std", channels);
+  return sample("tex", tier, cond, shape.coordinate_set(), shape);
+}
+
+es::SparseTensor Pipeline::decode_tex_slat(const es::SparseTensor& slat,
+                                           const std::vector<es::SparseTensor>& subs) const {
+  report("decoding texture", 0, 1);
+  es::SparseTensor voxels =
+      load<SparseUnetVaeDecoder>("tex_slat_decoder").decode(slat, subs).voxels * 0.5f + 0.5f;
+  report("decoding texture", 1, 1);
+  return voxels;
+}
+
+}  // namespace trellis

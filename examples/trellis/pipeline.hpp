@@ -1,0 +1,93 @@
+// The sparse stages of TRELLIS.2's pipelines, from image to shape and from shape to texture.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "flow.hpp"
+#include "vae.hpp"
+
+namespace trellis {
+
+/// The two sizes of flow model. Each is named for the resolution that the published decoder gives.
+struct Tier {
+  const char* name;
+  /// The latent's voxels along an axis.
+  int grid;
+};
+
+inline constexpr Tier kCoarse{"512", 32}, kFine{"1024", 64};
+
+struct Latent {
+  es::SparseTensor slat;
+  int grid;
+};
+
+/// The cells of a latent grid that hold `voxels`, which lie in a grid of `resolution`. The grid is
+/// `finest`, or while that gives `max_tokens` or more, 8 less, down to `kFine.grid`.
+es::CoordinateSet cascade_tokens(const es::CoordinateSet& voxels, int resolution, int finest,
+                                 std::int64_t max_tokens);
+
+struct PipelineOptions {
+  es::Device device;
+  /// Of the noise.
+  std::uint64_t seed = 42;
+  /// In place of the configuration's.
+  std::optional<int> steps = {};
+  /// Draws random weights, so that the folder needs only its JSON files.
+  bool seeded_weights = false;
+  /// Is told how many of a stage's steps are done, beginning with none.
+  std::function<void(const std::string& stage, int done, int total)> progress = {};
+};
+
+/// Each stage loads its model and drops it again, so that only one is ever in memory.
+class Pipeline {
+ public:
+  /// `file` is pipeline.json or texturing_pipeline.json, in a folder of weights.
+  Pipeline(const std::filesystem::path& file, PipelineOptions options);
+
+  const Config& args() const { return args_; }
+  /// The arguments of a model, such as "shape_slat_decoder".
+  Config args_of(const std::string& model) const;
+  /// A model's voxels for each of its latent's, along an axis.
+  int compression(const std::string& vae) const;
+
+  // `cond` is the image's features: [items, tokens, channels], or one item for all.
+
+  Latent sample_shape_slat(const es::Tensor& cond, Tier tier, const es::CoordinateSet& coords);
+  /// Samples at the coarse tier, subdivides that latent, and samples again on the finer cells.
+  Latent sample_shape_slat_cascade(const es::Tensor& coarse_cond, const es::Tensor& cond,
+                                   const es::CoordinateSet& coords, int finest,
+                                   std::int64_t max_tokens);
+  /// The surface, and the subdivisions that led to it.
+  std::pair<DualGrid, std::vector<es::SparseTensor>> decode_shape_slat(
+      const es::SparseTensor& slat) const;
+
+  es::SparseTensor encode_shape_slat(const DualGrid& grid) const;
+  es::SparseTensor sample_tex_slat(const es::Tensor& cond, Tier tier,
+                                   const es::SparseTensor& shape_slat);
+  /// Base colour [3], metallic, roughness and alpha, each about 0 to 1. Without `subs`, the voxels
+  /// are those that the shape was encoded from.
+  es::SparseTensor decode_tex_slat(const es::SparseTensor& slat,
+                                   const std::vector<es::SparseTensor>& subs = {}) const;
+
+ private:
+  template <class Model>
+  Model load(const std::string& model) const;
+  std::string path_of(const std::string& model) const;
+
+  /// `kind` is "shape" or "tex".
+  es::SparseTensor sample(const std::string& kind, Tier tier, const es::Tensor& cond,
+                          const es::CoordinateSet& coords, const Sparse& concat_cond = {});
+  es::Tensor statistic(const std::string& kind, const std::string& name, int channels) const;
+  void report(const std::string& stage, int done, int total) const;
+
+  std::filesystem::path folder_;
+  Config args_;
+  PipelineOptions options_;
+  es::Generator noise_;
+};
+
+}  // namespace trellis

@@ -1,0 +1,34 @@
+// A progress bar on standard error.
+#pragma once
+
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <string>
+
+namespace trellis {
+
+/// A terminal sees each stage's line grow. A pipe gets only the finished line.
+class ProgressBar {
+ public:
+  void operator()(const std::string& stage, int done, int total) {
+    const auto now = std::chrono::steady_clock::now();
+    if (done == 0) start_ = now;
+    const bool live = isatty(STDERR_FILENO) != 0;
+    if (!live && done < total) return;
+
+    const int filled = int(1. * kWidth * done / total);
+    const std::string bar = std::string(filled, '#') + std::string(kWidth - filled, '.');
+    std::fprintf(stderr, "%s%-34s [%s] %2d/%-2d %7.1f s%s", live ? "\r" : "", stage.c_str(),
+                 bar.c_str(), done, total, std::chrono::duration<double>(now - start_).count(),
+                 done == total ? "\n" : "");
+  }
+
+ private:
+  static constexpr int kWidth = 24;
+
+  std::chrono::steady_clock::time_point start_;
+};
+
+}  // namespace trellis

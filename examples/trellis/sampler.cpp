@@ -1,0 +1,77 @@
+#include "sampler.hpp"
+
+#include <espalier/core/error.hpp>
+#include <espalier/expr/eval.hpp>
+#include <espalier/ops/arithmetic.hpp>
+#include <espalier/ops/reduce.hpp>
+
+namespace trellis {
+namespace {
+
+using Sparse = es::Lazy<es::SparseTensor>;
+
+Sparse guided(const FlowEulerSampler& sampler, const FlowEulerSampler::Velocity& model,
+              const es::SparseTensor& x, double t) {
+  const auto [from, to] = sampler.guidance_interval;
+  const double strength = from <= t && t <= to ? sampler.guidance_strength : 1;
+  if (strength == 0 || strength == 1) return model(x, t, strength == 1);
+
+  // One after the other, so that the two passes never hold their activations at once.
+  const es::SparseTensor with = model(x, t, true), without = model(x, t, false);
+  Sparse velocity = strength * with + (1 - strength) * without;
+  if (sampler.guidance_rescale <= 0) return velocity;
+
+  // Each velocity points to a clean sample. The guided one's takes on, in part, the spread that the
+  // conditioned one's has within each item.
+  const double kept = 1 - sampler.sigma_min, sigma = sampler.sigma_min + kept * t;
+  const Sparse clean = kept * x - sigma * velocity;
+  const es::Tensor ratio = es::std(kept * x - sigma * with, 1, true) / es::std(clean, 1, true);
+  const double share = sampler.guidance_rescale;
+  return (kept * x - clean * (share * ratio + (1 - share))) / sigma;
+}
+
+}  // namespace
+
+FlowEulerSampler FlowEulerSampler::from_config(const Config& config) {
+  const bool is_guided = config.choice("name", {"FlowEulerGuidanceIntervalSampler",
+                                                "FlowEulerCfgSampler", "FlowEulerSampler"}) < 2;
+  const Config params = config["params"].allow(
+      {"steps", "rescale_t", "guidance_strength", "guidance_rescale", "guidance_interval"});
+  FlowEulerSampler sampler{.sigma_min = config["args"].get<double>("sigma_min")};
+  sampler.steps = params.get("steps", sampler.steps);
+  sampler.rescale_t = params.get("rescale_t", sampler.rescale_t);
+  sampler.guidance_strength =
+      is_guided ? params.get("guidance_strength", sampler.guidance_strength) : 1;
+  sampler.guidance_rescale = params.get("guidance_rescale", sampler.guidance_rescale);
+  if (params.has("guidance_interval")) {
+    const std::vector<Config> ends = params["guidance_interval"].list(2);
+    sampler.guidance_interval = {ends[0].as<double>(), ends[1].as<double>()};
+  }
+  return sampler;
+}
+
+// Rounded as NumPy's linspace rounds, since a time can fall on the very end of the interval.
+std::vector<double> FlowEulerSampler::times() const {
+  if (steps < 1) throw es::Error("sampler: steps must be positive, not " + std::to_string(steps));
+  if (!(rescale_t > 0)) throw es::Error("sampler: rescale_t must be positive");
+  std::vector<double> warped(steps + std::size_t{1}, 0.);
+  for (int i = 0; i < steps; ++i) {
+    const double elapsed = i * (1. / steps), even = 1 - elapsed;
+    const double stretch = (rescale_t - 1) * even;
+    warped[i] = rescale_t * even / (1 + stretch);
+  }
+  return warped;
+}
+
+es::SparseTensor FlowEulerSampler::sample(const Velocity& model, es::SparseTensor noise,
+                                          const std::function<void(int)>& on_step) const {
+  const std::vector<double> t = times();
+  es::SparseTensor x = std::move(noise);
+  for (int i = 0; i < steps; ++i) {
+    x = x - (t[i] - t[i + 1]) * guided(*this, model, x, t[i]);
+    if (on_step) on_step(i + 1);
+  }
+  return x;
+}
+
+}  // namespace trellis

@@ -1,0 +1,41 @@
+// Sampling a flow by Euler's method, from noise at t = 1 to a sample at t = 0.
+#pragma once
+
+#include <array>
+#include <espalier/tensor/sparse_tensor.hpp>
+#include <functional>
+#include <vector>
+
+#include "config.hpp"
+
+namespace trellis {
+
+struct FlowEulerSampler {
+  /// The noise that is left at t = 0.
+  double sigma_min = 1e-5;
+  int steps = 50;
+  /// Above 1, it crowds the steps towards the noise.
+  double rescale_t = 1;
+  /// Classifier-free guidance: 0 ignores the condition, 1 follows it, and more exaggerates it.
+  double guidance_strength = 3;
+  /// How far to restore the spread that guidance inflates, from 0 to 1.
+  double guidance_rescale = 0;
+  /// Outside these times, inclusive, the strength is 1.
+  std::array<double, 2> guidance_interval{0, 1};
+
+  /// From a pipeline's `{"name", "args", "params"}`.
+  static FlowEulerSampler from_config(const Config& config);
+
+  /// The model's velocity at `x` and `t`, under the condition or without it.
+  using Velocity =
+      std::function<es::Lazy<es::SparseTensor>(const es::SparseTensor& x, double t, bool cond)>;
+
+  /// `steps + 1` times, from 1 down to 0.
+  std::vector<double> times() const;
+
+  /// `on_step` is told how many steps are done.
+  es::SparseTensor sample(const Velocity& model, es::SparseTensor noise,
+                          const std::function<void(int)>& on_step = {}) const;
+};
+
+}  // namespace trellis

@@ -1,0 +1,110 @@
+// The sparse compression VAE: levels of residual blocks, each level half as fine as its neighbour.
+//
+// The constructors take TRELLIS.2's arguments. With `use_fp16` the blocks are float16, and the
+// layers at either end stay float32.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "model.hpp"
+
+namespace trellis {
+
+/// A block by the name of its class in TRELLIS.2. `args` are its arguments other than the widths.
+nn::Module make_block(const Config& name, int channels, int out_channels, const Config& args,
+                      bool pred_subdiv = true);
+
+/// A Gaussian at each of the coarsest voxels.
+struct Posterior {
+  Sparse mean, logvar;
+
+  Sparse sample(es::Generator& generator = es::default_generator()) const;
+};
+
+struct SparseUnetVaeEncoder : nn::ModuleBase<SparseUnetVaeEncoder> {
+  static constexpr std::array kNames{"SparseUnetVaeEncoder"};
+
+  BOOST_HANA_DEFINE_STRUCT(SparseUnetVaeEncoder, (nn::Linear, input_layer), (nn::Linear, to_latent),
+                           (nn::ModuleListOf<nn::Sequential>, blocks));
+  /// Of the blocks.
+  es::DType dtype = es::float32;
+
+  explicit SparseUnetVaeEncoder(const Config& args);
+
+  void convert_to(es::DType torso);
+
+  Posterior posterior(const Sparse& x) const;
+  /// The posterior's mean.
+  Sparse operator()(const Sparse& x) const { return posterior(x).mean; }
+
+ protected:
+  SparseUnetVaeEncoder(const Config& args, int in_channels);
+};
+
+struct Decoded {
+  Sparse voxels;
+  /// The logits of each subdivision, coarsest first, if the decoder predicts them.
+  std::vector<es::SparseTensor> subs;
+};
+
+/// Voxels subdivide as `nn::SparseResBlock3d` says: by guides if there are any, else back along the
+/// encoder's voxels, else as predicted. `drop_finer_scales()` makes an encoded latent forget.
+struct SparseUnetVaeDecoder : nn::ModuleBase<SparseUnetVaeDecoder> {
+  static constexpr std::array kNames{"SparseUnetVaeDecoder"};
+
+  BOOST_HANA_DEFINE_STRUCT(SparseUnetVaeDecoder, (nn::Linear, output_layer),
+                           (nn::Linear, from_latent), (nn::ModuleListOf<nn::Sequential>, blocks));
+  es::DType dtype = es::float32;
+
+  explicit SparseUnetVaeDecoder(const Config& args);
+
+  void convert_to(es::DType torso);
+
+  int subdivisions() const { return static_cast<int>(blocks.size()) - 1; }
+
+  Decoded decode(const Sparse& latent, const std::vector<es::SparseTensor>& guide_subs = {}) const;
+  Sparse operator()(const Sparse& latent) const { return decode(latent).voxels; }
+
+  /// The voxels after the first `times` subdivisions. Nothing is computed on them.
+  es::CoordinateSet upsample(const Sparse& latent, int times) const;
+
+ protected:
+  SparseUnetVaeDecoder(const Config& args, int out_channels);
+
+ private:
+  Decoded ascend(const Sparse& latent, int times,
+                 const std::vector<es::SparseTensor>& guide_subs) const;
+};
+
+/// A surface, as the voxels that it crosses.
+struct DualGrid {
+  /// [3]: a point of the surface, in voxels from the lowest corner of its own.
+  es::SparseTensor vertices;
+  /// Boolean [3]: whether the surface crosses the voxel's edge along each axis.
+  es::SparseTensor intersected;
+  /// [1]: a weight that chooses how quads are split. Only a decoder gives it.
+  es::SparseTensor quad_lerp = {};
+};
+
+struct FlexiDualGridVaeEncoder : SparseUnetVaeEncoder {
+  static constexpr std::array kNames{"FlexiDualGridVaeEncoder"};
+
+  explicit FlexiDualGridVaeEncoder(const Config& args);
+
+  Sparse operator()(const DualGrid& grid) const;
+};
+
+struct FlexiDualGridVaeDecoder : SparseUnetVaeDecoder {
+  static constexpr std::array kNames{"FlexiDualGridVaeDecoder"};
+
+  /// How far a vertex may lie outside its voxel.
+  float voxel_margin;
+
+  explicit FlexiDualGridVaeDecoder(const Config& args);
+
+  /// Reads the seven channels of `decode(latent).voxels`.
+  DualGrid dual_grid(const Sparse& voxels) const;
+};
+
+}  // namespace trellis
