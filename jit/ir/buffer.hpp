@@ -1,6 +1,7 @@
 // Memory on a device.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
 
@@ -13,14 +14,27 @@ namespace espalier::detail {
 struct Buffer;
 using BufferPtr = std::shared_ptr<const Buffer>;
 
-/// Written once, by whoever allocates it, and immutable from then on. Each back end derives a
-/// class whose destructor frees the memory.
+/// What the program around the library may do with a buffer's memory.
+enum class Exposure : std::uint8_t {
+  none,       ///< It has not seen it.
+  frozen,     ///< It may read it. Nobody may ever write it.
+  read_only,  ///< It may change it between evaluations.
+  writable,   ///< Likewise, and it may ask for a result to be put there.
+};
+
+/// Written once, by whoever allocates it, and immutable from then on, unless it `may_change`. Each
+/// back end derives a class whose destructor frees the memory.
 struct Buffer {
   void* data = nullptr;
   std::size_t bytes = 0;
   Device device;
+  mutable std::atomic<Exposure> exposure{Exposure::none};
   /// Other arrangements of these contents, such as a packed weight.
   Memo<u64, BufferPtr> repacked;
+
+  /// If so, nothing may be kept with it or under its address, and it may be misaligned. An
+  /// `Evaluated` operand never is.
+  bool may_change() const { return exposure.load(std::memory_order_relaxed) > Exposure::frozen; }
 
   /// For the parts of one table, which are built together. `part` is a small number.
   void keep(u64 part, BufferPtr other) const {

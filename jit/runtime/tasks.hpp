@@ -7,6 +7,7 @@
 #include "cpu/parallel.hpp"
 #include "kernels/task.hpp"
 #include "runtime/devices.hpp"
+#include "runtime/timed.hpp"
 
 namespace espalier::detail {
 
@@ -16,6 +17,7 @@ void launch_task(Device device, const char* name, const char* file, const void* 
 template <class Task>
 void run_task(Device device, i64 count, const Task& task, i64 weight = 1) {
   if (count == 0) return;
+  const Timed timed(device, Task::kName);
   if (device.is_cuda()) {
     const kernels::Counted<Task> counted{count, task};
     return launch_task(device, Task::kName, Task::kFile, &counted, count);

@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "espalier/space/neighbor_map.hpp"
+#include "runtime/copies.hpp"
 #include "space/neighbors.hpp"
 #include "space/space.hpp"
 #include "tensor/stored.hpp"
@@ -16,7 +17,7 @@ detail::SpacePtr checked(const Tensor& coords, const Declared& declared) {
                  coords.dtype(), " ", shape);
   }
   return std::make_shared<detail::Space>(
-      detail::Voxels::checked("coords", buffer_of(coords), shape[0], declared));
+      detail::Voxels::checked("coords", frozen(buffer_of(coords), int32), shape[0], declared));
 }
 
 }  // namespace

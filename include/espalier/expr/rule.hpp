@@ -52,11 +52,15 @@ const Type& sparse_type_of(const Operand& operand) {
   return Access::type(operand);
 }
 
-/// An operand whose values decide the result's rows, such as a mask. It is evaluated at once.
+/// Evaluates an operand into memory that nobody else changes.
+TermPtr snapshot(const Arg& operand);
+
+/// An operand whose values decide the result's rows, such as a mask. It is evaluated at once, and
+/// copied if it is borrowed.
 class Evaluated {
  public:
   template <Expression E>
-  Evaluated(const E& expression) : term_(evaluate(Access::lower(expression))) {}
+  Evaluated(const E& expression) : term_(snapshot(Access::lower(expression))) {}
 
   const Term& term() const { return *term_; }
   const Type& type() const { return term_->type; }

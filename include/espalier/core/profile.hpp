@@ -1,0 +1,50 @@
+// The time and the bytes of each kernel.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "espalier/core/device.hpp"
+
+namespace espalier {
+namespace detail {
+struct Recording;
+}
+
+/// One launch.
+struct KernelEvent {
+  std::string name;
+  Device device;
+  /// The launching thread, numbered from 0 as they appear.
+  int thread = 0;
+  /// In seconds, from the start of the profile.
+  double start = 0, duration = 0;
+  /// The sizes of the tensors and tables that it reads and writes, each counted once. It is 0 for
+  /// the kernels that build maps and pack weights.
+  std::size_t bytes = 0;
+};
+
+/// Records the launches of all threads and devices, from its construction until `stop`.
+class Profile {
+ public:
+  Profile();
+  Profile(const Profile&) = delete;
+  Profile& operator=(const Profile&) = delete;
+  ~Profile();
+
+  void stop();
+
+  /// The launches so far, in the order of their starts. This waits for them to finish.
+  std::vector<KernelEvent> events() const;
+  /// A line for each kernel, the most costly first.
+  std::string table() const;
+  /// JSON for Perfetto or chrome://tracing.
+  void export_chrome_trace(const std::string& path) const;
+
+ private:
+  std::unique_ptr<detail::Recording> recording_;
+};
+
+}  // namespace espalier

@@ -1,0 +1,58 @@
+// Tensors over other people's memory, and other people's views of ours.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "espalier/expr/eval.hpp"
+#include "espalier/tensor/tensor.hpp"
+
+namespace espalier {
+
+struct BlobOptions {
+  Device device = {};
+  /// In elements, one for each axis; they may be zero or negative. Empty means row-major.
+  std::vector<std::int64_t> strides = {};
+  /// Released when nothing refers to the memory any more. With none, the caller keeps it alive.
+  std::shared_ptr<const void> owner = {};
+  /// A promise that the memory never changes, so that what is derived from it can be kept.
+  bool frozen = false;
+};
+
+/// A view of memory at any alignment, which is read each time that an expression is evaluated.
+/// Assigning it to a `Tensor` shares the memory if it is row-major, and copies it if not.
+Lazy<Tensor> from_blob(void* data, const Shape& shape, DType dtype,
+                       const BlobOptions& options = {});
+/// Likewise, but `eval_into` refuses it.
+Lazy<Tensor> from_blob(const void* data, const Shape& shape, DType dtype,
+                       const BlobOptions& options = {});
+
+struct ExportOptions {
+  /// A promise that the receiver only reads.
+  bool read_only = false;
+};
+
+/// A tensor's row-major elements on its device, which live as long as the pointer does. What is
+/// written there shows in the tensor. Memory that must not change, such as a map or a mapped file,
+/// is copied first unless `read_only` is promised.
+std::shared_ptr<void> to_blob(const Tensor& tensor, ExportOptions options = {});
+
+namespace detail {
+void evaluate_into(const std::vector<Tensor>& destinations, const std::vector<Arg>& operands);
+}
+
+/// Evaluates expressions together, each into row-major borrowed memory with the shape and the dtype
+/// of its features. All of them see the values from before the call, even in those same tensors.
+template <Expression... Es>
+requires(sizeof...(Es) > 1) void eval_into(const std::vector<Tensor>& destinations,
+                                           const Es&... expressions) {
+  detail::evaluate_into(destinations, {detail::Access::lower(expressions)...});
+}
+
+template <Expression E>
+void eval_into(const Tensor& destination, const E& expression) {
+  detail::evaluate_into({destination}, {detail::Access::lower(expression)});
+}
+
+}  // namespace espalier

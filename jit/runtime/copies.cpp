@@ -1,0 +1,34 @@
+#include "runtime/copies.hpp"
+
+#include "kernels/copy.hpp"
+#include "runtime/tasks.hpp"
+
+namespace espalier::detail {
+
+void copy_bytes(Device device, void* to, const void* from, std::size_t bytes) {
+  const u64 bits = address(to) | address(from) | bytes;
+  const i64 run = device.is_cpu() ? 1 << 16 : bits % 16 == 0 ? 16 : bits % 4 == 0 ? 4 : 1;
+  run_task(device, ceil_div(i64(bytes), run),
+           kernels::CopyBytes{static_cast<const kernels::u8*>(from), static_cast<kernels::u8*>(to),
+                              i64(bytes), run},
+           run);
+}
+
+BufferPtr copy_of(const Buffer& buffer, DType dtype) {
+  BufferPtr copy = backend(buffer.device).allocate(buffer.bytes);
+  if (dtype == boolean) {
+    run_task(buffer.device, i64(buffer.bytes),
+             kernels::CopyFlags{buffer.as<kernels::u8>(), copy->as<kernels::u8>()});
+  } else {
+    copy_bytes(buffer.device, copy->data, buffer.data, buffer.bytes);
+  }
+  return copy;
+}
+
+BufferPtr frozen(const BufferPtr& buffer, DType dtype) {
+  Exposure before = Exposure::none;
+  if (buffer->exposure.compare_exchange_strong(before, Exposure::frozen)) return buffer;
+  return before == Exposure::frozen ? buffer : frozen(copy_of(*buffer, dtype), dtype);
+}
+
+}  // namespace espalier::detail

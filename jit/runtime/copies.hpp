@@ -1,0 +1,27 @@
+// Copies within one device, which shield the library from memory that it does not control.
+#pragma once
+
+#include "espalier/core/dtype.hpp"
+#include "ir/buffer.hpp"
+
+namespace espalier::detail {
+
+/// The two must not overlap.
+void copy_bytes(Device device, void* to, const void* from, std::size_t bytes);
+
+/// The same elements in aligned memory of the library's own.
+BufferPtr copy_of(const Buffer& buffer, DType dtype);
+
+/// Whether a generated kernel can read and write it where it is.
+inline bool is_aligned(const Buffer& buffer, DType dtype) {
+  return address(buffer.data) % (buffer.device.is_cuda() ? 16 : size_of(dtype)) == 0;
+}
+
+inline bool overlap(const Buffer& a, const Buffer& b) {
+  return address(a.data) < address(b.data) + b.bytes && address(b.data) < address(a.data) + a.bytes;
+}
+
+/// The buffer, which nobody may write from now on; or a copy, if somebody already can.
+BufferPtr frozen(const BufferPtr& buffer, DType dtype);
+
+}  // namespace espalier::detail
