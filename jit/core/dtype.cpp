@@ -8,6 +8,7 @@ std::string to_string(DType dtype) {
   switch (dtype) {
     case boolean: return "bool";
     case uint8: return "uint8";
+    case int8: return "int8";
     case int32: return "int32";
     case int64: return "int64";
     case float16: return "float16";

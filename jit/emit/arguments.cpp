@@ -9,6 +9,7 @@ using Part = Binding::Part;
 
 u64 node_argument(const Node& node, const Binding& binding) {
   if (binding.part == Part::scalar) return node.as<Map>()->scalars[binding.index];
+  if (binding.part == Part::zero) return node.as<Contract>()->source_zero;
   if (binding.part == Part::sequences) return sequences_argument(*node.as<Attend>(), binding.index);
   const Relation& rows = *node.relation();
   const std::vector<Digit>& digits = rows.strided.digits;
@@ -29,15 +30,15 @@ u64 node_argument(const Node& node, const Binding& binding) {
 }
 
 std::string type_name(DType dtype) {
-  constexpr std::array kNames{"bool8", "u8", "int", "i64", "f16", "bf16", "float"};
+  constexpr std::array kNames{"bool8", "u8", "i8", "int", "i64", "f16", "bf16", "float"};
   return kNames[static_cast<int>(dtype)];
 }
 
 std::string Arguments::use(Binding binding) {
-  constexpr std::array kStems{"in",       "out",    "s",         "weight",  "partials",
-                              "arrivals", "shares", "sequences", "sources", "offsets",
-                              "order",    "picks",  "pitch",     "taps",    "offset",
-                              "size",     "stride", "first",     "last"};
+  constexpr std::array kStems{"in",       "out",    "s",      "weight",    "partials",
+                              "arrivals", "shares", "zero",   "sequences", "sources",
+                              "offsets",  "order",  "picks",  "pitch",     "taps",
+                              "offset",   "size",   "stride", "first",     "last"};
   if (binding.part >= Part::sources) binding.step = program_.steps[binding.step].relation;
   std::string& name = names_[binding];
   if (name.empty()) {

@@ -21,6 +21,7 @@ struct Binding {
     partials,
     arrivals,
     shares,
+    zero,  ///< A Contract's `source_zero`.
     /// Word `index` of an Attend's `kernels::Sequences`.
     sequences,
     // The rest are parts of the step's relation; `index` picks a digit.

@@ -31,6 +31,10 @@ struct Blocking {
 struct Packing {
   i64 panel = 0, depth = 0, bands = 1;
   DType dtype = float32;
+  /// With int8: how many inputs of one output lie together. Two are widened to 16 bits each.
+  i64 together = 0;
+  /// Whether only the kept half of a 2:4 weight is packed, as `kernels::PackSemiStructured` says.
+  bool compressed = false;
 
   /// `ldmatrix` takes 8 inputs of one output together.
   i64 interleave() const { return dtype == float32 ? 1 : 8; }

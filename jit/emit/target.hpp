@@ -11,6 +11,8 @@ struct Target {
   int lanes = 0, registers = 0;
   /// GPU only: the compute capability times ten, and the most shared memory that a block may have.
   int architecture = 0, multiprocessors = 0, shared_bytes = 0;
+  /// CPU only: the integer products that one step adds into each lane, 2 of 16 bits or 4 of 8.
+  int dot_products = 4;
 
   /// The widest row of a product that one block holds whole, so that a norm can follow it.
   i64 widest_product() const { return cuda ? 256 : i64{1} << 62; }

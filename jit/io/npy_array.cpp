@@ -19,7 +19,7 @@ struct NpyType {
 
 /// The first for each dtype is the one that stores it as it is.
 constexpr NpyType kNpyTypes[]{{"b1", boolean}, {"u1", uint8},   {"i4", int32},  {"i8", int64},
-                              {"f2", float16}, {"f4", float32}, {"i1", int32},  {"i2", int32},
+                              {"f2", float16}, {"f4", float32}, {"i1", int8},   {"i2", int32},
                               {"u2", int32},   {"u4", int64},   {"f8", float32}};
 
 /// The words of a header, which is Python.

@@ -92,7 +92,7 @@ std::string name_or_default(const std::vector<std::string>& names, std::size_t i
 Storage storage_of(DType dtype) {
   if (is_floating(dtype)) return kAsFloat;
   // The format has no 64-bit integer.
-  return dtype == int64 ? kAsDouble : dtype == int32 ? kAsInt : kAsUchar;
+  return dtype == int64 ? kAsDouble : dtype == int32 || dtype == int8 ? kAsInt : kAsUchar;
 }
 
 }  // namespace

@@ -27,8 +27,8 @@ constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;
 constexpr int kMaxNesting = 16;
 
 /// In the order of `DType`.
-constexpr std::array<std::string_view, 7> kDTypeNames{"BOOL", "U8",   "I32", "I64",
-                                                      "F16",  "BF16", "F32"};
+constexpr std::array<std::string_view, 8> kDTypeNames{"BOOL", "U8",  "I8",   "I32",
+                                                      "I64",  "F16", "BF16", "F32"};
 static_assert(kDTypeNames.size() == static_cast<std::size_t>(float32) + 1);
 
 /// A tensor as the header describes it. Offsets count from the end of the header.

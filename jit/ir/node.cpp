@@ -28,7 +28,9 @@ Hashes hashes(const Reduce& node) {
 }
 
 Hashes hashes(const Contract& node) {
-  return {mix(node.width, node.source_width, node.groups, node.stacked)};
+  return {mix(node.width, node.source_width, node.groups, node.stacked, node.source_zero != 0,
+              node.semi_structured),
+          u64(node.source_zero)};
 }
 
 Hashes hashes(const Attend& node) {

@@ -71,11 +71,18 @@ struct Reduce {
 /// Row r is Σ over taps t of source row `rows`(r, t) times the weight's [:, t, :] transposed. The
 /// weight, the second operand, is [width, taps, source_width / groups]: each group of the result's
 /// columns reads its own group of the source's.
+///
+/// If the node is int32, its operands have 8 bits and its sums are exact. A uint8 weight then
+/// counts from 128.
 struct Contract {
   RelationPtr rows;
   i64 width, source_width, groups = 1;
   /// If more than 1, the weight is [stacked, width, taps / stacked, source_width].
   i64 stacked = 1;
+  /// What an 8-bit source counts from. An absent row still adds nothing.
+  int source_zero = 0;
+  /// A promise that at most two of each four of the weight's inputs are not zero.
+  bool semi_structured = false;
 
   bool depthwise() const { return groups > 1 && groups == width && groups == source_width; }
   bool dense() const { return !rows && groups == 1; }

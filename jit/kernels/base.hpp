@@ -16,6 +16,7 @@
 
 namespace espalier::kernels {
 
+using i8 = signed char;
 using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned;

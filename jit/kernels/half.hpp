@@ -10,6 +10,7 @@ ES_FN T widen(T x) {
   return x;
 }
 
+ES_FN int widen(i8 x) { return x; }
 ES_FN int widen(u8 x) { return x; }
 ES_FN int widen(bool8 x) { return int(x); }
 ES_FN float widen(bf16 x) { return bit_cast<float>(u32(x) << 16); }

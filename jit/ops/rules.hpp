@@ -15,6 +15,7 @@ namespace espalier::detail {
 inline constexpr i64 kMaxWidth = i64{1} << 30;
 
 constexpr DType promote(DType a, DType b) {
+  if (std::min(a, b) == uint8 && std::max(a, b) == int8) return int32;
   return a != b && is_floating(a) && is_floating(b) ? float32 : std::max(a, b);
 }
 

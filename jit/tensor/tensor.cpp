@@ -44,6 +44,7 @@ std::vector<To> read(const Tensor& tensor) {
   switch (tensor.dtype()) {
     case boolean:
     case uint8: return read_as<To, std::uint8_t>(tensor);
+    case int8: return read_as<To, std::int8_t>(tensor);
     case int32: return read_as<To, std::int32_t>(tensor);
     case int64: return read_as<To, std::int64_t>(tensor);
     case float16: return read_as<To, kernels::f16>(tensor);
@@ -62,6 +63,8 @@ Tensor::Tensor(const std::vector<std::int64_t>& values, const Shape& shape)
     : Tensor(from_values(values, shape, int64)) {}
 Tensor::Tensor(const std::vector<std::uint8_t>& values, const Shape& shape)
     : Tensor(from_values(values, shape, uint8)) {}
+Tensor::Tensor(const std::vector<std::int8_t>& values, const Shape& shape)
+    : Tensor(from_values(values, shape, int8)) {}
 Tensor::Tensor(const std::vector<bool>& values, const Shape& shape)
     : Tensor(from_values(std::vector<std::uint8_t>(values.begin(), values.end()), shape, boolean)) {
 }

@@ -30,7 +30,7 @@ struct NpyFile : Folder {
 TEST_CASE_METHOD(NpyFile, "npy keeps every dtype and shape bit for bit", "[io]") {
   const es::Device device = es::default_device();
   for (const es::DType dtype :
-       {es::boolean, es::uint8, es::int32, es::int64, es::float16, es::float32}) {
+       {es::boolean, es::uint8, es::int8, es::int32, es::int64, es::float16, es::float32}) {
     std::vector<std::uint8_t> bytes(120);
     for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = i % 3 * (255 - 7 * i);
     for (const es::Shape& shape :
@@ -67,7 +67,7 @@ TEST_CASE_METHOD(NpyFile, "npy elements are read in either byte order, and widen
       CHECK(tensor.dtype() == dtype);
       CHECK(tensor.to_vector<double>() == std::vector{value});
     };
-    reads("i1", std::int8_t{-3}, es::int32, -3);
+    reads("i1", std::int8_t{-3}, es::int8, -3);
     reads("i2", std::int16_t{-300}, es::int32, -300);
     reads("u2", std::uint16_t{65000}, es::int32, 65000);
     reads("i4", -70000, es::int32, -70000);

@@ -43,8 +43,8 @@ TEST_CASE_METHOD(SafetensorsFile, "safetensors keep every dtype and shape bit fo
   const es::Device device = es::default_device();
   es::Safetensors content{.metadata = {{"note", "größe \"7\"\n"}, {"empty", ""}}};
   content.metadata["brackets"] = '"' + std::string(40, '[');
-  for (const es::DType dtype :
-       {es::boolean, es::uint8, es::int32, es::int64, es::float16, es::bfloat16, es::float32}) {
+  for (const es::DType dtype : {es::boolean, es::uint8, es::int8, es::int32, es::int64, es::float16,
+                                es::bfloat16, es::float32}) {
     std::vector<std::uint8_t> bytes(120);
     for (std::size_t i = 0; i < bytes.size(); ++i) {
       bytes[i] = static_cast<std::uint8_t>(dtype == es::boolean ? i % 3 % 2 : 255 - 7 * i);

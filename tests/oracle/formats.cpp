@@ -44,6 +44,7 @@ std::uint64_t bits_of(double value, DType dtype) {
 }
 
 double value_of(std::uint64_t bits, DType dtype) {
+  if (dtype == DType::int8) return static_cast<std::int8_t>(bits);
   if (dtype == DType::int32) return static_cast<std::int32_t>(bits);
   if (!is_floating(dtype)) return static_cast<double>(static_cast<std::int64_t>(bits));
   const Format format = format_of(dtype);
@@ -73,6 +74,7 @@ double rounded(double value, DType dtype) {
   switch (dtype) {
     case DType::boolean: return value != 0;
     case DType::uint8: return saturated(value, 0, 255);
+    case DType::int8: return saturated(value, -128, 127);
     case DType::int32: return saturated(value, -0x1p31, 0x1p31 - 1);
     case DType::int64: return saturated(value, -0x1p63, 0x1p63);
     default: break;
@@ -88,8 +90,8 @@ Array rounded(const Array& x, DType dtype) {
 }
 
 Array wrapped(const Array& x, DType dtype) {
-  const double least = dtype == DType::uint8 ? 0 : -0x1p31;
-  const double count = dtype == DType::uint8 ? 0x1p8 : 0x1p32;
+  const double count = size_of(dtype) == 1 ? 0x1p8 : 0x1p32;
+  const double least = dtype == DType::uint8 ? 0 : -count / 2;
   return map([=](double value) { return value - count * std::floor((value - least) / count); }, x);
 }
 

@@ -15,7 +15,7 @@ using espalier::DType;
 double rounded(double value, DType dtype);
 Array rounded(const Array& x, DType dtype);
 
-/// Reduces whole numbers to the range of int32 or uint8, as overflow does.
+/// Reduces whole numbers to the range of int32, int8 or uint8, as overflow does.
 Array wrapped(const Array& x, DType dtype);
 
 /// The gap between `value` and the next number of that dtype; 0 for an integer type.

@@ -36,6 +36,7 @@ TEST_CASE("host values give a tensor its dtype", "[tensor]") {
   check(std::vector<float>{1.5f, -2, 1e-40f}, es::float32);
   check(std::vector<std::int32_t>{INT32_MIN, 0, INT32_MAX}, es::int32);
   check(std::vector<std::int64_t>{INT64_MIN, 0, INT64_MAX}, es::int64);
+  check(std::vector<std::int8_t>{-128, 7, 127}, es::int8);
   check(std::vector<std::uint8_t>{0, 7, 255}, es::uint8);
   check(std::vector<bool>{true, false, true}, es::boolean);
 }

@@ -9,12 +9,13 @@
 
 namespace espalier {
 
-/// In order of promotion: an op on two dtypes gives the later one. The exception is float16 with
-/// bfloat16, which gives float32.
-enum class DType : std::uint8_t { boolean, uint8, int32, int64, float16, bfloat16, float32 };
+/// In order of promotion: an op on two dtypes gives the later one. The exceptions are float16
+/// with bfloat16, which gives float32, and uint8 with int8, which gives int32.
+enum class DType : std::uint8_t { boolean, uint8, int8, int32, int64, float16, bfloat16, float32 };
 
 inline constexpr DType boolean = DType::boolean;
 inline constexpr DType uint8 = DType::uint8;
+inline constexpr DType int8 = DType::int8;
 inline constexpr DType int32 = DType::int32;
 inline constexpr DType int64 = DType::int64;
 inline constexpr DType float16 = DType::float16;
@@ -27,7 +28,8 @@ constexpr bool is_floating(DType dtype) { return dtype >= float16; }
 constexpr std::size_t size_of(DType dtype) {
   switch (dtype) {
     case boolean:
-    case uint8: return 1;
+    case uint8:
+    case int8: return 1;
     case float16:
     case bfloat16: return 2;
     case int32:

@@ -7,7 +7,7 @@
 
 namespace espalier {
 
-/// int8, int16 and uint16 become int32, and uint32 becomes int64. float64 is rounded to float32.
+/// int16 and uint16 become int32, and uint32 becomes int64. float64 is rounded to float32.
 /// Any other dtype that Espalier lacks is refused.
 Tensor load_npy(const std::string& path, Device device = {});
 

@@ -24,6 +24,7 @@ class Tensor : public detail::Methods<Tensor, Tensor, detail::Handle> {
   Tensor(const std::vector<std::int32_t>& values, const Shape& shape);
   Tensor(const std::vector<std::int64_t>& values, const Shape& shape);
   Tensor(const std::vector<std::uint8_t>& values, const Shape& shape);
+  Tensor(const std::vector<std::int8_t>& values, const Shape& shape);
   Tensor(const std::vector<bool>& values, const Shape& shape);
 
   /// Evaluates an expression.

@@ -72,6 +72,8 @@ ES_FN auto load(const T* row, Run<kLanes, Count> run) {
     return from_f16(read<u16, Count>(from));
   } else if constexpr (is_same<T, bf16>) {
     return view<float>(__builtin_convertvector(read<u16, Count>(from), Vec<u32>) << 16);
+  } else if constexpr (is_same<T, i8>) {
+    return __builtin_convertvector(read<i8, Count>(from), Vec<int>);
   } else if constexpr (sizeof(T) == 1) {
     return __builtin_convertvector(read<u8, Count>(from), Vec<int>);
   } else {
@@ -138,6 +140,10 @@ ES_FN auto to(X x) {
     return convert<int>(x > 0 ? (x < 255 ? x : all<X>(255)) : X{});
   } else if constexpr (is_same<T, u8>) {
     return convert<int>(x) & 255;
+  } else if constexpr (is_same<T, i8> && real) {
+    return convert<int>(x > -128 ? (x < 127 ? x : all<X>(127)) : x == x ? all<X>(-128) : X{});
+  } else if constexpr (is_same<T, i8>) {
+    return ((convert<int>(x) & 255) ^ 128) - 128;
   } else if constexpr (real && !is_same<T, float>) {
     return each_lane([](float one) { return truncated<T>(one); }, x);
   } else {

@@ -98,6 +98,8 @@ ES_FN T narrow(X x) {
     return bool8(x != 0);
   } else if constexpr (is_same<X, float> && is_same<T, u8>) {
     return u8(x > 0 ? smaller(x, 255.f) : 0.f);
+  } else if constexpr (is_same<X, float> && is_same<T, i8>) {
+    return i8(x > -128 ? smaller(x, 127.f) : x == x ? -128.f : 0.f);
   } else if constexpr (is_same<X, float> && !is_same<T, float>) {
     return truncated<T>(x);
   } else {
