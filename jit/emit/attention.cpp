@@ -109,9 +109,10 @@ u64 sequences_argument(const Attend& node, int index) {
   const auto side = [](const Runs& runs) {
     return kernels::Side{data_of<int>(runs.offsets), data_of<int>(runs.members), runs.length};
   };
-  const kernels::Sequences sequences{side(node.queries), side(node.keys),
-                                     data_of<int>(node.partners), node.sequences,
-                                     node.scale * std::numbers::log2e};
+  const int* partners = data_of<int>(node.partners);
+  if (partners != nullptr && node.pass == Attend::Pass::keys) partners += node.queries.count;
+  const kernels::Sequences sequences{side(node.own()), side(node.other()), partners,
+                                     node.own().count, node.scale * std::numbers::log2e};
   return std::bit_cast<kernels::SequenceWords>(sequences).words[index];
 }
 

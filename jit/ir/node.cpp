@@ -34,7 +34,7 @@ Hashes hashes(const Contract& node) {
 }
 
 Hashes hashes(const Attend& node) {
-  return {mix(node.heads, node.depth, node.width, node.causal, node.windowed()),
+  return {mix(node.heads, node.depth, node.width, node.causal, node.windowed(), u64(node.pass)),
           mix(node.queries.identity(), node.keys.identity(), address(node.partners.get()),
               std::bit_cast<std::uint32_t>(node.scale))};
 }
@@ -151,7 +151,7 @@ Value contract(Value source, Value weight, i64 rows, DType dtype, Contract how,
 }
 
 Value attend(Value q, Value k, Value v, DType dtype, Attend how, std::string_view label) {
-  const i64 size = q->size / how.depth * how.width;
+  const i64 size = q->size / how.operand_widths()[0] * how.result_width();
   return make<Attend>(dtype, size, label, std::move(q), std::move(k), std::move(v), std::move(how));
 }
 

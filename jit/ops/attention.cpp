@@ -53,8 +53,8 @@ Attend checked(std::string_view op, const Type& q, const Type& k, const Type& v,
 }
 
 Runs items_as_runs(const Type& x) {
-  if (x.space == nullptr) return {.length = x.shape[1]};
-  return {x.space->layout().starts()};
+  if (x.space == nullptr) return {.count = items_of(x), .length = x.shape[1]};
+  return {items_of(x), x.space->layout().starts()};
 }
 
 RulePtr attended(std::string_view op, const Type& q, const Type& k, const Type& v,
@@ -74,7 +74,6 @@ RulePtr attention(const Type& q, const Type& k, const Type& v, const AttentionOp
   Attend node = checked(kOp, q, k, v, options);
   node.queries = items_as_runs(q);
   node.keys = items_as_runs(k);
-  node.sequences = items_of(q);
   return attended(kOp, q, k, v, node);
 }
 
@@ -84,10 +83,9 @@ RulePtr window_attention(const Type& q, const Type& k, const Type& v, const Wind
   Attend node = checked(kOp, q, k, v, options);
   const Partition queries = partition(kOp, q.space->voxels(), of_queries.size, of_queries.shift);
   const Partition keys = partition(kOp, k.space->voxels(), of_keys.size, of_keys.shift);
-  node.queries = {queries.groups.offsets, queries.groups.members};
-  node.keys = {keys.groups.offsets, keys.groups.members};
+  node.queries = {queries.groups.count, queries.groups.offsets, queries.groups.members};
+  node.keys = {keys.groups.count, keys.groups.offsets, keys.groups.members};
   node.partners = pair_windows(q.space->voxels(), queries, keys);
-  node.sequences = queries.groups.count;
   return attended(kOp, q, k, v, node);
 }
 

@@ -46,7 +46,7 @@ class Execution {
       *next++ = argument(binding, routine, shares);
     }
     const i64 spare =
-        blocking.ragged < 0 ? 0 : program_.node(blocking.ragged).as<Attend>()->sequences;
+        blocking.ragged < 0 ? 0 : program_.node(blocking.ragged).as<Attend>()->own().count;
     if (rows > 0) routine.kernel->launch(arguments_.data(), rows + spare * blocking.rows, blocking);
   }
 

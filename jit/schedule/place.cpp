@@ -184,17 +184,21 @@ Scheduler::Summary Scheduler::place(int step, const Contract& node) {
 }
 
 Scheduler::Summary Scheduler::place(int step, const Attend& node) {
-  const auto [q, k, v] = operands(step);
-  for (const auto& [operand, width] :
-       {std::pair{q, node.depth}, {k, node.depth}, {v, node.width}}) {
-    view_as(operand, width);
-    read_across(operand, step);
+  for (int i = 0; i < 3; ++i) {
+    view_as(operands(step)[i], node.operand_widths()[i]);
+    read_across(operands(step)[i], step);
   }
-  for (const int operand : {k, v}) {
-    if (summary(operand).cost > target_.costliest_keys(node.windowed()))
-      cut(operand, "it is too costly to repeat for each tile of queries");
+  const bool forward = node.pass == Attend::Pass::forward;
+  for (int i = 1; i < (forward ? 3 : 2); ++i) {
+    const int streamed = operands(step)[i];
+    if (summary(streamed).cost > target_.costliest_keys(node.windowed())) {
+      cut(streamed, str("it is too costly to repeat for each tile of ",
+                        node.pass == Attend::Pass::keys ? "keys" : "queries"));
+    } else if (!forward && target_.cuda && !node.windowed()) {
+      cut(streamed, "only what is stored can be copied while another tile is multiplied");
+    }
   }
-  return open_heavy(step, node.width);
+  return open_heavy(step, node.result_width());
 }
 
 Scheduler::Summary Scheduler::open_heavy(int step, i64 width) {

@@ -46,10 +46,12 @@ Partition partition(std::string_view op, const Voxels& voxels, Int3 size, Int3 s
 BufferPtr pair_windows(const Voxels& voxels, const Partition& own, const Partition& other) {
   if (own.windows == other.windows || !own.windows || !other.windows) return nullptr;
   const auto build = [&]() -> Derived {
-    const BufferPtr partners = allocate<int>(voxels.device(), own.groups.count);
-    run_task(voxels.device(), own.groups.count,
-             kernels::PairWindows{own.windows->as<Voxel>(), other.windows->as<Voxel>(),
-                                  other.groups.count, partners->as<int>()},
+    const i64 count = own.groups.count + other.groups.count;
+    const BufferPtr partners = allocate<int>(voxels.device(), count);
+    run_task(voxels.device(), count,
+             kernels::PairWindows{{own.windows->as<Voxel>(), own.groups.count},
+                                  {other.windows->as<Voxel>(), other.groups.count},
+                                  partners->as<int>()},
              16);
     ++counters.map_builds;
     return {.table = partners};

@@ -16,7 +16,7 @@ struct Partition {
 Partition partition(std::string_view op, const Voxels& voxels, Int3 size, Int3 shift);
 
 /// For each window of `own`, a partition of `voxels`, the one of `other` with the same item and
-/// index, or -1. It is null if the two are one.
+/// index, or -1; and then the same for each window of `other`. It is null if the two are one.
 BufferPtr pair_windows(const Voxels& voxels, const Partition& own, const Partition& other);
 
 }  // namespace espalier::detail

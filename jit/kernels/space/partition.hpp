@@ -24,17 +24,24 @@ struct PartitionEntries {
   }
 };
 
-/// For each of `windows`, its place among `others`, which are sorted; or -1.
+/// For each window of `first` and then of `second`, its place in the other list, or -1.
 struct PairWindows {
   ES_TASK(PairWindows, "space/partition.hpp");
-  const Voxel *windows, *others;
-  i64 count;
+  struct Sorted {
+    const Voxel* windows;
+    i64 count;
+  };
+  Sorted first, second;
   int* partners;
 
   ES_FN static Entry entry_of(Voxel window) { return {key_of(window), window.item, 0}; }
 
   ES_FN void operator()(i64 index) const {
-    const Entry wanted = entry_of(windows[index]);
+    const bool back = index >= first.count;
+    const Entry wanted =
+        entry_of(back ? second.windows[index - first.count] : first.windows[index]);
+    const Voxel* others = back ? first.windows : second.windows;
+    const i64 count = back ? first.count : second.count;
     const i64 at =
         partition_point(0, count, [&](i64 i) { return entry_of(others[i]).before_place(wanted); });
     partners[index] = at < count && entry_of(others[at]).same_place(wanted) ? int(at) : -1;
