@@ -34,11 +34,6 @@ RulePtr densified(std::string_view op, const Type& x, const Shape& cells, Channe
   });
 }
 
-i64 longest_of(const Layout& layout) {
-  const std::vector<i64> lengths = layout.lengths();
-  return lengths.empty() ? 0 : std::ranges::max(lengths);
-}
-
 /// The shape of a volume with its channels last.
 Shape channels_last(const Type& dense, Channels channels) {
   const Shape& shape = dense.shape;
@@ -59,7 +54,7 @@ RulePtr rules::to_dense(const Type& x, Channels channels, bool spatial) {
   constexpr std::string_view kOp = "to_dense";
   const Layout& layout = x.space->layout();
   if (!spatial) {
-    const i64 length = longest_of(layout);
+    const i64 length = length_range_of(*x.space)[1];
     return densified(kOp, x, {layout.items(), length}, channels,
                      [&] { return rows_in_padding(layout, length); });
   }
@@ -75,7 +70,7 @@ RulePtr rules::to_dense(const Type& x, Channels channels, bool spatial) {
 RulePtr rules::to_padded(const Type& x, std::optional<i64> length, bool mask) {
   constexpr std::string_view kOp = "to_padded";
   const Layout& layout = x.space->layout();
-  const i64 longest = longest_of(layout);
+  const i64 longest = length_range_of(*x.space)[1];
   if (length && *length < longest)
     fail(kOp, "the length ", *length, " is less than the longest item's, ", longest);
   const Shape cells{layout.items(), length.value_or(longest)};

@@ -5,6 +5,7 @@
 #include "espalier/ops/linear.hpp"
 #include "espalier/ops/reduce.hpp"
 #include "espalier/ops/view.hpp"
+#include "ops/nested.hpp"
 #include "ops/rule.hpp"
 
 namespace espalier::detail {
@@ -34,8 +35,10 @@ TermPtr matmul(const Arg& a, const Arg& b) {
   if (right.rank() == 0 || right[right.rank() == 1 ? 0 : -2] != inner) {
     fail(kOp, "the inner sizes of ", left, " and ", right, " differ");
   }
+  if (right.rank() == 3 && a.type.space != nullptr) return item_matmul(a, b);
   if (right.rank() > 2 && (a.type.space != nullptr || a.type.role != Role::plain)) {
-    fail(kOp, "rows are multiplied by one matrix or vector, not by ", right);
+    fail(kOp, "rows are multiplied by a vector, a matrix or a matrix for each item, not by ",
+         right);
   }
   for (int axis = -3; axis >= -std::min(left.rank(), right.rank()); --axis) {
     if (left[axis] == right[axis] || left[axis] == 1 || right[axis] == 1) continue;

@@ -22,6 +22,18 @@ RulePtr reduced(std::string_view name, const Type& x, const Reducer& reducer, Re
   });
 }
 
+/// The least of `places`, none of which is past `last`, at which `x` has its extreme.
+Value place_of_extreme(const Reducer& reducer, const Value& x, Reduction op, const Value& places,
+                       i64 last) {
+  // A half value must be the same where it is compared as where it was folded, cut or no cut.
+  const Value values = map(scalar_ops::copy, {x->dtype, x->dtype, x->size, {}, true}, x);
+  const Value attains =
+      map(kAttains, {x->dtype, boolean, x->size}, values, reducer.spread(reducer.fold(values, op)));
+  const Value candidates =
+      map(scalar_ops::where, {places->dtype, places->dtype, x->size}, attains, places, whole(last));
+  return reducer.fold(candidates, Reduction::min);
+}
+
 }  // namespace
 
 RulePtr reduce(const Type& x, Reduction op, const Dims& dims, bool keepdim) {
@@ -54,7 +66,7 @@ RulePtr variance(const Type& x, const Dims& dims, bool keepdim, int correction, 
 RulePtr arg_reduce(const Type& x, Reduction op, int dim, bool keepdim) {
   const std::string_view name = op == Reduction::max ? "argmax" : "argmin";
   const int axis = axis_within_rows(name, x, dim);
-  const i64 length = x.shape[axis], size = x.shape.numel();
+  const i64 length = x.shape[axis];
   if (length == 0) fail(name, "axis ", dim, " of ", x.shape, " is empty");
   const Type dense = dense_like(x, x.shape);
   const Reducer reducer(name, dense, {axis});
@@ -62,17 +74,28 @@ RulePtr arg_reduce(const Type& x, Reduction op, int dim, bool keepdim) {
   result.space = x.space;
 
   return rule(name, result, [=](Values in) {
-    // A half value must be the same where it is compared as where it was folded, cut or no cut.
-    const Value values = map(scalar_ops::copy, {x.dtype, x.dtype, size, {}, true}, in[0]);
-    const Value attains =
-        map(kAttains, {x.dtype, boolean, size}, values, reducer.spread(reducer.fold(values, op)));
     const DType counter = length <= kMaxRows ? int32 : int64;
     const Type line{Shape{length}.join(std::vector<i64>(x.shape.rank() - axis - 1, 1))};
     Arg places(line, converted(positions(length), counter));
     broadcast(places, dense);
-    const Value candidates =
-        map(scalar_ops::where, {counter, counter, size}, attains, places.value, whole(length - 1));
-    return named(reducer.fold(candidates, Reduction::min), int64, name);
+    return named(place_of_extreme(reducer, in[0], op, places.value, length - 1), int64, name);
+  });
+}
+
+RulePtr item_arg_reduce(const Type& x, Reduction op) {
+  const std::string_view name = op == Reduction::max ? "item_argmax" : "item_argmin";
+  const Reducer reducer(name, x, {});
+  const Type result = reducer.result(true, int64);
+  return rule(name, result, [=](Values in) {
+    const Layout& layout = x.space->layout();
+    const i64 rows = layout.rows();
+    if (rows == 0) return constant(0, int64, result.shape.numel());
+    const Value starts = input(layout.starts(), int32, layout.items() + 1);
+    const Value places = map(scalar_ops::sub, {int32, int32, rows}, positions(rows),
+                             take_rows(starts, layout.item_of_row(), rows, 1));
+    return named(
+        place_of_extreme(reducer, in[0], op, along_rows(places, rows, row_width(x)), rows - 1),
+        int64, name);
   });
 }
 

@@ -5,11 +5,10 @@
 #include "ops/fold.hpp"
 
 namespace espalier::detail::rules {
+namespace {
 
-RulePtr softmax(const Type& x, int dim, bool logarithm) {
-  const std::string_view op = logarithm ? "log_softmax" : "softmax";
+RulePtr softmax_over(std::string_view op, const Type& x, const Reducer& reducer, bool logarithm) {
   check_floating(op, "the input", x);
-  const Reducer reducer(op, dense_like(x, x.shape), {axis_within_rows(op, x, dim)});
   return rule(op, x, [=](Values in) {
     const i64 size = in[0]->size;
     const Value shifted =
@@ -21,6 +20,19 @@ RulePtr softmax(const Type& x, int dim, bool logarithm) {
     return map(logarithm ? scalar_ops::sub : scalar_ops::mul, {float32, x.dtype, size, op},
                logarithm ? shifted : powers, norm);
   });
+}
+
+}  // namespace
+
+RulePtr softmax(const Type& x, int dim, bool logarithm) {
+  const std::string_view op = logarithm ? "log_softmax" : "softmax";
+  const Reducer reducer(op, dense_like(x, x.shape), {axis_within_rows(op, x, dim)});
+  return softmax_over(op, x, reducer, logarithm);
+}
+
+RulePtr item_softmax(const Type& x, bool logarithm) {
+  const std::string_view op = logarithm ? "item_log_softmax" : "item_softmax";
+  return softmax_over(op, x, Reducer(op, x, {}), logarithm);
 }
 
 }  // namespace espalier::detail::rules

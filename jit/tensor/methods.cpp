@@ -1,5 +1,7 @@
 #include "espalier/expr/methods.hpp"
 
+#include <algorithm>
+
 #include "core/text.hpp"
 #include "runtime/devices.hpp"
 #include "space/space.hpp"
@@ -26,6 +28,19 @@ std::vector<RowRange> layout_of(const Space& space) {
     ranges[item] = {offsets[item], offsets[item + 1]};
   }
   return ranges;
+}
+
+std::array<i64, 2> length_range_of(const Space& space) {
+  const std::vector<i64> lengths = lengths_of(space);
+  if (lengths.empty()) return {0, 0};
+  const auto [least, most] = std::ranges::minmax(lengths);
+  return {least, most};
+}
+
+TermPtr starts_of(const Space& space) {
+  const Layout& layout = space.layout();
+  return stored_term({.shape = {layout.items() + 1}, .device = layout.device(), .dtype = int32},
+                     layout.starts());
 }
 
 TermPtr batch_map_of(const Space& space) {

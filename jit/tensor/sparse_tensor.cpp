@@ -1,5 +1,7 @@
 #include "espalier/tensor/sparse_tensor.hpp"
 
+#include <algorithm>
+
 #include "core/text.hpp"
 #include "space/space.hpp"
 #include "tensor/stored.hpp"
@@ -23,6 +25,11 @@ detail::TermPtr on_space(const Tensor& feats, const detail::Space& space) {
   return make_term(type, dense.value);
 }
 
+detail::TermPtr in_items(const Tensor& feats, std::vector<std::int64_t> offsets) {
+  auto layout = std::make_shared<detail::Layout>(feats.device(), std::move(offsets));
+  return on_space(feats, *std::make_shared<detail::Space>(std::move(layout)));
+}
+
 detail::TermPtr with_lengths(const Tensor& feats, const std::vector<std::int64_t>& lengths) {
   std::vector<std::int64_t> offsets{0};
   for (const std::int64_t length : lengths) {
@@ -33,8 +40,7 @@ detail::TermPtr with_lengths(const Tensor& feats, const std::vector<std::int64_t
     offsets.push_back(offsets.back() + length);
   }
   check_rows("VarLenTensor", feats, offsets.back(), "the lengths add up to");
-  auto layout = std::make_shared<detail::Layout>(feats.device(), std::move(offsets));
-  return on_space(feats, *std::make_shared<detail::Space>(std::move(layout)));
+  return in_items(feats, std::move(offsets));
 }
 
 detail::TermPtr with_set(const Tensor& feats, const CoordinateSet& set) {
@@ -46,6 +52,28 @@ detail::TermPtr with_set(const Tensor& feats, const CoordinateSet& set) {
 
 VarLenTensor::VarLenTensor(const Tensor& feats, const std::vector<std::int64_t>& lengths)
     : VarLenTensor(with_lengths(feats, lengths)) {}
+
+VarLenTensor VarLenTensor::from_offsets(const Tensor& feats,
+                                        const std::vector<std::int64_t>& offsets) {
+  constexpr std::string_view kOp = "from_offsets";
+  if (offsets.empty()) fail(kOp, "there are no offsets, but even no items have one, which is 0");
+  if (offsets.front() != 0) fail(kOp, "the first offset must be 0, but is ", offsets.front());
+  if (const auto fall = std::is_sorted_until(offsets.begin(), offsets.end());
+      fall != offsets.end()) {
+    fail(kOp, "offsets must not decrease, but offset ", fall - offsets.begin(), " is ", *fall,
+         ", after ", fall[-1]);
+  }
+  check_rows(kOp, feats, offsets.back(), "the last offset is");
+  return VarLenTensor(in_items(feats, offsets));
+}
+
+VarLenTensor VarLenTensor::from_offsets(const Tensor& feats, const Tensor& offsets) {
+  if ((offsets.dtype() != int32 && offsets.dtype() != int64) || offsets.ndim() != 1) {
+    fail("from_offsets", "the offsets must be int32 or int64 along one axis, but are ",
+         offsets.dtype(), " ", offsets.shape());
+  }
+  return from_offsets(feats, offsets.to_vector<std::int64_t>());
+}
 
 SparseTensor::SparseTensor(const Tensor& feats, const CoordinateSet& set)
     : SparseTensor(with_set(feats, set)) {}

@@ -49,9 +49,18 @@ concept SparseExpression = detail::is_kind<T, SparseTensor>;
 template <class T>
 concept VarLenExpression = SparseExpression<T> || detail::is_kind<T, VarLenTensor>;
 
-/// An expression or a number.
+/// Values with a mask, evaluated or not. It is no `Expression`, so no op can ignore its mask.
 template <class T>
-concept Operand = Expression<T> || std::is_arithmetic_v<detail::Bare<T>>;
+concept MaskedExpression = requires {
+  typename detail::Bare<T>::EspalierMasked;
+};
+
+/// What an elementwise op takes, numbers aside.
+template <class T>
+concept TensorOperand = Expression<T> || MaskedExpression<T>;
+
+template <class T>
+concept Operand = TensorOperand<T> || std::is_arithmetic_v<detail::Bare<T>>;
 
 namespace detail {
 
@@ -60,7 +69,7 @@ template <class T>
 concept Deferred = Expression<T> && !std::is_base_of_v<KindOf<T>, Bare<T>>;
 
 template <class... Ts>
-concept Operands = (Operand<Ts> && ...) && (Expression<Ts> || ...);
+concept Operands = (Operand<Ts> && ...) && (TensorOperand<Ts> || ...);
 
 /// The kind with the most structure among `Ts`.
 template <class... Ts>

@@ -18,6 +18,9 @@ Shape shape_of(const Type& type, bool spatial);
 const std::vector<std::int64_t>& offsets_of(const Space& space);
 std::vector<RowRange> layout_of(const Space& space);
 std::vector<std::int64_t> lengths_of(const Space& space);
+/// The least and the most rows of an item; with no items, zeros.
+std::array<std::int64_t, 2> length_range_of(const Space& space);
+TermPtr starts_of(const Space& space);
 TermPtr batch_map_of(const Space& space);
 CoordinateSet coordinate_set_of(const Space& space);
 TermPtr features_of(const Arg& operand);
@@ -125,6 +128,10 @@ class Methods : public Base {
   std::vector<std::int64_t> seqlen() const { return lengths_of(ragged()); }
   /// Where each item starts, and last the number of rows.
   std::vector<std::int64_t> cum_seqlen() const { return offsets_of(ragged()); }
+  /// The same as int32 [items + 1], on the device.
+  auto offsets() const { return Delayed<Tensor, Self>(starts_of(ragged())); }
+  std::int64_t min_seqlen() const { return length_range_of(ragged())[0]; }
+  std::int64_t max_seqlen() const { return length_range_of(ragged())[1]; }
   /// int32 [rows]: each row's item.
   auto batch_broadcast_map() const { return Delayed<Tensor, Self>(batch_map_of(ragged())); }
 

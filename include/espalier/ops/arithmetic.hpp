@@ -25,31 +25,31 @@ ESPALIER_DETAIL_UNARY(sign, numeric, 3, "x > 0 ? all<T>(1) : x < 0 ? all<T>(-1) 
 ESPALIER_DETAIL_BINARY(maximum, same, 2, "x != x ? x : x > y ? x : y")
 ESPALIER_DETAIL_BINARY(minimum, same, 2, "x != x ? x : x < y ? x : y")
 
-template <Expression X>
+template <TensorOperand X>
 auto operator-(X&& x) {
   return neg(std::forward<X>(x));
 }
 
-template <Expression X, Operand Low, Operand High>
+template <TensorOperand X, Operand Low, Operand High>
 auto clamp(X&& x, Low&& low, High&& high) {
   return minimum(maximum(std::forward<X>(x), std::forward<Low>(low)), std::forward<High>(high));
 }
 
 // `x += y` is `x = x + y`: it rebinds `x`, and other tensors that shared its memory are unchanged.
 
-template <Expression X, Operand Y>
+template <TensorOperand X, Operand Y>
 X& operator+=(X& x, Y&& y) {
   return x = x + std::forward<Y>(y);
 }
-template <Expression X, Operand Y>
+template <TensorOperand X, Operand Y>
 X& operator-=(X& x, Y&& y) {
   return x = x - std::forward<Y>(y);
 }
-template <Expression X, Operand Y>
+template <TensorOperand X, Operand Y>
 X& operator*=(X& x, Y&& y) {
   return x = x * std::forward<Y>(y);
 }
-template <Expression X, Operand Y>
+template <TensorOperand X, Operand Y>
 X& operator/=(X& x, Y&& y) {
   return x = x / std::forward<Y>(y);
 }

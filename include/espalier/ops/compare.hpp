@@ -20,7 +20,7 @@ ESPALIER_DETAIL_OPERATOR(logical_or, |, logical, 1, "x | y")
 ESPALIER_DETAIL_OPERATOR(logical_xor, ^, logical, 1, "x ^ y")
 ESPALIER_DETAIL_UNARY(logical_not, logical, 1, "x ^ 1")
 
-template <Expression X>
+template <TensorOperand X>
 auto operator!(X&& x) {
   return logical_not(std::forward<X>(x));
 }
@@ -28,7 +28,7 @@ auto operator!(X&& x) {
 ESPALIER_DETAIL_SCALAR_OP(where, 3, select, 1, "x != 0 ? y : z")
 
 /// `x` where the boolean `condition` holds, else `y`. A NaN on the side not taken does not leak.
-template <Expression Condition, Operand X, Operand Y>
+template <TensorOperand Condition, Operand X, Operand Y>
 auto where(Condition&& condition, X&& x, Y&& y) {
   return detail::elementwise(detail::scalar_ops::where, std::forward<Condition>(condition),
                              std::forward<X>(x), std::forward<Y>(y));

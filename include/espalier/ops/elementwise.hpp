@@ -26,9 +26,17 @@ struct Elementwise {
   }
 };
 
+/// In tensor/masked_tensor.hpp.
+template <class... Ts>
+auto masked_elementwise(const ScalarOp& op, const Ts&... operands);
+
 template <class... Ts>
 auto elementwise(const ScalarOp& op, Ts&&... operands) {
-  return make_expr(Elementwise{&op}, std::forward<Ts>(operands)...);
+  if constexpr ((MaskedExpression<Ts> || ...)) {
+    return masked_elementwise(op, operands...);
+  } else {
+    return make_expr(Elementwise{&op}, std::forward<Ts>(operands)...);
+  }
 }
 
 }  // namespace espalier::detail
@@ -42,7 +50,7 @@ auto elementwise(const ScalarOp& op, Ts&&... operands) {
 /// Defines the lazy function `name(x)`.
 #define ESPALIER_DETAIL_UNARY(name, typing, cost, body)                       \
   ESPALIER_DETAIL_SCALAR_OP(name, 1, typing, cost, body)                      \
-  template <Expression X>                                                     \
+  template <TensorOperand X>                                                  \
   auto name(X&& x) {                                                          \
     return detail::elementwise(detail::scalar_ops::name, std::forward<X>(x)); \
   }

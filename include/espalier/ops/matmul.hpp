@@ -10,7 +10,8 @@ TermPtr matmul(const Arg& a, const Arg& b);
 
 }  // namespace detail
 
-/// As NumPy's. A sparse or variable-length `a` multiplies each row by a matrix or a vector `b`.
+/// As NumPy's. A sparse or variable-length `a` multiplies each row by a matrix or a vector `b`,
+/// or by its own item's matrix if `b` is [items, D, E].
 /// `b` is transposed and packed at each evaluation, so `linear` is quicker for a weight.
 template <Expression A, Expression B>
 auto matmul(const A& a, const B& b) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "espalier/expr/rule.hpp"
+#include "espalier/ops/compare.hpp"
 
 namespace espalier {
 namespace detail::rules {
@@ -14,6 +15,7 @@ RulePtr reduce(const Type& x, Reduction op, const Dims& dims, bool keepdim);
 RulePtr global_pool(const Type& x, Reduction op);
 RulePtr variance(const Type& x, const Dims& dims, bool keepdim, int correction, bool root);
 RulePtr arg_reduce(const Type& x, Reduction op, int dim, bool keepdim);
+RulePtr item_arg_reduce(const Type& x, Reduction op);
 
 }  // namespace detail::rules
 
@@ -35,6 +37,18 @@ ESPALIER_DETAIL_REDUCTION(mean)
 ESPALIER_DETAIL_REDUCTION(prod)
 ESPALIER_DETAIL_REDUCTION(max)
 ESPALIER_DETAIL_REDUCTION(min)
+
+/// Whether some element is not 0.
+template <TensorOperand X>
+auto any(X&& x, const Dims& dims = {}, bool keepdim = false) {
+  return max(std::forward<X>(x) != 0, dims, keepdim);
+}
+
+/// Whether no element is 0, as is true of none.
+template <TensorOperand X>
+auto all(X&& x, const Dims& dims = {}, bool keepdim = false) {
+  return !max(std::forward<X>(x) == 0, dims, keepdim);
+}
 
 /// The squares about the mean, over their number less `correction`. A large mean costs no
 /// precision.
@@ -73,6 +87,22 @@ auto argmin(X&& x, int dim = -1, bool keepdim = false) {
   return detail::by_rule<detail::KindOf<X>>(
       detail::rules::arg_reduce(detail::type_of(x), Reduction::min, dim, keepdim),
       std::forward<X>(x));
+}
+
+/// Likewise along each item's rows, counted from its first: [items, channels…]. An empty item
+/// gives 0.
+template <Expression X>
+auto item_argmax(X&& x) {
+  static_assert(VarLenExpression<X>, "item_argmax needs items, and this expression is dense");
+  return detail::by_rule<Tensor>(detail::rules::item_arg_reduce(detail::type_of(x), Reduction::max),
+                                 std::forward<X>(x));
+}
+
+template <Expression X>
+auto item_argmin(X&& x) {
+  static_assert(VarLenExpression<X>, "item_argmin needs items, and this expression is dense");
+  return detail::by_rule<Tensor>(detail::rules::item_arg_reduce(detail::type_of(x), Reduction::min),
+                                 std::forward<X>(x));
 }
 
 }  // namespace espalier

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
 #include <vector>
 
 #include "espalier/tensor/tensor.hpp"
@@ -19,6 +20,15 @@ class VarLenTensor : public detail::Methods<VarLenTensor, VarLenTensor, detail::
   template <std::integral T>
   VarLenTensor(const Tensor& feats, const std::vector<T>& lengths)
       : VarLenTensor(feats, std::vector<std::int64_t>(lengths.begin(), lengths.end())) {}
+
+  /// Item i has the rows from `offsets[i]` to `offsets[i + 1]`. The first is 0 and the last the
+  /// number of rows. A tensor of them is int32 or int64, on any device.
+  static VarLenTensor from_offsets(const Tensor& feats, const Tensor& offsets);
+  static VarLenTensor from_offsets(const Tensor& feats, const std::vector<std::int64_t>& offsets);
+  static VarLenTensor from_offsets(const Tensor& feats,
+                                   std::initializer_list<std::int64_t> offsets) {
+    return from_offsets(feats, std::vector(offsets));
+  }
 
   /// An item for each tensor, whose first axis is its rows.
   static VarLenTensor from_tensor_list(const std::vector<Tensor>& feats);

@@ -1,0 +1,147 @@
+// Reductions and softmax over the values that are present. A slice with none gives an absent
+// result.
+//
+// Elementwise ops need nothing here: `detail::elementwise` carries a mask through any of them.
+#pragma once
+
+#include <limits>
+
+#include "espalier/ops/arithmetic.hpp"
+#include "espalier/ops/convert.hpp"
+#include "espalier/ops/create.hpp"
+#include "espalier/ops/math.hpp"
+#include "espalier/ops/reduce.hpp"
+#include "espalier/ops/softmax.hpp"
+#include "espalier/tensor/masked_tensor.hpp"
+
+namespace espalier {
+namespace detail {
+
+using MaskedDense = Masked<Lazy<Tensor>>;
+
+/// The values, with those that are absent replaced by what `op` ignores.
+template <class Values>
+Lazy<KindOf<Values>> neutralized(const Masked<Values>& x, Reduction op) {
+  // As an integer, an infinity saturates.
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (op == Reduction::prod) return x.to_tensor(true);
+  if (op == Reduction::min) return x.to_tensor(full_like(x.values(), kInfinity));
+  if (op != Reduction::max || x.dtype() == boolean) return x.values();
+  return x.to_tensor(full_like(x.values(), -kInfinity));
+}
+
+inline DType dtype_of_mean(DType dtype) { return is_floating(dtype) ? dtype : float32; }
+
+/// `fold(part, op)` reduces the values or the mask.
+template <class Values, class Fold>
+MaskedDense reduce_present(const Masked<Values>& x, Reduction op, const Fold& fold) {
+  if (op != Reduction::mean) {
+    return {fold(neutralized(x, op), op),
+            fold(x.mask(), op == Reduction::first ? op : Reduction::max)};
+  }
+  const Lazy<Tensor> total = fold(x.values().float32(), Reduction::sum),
+                     count = fold(x.mask().float32(), Reduction::sum);
+  return {cast(total / maximum(count, 1), dtype_of_mean(x.dtype())), count > 0};
+}
+
+}  // namespace detail
+
+template <class Values>
+Masked<Lazy<Tensor>> reduce(const Masked<Values>& x, Reduction op, const Dims& dims = {},
+                            bool keepdim = false) {
+  return detail::reduce_present(x, op, [&](const auto& part, Reduction how) {
+    return espalier::reduce(part, how, dims, keepdim);
+  });
+}
+
+#define ESPALIER_DETAIL_MASKED_REDUCTION(name)                              \
+  template <class Values>                                                   \
+  Masked<Lazy<Tensor>> name(const Masked<Values>& x, const Dims& dims = {}, \
+                            bool keepdim = false) {                         \
+    return espalier::reduce(x, Reduction::name, dims, keepdim);             \
+  }
+
+ESPALIER_DETAIL_MASKED_REDUCTION(sum)
+ESPALIER_DETAIL_MASKED_REDUCTION(mean)
+ESPALIER_DETAIL_MASKED_REDUCTION(prod)
+ESPALIER_DETAIL_MASKED_REDUCTION(max)
+ESPALIER_DETAIL_MASKED_REDUCTION(min)
+
+template <class Values>
+Masked<Lazy<Tensor>> global_pool(const Masked<Values>& x, Reduction op = Reduction::mean) {
+  return detail::reduce_present(
+      x, op, [](const auto& part, Reduction how) { return espalier::global_pool(part, how); });
+}
+
+template <class Values>
+Masked<Lazy<Tensor>> var(const Masked<Values>& x, const Dims& dims = {}, bool keepdim = false,
+                         int correction = 0) {
+  const auto wide = x.to(float32);
+  const Lazy<Tensor> squares = sum(square(wide - mean(wide, dims, true).values()).values(), dims,
+                                   keepdim),
+                     count = sum(x.mask().float32(), dims, keepdim);
+  return {cast(squares / maximum(count - correction, 1), detail::dtype_of_mean(x.dtype())),
+          count > 0};
+}
+
+template <class Values>
+Masked<Lazy<Tensor>> std(const Masked<Values>& x, const Dims& dims = {}, bool keepdim = false,
+                         int correction = 0) {
+  return sqrt(var(x.to(float32), dims, keepdim, correction)).to(detail::dtype_of_mean(x.dtype()));
+}
+
+namespace detail {
+
+/// `place` is that of the extreme among the neutralized values. It is absent only if all of them
+/// tie, and then the first that is present comes later and is the answer.
+template <class Values, class Place>
+auto present_place(const Masked<Values>& x, const Place& place, int dim, bool keepdim) {
+  const Lazy<KindOf<Values>> first = maximum(place, argmax(x.mask(), dim, keepdim));
+  if constexpr (DenseExpression<Values>) {
+    return masked(first, max(x.mask(), dim, keepdim));
+  } else {
+    return masked(first, first.replace(max(x.mask().feats(), dim, keepdim)));
+  }
+}
+
+}  // namespace detail
+
+template <class Values>
+auto argmax(const Masked<Values>& x, int dim = -1, bool keepdim = false) {
+  return detail::present_place(x, argmax(detail::neutralized(x, Reduction::max), dim, keepdim), dim,
+                               keepdim);
+}
+
+template <class Values>
+auto argmin(const Masked<Values>& x, int dim = -1, bool keepdim = false) {
+  return detail::present_place(x, argmin(detail::neutralized(x, Reduction::min), dim, keepdim), dim,
+                               keepdim);
+}
+
+template <class Values>
+auto softmax(const Masked<Values>& x, int dim = -1) {
+  return masked(softmax(detail::neutralized(x, Reduction::max), dim), x.mask());
+}
+
+template <class Values>
+auto log_softmax(const Masked<Values>& x, int dim = -1) {
+  return masked(log_softmax(detail::neutralized(x, Reduction::max), dim), x.mask());
+}
+
+template <class Values>
+auto item_softmax(const Masked<Values>& x) {
+  return masked(item_softmax(detail::neutralized(x, Reduction::max)), x.mask());
+}
+
+template <class Values>
+auto item_log_softmax(const Masked<Values>& x) {
+  return masked(item_log_softmax(detail::neutralized(x, Reduction::max)), x.mask());
+}
+
+/// `to_dense(x)`, with its padding or its empty cells absent.
+template <Expression X>
+Masked<Lazy<Tensor>> to_masked(const X& x) {
+  return {x.to_dense(), ones_like(x).to(boolean).to_dense()};
+}
+
+}  // namespace espalier

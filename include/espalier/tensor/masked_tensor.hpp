@@ -1,0 +1,193 @@
+// Values of which some are absent.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include "espalier/expr/eval.hpp"
+#include "espalier/ops/cast.hpp"
+#include "espalier/ops/compare.hpp"
+#include "espalier/ops/index.hpp"
+#include "espalier/ops/view.hpp"
+#include "espalier/tensor/print.hpp"
+#include "espalier/tensor/sparse_tensor.hpp"
+
+namespace espalier {
+namespace detail {
+
+/// An operand of an elementwise op, and its mask if it has one.
+struct MaskedArg {
+  Arg values;
+  const Term* mask = nullptr;
+};
+
+/// Checks `mask`, and gives it an entry for each of the values.
+TermPtr mask_for(const Type& values, const Arg& mask);
+/// Where the result of `op` is present.
+TermPtr joint_mask(const ScalarOp& op, const Type& result,
+                   std::initializer_list<MaskedArg> operands);
+/// `operand` where `mask` is true, and 0 elsewhere.
+TermPtr cleared(const MaskedArg& operand, const Term& mask);
+
+}  // namespace detail
+
+/// Values and a boolean mask that is true of those that are present. Both are a `Values`: a tensor
+/// of any kind, which construction and assignment evaluate, or a `Lazy` of one, as ops give.
+///
+/// An absent value is always 0, and by selection, not by a product. So what stood there before
+/// reaches no result, and a gradient that arrives there goes no further.
+template <class Values>
+class Masked {
+  using Kind = detail::KindOf<Values>;
+  static_assert(std::is_same_v<Values, Kind> || std::is_same_v<Values, Lazy<Kind>>,
+                "Masked takes Tensor, VarLenTensor, SparseTensor or a Lazy of one");
+
+ public:
+  using EspalierMasked = Values;
+
+  Masked() = default;
+
+  /// `mask` broadcasts against `values` as an operand of `+` does.
+  template <Expression V, Expression M>
+  Masked(const V& values, const M& mask) {
+    using detail::Access;
+    const Lazy<Kind> all(values);
+    const detail::TermPtr present = detail::mask_for(Access::type(all), Access::lower(mask));
+    assign(Lazy<Kind>(detail::cleared({Access::lower(all)}, *present)), Lazy<Kind>(present));
+  }
+
+  template <class Other>
+  Masked(const Masked<Other>& other) {
+    assign(other.values(), other.mask());
+  }
+
+  /// They are 0 where they are absent.
+  const Values& values() const { return values_; }
+  const Values& mask() const { return mask_; }
+
+  /// The values, with `fill` for those that are absent.
+  template <Operand Fill>
+  Lazy<Kind> to_tensor(const Fill& fill) const {
+    return where(mask_, values_, fill);
+  }
+
+  bool defined() const { return values_.defined(); }
+  DType dtype() const { return values_.dtype(); }
+  Device device() const { return values_.device(); }
+  Shape shape() const { return values_.shape(); }
+  int ndim() const { return values_.ndim(); }
+
+  /// Evaluates, and copies to `target` unless it is there already.
+  Masked<Kind> to(Device target) const {
+    Masked<Kind> moved(*this);
+    moved.values_ = moved.values_.to(target);
+    moved.mask_ = moved.mask_.to(target);
+    return moved;
+  }
+  Masked<Kind> cpu() const { return to(Device::cpu()); }
+  Masked<Kind> cuda(int index = 0) const { return to(Device::cuda(index)); }
+  Masked<Lazy<Kind>> to(DType target) const { return {cast(values_, target), mask_}; }
+
+  /// Moves the values and the mask alike, by a function of layout ops such as `transpose` or
+  /// `to_dense`. What it pads with zeros is absent.
+  template <class Function>
+  auto rearrange(const Function& function) const {
+    using Result = Lazy<detail::KindOf<decltype(function(values_))>>;
+    return Masked<Result>(function(values_), function(mask_));
+  }
+  auto operator[](const detail::Subscript& which) const {
+    return rearrange([&](const Values& part) { return part[which]; });
+  }
+  auto reshape(const Dims& shape) const {
+    return rearrange([&](const Values& part) { return part.reshape(shape); });
+  }
+
+ private:
+  template <class>
+  friend class Masked;
+
+  void assign(const Lazy<Kind>& values, const Lazy<Kind>& mask) {
+    if constexpr (std::is_same_v<Values, Kind>) {
+      std::tie(values_, mask_) = eval(values, mask);
+    } else {
+      values_ = values;
+      mask_ = mask;
+    }
+  }
+
+  Values values_, mask_;
+};
+
+using MaskedTensor = Masked<Tensor>;
+
+/// `values` where the boolean `mask` is true, and absent elsewhere. Nothing runs yet.
+template <Expression Values, Expression Mask>
+Masked<Lazy<detail::KindOf<Values>>> masked(const Values& values, const Mask& mask) {
+  return {values, mask};
+}
+
+template <class Values>
+Masked<detail::KindOf<Values>> eval(const Masked<Values>& x) {
+  return x;
+}
+
+template <class Values>
+auto cast(const Masked<Values>& x, DType dtype) {
+  return x.to(dtype);
+}
+
+template <class Values>
+std::string to_string(const Masked<Values>& x) {
+  const auto stored = eval(x);
+  return "values: " + to_string(stored.values()) + "\nmask: " + to_string(stored.mask());
+}
+
+template <class Values>
+std::ostream& operator<<(std::ostream& out, const Masked<Values>& x) {
+  return detail::write(out, to_string(x));
+}
+
+namespace detail {
+
+template <class T>
+MaskedArg masked_arg(const T& operand) {
+  if constexpr (MaskedExpression<T>) {
+    return {Access::lower(operand.values()), &Access::term(operand.mask())};
+  } else if constexpr (Expression<T>) {
+    return {Access::lower(operand)};
+  } else {
+    return {Number(operand).lower()};
+  }
+}
+
+template <class T>
+const auto& unmasked(const T& operand) {
+  if constexpr (MaskedExpression<T>) {
+    return operand.values();
+  } else {
+    return operand;
+  }
+}
+
+// Operands with no mask are cleared too. Otherwise the gradient of w in w / x would add up 0 / 0
+// from where x is absent.
+template <class... Ts>
+auto masked_elementwise(const ScalarOp& op, const Ts&... operands) {
+  const auto plain = elementwise(op, unmasked(operands)...);
+  using Result = Lazy<KindOf<decltype(plain)>>;
+  const TermPtr mask = joint_mask(op, Access::type(plain), {masked_arg(operands)...});
+  const auto clear = [&]<class T>(const T& operand) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      return operand;
+    } else {
+      return Result(cleared(masked_arg(operand), *mask));
+    }
+  };
+  return Masked<Result>(elementwise(op, clear(operands)...), Result(mask));
+}
+
+}  // namespace detail
+}  // namespace espalier

@@ -1,0 +1,48 @@
+#include "space/runs.hpp"
+
+#include "kernels/space/rows.hpp"
+#include "runtime/tasks.hpp"
+
+namespace espalier::detail {
+namespace {
+
+/// For each row of `layout`, its number when item i counts from `firsts[i]`.
+BufferPtr counted_from(const Layout& layout, const Buffer& firsts) {
+  BufferPtr numbers = allocate<int>(layout.device(), layout.rows());
+  run_task(layout.device(), layout.rows(),
+           kernels::PickItems{layout.items_of_rows(), layout.starts()->as<int>(), firsts.as<int>(),
+                              numbers->as<int>()});
+  ++counters.map_builds;
+  return numbers;
+}
+
+}  // namespace
+
+Selection select_runs(const Layout& layout, const std::vector<i64>& starts,
+                      const std::vector<i64>& lengths) {
+  DerivedCache::Key key{"runs", starts};
+  key.numbers.insert(key.numbers.end(), lengths.begin(), lengths.end());
+  const Derived rows = layout.derive(std::move(key), [&]() -> Derived {
+    std::vector<i64> offsets{0};
+    std::vector<int> firsts;
+    for (i64 item = 0; item < layout.items(); ++item) {
+      offsets.push_back(offsets.back() + lengths[item]);
+      firsts.push_back(static_cast<int>(layout.offsets()[item] + starts[item]));
+    }
+    const LayoutPtr kept = layout.descendant(std::move(offsets));
+    return {.layout = kept, .sources = counted_from(*kept, *upload(layout.device(), firsts))};
+  });
+  return {std::make_shared<Space>(rows.layout), table_relation(rows.sources, false)};
+}
+
+RelationPtr items_as_taps(const Layout& layout, i64 taps) {
+  const Derived tables = layout.derive({"items as taps", {taps}}, [&]() -> Derived {
+    std::vector<int> starts(layout.offsets().begin(), layout.offsets().end());
+    starts.resize(taps + 1, starts.back());
+    return {.sources = counted_from(layout, *layout.starts()),
+            .offsets = upload(layout.device(), starts)};
+  });
+  return segments_relation({tables.sources, tables.offsets}, taps);
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,15 @@
+// Items as runs of consecutive rows.
+#pragma once
+
+#include "space/selection.hpp"
+
+namespace espalier::detail {
+
+/// `lengths[i]` rows from row `starts[i]` of each item i, all within range. They have no voxels.
+Selection select_runs(const Layout& layout, const std::vector<i64>& starts,
+                      const std::vector<i64>& lengths);
+
+/// Each row of item i reads itself, at tap i alone. There are `taps`, at least one for each item.
+RelationPtr items_as_taps(const Layout& layout, i64 taps);
+
+}  // namespace espalier::detail
