@@ -93,10 +93,23 @@ void decode_max(Decoder& d) {
                [&]<class T>(T) { map(d, [](T a, T b) { return std::max(a, b); }); });
 }
 
+/// The dot product of two registers' bytes, added to a third.
+void decode_dp4a(Decoder& d) {
+  const Type left = d.take_type(), right = d.take_type();
+  with_type<int32_t, uint32_t>(d, left, [&]<class A>(A) {
+    with_type<int32_t, uint32_t>(d, right, [&]<class B>(B) {
+      map(d, [](A a, B b, uint32_t sum) {
+        for (int up = 0; up < 32; up += 8) sum += uint32_t(a << up >> 24) * uint32_t(b << up >> 24);
+        return sum;
+      });
+    });
+  });
+}
+
 constexpr Opcode kOpcodes[] = {
-    {"add", decode_add},     {"sub", decode_sub},     {"neg", decode_neg}, {"abs", decode_abs},
-    {"mul", decode_product}, {"mad", decode_product}, {"div", decode_div}, {"rem", decode_rem},
-    {"min", decode_min},     {"max", decode_max}};
+    {"add", decode_add},     {"sub", decode_sub},     {"neg", decode_neg},  {"abs", decode_abs},
+    {"mul", decode_product}, {"mad", decode_product}, {"div", decode_div},  {"rem", decode_rem},
+    {"min", decode_min},     {"max", decode_max},     {"dp4a", decode_dp4a}};
 
 }  // namespace
 

@@ -24,6 +24,7 @@ Opcodes copy_opcodes();
 Opcodes sync_opcodes();
 Opcodes collective_opcodes();
 Opcodes matrix_opcodes();
+Opcodes mma_opcodes();
 
 /// Emits the steps of any instruction that is not a jump.
 void decode_instruction(Decoder& decoder);

@@ -95,7 +95,7 @@ struct Step {
   bool counted = false;  ///< The first step of its instruction.
   bool guarded = false, guard_negated = false;
   Operand guard{};
-  std::array<Operand, 14> operands{};
+  std::array<Operand, 18> operands{};  ///< mma.sp has the most.
   uint32_t target = 0;
   uint32_t line = 0;
 

@@ -1,5 +1,6 @@
 // NVIDIA's tensor-core GEMMs, with every check on, against three loops. CUTLASS was written for the
 // hardware's fragment layouts, so it gives the right product only if the stand-in has them too.
+#include <array>
 #include <bit>
 
 #include "device.hpp"
@@ -36,11 +37,19 @@ Buffer<uint16_t> operand(float (*at)(int, int), int lines, const Variant& varian
   }));
 }
 
+const std::vector<std::string> kHeaders = {"-I" CUTLASS_INCLUDE, "-I" CUB_INCLUDE,
+                                           "-I" CUDA_INCLUDE, "-default-device"};
+
+/// Where CUTLASS's sparse GEMM wants the 16 bits of metadata for 16 columns of a row of A.
+int metadata_place(int row, int word, int rows) {
+  row = row / 32 * 32 + row % 8 * 4 + row % 32 / 8;
+  return (word / 2 * rows + row / 2 * 2 + word % 2) * 2 + row % 2;
+}
+
 }  // namespace
 
 TEST_CASE_METHOD(Device, "CUTLASS multiplies float16 and bfloat16 matrices", "[cutlass]") {
-  const Program cutlass("#include \"cutlass_gemm.cuh\"", {"-I" CUTLASS_INCLUDE, "-I" CUB_INCLUDE,
-                                                          "-I" CUDA_INCLUDE, "-default-device"});
+  const Program cutlass("#include \"cutlass_gemm.cuh\"\nHALF_GEMMS", kHeaders);
   const auto addend = tabulate(kM * kN, [](int index) { return element(-index); });
   const auto expected = tabulate(kM * kN, [&](int index) {
     float sum = 0;
@@ -68,4 +77,48 @@ TEST_CASE_METHOD(Device, "CUTLASS multiplies float16 and bfloat16 matrices", "[c
     CHECK(counts.shared_conflicts == 0);
     CHECK(counts.stores.bytes == kM * kN * sizeof(float));
   }
+}
+
+TEST_CASE_METHOD(Device, "CUTLASS multiplies bytes, and a 2:4 sparse matrix", "[cutlass]") {
+  const Program cutlass("#include \"cutlass_gemm.cuh\"\nBYTE_AND_SPARSE_GEMMS", kHeaders);
+  // Whole tiles, since beyond an edge the sparse kernel reads shared memory that it never wrote.
+  int m = 64, n = 128, k = 192;
+  const auto launch = [&](const char* kernel, auto... operands) {
+    void* arguments[] = {&operands..., &m, &n, &k};
+    ok(cuLaunchKernel(cutlass.function(kernel), 1, 2, 1, 128, 1, 1, 0, nullptr, arguments,
+                      nullptr));
+  };
+  const auto product = [&](const auto& a, const auto& b) {
+    return tabulate(m * n, [&](int index) {
+      decltype(a[0] * b[0]) sum = 0;
+      for (int at = 0; at < k; ++at) sum += a[index / n * k + at] * b[index % n * k + at];
+      return 2 * sum - 1;
+    });
+  };
+
+  const auto a_bytes = tabulate(m * k, [](int index) { return int8_t(noise(index)); });
+  const auto b_bytes = tabulate(n * k, [](int index) { return int8_t(noise(~index)); });
+  const Buffer<int> sums(m * n);
+  launch("s8_k32", Buffer<int8_t>(a_bytes), Buffer<int8_t>(b_bytes),
+         Buffer<int>(std::vector(m * n, 1)), sums);
+  CHECK(sums.read() == product(a_bytes, b_bytes));
+  CHECK(last_launch().mma_multiply_adds == 64 * 128 * 192);
+
+  std::vector<float> a(m * k);
+  std::vector<uint16_t> kept, metadata(m * k / 16);
+  for (int chunk = 0; chunk < m * k / 4; ++chunk) {
+    const int pair = std::array{0b0100, 0b1000, 0b1001, 0b1100, 0b1101, 0b1110}[noise(chunk) % 6];
+    for (const int at : {4 * chunk + pair % 4, 4 * chunk + pair / 4}) {
+      a[at] = element(at);
+      kept.push_back(encode(a[at], false));
+    }
+    metadata[metadata_place(4 * chunk / k, 4 * chunk % k / 16, m)] |= pair << 4 * (chunk % 4);
+  }
+  const auto b = tabulate(n * k, [](int index) { return element(~index); });
+  const Buffer<float> d(m * n);
+  launch("sparse_f16", Buffer<uint16_t>(kept),
+         Buffer<uint16_t>(tabulate(n * k, [&](int at) { return encode(b[at], false); })),
+         Buffer<float>(std::vector(m * n, 1.F)), d, Buffer<uint16_t>(metadata));
+  CHECK(d.read() == product(a, b));
+  CHECK(last_launch().mma_multiply_adds == 64 * 128 * 192 / 2);
 }

@@ -56,6 +56,10 @@ TEST_CASE_METHOD(Device, "integer instructions", "[arithmetic]") {
                {"add.cc.u32 y, -1, 1; addc.cc.u32 y, -1, 0; addc.u32 r, 5, 0", 6},
                {"sub.cc.u64 d, 0, 1; subc.cc.u64 d, 4, 4; subc.u64 d, 9, 2", 6},
                {"mad.lo.cc.u32 y, -1, -1, -1; madc.hi.u32 r, -1, -1, 0", 0xffffffff},
+               {"dp4a.s32.s32 r, 0x80ff0102, 0x80037f05, -7", 16384 - 3 + 127 + 10 - 7},
+               {"dp4a.u32.s32 r, 0x80ff0102, 0xff030000, 0", 765 - 128},
+               {"dp4a.s32.u32 r, 0x80ff0102, 0xff030000, 0", uint32_t(-128 * 255 - 3)},
+               {"dp4a.u32.u32 r, -1, -1, -1", 4 * 255 * 255 - 1},
                {"abs.s16 h, -5", 5},
                {"min.s16 h, -1, 1", 0xffff},
                {"max.u32 r, -1, 1", 0xffffffff}});
