@@ -15,7 +15,7 @@ list(FILTER helper_sources EXCLUDE REGEX "(_test|/catch_main)\\.cpp$")
 add_executable(espalier-tests ${test_sources} ${helper_sources})
 espalier_warnings(espalier-tests)
 target_include_directories(espalier-tests PRIVATE ${PROJECT_SOURCE_DIR}/jit)
-set_source_files_properties(behaviour/environment_test.cpp PROPERTIES
+set_source_files_properties(behaviour/cache_test.cpp behaviour/environment_test.cpp PROPERTIES
   COMPILE_DEFINITIONS ESPALIER_TEST_CXX="${CMAKE_CXX_COMPILER}")
 set_source_files_properties(nn/trellis_test.cpp PROPERTIES
   COMPILE_DEFINITIONS ESPALIER_TRELLIS_CONFIGS="${PROJECT_SOURCE_DIR}/examples/trellis/configs/")

@@ -1,7 +1,5 @@
+// A file is named es-KEY.SUFFIX, or es-KEY-TARGET-COMPILER.SUFFIX.
 #include "cache/disk_cache.hpp"
-
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -17,6 +15,21 @@ namespace {
 
 constexpr std::size_t kDigestSize = 32;
 
+std::vector<Build> builds_in(const CacheFolder& folder, std::string_view start,
+                             std::string_view suffix) {
+  constexpr std::size_t kTarget = CacheFolder::kPrefix.size() + kDigestSize + 1;
+  std::vector<Build> builds;
+  for (std::string name : folder.names()) {
+    if (!name.starts_with(start) || !name.ends_with(suffix)) continue;
+    name.resize(name.size() - suffix.size());
+    const std::size_t dash = name.rfind('-');
+    if (dash > kTarget) builds.push_back({name.substr(kTarget, dash - kTarget), &name[dash + 1]});
+  }
+  return builds;
+}
+
+}  // namespace
+
 std::string digest(std::string_view bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
   std::array<char, kDigestSize + 1> text{};
@@ -24,44 +37,27 @@ std::string digest(std::string_view bytes) {
   return text.data();
 }
 
-std::filesystem::path configured_folder() {
-  if (std::string own = environment("ESPALIER_CACHE"); !own.empty()) return own;
-  if (std::string caches = environment("XDG_CACHE_HOME"); !caches.empty())
-    return caches + "/espalier";
-  if (std::string home = environment("HOME"); !home.empty()) return home + "/.cache/espalier";
-  return {};
-}
-
-std::optional<std::filesystem::path> trusted_folder() {
-  std::error_code error;
-  const std::filesystem::path folder = std::filesystem::absolute(configured_folder(), error);
-  if (error) return std::nullopt;
-  if (std::filesystem::create_directories(folder, error)) ::chmod(folder.c_str(), 0700);
-
-  struct stat status {};
-  if (::stat(folder.c_str(), &status) != 0) return std::nullopt;
-  const bool owned = status.st_uid == ::geteuid() || status.st_uid == 0;
-  // Many systems give each user a group of their own, and let it write to all that they make.
-  const bool own_group = status.st_gid == ::getegid() && ::getegid() == ::geteuid();
-  const bool shared = (status.st_mode & (own_group ? S_IWOTH : S_IWOTH | S_IWGRP)) != 0;
-  if (owned && !shared) return folder;
-  [[maybe_unused]] static const int warned = std::fprintf(
-      stderr, "espalier: not caching kernels in %s, because other users can write to it\n",
-      folder.c_str());
-  return std::nullopt;
-}
-
-}  // namespace
+std::vector<Build> cached_builds(std::string_view suffix) { return builds_in({}, "", suffix); }
 
 CacheEntry::CacheEntry(std::initializer_list<std::string_view> inputs)
-    : folder_(trusted_folder()), name_(digest(join(inputs, std::string_view("\0", 1)))) {}
+    : name_(str(CacheFolder::kPrefix, digest(join(inputs, std::string_view("\0", 1))))) {}
+
+CacheEntry CacheEntry::of(const Build& build) const {
+  CacheEntry entry = *this;
+  entry.name_ += str('-', build.target, '-', build.compiler);
+  return entry;
+}
+
+std::vector<Build> CacheEntry::builds(std::string_view suffix) const {
+  return builds_in(folder_, name_, suffix);
+}
 
 std::filesystem::path CacheEntry::path(std::string_view suffix) const {
-  return folder_.value_or("") / str(name_, suffix);
+  return folder_.path() / str(name_, suffix);
 }
 
 std::optional<std::string> CacheEntry::read(std::string_view suffix) const {
-  std::optional<std::string> contents = folder_ ? read_file(path(suffix)) : std::nullopt;
+  std::optional<std::string> contents = folder_.read(str(name_, suffix));
   if (!contents || contents->size() < kDigestSize) return std::nullopt;
   const std::string checksum = contents->substr(contents->size() - kDigestSize);
   contents->resize(contents->size() - kDigestSize);
@@ -69,11 +65,11 @@ std::optional<std::string> CacheEntry::read(std::string_view suffix) const {
 }
 
 bool CacheEntry::write(std::string_view suffix, std::string_view contents) const {
-  return folder_ && publish_file(path(suffix), str(contents, digest(contents)));
+  return folder_.write(str(name_, suffix), str(contents, digest(contents)));
 }
 
 bool CacheEntry::write_source(std::string_view suffix, std::string_view text) const {
-  return folder_ && publish_file(path(suffix), text);
+  return folder_.write(str(name_, suffix), text);
 }
 
 void CacheEntry::refuse(const std::string& summary, const std::string& log, std::string_view suffix,
@@ -84,6 +80,13 @@ void CacheEntry::refuse(const std::string& summary, const std::string& log, std:
   TemporaryFolder folder;
   folder.keep();
   throw CompileError(summary, log, folder.write(str(name_, suffix), text));
+}
+
+void CacheEntry::miss(const std::string& name, const std::string& target,
+                      const std::string& why_not) const {
+  fail("compile", why_not, ". Or run this program once where kernels can be compiled, and copy ",
+       "that cache: ", name, " for ", target, " is needed, and ", folder_.describe(),
+       " has no whole and readable ", name_, "-*");
 }
 
 }  // namespace espalier::detail

@@ -6,18 +6,37 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "cache/folder.hpp"
 
 namespace espalier::detail {
 
+/// What a binary runs on and what made it. Both are in its file's name, so that a machine without
+/// that compiler can find it. Neither has a '.', and the compiler has no '-'.
+struct Build {
+  std::string target, compiler;
+};
+
+/// 32 hexadecimal digits.
+std::string digest(std::string_view bytes);
+
+/// The build of each file in the cache that has this suffix.
+std::vector<Build> cached_builds(std::string_view suffix);
+
 /// The files that belong to one compilation, which differ in their suffix. Each is published by
-/// renaming and ends in a checksum, so that racing or dying writers do no harm. A folder that
-/// others can write to is never used, since what it holds would be run. Without a usable folder
-/// nothing is found and nothing is stored.
+/// renaming and ends in a checksum, so that racing or dying writers do no harm.
 class CacheEntry {
  public:
-  /// `inputs` is all that decides the result: the source, the flags, the compiler and the target.
+  /// `inputs` is all that decides the result's meaning, such as the source and the flags.
   explicit CacheEntry(std::initializer_list<std::string_view> inputs);
 
+  /// The entry of one build of these inputs.
+  CacheEntry of(const Build& build) const;
+  /// The builds of these inputs that have a file with this suffix.
+  std::vector<Build> builds(std::string_view suffix) const;
+
+  const CacheFolder& folder() const { return folder_; }
   std::filesystem::path path(std::string_view suffix) const;
 
   /// The contents, if they are there and whole.
@@ -29,9 +48,12 @@ class CacheEntry {
   /// Throws a `CompileError` whose path holds `text`.
   [[noreturn]] void refuse(const std::string& summary, const std::string& log,
                            std::string_view suffix, std::string_view text) const;
+  /// Throws for the kernel `name`, of which no build serves on a machine that cannot compile it.
+  [[noreturn]] void miss(const std::string& name, const std::string& target,
+                         const std::string& why_not) const;
 
  private:
-  std::optional<std::filesystem::path> folder_;
+  CacheFolder folder_;
   std::string name_;
 };
 

@@ -1,45 +1,65 @@
 #include "cache/files.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
-#include <sstream>
 
 #include "core/text.hpp"
 
 namespace espalier::detail {
 
+Descriptor::~Descriptor() {
+  if (number_ >= 0) ::close(number_);
+}
+
+std::optional<std::string> Descriptor::read_rest() const {
+  std::string contents;
+  std::array<char, 16384> block;
+  while (const ssize_t count = ::read(number_, block.data(), block.size())) {
+    if (count < 0 && errno != EINTR) return std::nullopt;
+    if (count > 0) contents.append(block.data(), count);
+  }
+  return contents;
+}
+
+bool Descriptor::write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(number_, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) bytes.remove_prefix(count);
+  }
+  return true;
+}
+
 std::optional<std::string> read_file(const std::filesystem::path& path) {
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) return std::nullopt;
-  std::ostringstream contents;
-  contents << file.rdbuf();
-  return contents.str();
+  return Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC)).read_rest();
 }
 
 bool publish_file(const std::filesystem::path& path, std::string_view contents) {
   std::string draft = path.string() + ".XXXXXX";
-  const int file = ::mkostemp(draft.data(), O_CLOEXEC);
+  const Descriptor file(::mkostemp(draft.data(), O_CLOEXEC));
   if (file < 0) return false;
-  while (!contents.empty()) {
-    const ssize_t written = ::write(file, contents.data(), contents.size());
-    if (written < 0 && errno != EINTR) break;
-    if (written > 0) contents.remove_prefix(written);
-  }
-  const bool whole = ::close(file) == 0 && contents.empty();
-  if (whole && std::rename(draft.c_str(), path.c_str()) == 0) return true;
+  // The folder decides who may read, so that opening it is all that shipping a cache takes.
+  ::fchmod(file, 0644);
+  if (file.write(contents) && std::rename(draft.c_str(), path.c_str()) == 0) return true;
+  const int cause = errno;
   ::unlink(draft.c_str());
+  errno = cause;
   return false;
 }
 
 TemporaryFolder::TemporaryFolder() {
-  const std::string parent = environment("TMPDIR");
-  std::string name = (parent.empty() ? "/tmp" : parent) + "/espalier-XXXXXX";
+  // Absolute, so that no compiler takes it for an option; and the loader gives '$' a meaning.
+  std::error_code unset;
+  const std::string parent = std::filesystem::absolute(environment("TMPDIR"), unset);
+  const bool usable = !parent.empty() && parent.find('$') == std::string::npos;
+  std::string name = (usable ? parent : "/tmp") + "/espalier-XXXXXX";
   if (::mkdtemp(name.data()) == nullptr) {
     fail("compile", "cannot make the folder ", name, ": ", std::strerror(errno), "; set TMPDIR");
   }
@@ -55,7 +75,7 @@ std::filesystem::path TemporaryFolder::write(std::string_view name,
                                              std::string_view contents) const {
   std::filesystem::path path = path_ / name;
   if (!publish_file(path, contents)) {
-    fail("compile", "cannot write ", path.string(), ": ", std::strerror(errno));
+    fail("compile", "cannot write ", path.string(), ": ", std::strerror(errno), "; set TMPDIR");
   }
   return path;
 }

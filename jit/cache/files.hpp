@@ -8,6 +8,21 @@
 
 namespace espalier::detail {
 
+/// An open file, or the -1 of a failure to open one, on which all else fails.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  ~Descriptor();
+
+  operator int() const { return number_; }
+  std::optional<std::string> read_rest() const;
+  bool write(std::string_view bytes) const;
+
+ private:
+  int number_;
+};
+
 std::optional<std::string> read_file(const std::filesystem::path& path);
 
 /// Readers see the old file or all of the new one. Returns whether it was written.

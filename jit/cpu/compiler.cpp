@@ -1,77 +1,108 @@
 #include "cpu/compiler.hpp"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <cerrno>
-#include <cstring>
-#include <sstream>
+#include <algorithm>
 #include <vector>
 
 #include "cache/disk_cache.hpp"
 #include "cache/files.hpp"
 #include "core/counters.hpp"
 #include "core/text.hpp"
+#include "cpu/command.hpp"
 
 namespace espalier::detail {
 namespace {
 
-struct Compiler {
-  std::string path;
-  /// Changes when the compiler does. Asking for its version would cost a process.
-  std::string identity;
-};
-
-std::optional<Compiler> find_program(const std::string& name) {
-  const bool is_path = name.find('/') != std::string::npos;
-  std::istringstream folders(is_path ? "." : environment("PATH") + ":/usr/bin");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    const std::string path = is_path ? name : str(folder, "/", name);
-    struct stat file {};
-    if (::stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) &&
-        ::access(path.c_str(), X_OK) == 0) {
-      return Compiler{path, str(path, " ", file.st_size, " ", file.st_mtime)};
-    }
+std::optional<Command> find_compiler() {
+  if (const std::string chosen = environment("ESPALIER_CXX"); !chosen.empty()) {
+    return Command::find(chosen);
+  }
+  for (const char* name : {"g++", "clang++", "c++"}) {
+    if (std::optional<Command> compiler = Command::find(name)) return compiler;
   }
   return std::nullopt;
 }
 
-Compiler find_compiler() {
+std::string why_no_compiler() {
   if (const std::string chosen = environment("ESPALIER_CXX"); !chosen.empty()) {
-    if (const auto compiler = find_program(chosen)) return *compiler;
-    fail("compile", "ESPALIER_CXX names the compiler '", chosen, "', which was not found");
+    return str("ESPALIER_CXX names the compiler '", chosen, "', which was not found");
   }
-  for (const char* name : {"g++", "clang++", "c++"}) {
-    if (const auto compiler = find_program(name)) return *compiler;
-  }
-  fail("compile", "CPU kernels need a C++ compiler: install g++ or clang++, or set ESPALIER_CXX");
+  return "CPU kernels need a C++ compiler: install g++ or clang++, or set ESPALIER_CXX";
 }
 
-/// Runs a command without a shell, its output going to `log`.
-void run(std::vector<std::string> command, const std::string& log) {
-  std::vector<char*> words(command.size() + 1);
-  for (std::size_t i = 0; i < command.size(); ++i) words[i] = command[i].data();
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
-  posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-  pid_t child = 0;
-  const int error = posix_spawn(&child, words[0], &files, nullptr, words.data(), environ);
-  posix_spawn_file_actions_destroy(&files);
-  if (error != 0)
-    fail("compile", "cannot run the compiler ", command[0], ": ", std::strerror(error));
-  // The status is lost if the host ignores SIGCHLD, so the caller goes by the output file.
-  while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
-  }
+/// Contraction is off so that bits do not depend on what is fused; kernels write their own FMAs.
+/// They link nothing: the few libm functions that they call are already in the process.
+std::vector<std::string> kernel_flags(const InstructionSet& set) {
+  return {set.flag,
+          "-std=c++17",
+          "-O2",
+          "-fwrapv",
+          "-fPIC",
+          "-ffp-contract=off",
+          "-fno-math-errno",
+          "-shared",
+          "-nostdlib",
+          "-fno-exceptions",
+          "-fno-trapping-math",
+          "-pipe",
+          "-w",
+          "-fno-stack-protector",
+          "-fvisibility=hidden"};
+}
+
+/// Unlike clang, GCC does not interleave a row's independent chains of instructions unless asked.
+std::vector<std::string> tuning_flags(const Command& compiler) {
+  std::error_code ignored;
+  const std::string name = std::filesystem::canonical(compiler.path(), ignored).filename();
+  if (name.find("g++") == std::string::npos || name.find("clang") != std::string::npos) return {};
+  return {"-fschedule-insns", "-fsched-pressure"};
 }
 
 void* open_function(const std::string& library, const std::string& name) {
   void* handle = ::dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   return handle != nullptr ? ::dlsym(handle, name.c_str()) : nullptr;
+}
+
+/// Null unless the entry's own file can be loaded, which is best since profilers can read it. It
+/// may be gone, or mounted noexec; and the loader gives '$' a meaning.
+void* open_in_place(const CacheEntry& entry, const std::string& name) {
+  const std::string path = entry.path(".so");
+  const bool safe = entry.folder().is_anchored() && path.find('$') == std::string::npos;
+  return safe ? open_function(path, name) : nullptr;
+}
+
+void* open_copy(const std::string& binary, const std::string& name) {
+  const TemporaryFolder folder;
+  if (void* function = open_function(folder.write("kernel.so", binary), name)) return function;
+  const char* cause = ::dlerror();
+  fail("compile", "cannot load ", name, ": ", cause != nullptr ? cause : "it is null",
+       "; ESPALIER_CACHE or TMPDIR must be a folder from which programs may run");
+}
+
+void* open_cached(const CacheEntry& entry, const std::string& name) {
+  const std::optional<std::string> binary = entry.read(".so");
+  if (!binary) return nullptr;
+  void* function = open_in_place(entry, name);
+  return function != nullptr ? function : open_copy(*binary, name);
+}
+
+void* compile_function(const Command& compiler, std::vector<std::string> flags,
+                       const CacheEntry& entry, const std::string& text, const std::string& name) {
+  ++counters.compiles;
+  const TemporaryFolder folder;
+  const std::string library = folder / "kernel.so", log = folder / "log";
+  flags.insert(flags.end(), {folder.write("kernel.cpp", text), "-o", library});
+  // A compiler that is killed may leave a part of its output.
+  const std::optional<std::string> binary =
+      compiler.run(flags, log) ? read_file(library) : std::nullopt;
+  if (!binary) {
+    entry.refuse(str("compile: ", compiler.path(), " failed on ", name),
+                 read_file(log).value_or(""), ".cpp", text);
+  }
+  entry.write_source(".cpp", text);
+  void* function = entry.write(".so", *binary) ? open_in_place(entry, name) : nullptr;
+  return function != nullptr ? function : open_copy(*binary, name);
 }
 
 }  // namespace
@@ -91,6 +122,12 @@ InstructionSet choose_instruction_set() {
   usable.push_back({"generic", "-mtune=generic", {false, 4, 32}});
 #endif
   const std::string wanted = environment("ESPALIER_CPU");
+  if (wanted.empty() && !find_compiler()) {
+    const std::vector<Build> cached = cached_builds(".so");
+    for (const InstructionSet& set : usable) {
+      if (std::ranges::count(cached, set.name, &Build::target) > 0) return set;
+    }
+  }
   std::vector<std::string> names;
   for (const InstructionSet& set : usable) {
     if (wanted.empty() || wanted == set.name) return set;
@@ -100,41 +137,23 @@ InstructionSet choose_instruction_set() {
 }
 
 void* load_function(const std::string& text, const std::string& name, const InstructionSet& set) {
-  const Compiler compiler = find_compiler();
-  // Contraction is off so that bits do not depend on what is fused; kernels write their own FMAs.
-  // They link nothing: the few libm functions that they call are already in the process.
-  std::vector<std::string> command{
-      compiler.path, set.flag,    "-std=c++17",           "-O2",
-      "-fwrapv",     "-fPIC",     "-ffp-contract=off",    "-fno-math-errno",
-      "-shared",     "-nostdlib", "-fno-exceptions",      "-fno-trapping-math",
-      "-pipe",       "-w",        "-fno-stack-protector", "-fvisibility=hidden"};
-  // Unlike clang, GCC does not interleave a row's independent chains of instructions unless asked.
-  std::error_code ignored;
-  const std::string real_path = std::filesystem::canonical(compiler.path, ignored).filename();
-  if (real_path.find("g++") != std::string::npos && real_path.find("clang") == std::string::npos) {
-    command.insert(command.end(), {"-fschedule-insns", "-fsched-pressure"});
-  }
-  const CacheEntry entry{text, join(command), compiler.identity};
-  if (entry.read(".so")) {
-    if (void* function = open_function(entry.path(".so"), name)) return function;
-  }
+  std::vector<std::string> flags = kernel_flags(set);
+  const CacheEntry kernel{text, join(flags)};
+  const std::optional<Command> compiler = find_compiler();
+  const std::vector<std::string> tuning = compiler ? tuning_flags(*compiler) : decltype(flags)();
+  const std::string identity = compiler ? compiler->identity() : "";
+  const CacheEntry own = kernel.of({set.name, digest(identity + join(tuning)).substr(0, 12)});
+  if (void* function = open_cached(own, name)) return function;
 
-  ++counters.compiles;
-  const TemporaryFolder folder;
-  const std::string library = folder / "kernel.so", log = folder / "log";
-  command.insert(command.end(), {folder.write("kernel.cpp", text), "-o", library});
-  run(command, log);
-  const std::optional<std::string> binary = read_file(library);
-  if (!binary) {
-    entry.refuse(str("compile: ", compiler.path, " failed on ", name), read_file(log).value_or(""),
-                 ".cpp", text);
+  // Where our own build cannot be made or cannot be kept, any other serves.
+  if (!compiler || kernel.folder().is_read_only()) {
+    for (const Build& build : kernel.builds(".so")) {
+      if (void* function = open_cached(kernel.of(build), name)) return function;
+    }
   }
-  entry.write_source(".cpp", text);
-  // Either place may be mounted noexec.
-  void* function = entry.write(".so", *binary) ? open_function(entry.path(".so"), name) : nullptr;
-  if (function == nullptr) function = open_function(library, name);
-  if (function == nullptr) fail("compile", "cannot load ", name, ": ", ::dlerror());
-  return function;
+  if (!compiler) kernel.miss(name, set.name, why_no_compiler());
+  flags.insert(flags.end(), tuning.begin(), tuning.end());
+  return compile_function(*compiler, std::move(flags), own, text, name);
 }
 
 }  // namespace espalier::detail

@@ -12,7 +12,8 @@ struct InstructionSet {
   Target target;
 };
 
-/// The best that this CPU has, or the one that `ESPALIER_CPU` names.
+/// The one that `ESPALIER_CPU` names, or else the best that this CPU has. Without a compiler, the
+/// best of those for which the cache has kernels.
 InstructionSet choose_instruction_set();
 
 /// Compiles `text`, unless the disk cache has it, and returns the address of the function `name`.

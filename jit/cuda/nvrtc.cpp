@@ -1,106 +1,87 @@
 #include "cuda/nvrtc.hpp"
 
 #include <algorithm>
-#include <filesystem>
-
-#include "cache/disk_cache.hpp"
-#include "core/counters.hpp"
+#include <atomic>
+#include <cstdlib>
+#include <functional>
 
 namespace espalier::detail {
 namespace {
 
-Library find_nvrtc(int driver_major) {
-  if (const std::string chosen = environment("ESPALIER_NVRTC"); !chosen.empty()) {
-    return {{chosen}, str("ESPALIER_NVRTC names ", chosen, ", which cannot be loaded")};
-  }
-  std::vector<std::string> folders{""};
-  for (const char* root : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
-    if (const std::string prefix = environment(root); !prefix.empty()) {
-      folders.insert(folders.end(), {prefix + "/lib64/", prefix + "/lib/"});
-    }
-  }
-  folders.emplace_back("/usr/local/cuda/lib64/");
-  std::vector<std::string> files;
-  for (const std::string& folder : folders) {
-    files.insert(files.end(), {folder + "libnvrtc.so.13", folder + "libnvrtc.so.12"});
-  }
-  // One that is too new for the driver comes last, and is found only to be named in the refusal.
-  if (driver_major < 13) {
-    std::stable_partition(files.begin(), files.end(),
-                          [](const std::string& file) { return file.ends_with(".12"); });
-  }
-  return {files, "NVRTC 12 or 13 was not found: install the CUDA toolkit, or set ESPALIER_NVRTC"};
+constinit std::atomic<bool> nvrtc_has_exited{false};
+
+/// NVRTC destroys its statics at exit, and then answers with garbage. It makes some only as it
+/// compiles, so each use is followed by this, whose handler runs before their destructors.
+void watch_for_exit() {
+  std::atexit([] { nvrtc_has_exited = true; });
+}
+
+/// The 90 of "sm_90", or the 13 of "nvrtc13_0".
+int first_number(const std::string& name) {
+  const std::size_t digit = std::min(name.find_first_of("0123456789"), name.size());
+  return int(std::strtol(&name[digit], nullptr, 10));
+}
+
+std::optional<DeviceCode> cached_code(const CacheEntry& entry) {
+  const auto cubin = entry.read(".cubin"), ptx = entry.read(".ptx");
+  return cubin && ptx ? std::optional(DeviceCode{*cubin, *ptx}) : std::nullopt;
 }
 
 }  // namespace
 
-Nvrtc::Nvrtc(int driver_major) : library_(find_nvrtc(driver_major)) {
-  version_(&major_, &minor_);
-  if (major_ > driver_major) {
-    fail("cuda", library_.file(), " is NVRTC ", major_, ".", minor_,
-         ", but the driver is for CUDA ", driver_major,
-         ": update the driver, or set ESPALIER_NVRTC");
+Nvrtc::Nvrtc(int driver_major) : driver_major_(driver_major) {
+  try {
+    library_.emplace(driver_major);
+    watch_for_exit();
+  } catch (const Error& error) {
+    const auto loadable = [&](const Build& build) { return is_loadable(build); };
+    if (std::ranges::none_of(cached_builds(".ptx"), loadable)) throw;
+    why_no_library_ = error.what();
   }
-  // NVRTC opens its builtins by name, which fails if its folder is not on the loader's path.
-  const std::filesystem::path builtins =
-      std::filesystem::path(library_.file())
-          .replace_filename(str("libnvrtc-builtins.so.", major_, ".", minor_));
-  ::dlopen(builtins.c_str(), RTLD_NOW | RTLD_LOCAL);
 }
 
-std::vector<std::string> Nvrtc::options(int architecture) const {
-  int count = 0;
-  architecture_count_(&count);
-  std::vector<int> known(count);
-  architectures_(known.data());
-  const auto newer = std::upper_bound(known.begin(), known.end(), architecture);
-  if (newer == known.begin()) {
-    fail("cuda", "NVRTC ", major_, ".", minor_, " no longer compiles for sm_", architecture);
+bool Nvrtc::is_loadable(const Build& build) const {
+  return first_number(build.compiler) <= driver_major_;
+}
+
+std::optional<DeviceCode> Nvrtc::any_cached(const CacheEntry& kernel, int architecture) const {
+  std::vector<Build> builds = kernel.builds(".ptx");
+  std::ranges::stable_sort(builds, std::greater(),
+                           [](const Build& build) { return first_number(build.target); });
+  for (const Build& build : builds) {
+    const int built_for = first_number(build.target);
+    if (built_for > architecture || !is_loadable(build)) continue;
+    if (std::optional<DeviceCode> code = cached_code(kernel.of(build))) {
+      // Machine code runs within its major version. Beyond that the driver compiles the PTX.
+      if (built_for / 10 != architecture / 10) code->cubin.clear();
+      return code;
+    }
   }
-  // For a GPU that NVRTC does not know, the driver compiles the PTX of the last one that it does.
-  const int nearest = *std::prev(newer);
-  std::vector<std::string> flags{
-      str(nearest == architecture ? "-arch=sm_" : "-arch=compute_", nearest), "-std=c++17",
-      "-fmad=false"};
-  // From 12.9 NVRTC keeps a cache of its own, for which it loads the driver.
-  if (std::pair(major_, minor_) >= std::pair(12, 9)) flags.emplace_back("--no-cache");
-  return flags;
+  return std::nullopt;
 }
 
 DeviceCode Nvrtc::compile(const std::string& text, const std::string& name,
                           int architecture) const {
-  const std::vector<std::string> flags = options(architecture);
-  const CacheEntry entry{text, join(flags), str("NVRTC ", major_, ".", minor_)};
-  const auto cubin = entry.read(".cubin"), ptx = entry.read(".ptx");
-  if (cubin && ptx) return {*cubin, *ptx};
-
-  ++counters.compiles;
-  Program program = nullptr;
-  int status = create_(&program, text.c_str(), (name + ".cu").c_str(), 0, nullptr, nullptr);
-  if (status != 0) fail("compile", "NVRTC failed with ", error_name_(status));
-  const std::unique_ptr<Program, int (*)(Program*)> owner(&program, destroy_);
-  const auto fetch = [&](SizeOf size_of, TextOf text_of) {
-    std::size_t size = 0;
-    size_of(program, &size);
-    std::string bytes(size, '\0');
-    if (size > 0) text_of(program, bytes.data());
-    return bytes;
-  };
-
-  std::vector<const char*> words(flags.size());
-  std::ranges::transform(flags, words.begin(),
-                         [](const std::string& flag) { return flag.c_str(); });
-  status = compile_(program, static_cast<int>(words.size()), words.data());
-  if (status != 0) {
-    std::string log = fetch(log_size_, log_);
-    std::erase(log, '\0');
-    entry.refuse(str("compile: NVRTC failed on ", name, " with ", error_name_(status)), log, ".cu",
-                 text);
+  const std::vector<std::string> flags{"-std=c++17", "-fmad=false"};
+  const CacheEntry kernel{text, join(flags)};
+  if (!library_ || nvrtc_has_exited) {
+    if (const auto code = any_cached(kernel, architecture)) return *code;
+    kernel.miss(name, str("sm_", architecture),
+                library_ ? "NVRTC has shut down, as the process is exiting" : why_no_library_);
   }
-  DeviceCode code{fetch(cubin_size_, cubin_), fetch(ptx_size_, ptx_)};
-  entry.write_source(".cu", text);
-  entry.write(".cubin", code.cubin);
-  entry.write(".ptx", code.ptx);
+
+  const Build build = library_->build_for(architecture);
+  const CacheEntry own = kernel.of(build);
+  if (const auto code = cached_code(own)) return *code;
+  // Our own build could not be kept, so any other serves.
+  if (kernel.folder().is_read_only()) {
+    if (const auto code = any_cached(kernel, architecture)) return *code;
+  }
+  DeviceCode code = library_->compile(text, name, build, flags, own);
+  watch_for_exit();
+  own.write_source(".cu", text);
+  own.write(".cubin", code.cubin);
+  own.write(".ptx", code.ptx);
   return code;
 }
 

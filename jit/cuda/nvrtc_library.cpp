@@ -1,0 +1,98 @@
+#include "cuda/nvrtc_library.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "core/counters.hpp"
+
+namespace espalier::detail {
+namespace {
+
+Library find_nvrtc(int driver_major) {
+  if (const std::string chosen = environment("ESPALIER_NVRTC"); !chosen.empty()) {
+    return {{chosen}, str("ESPALIER_NVRTC names ", chosen, ", which cannot be loaded")};
+  }
+  std::vector<std::string> folders{""};
+  for (const char* root : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
+    if (const std::string prefix = environment(root); !prefix.empty()) {
+      folders.insert(folders.end(), {prefix + "/lib64/", prefix + "/lib/"});
+    }
+  }
+  folders.emplace_back("/usr/local/cuda/lib64/");
+  std::vector<std::string> files;
+  for (const std::string& folder : folders) {
+    files.insert(files.end(), {folder + "libnvrtc.so.13", folder + "libnvrtc.so.12"});
+  }
+  // One that is too new for the driver comes last, and is found only to be named in the refusal.
+  if (driver_major < 13) {
+    std::stable_partition(files.begin(), files.end(),
+                          [](const std::string& file) { return file.ends_with(".12"); });
+  }
+  return {files, "NVRTC 12 or 13 was not found: install the CUDA toolkit, or set ESPALIER_NVRTC"};
+}
+
+}  // namespace
+
+NvrtcLibrary::NvrtcLibrary(int driver_major) : library_(find_nvrtc(driver_major)) {
+  version_(&major_, &minor_);
+  if (major_ > driver_major) {
+    fail("cuda", library_.file(), " is NVRTC ", major_, ".", minor_,
+         ", but the driver is for CUDA ", driver_major,
+         ": update the driver, or set ESPALIER_NVRTC");
+  }
+  // NVRTC opens its builtins by name, which fails if its folder is not on the loader's path.
+  const std::filesystem::path builtins =
+      std::filesystem::path(library_.file())
+          .replace_filename(str("libnvrtc-builtins.so.", major_, ".", minor_));
+  ::dlopen(builtins.c_str(), RTLD_NOW | RTLD_LOCAL);
+}
+
+Build NvrtcLibrary::build_for(int architecture) const {
+  int count = 0;
+  architecture_count_(&count);
+  std::vector<int> known(count);
+  architectures_(known.data());
+  const auto newer = std::upper_bound(known.begin(), known.end(), architecture);
+  if (newer == known.begin()) {
+    fail("cuda", "NVRTC ", major_, ".", minor_, " no longer compiles for sm_", architecture);
+  }
+  // For a GPU that NVRTC does not know, the driver compiles the PTX of the last one that it does.
+  const int nearest = *std::prev(newer);
+  return {str(nearest == architecture ? "sm_" : "compute_", nearest),
+          str("nvrtc", major_, '_', minor_)};
+}
+
+DeviceCode NvrtcLibrary::compile(const std::string& text, const std::string& name,
+                                 const Build& build, std::vector<std::string> flags,
+                                 const CacheEntry& entry) const {
+  flags.push_back("-arch=" + build.target);
+  // From 12.9 NVRTC keeps a cache of its own, for which it loads the driver.
+  if (std::pair(major_, minor_) >= std::pair(12, 9)) flags.emplace_back("--no-cache");
+
+  ++counters.compiles;
+  Program program = nullptr;
+  int status = create_(&program, text.c_str(), (name + ".cu").c_str(), 0, nullptr, nullptr);
+  if (status != 0) fail("compile", "NVRTC failed with ", error_name_(status));
+  const std::unique_ptr<Program, int (*)(Program*)> owner(&program, destroy_);
+  const auto fetch = [&](SizeOf size_of, TextOf text_of) {
+    std::size_t size = 0;
+    size_of(program, &size);
+    std::string bytes(size, '\0');
+    if (size > 0) text_of(program, bytes.data());
+    return bytes;
+  };
+
+  std::vector<const char*> words(flags.size());
+  std::ranges::transform(flags, words.begin(),
+                         [](const std::string& flag) { return flag.c_str(); });
+  status = compile_(program, static_cast<int>(words.size()), words.data());
+  if (status != 0) {
+    std::string log = fetch(log_size_, log_);
+    std::erase(log, '\0');
+    entry.refuse(str("compile: NVRTC failed on ", name, " with ", error_name_(status)), log, ".cu",
+                 text);
+  }
+  return {fetch(cubin_size_, cubin_), fetch(ptx_size_, ptx_)};
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,53 @@
+// NVRTC itself, loaded at run time.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "cache/disk_cache.hpp"
+#include "cuda/library.hpp"
+
+namespace espalier::detail {
+
+struct DeviceCode {
+  /// Empty where NVRTC is older than the GPU.
+  std::string cubin;
+  std::string ptx;
+};
+
+class NvrtcLibrary {
+ public:
+  /// A driver cannot load the code of a later major version of CUDA than its own.
+  explicit NvrtcLibrary(int driver_major);
+
+  /// What it makes for a GPU, such as {"sm_90", "nvrtc13_0"}.
+  Build build_for(int architecture) const;
+  /// A failure is thrown by `entry`.
+  DeviceCode compile(const std::string& text, const std::string& name, const Build& build,
+                     std::vector<std::string> flags, const CacheEntry& entry) const;
+
+ private:
+  using Program = void*;
+  using SizeOf = int (*)(Program, std::size_t*);
+  using TextOf = int (*)(Program, char*);
+
+  Library library_;
+  int (*version_)(int*, int*) = library_["nvrtcVersion"];
+  int (*architecture_count_)(int*) = library_["nvrtcGetNumSupportedArchs"];
+  int (*architectures_)(int*) = library_["nvrtcGetSupportedArchs"];
+  const char* (*error_name_)(int) = library_["nvrtcGetErrorString"];
+  int (*create_)(Program*, const char*, const char*, int, const char* const*,
+                 const char* const*) = library_["nvrtcCreateProgram"];
+  int (*destroy_)(Program*) = library_["nvrtcDestroyProgram"];
+  int (*compile_)(Program, int, const char* const*) = library_["nvrtcCompileProgram"];
+  SizeOf log_size_ = library_["nvrtcGetProgramLogSize"];
+  TextOf log_ = library_["nvrtcGetProgramLog"];
+  SizeOf ptx_size_ = library_["nvrtcGetPTXSize"];
+  TextOf ptx_ = library_["nvrtcGetPTX"];
+  SizeOf cubin_size_ = library_["nvrtcGetCUBINSize"];
+  TextOf cubin_ = library_["nvrtcGetCUBIN"];
+  int major_ = 0, minor_ = 0;
+};
+
+}  // namespace espalier::detail
