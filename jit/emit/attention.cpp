@@ -12,6 +12,17 @@ namespace espalier::detail {
 namespace {
 
 using Part = Binding::Part;
+using Pass = Attend::Pass;
+
+/// One of the node's operands, as the skeleton wants it.
+struct Wanted {
+  std::string_view name;
+  int step;
+  i64 heads, width;
+  DType dtype;
+  /// The width of the rows that its prologue passes over.
+  i64 reach = width;
+};
 
 std::string sequences_of(KernelContext& kernel) {
   std::vector<std::string> words(kernels::SequenceWords::kCount);
@@ -22,9 +33,12 @@ std::string sequences_of(KernelContext& kernel) {
              "    return bit_cast<Sequences>(SequenceWords{{", join(words), "}});\n  }\n");
 }
 
-/// Tensor cores take operands that all have one half type.
-DType multiplied_in(const KernelContext& kernel) {
-  return tensor_core_type(kernel.target, kernel.program.node(kernel.fusion.heavy).dtype);
+/// Tensor cores take operands that all have one half type. Gradients are float32 whatever they
+/// take.
+DType multiplied_in(const KernelContext& kernel, const Attend& node) {
+  const Node& heavy = kernel.program.node(kernel.fusion.heavy);
+  return tensor_core_type(kernel.target,
+                          (node.pass == Pass::forward ? heavy : *heavy.operands[0]).dtype);
 }
 
 /// The threads of a warp that share one head of one row. They are few, so that a warp waits for
@@ -36,13 +50,14 @@ i64 team_for(const KernelContext& kernel, i64 width) {
 
 /// The body of a function that finds 16 bytes of an operand in memory, where it is stored as it is
 /// multiplied, or is a view of something that is. A row is all the heads.
-std::optional<std::string> locator(KernelContext& kernel, int step, i64 heads, i64 width) {
-  const DType dtype = multiplied_in(kernel);
-  const int lanes = int(16 / size_of(dtype));
-  if (width % lanes != 0 || kernel.program.node(step).dtype != dtype) return std::nullopt;
+std::optional<std::string> locator(KernelContext& kernel, const Wanted& wanted) {
+  int step = wanted.step;
+  const int lanes = int(16 / size_of(wanted.dtype));
+  if (wanted.width % lanes != 0 || kernel.program.node(step).dtype != wanted.dtype)
+    return std::nullopt;
   Code code("alone");
   Indexer indexer(kernel.program, kernel.target, code, kernel.arguments);
-  Site site{.row = {"r"}, .width = heads * width, .column = {"c"}, .lanes = lanes};
+  Site site{.row = {"r"}, .width = wanted.heads * wanted.width, .column = {"c"}, .lanes = lanes};
   for (; !std::ranges::binary_search(kernel.fusion.loaded, step);
        step = kernel.program.steps[step].operands[0]) {
     const Gather* view = kernel.program.node(step).as<Gather>();
@@ -58,46 +73,72 @@ std::optional<std::string> locator(KernelContext& kernel, int step, i64 heads, i
 
 /// The struct through which the skeleton reads an operand: its prologue, for a row that is one
 /// head, or on a GPU its place in memory if it has one.
-std::string operand(KernelContext& kernel, std::string_view name, int step, i64 heads, i64 width) {
+std::string operand(KernelContext& kernel, const Wanted& wanted) {
   const bool cuda = kernel.target.cuda;
-  const std::optional<std::string> place =
-      cuda ? locator(kernel, step, heads, width) : std::nullopt;
+  const std::optional<std::string> place = cuda ? locator(kernel, wanted) : std::nullopt;
   std::string members = cuda ? flag("kDirect", place.has_value()) : "";
   if (place) {
     members +=
         member("class Run", "locate(const Args& a, i64 r, Run c, const void*& from)", *place);
   } else {
-    if (cuda) members += constant("kTeam", team_for(kernel, width));
+    if (cuda) members += constant("kTeam", team_for(kernel, wanted.reach));
     Hook prologue(kernel, Hook::Extent::row);
-    prologue.stage(step, width);
+    prologue.stage(wanted.step, wanted.width);
     members += member("class Row, class Sink",
                       "start(const Args& a, i64 r, const Row& row, Sink staged)", prologue.text());
   }
-  return str("struct ", name, " {\n", members, "};\n\n");
+  return str("struct ", wanted.name, "Operand {\n", members, "};\n\n");
+}
+
+std::array<Wanted, 3> operands_of(const KernelContext& kernel, const Attend& node) {
+  const auto& steps = kernel.program.steps[kernel.fusion.heavy].operands;
+  const auto widths = node.operand_widths();
+  const auto wanted = [&](int i, std::string_view name) {
+    return Wanted{name, steps[i], node.heads, widths[i], multiplied_in(kernel, node)};
+  };
+  if (node.pass == Pass::forward)
+    return {wanted(0, "Queries"), wanted(1, "Keys"), wanted(2, "Values")};
+  Wanted statistics = wanted(2, "Statistics");
+  statistics.dtype = float32;
+  if (node.pass == Pass::queries) statistics.reach = node.width;
+  return {wanted(0, "Own"), wanted(1, "Other"), statistics};
+}
+
+Parts skeleton_for(KernelContext& kernel, const Attend& node,
+                   const std::array<Wanted, 3>& operands) {
+  const Target& target = kernel.target;
+  if (!target.cuda) return {"Attention", "attention", tile_cpu_attention(target, node)};
+  const DType dtype = multiplied_in(kernel, node);
+  if (node.pass != Pass::forward) {
+    return {"AttentionGradients", "attention_gradients",
+            tile_cuda_attention_gradients(target, node, dtype)};
+  }
+  const bool copied = locator(kernel, operands[1]) && locator(kernel, operands[2]);
+  return {"Attention", "attention", tile_cuda_attention(target, node, dtype, copied)};
 }
 
 }  // namespace
 
 Parts attention_parts(KernelContext& kernel, const Attend& node) {
-  const int step = kernel.fusion.heavy;
-  const auto [q, k, v] = kernel.program.steps[step].operands;
   const bool cuda = kernel.target.cuda;
-  const bool copied = cuda && locator(kernel, k, node.heads, node.depth) &&
-                      locator(kernel, v, node.heads, node.width);
-  Parts parts{"Attention", "attention",
-              cuda ? tile_cuda_attention(kernel.target, node, multiplied_in(kernel), copied)
-                   : tile_cpu_attention(kernel.target, node)};
-  if (cuda) parts.tiling.blocking.ragged = step;
+  const std::array<Wanted, 3> operands = operands_of(kernel, node);
+  Parts parts = skeleton_for(kernel, node, operands);
+  if (cuda) parts.tiling.blocking.ragged = kernel.fusion.heavy;
 
-  parts.preamble += operand(kernel, "Queries", q, node.heads, node.depth);
-  parts.preamble += operand(kernel, "Keys", k, node.heads, node.depth);
-  parts.preamble += operand(kernel, "Values", v, node.heads, node.width);
-  parts.members =
-      str("  using Q = Queries;\n  using K = Keys;\n  using V = Values;\n",
-          constant("kHeads", node.heads), constant("kDepth", node.depth),
-          constant("kWidth", node.width),
+  for (const Wanted& wanted : operands) {
+    parts.preamble += operand(kernel, wanted);
+    parts.members += str("  using ", wanted.name, " = ", wanted.name, "Operand;\n");
+  }
+  const char* sight = !node.causal ? "all" : node.pass == Pass::keys ? "from" : "up_to";
+  parts.members +=
+      str(constant("kHeads", node.heads), constant("kDepth", node.depth),
+          constant("kWidth", node.width), constant("kSplit", node.split()),
+          constant("kPacked", node.packed_width()), constant("kResult", node.result_width()),
           constant("kScratchBytes", i64(parts.tiling.blocking.scratch_bytes)),
-          cuda ? constant("kTeam", team_for(kernel, node.width)) : "", flag("kCausal", node.causal),
+          cuda ? constant("kTeam",
+                          team_for(kernel, node.pass == Pass::forward ? node.width : node.depth))
+               : "",
+          "  static constexpr Sight kSight = Sight::", sight, ";\n",
           flag("kListed", node.windowed()), sequences_of(kernel));
   parts.members +=
       member("class Row, class Sums", "finish(const Args& a, i64 r, const Row& row, Sums sums)",

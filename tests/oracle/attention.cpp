@@ -28,13 +28,31 @@ Labels window_labels(const Voxels& voxels, Triple size, Triple shift) {
   return labels;
 }
 
-Array attention(const Array& q, const Array& k, const Array& v, const Labels& queries,
-                const Labels& keys, bool causal, std::optional<double> scale) {
-  const int64_t heads = q.shape.end()[-2], depth = q.shape.back(), width = v.shape.back();
-  Sizes shape = q.shape;
-  shape.back() = width;
-  Array result = Array::zeros(shape);
+namespace {
 
+/// One head of a query or a key is a row here.
+struct Weight {
+  int64_t key;
+  double share;
+};
+
+double dot_of_heads(const Array& a, int64_t row, const Array& b, int64_t other) {
+  const int64_t size = a.shape.back();
+  const double* first = &a.values[row * size];
+  return std::inner_product(first, first + size, &b.values[other * size], 0.);
+}
+
+void add_head(Array& to, int64_t row, double factor, const Array& from, int64_t other) {
+  const int64_t size = to.shape.back();
+  for (int64_t c = 0; c < size; ++c)
+    to.values[row * size + c] += factor * from.values[other * size + c];
+}
+
+/// Calls `f(query, weights)` for each query that sees some keys.
+template <class F>
+void each_softmax(const Array& q, const Array& k, const Labels& queries, const Labels& keys,
+                  bool causal, double scale, F f) {
+  const int64_t heads = q.shape.end()[-2];
   std::map<Voxel, std::size_t> queries_so_far;
   for (int64_t row = 0; row < std::ssize(queries); ++row) {
     std::vector<int64_t> seen;
@@ -44,25 +62,56 @@ Array attention(const Array& q, const Array& k, const Array& v, const Labels& qu
     if (causal) seen.resize(std::min(seen.size(), ++queries_so_far[queries[row]]));
 
     for (int64_t head = 0; head < heads && !seen.empty(); ++head) {
-      const double* query = &q.values[(row * heads + head) * depth];
-      std::vector<double> scores;
+      const int64_t query = row * heads + head;
+      std::vector<Weight> weights;
       for (const int64_t key : seen) {
-        const double* other = &k.values[(key * heads + head) * depth];
-        scores.push_back(std::inner_product(query, query + depth, other, 0.) *
-                         scale.value_or(1 / std::sqrt(double(depth))));
+        weights.push_back(
+            {key * heads + head, dot_of_heads(q, query, k, key * heads + head) * scale});
       }
-      const double largest = std::ranges::max(scores);
+      const double largest = std::ranges::max(weights, {}, &Weight::share).share;
       double total = 0;
-      for (double& score : scores) total += score = std::exp(score - largest);
-      for (std::size_t i = 0; i < seen.size(); ++i) {
-        for (int64_t c = 0; c < width; ++c) {
-          result.values[(row * heads + head) * width + c] +=
-              scores[i] / total * v.values[(seen[i] * heads + head) * width + c];
-        }
-      }
+      for (Weight& weight : weights) total += weight.share = std::exp(weight.share - largest);
+      for (Weight& weight : weights) weight.share /= total;
+      f(query, weights);
     }
   }
+}
+
+double scale_of_scores(const Array& q, std::optional<double> given) {
+  return given.value_or(1 / std::sqrt(double(q.shape.back())));
+}
+
+}  // namespace
+
+Array attention(const Array& q, const Array& k, const Array& v, const Labels& queries,
+                const Labels& keys, bool causal, std::optional<double> scale) {
+  Sizes shape = q.shape;
+  shape.back() = v.shape.back();
+  Array result = Array::zeros(shape);
+  each_softmax(q, k, queries, keys, causal, scale_of_scores(q, scale),
+               [&](int64_t query, const auto& weights) {
+                 for (const auto [key, share] : weights) add_head(result, query, share, v, key);
+               });
   return result;
+}
+
+std::array<Array, 3> attention_gradients(const Array& q, const Array& k, const Array& v,
+                                         const Array& gradient, const Labels& queries,
+                                         const Labels& keys, bool causal,
+                                         std::optional<double> scale) {
+  Array of_q = Array::zeros(q.shape), of_k = Array::zeros(k.shape), of_v = Array::zeros(v.shape);
+  const double factor = scale_of_scores(q, scale);
+  each_softmax(q, k, queries, keys, causal, factor, [&](int64_t query, const auto& weights) {
+    double mean = 0;
+    for (const auto [key, share] : weights) mean += share * dot_of_heads(gradient, query, v, key);
+    for (const auto [key, share] : weights) {
+      const double of_score = factor * share * (dot_of_heads(gradient, query, v, key) - mean);
+      add_head(of_q, query, of_score, k, key);
+      add_head(of_k, key, of_score, q, query);
+      add_head(of_v, key, share, gradient, query);
+    }
+  });
+  return {of_q, of_k, of_v};
 }
 
 Array rope(const Voxels& voxels, const Array& x, double first, double base) {

@@ -1,6 +1,7 @@
 // Attention and position embeddings.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "oracle/layers.hpp"
@@ -16,6 +17,11 @@ Labels window_labels(const Voxels& voxels, Triple size, Triple shift);
 /// Operands are [..., heads, D].
 Array attention(const Array& q, const Array& k, const Array& v, const Labels& queries,
                 const Labels& keys, bool causal = false, std::optional<double> scale = {});
+/// Those of q, k and v, from the result's.
+std::array<Array, 3> attention_gradients(const Array& q, const Array& k, const Array& v,
+                                         const Array& gradient, const Labels& queries,
+                                         const Labels& keys, bool causal = false,
+                                         std::optional<double> scale = {});
 
 /// `x` is [rows, heads, D].
 Array rope(const Voxels& voxels, const Array& x, double first = 1, double base = 10000);

@@ -1,8 +1,10 @@
 // Attention's two products, for one warp. Either set of cores offers
 //
-//   score(queries, first row, keys, scores)   adds q kᵀ
-//   gather(weights, values, sums)             adds the weighted values
-//   column(n)                                 the first of the two columns in piece n of the sums
+//   score<From, Depth>(queries, first row, keys, scores)   adds q kᵀ
+//   gather<From>(weights, values, sums)                    adds the weighted values
+//   column(n)                                              the first column in piece n of the sums
+//
+// They take the tiles' columns from `From`, a multiple of 16.
 #pragma once
 
 #include "kernels/cuda/attention/heads.cuh"
@@ -14,6 +16,29 @@ namespace espalier::kernels {
 /// is in row 16m + 8h + lane / 4 and column 8n + 2 (lane % 4) + e. So four threads share a row.
 template <int Fragments, int Pieces>
 using Spread = float[Fragments][Pieces][4];
+
+/// A thread has a share in 2 · `Fragments` rows. Its row i is 8i + lane / 4 of the warp's, and it
+/// counts its columns from its first.
+template <int Fragments, int Pieces>
+ES_FN float& element(Spread<Fragments, Pieces>& x, int i, int column) {
+  return x[i / 2][column / 8][i % 2 * 2 + column % 2];
+}
+
+/// Calls `f(column, element)` for this thread's share of its row `i`.
+template <int Fragments, int Pieces, class F>
+ES_FN void along(Spread<Fragments, Pieces>& x, int i, F f) {
+  ES_UNROLL
+  for (int j = 0; j < 2 * Pieces; ++j) {
+    const int column = j / 2 * 8 + j % 2;
+    f(column, element(x, i, column));
+  }
+}
+
+template <int Fragments, int Pieces>
+ES_FN void scale(Spread<Fragments, Pieces>& x, float factor) {
+  ES_UNROLL
+  for (int i = 0; i < 2 * Fragments; ++i) along(x, i, [&](int, float& each) { each *= factor; });
+}
 
 /// Rounds two floats into one word, the first into its lower half.
 template <class T>
@@ -36,14 +61,14 @@ template <class T>
 struct AttentionCores {
   ES_FN static int column(int n) { return 8 * n + lane_number() % 4 * 2; }
 
-  template <class Q, class K, int Fragments, int Pieces>
+  template <int From, int Depth, class Q, class K, int Fragments, int Pieces>
   ES_FN static void score(const Q& queries, u32 first_row, const K& keys,
                           Spread<Fragments, Pieces>& scores) {
     const u32 lane = lane_number();
     const u32 q_at = queries.address(first_row + lane % 16, lane / 16);
     const u32 k_at = keys.address(lane / 16 * 8 + lane % 8, lane / 8 % 2);
     ES_UNROLL
-    for (int chunk = 0; chunk < Q::kChunks; chunk += 2) {
+    for (int chunk = From / 8; chunk < pieces(From + Depth, 8); chunk += 2) {
       Chunk q[Fragments];
       ES_UNROLL
       for (int m = 0; m < Fragments; ++m) q[m] = load_matrices(Q::moved(q_at, 16 * m, chunk));
@@ -55,7 +80,7 @@ struct AttentionCores {
   }
 
   /// Two pieces of weights, once rounded, are just what `mma` takes on its left.
-  template <class V, int Fragments, int Pieces, int SumPieces>
+  template <int From, class V, int Fragments, int Pieces, int SumPieces>
   ES_FN static void gather(const Spread<Fragments, Pieces>& weights, const V& values,
                            Spread<Fragments, SumPieces>& sums) {
     const u32 v_at = values.address(lane_number() % 16, lane_number() / 16);
@@ -68,7 +93,8 @@ struct AttentionCores {
       }
       ES_UNROLL
       for (int n = 0; n < SumPieces; n += 2) {
-        add(sums, n, p, load_matrices</*Transposed=*/true>(V::moved(v_at, 8 * piece, n)));
+        add(sums, n, p,
+            load_matrices</*Transposed=*/true>(V::moved(v_at, 8 * piece, From / 8 + n)));
       }
     }
   }
@@ -97,12 +123,12 @@ struct AttentionCores<float> {
         tile.chunks)[Tile::place(row, chunk) + down * Tile::kPitch];
   }
 
-  template <class Q, class K, int Pieces>
+  template <int From, int Depth, class Q, class K, int Pieces>
   ES_FN static void score(const Q& queries, u32 first_row, const K& keys,
                           Spread<1, Pieces>& scores) {
     const u32 row = first_row + lane_number() / 4, key = lane_number() % 4 * 2;
 #pragma unroll 1
-    for (u32 chunk = 0; chunk < pieces(Q::kWidth, 4); ++chunk) {
+    for (u32 chunk = From / 4; chunk < pieces(From + Depth, 4); ++chunk) {
       const Quad q[2] = {quad(queries, row, chunk), quad(queries, row, chunk, 8)};
       ES_UNROLL
       for (int j = 0; j < 2 * Pieces; ++j) {
@@ -117,7 +143,7 @@ struct AttentionCores<float> {
   }
 
   /// The four threads of a row take turns to hand out their weights.
-  template <class V, int Pieces, int SumPieces>
+  template <int From, class V, int Pieces, int SumPieces>
   ES_FN static void gather(const Spread<1, Pieces>& weights, const V& values,
                            Spread<1, SumPieces>& sums) {
 #pragma unroll 1
@@ -128,7 +154,8 @@ struct AttentionCores<float> {
                             __shfl_sync(~0u, weights[0][j / 2][2 + j % 2], holder, 4)};
         ES_UNROLL
         for (int n = 0; n < SumPieces; n += 2) {
-          const Quad v = quad(values, 2 * holder + j % 2, 2 * n + lane_number() % 4, j / 2 * 8);
+          const Quad v =
+              quad(values, 2 * holder + j % 2, From / 4 + 2 * n + lane_number() % 4, j / 2 * 8);
           ES_UNROLL
           for (int i = 0; i < 8; ++i) {
             float& sum = sums[0][n + i % 4 / 2][i / 4 * 2 + i % 2];

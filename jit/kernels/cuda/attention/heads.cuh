@@ -6,15 +6,16 @@
 
 namespace espalier::kernels {
 
-/// Rows are padded with zeros to a multiple of 16 columns. The same chunk of eight adjacent rows is
-/// spread over all the banks: by a swizzle if a row is whole lines, and otherwise by an odd pitch.
-template <class T, int Rows, int Width>
+/// Rows are padded with zeros to a multiple of `Unit` columns. The same chunk of eight adjacent
+/// rows is spread over all the banks: by a swizzle if a row is whole lines, and otherwise by an odd
+/// pitch.
+template <class T, int Rows, int Width, int Unit = 16>
 struct HeadTile {
   using Element = T;
-  static constexpr int kRows = Rows, kWidth = Width, kColumns = pieces(Width, 16) * 16;
+  static constexpr int kRows = Rows, kWidth = Width, kColumns = pieces(Width, Unit) * Unit;
   static constexpr int kPerChunk = sizeof(Chunk) / sizeof(T), kChunks = kColumns / kPerChunk;
   static constexpr bool kSwizzled = kChunks % 8 == 0;
-  static constexpr int kPitch = kSwizzled ? kChunks : kChunks + 1;
+  static constexpr int kPitch = kSwizzled ? kChunks : kChunks | 1;
 
   Chunk chunks[Rows * kPitch];
 
@@ -69,7 +70,9 @@ struct HeadLoader {
   template <class Operand, class Tile>
   ES_FN void start(Tile& tile, const Side& side, Span span) const {
     if constexpr (Operand::kDirect) {
-      copy<Operand>(tile, side, span);
+      ES_UNROLL
+      for (int first = 0; first < Tile::kChunks; first += Threads)
+        copy<Operand>(tile, side, span, first);
       commit_copies();
     } else {
       compute<Operand>(tile, side, span);
@@ -78,16 +81,17 @@ struct HeadLoader {
 
   ES_FN static constexpr int team_for(int chunks) {
     int size = 1;
-    while (size < chunks) size *= 2;
+    while (size < smaller(chunks, Threads)) size *= 2;
     return size;
   }
 
+  /// Of each row, as many chunks from `first` as there are threads.
   template <class Operand, class Tile>
-  ES_FN void copy(Tile& tile, const Side& side, Span span) const {
+  ES_FN void copy(Tile& tile, const Side& side, Span span, int first) const {
     constexpr int kTeam = team_for(Tile::kChunks), kTeams = Threads / kTeam;
     // Before sm_80 a batch waits in registers.
     constexpr int kTurns = pieces(Tile::kRows, kTeams), kBatch = smaller(kTurns, 4);
-    const u32 chunk = threadIdx.x % kTeam, top = threadIdx.x / kTeam;
+    const u32 chunk = first + threadIdx.x % kTeam, top = threadIdx.x / kTeam;
     if (chunk >= Tile::kChunks || (kTeams > Tile::kRows && top >= Tile::kRows)) return;
     const bool inside = chunk * Tile::kPerChunk < Tile::kWidth;
     const Run<Tile::kPerChunk> run{head * Tile::kWidth +

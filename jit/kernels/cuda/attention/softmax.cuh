@@ -12,7 +12,6 @@ ES_FN float power_of_two(float x) {
   return result;
 }
 
-/// A thread has a share in 2 · `Fragments` rows. Its row i is 8i + lane / 4 of the warp's.
 template <int Fragments, int SumPieces>
 struct RunningSoftmax {
   static constexpr int kRows = 2 * Fragments;
@@ -26,30 +25,6 @@ struct RunningSoftmax {
   ES_FN RunningSoftmax() {
     ES_UNROLL
     for (float& score : largest) score = kNoScore;
-  }
-
-  /// Calls `f(column, element)` for this thread's share of its row `i`.
-  template <int Pieces, class F>
-  ES_FN static void along(Spread<Fragments, Pieces>& x, int i, F f) {
-    ES_UNROLL
-    for (int j = 0; j < 2 * Pieces; ++j) f(j / 2 * 8 + j % 2, x[i / 2][j / 2][i % 2 * 2 + j % 2]);
-  }
-
-  template <int Pieces>
-  ES_FN static void scale(Spread<Fragments, Pieces>& scores, float factor) {
-    ES_UNROLL
-    for (int i = 0; i < kRows; ++i) along(scores, i, [&](int, float& score) { score *= factor; });
-  }
-
-  /// Leaves each of the warp's rows the first `seen(row)` of its scores.
-  template <int Pieces, class Seen>
-  ES_FN static void mask(Spread<Fragments, Pieces>& scores, Seen seen) {
-    ES_UNROLL
-    for (int i = 0; i < kRows; ++i) {
-      const int limit = seen(8 * i + int(lane_number() / 4)) - int(lane_number() % 4 * 2);
-      along(scores, i,
-            [&](int column, float& score) { score = column < limit ? score : lowest<float>(); });
-    }
   }
 
   /// Turns scores into weights, and rescales the sums to go with them.
@@ -78,6 +53,11 @@ struct RunningSoftmax {
       const float share = total[i] == 0 ? 0 : 1 / total[i];
       along(sums, i, [&](int, float& sum) { sum *= share; });
     }
+  }
+
+  /// Once it is concluded.
+  ES_FN float log_total(int i) const {
+    return total[i] == 0 ? 0 : largest[i] + log(total[i]) * kBitsPerNat;
   }
 };
 

@@ -1,0 +1,55 @@
+// Vectors in which each lane belongs to another row.
+#pragma once
+
+#include "kernels/cpu/rows.hpp"
+
+namespace espalier::kernels {
+
+using Floats = Vec<float>;
+
+/// 2^x for x up to 0, within 2 ulp. Below the normal floats it is 0. NaN passes through.
+ES_FN Floats power_of_two(Floats x) {
+  x = clamped(x, -127.f, 0.f);
+  const Floats shifted = x + (kRounder + 127), r = x - (shifted - (kRounder + 127));
+  return polynomial(r, 1.f, 0.693146978f, 0.240222421f, 0.0555073374f, 0.0096715128f,
+                    0.00132647254f) *
+         view<float>(view<int>(shifted) << 23);
+}
+
+/// The lanes of one half of `a` and of `b`, in turn.
+template <int Half>
+ES_FN Floats interleaved(Floats a, Floats b) {
+#ifdef __clang__
+  Floats result{};
+  ES_UNROLL
+  for (int i = 0; i < kLanes; ++i) result[i] = (i % 2 == 0 ? a : b)[(Half * kLanes + i) / 2];
+  return result;
+#else
+  const Vec<int> i = lane_numbers();
+  return __builtin_shuffle(a, b, (i & 1) * kLanes + ((Half * kLanes + i) >> 1));
+#endif
+}
+
+/// Transposes a square of `kLanes` vectors, and multiplies each that results by `factor`.
+__attribute__((noinline)) static void transpose(const Floats* from, int from_pitch, Floats* to,
+                                                int to_pitch, float factor) {
+  Floats x[kLanes], y[kLanes];
+  ES_UNROLL
+  for (int i = 0; i < kLanes; ++i) x[i] = from[i * from_pitch];
+  ES_UNROLL
+  for (int round = 1; round < kLanes; round *= 2) {
+    ES_UNROLL
+    for (int i = 0; i < kLanes / 2; ++i) {
+      y[2 * i] = interleaved<0>(x[i], x[i + kLanes / 2]);
+      y[2 * i + 1] = interleaved<1>(x[i], x[i + kLanes / 2]);
+    }
+    ES_UNROLL
+    for (int i = 0; i < kLanes; ++i) x[i] = y[i];
+  }
+  ES_UNROLL
+  for (int i = 0; i < kLanes; ++i) to[i * to_pitch] = x[i] * factor;
+}
+
+ES_FN constexpr int whole_vectors(int columns) { return (columns + kLanes - 1) / kLanes * kLanes; }
+
+}  // namespace espalier::kernels

@@ -1,0 +1,173 @@
+// What a panel of own rows does with each tile, in the three passes of `Attend`. Each offers
+//
+//   own, sums                  the rows' operands and results, a column in each vector
+//   read_own, read_other       which run the prologues of one row
+//   clear(v), conclude(v, …)   before the first tile and after the last, for one vector
+//   add(meeting)               for each tile
+//
+// The first part of `own` is multiplied by the scale as it is transposed.
+#pragma once
+
+#include "kernels/cpu/attention/tile.hpp"
+
+namespace espalier::kernels {
+
+/// A softmax that takes its scores a tile at a time.
+template <class Across>
+struct RunningSoftmax {
+  /// The largest score so far, and the sum of the weights, which are relative to it.
+  Across largest, total;
+
+  ES_FN void clear(int v) {
+    largest[v] = all<Floats>(kNoScore);
+    total[v] = Floats{};
+  }
+
+  /// Turns scores into weights. Earlier sums must be multiplied by `keep`.
+  template <class Meeting>
+  ES_FN void weigh(const Meeting& m, Across& keep) {
+    constexpr int kCount = Meeting::kCount;
+    m.mask(lowest<float>());
+    Floats most[kCount], added[kCount] = {};
+    ES_UNROLL
+    for (int v = 0; v < kCount; ++v) most[v] = largest[m.first + v];
+    for (int key = 0; key < m.count; ++key) {
+      ES_UNROLL
+      for (int v = 0; v < kCount; ++v) {
+        const Floats score = m.tile.scores[key][m.first + v];
+        most[v] = score > most[v] ? score : most[v];
+      }
+    }
+    for (int key = 0; key < m.count; ++key) {
+      ES_UNROLL
+      for (int v = 0; v < kCount; ++v) {
+        Floats& score = m.tile.scores[key][m.first + v];
+        added[v] += score = power_of_two(score - most[v]);
+      }
+    }
+    ES_UNROLL
+    for (int v = 0; v < kCount; ++v) {
+      const int at = m.first + v;
+      keep[at] = power_of_two(largest[at] - most[v]);
+      largest[at] = most[v];
+      total[at] = fma(total[at], keep[at], added[v]);
+    }
+  }
+
+  /// What the sums must be multiplied by in the end. A query with no weights gives zeros.
+  ES_FN Floats share(int v) const { return total[v] == 0 ? Floats{} : 1.f / total[v]; }
+
+  ES_FN Floats log_total(int v) const {
+    return total[v] == 0 ? Floats{} : largest[v] + log(total[v]) * kBitsPerNat;
+  }
+};
+
+template <class S, class Across>
+struct ForwardPass {
+  Across own[whole_vectors(S::kDepth)], sums[whole_vectors(S::kWidth)];
+  RunningSoftmax<Across> softmax;
+
+  template <class Args>
+  ES_FN static void read_own(const Args& a, i64 row, float* to) {
+    S::Queries::start(a, row, Team{}, to);
+  }
+
+  template <class Args>
+  ES_FN static void read_other(const Args& a, i64 row, float* to) {
+    S::Keys::start(a, row, Team{}, to);
+    S::Values::start(a, row, Team{}, to + S::kSplit);
+  }
+
+  ES_FN void clear(int v) { softmax.clear(v); }
+
+  template <class Meeting>
+  ES_FN void add(const Meeting& m) {
+    Across keep;
+    m.template score<0, S::kDepth>(own, [](int, int, Floats dot) { return dot; });
+    softmax.weigh(m, keep);
+    m.template gather<S::kSplit, S::kWidth>(sums, [&](int v, Floats sum) { return sum * keep[v]; });
+  }
+
+  ES_FN void conclude(int v, float) {
+    const Floats share = softmax.share(v);
+    for (Across& column : sums) column[v] *= share;
+  }
+};
+
+/// A score's gradient is its weight times g · v − δ. So the queries' gradient is a weighted sum
+/// like the result, and the same running softmax finds the statistics on the way.
+template <class S, class Across>
+struct QueriesPass {
+  Across own[S::kPacked + kLanes], sums[S::kResult];
+  RunningSoftmax<Across> softmax;
+
+  template <class Args>
+  ES_FN static void read_own(const Args& a, i64 row, float* to) {
+    S::Own::start(a, row, Team{}, to);
+    S::Statistics::start(a, row, Team{}, to + S::kPacked);
+  }
+
+  template <class Args>
+  ES_FN static void read_other(const Args& a, i64 row, float* to) {
+    S::Other::start(a, row, Team{}, to);
+  }
+
+  ES_FN void clear(int v) { softmax.clear(v); }
+
+  template <class Meeting>
+  ES_FN void add(const Meeting& m) {
+    Across keep;
+    m.template score<0, S::kDepth>(own, [](int, int, Floats dot) { return dot; });
+    softmax.weigh(m, keep);
+    m.template score<S::kSplit, S::kWidth>(own, [&](int key, int v, Floats dot) {
+      return m.tile.scores[key][v] * (dot - own[S::kPacked][v]);
+    });
+    m.template gather<0, S::kDepth>(sums, [&](int v, Floats sum) { return sum * keep[v]; });
+  }
+
+  ES_FN void conclude(int v, float scale) {
+    const Floats factor = softmax.share(v) * scale;
+    for (int column = 0; column < S::kDepth; ++column) sums[column][v] *= factor;
+    sums[S::kSplit][v] = softmax.log_total(v);
+    sums[S::kSplit + 1][v] = own[S::kPacked][v];
+  }
+};
+
+/// With the statistics, each weight follows from its score alone.
+template <class S, class Across>
+struct KeysPass {
+  Across own[S::kPacked], sums[S::kResult];
+
+  template <class Args>
+  ES_FN static void read_own(const Args& a, i64 row, float* to) {
+    S::Own::start(a, row, Team{}, to);
+  }
+
+  template <class Args>
+  ES_FN static void read_other(const Args& a, i64 row, float* to) {
+    S::Other::start(a, row, Team{}, to);
+    S::Statistics::start(a, row, Team{}, to + S::kPacked);
+  }
+
+  ES_FN void clear(int) {}
+
+  template <class Meeting>
+  ES_FN void add(const Meeting& m) {
+    const auto whole = [](int, Floats sum) { return sum; };
+    m.template score<0, S::kDepth>(own, [&](int query, int, Floats dot) {
+      return power_of_two(dot - m.tile.rows[query][S::kPacked]);
+    });
+    m.mask(0);
+    m.template gather<S::kSplit, S::kWidth>(sums + S::kSplit, whole);
+    m.template score<S::kSplit, S::kWidth>(own, [&](int query, int v, Floats dot) {
+      return m.tile.scores[query][v] * (dot - m.tile.rows[query][S::kPacked + 1]);
+    });
+    m.template gather<0, S::kDepth>(sums, whole);
+  }
+
+  ES_FN void conclude(int v, float scale) {
+    for (int column = 0; column < S::kDepth; ++column) sums[column][v] *= scale;
+  }
+};
+
+}  // namespace espalier::kernels

@@ -1,0 +1,172 @@
+// Attention's gradients on a GPU.
+//
+// Each pass sums over the rows that it streams and writes only its own, so neither needs atomics.
+// The keys' pass finds the scores transposed, which is how its second products take them. A tile is
+// used from the first product to the last, so the next one goes to another stage meanwhile.
+#pragma once
+
+#include "kernels/cuda/attention/block.cuh"
+
+namespace espalier::kernels {
+
+/// A score's gradient is its weight times g · v − δ. So the queries' gradient is a weighted sum
+/// like the result, and the same running softmax finds the statistics on the way.
+template <class S, class T, class Block, int Fragments, int TileRows>
+struct QueriesPass {
+  using Cores = AttentionCores<T>;
+  using Statistics = HeadTile<float, Block::kRows, 1, 4>;
+  static constexpr bool kStreamsStatistics = false;
+
+  RunningSoftmax<Fragments, S::kSplit / 8> softmax;
+  float deltas[2 * Fragments] = {};
+
+  ES_FN void start(Statistics& statistics) {
+    ES_UNROLL
+    for (int i = 0; i < 2 * Fragments; ++i) {
+      deltas[i] = *statistics.element(Block::first_row() + 8 * i + lane_number() / 4, 0);
+    }
+  }
+
+  template <class Meeting, class Own, class Other>
+  ES_FN void add(const Meeting& meeting, const Own& own, const Other& other, Statistics&,
+                 float by) {
+    Spread<Fragments, TileRows / 8> weights = {}, slopes = {};
+    Cores::template score<0, S::kDepth>(own, Block::first_row(), other, weights);
+    Cores::template score<S::kSplit, S::kWidth>(own, Block::first_row(), other, slopes);
+    scale(weights, by);
+    meeting.mask(weights);
+    softmax.weigh(weights);
+    ES_UNROLL
+    for (int i = 0; i < 2 * Fragments; ++i) {
+      along(slopes, i, [&](int column, float& slope) {
+        slope = element(weights, i, column) * (slope - deltas[i]);
+      });
+    }
+    Cores::template gather<0>(slopes, other, softmax.sums);
+  }
+
+  ES_FN void conclude(float by) {
+    softmax.conclude();
+    scale(softmax.sums, by);
+  }
+
+  ES_FN void fill(SumsRow to, int i) const {
+    Block::put_sums(to, 0, softmax.sums, i);
+    const Quad statistics{softmax.log_total(i), deltas[i]};
+    put(to, S::kSplit + lane_number() % 4 * 4, lane_number() % 4 == 0 ? statistics : Quad{});
+  }
+};
+
+/// With the statistics, each weight follows from its score alone.
+template <class S, class T, class Block, int Fragments, int TileRows>
+struct KeysPass {
+  using Cores = AttentionCores<T>;
+  using Statistics = HeadTile<float, TileRows, 4, 4>;
+  static constexpr bool kStreamsStatistics = true;
+
+  Spread<Fragments, S::kSplit / 8> of_keys = {};
+  Spread<Fragments, (S::kPacked - S::kSplit) / 8> of_values = {};
+
+  template <class Meeting, class Own, class Other>
+  ES_FN void add(const Meeting& meeting, const Own& own, const Other& other, Statistics& statistics,
+                 float by) {
+    const auto statistic = [&](int column, int which) {
+      return *statistics.element(column + lane_number() % 4 * 2, which);
+    };
+    Spread<Fragments, TileRows / 8> weights = {}, slopes = {};
+    Cores::template score<0, S::kDepth>(own, Block::first_row(), other, weights);
+    Cores::template score<S::kSplit, S::kWidth>(own, Block::first_row(), other, slopes);
+    scale(weights, by);
+    meeting.mask(weights);
+    ES_UNROLL
+    for (int i = 0; i < 2 * Fragments; ++i) {
+      along(weights, i, [&](int column, float& weight) {
+        weight = power_of_two(weight - statistic(column, 0));
+        float& slope = element(slopes, i, column);
+        slope = weight * (slope - statistic(column, 1));
+      });
+    }
+    Cores::template gather<S::kSplit>(weights, other, of_values);
+    Cores::template gather<0>(slopes, other, of_keys);
+  }
+
+  ES_FN void conclude(float by) { scale(of_keys, by); }
+
+  ES_FN void fill(SumsRow to, int i) const {
+    Block::put_sums(to, 0, of_keys, i);
+    Block::put_sums(to, S::kSplit, of_values, i);
+  }
+};
+
+/// Operands are multiplied as `T`. Where there is room, `Stages` is 2.
+template <class Statement, template <class, class, class, int, int> class PassOf, class T,
+          int WarpCount, int Fragments, int TileRows, int Stages>
+struct AttentionGradients {
+  using Block = AttentionBlock<Statement, T, WarpCount, Fragments>;
+  using Pass = PassOf<Statement, T, Block, Fragments, TileRows>;
+  static constexpr int kThreads = Block::kThreads;
+  static constexpr bool kStreamsStatistics = Pass::kStreamsStatistics;
+
+  union Shared {
+    struct {
+      HeadTile<T, Block::kRows, Statement::kPacked> own;
+      HeadTile<T, TileRows, Statement::kPacked> others[Stages];
+      typename Pass::Statistics statistics[kStreamsStatistics ? Stages : 1];
+    } in;
+    typename Block::Results results;
+  };
+
+  template <class Args>
+  ES_FN static void stream(const Args& a, const Sequences& sequences, const Block& block,
+                           Shared& shared, Pass& pass) {
+    using Statistics = typename Statement::Statistics;
+    const HeadLoader<Statement, kThreads, Args> loader{a, block.head};
+    auto& in = shared.in;
+    Span left = block.others;
+    const auto fetch = [&](int stage) {
+      if (left.size() == 0) return;
+      loader.template start<typename Statement::Other>(in.others[stage], sequences.other, left);
+      if constexpr (kStreamsStatistics) {
+        loader.template start<Statistics>(in.statistics[stage], sequences.other, left);
+      }
+    };
+    fetch(0);
+    loader.template start<typename Statement::Own>(in.own, sequences.own, block.own);
+    if constexpr (!kStreamsStatistics) {
+      loader.template start<Statistics>(in.statistics[0], sequences.own, block.own);
+      __syncthreads();
+      pass.start(in.statistics[0]);
+    }
+#pragma unroll 1
+    for (int stage = 0; left.size() > 0; stage ^= Stages - 1) {
+      const auto meeting = block.template meet<TileRows>(left);
+      left.first += meeting.count;
+      await_copies<0>();
+      __syncthreads();
+      if constexpr (Stages == 2) fetch(stage ^ 1);
+      if (meeting.busy) {
+        pass.add(meeting, in.own, in.others[stage], in.statistics[kStreamsStatistics ? stage : 0],
+                 float(sequences.scale));
+      }
+      if constexpr (Stages == 1) {
+        __syncthreads();
+        fetch(0);
+      }
+    }
+    __syncthreads();
+  }
+
+  template <class Args>
+  ES_FN static void run(const Args& a) {
+    Shared& shared = shared_as<Shared, Statement::kScratchBytes>();
+    const Sequences sequences = Statement::sequences(a);
+    const Block block = Block::find(sequences);
+    if (block.own.size() == 0) return;
+    Pass pass;
+    if (block.others.size() > 0) stream(a, sequences, block, shared, pass);
+    pass.conclude(float(sequences.scale) * kNatsPerBit);
+    block.finish(a, sequences.own, shared.results, [&](SumsRow to, int i) { pass.fill(to, i); });
+  }
+};
+
+}  // namespace espalier::kernels
