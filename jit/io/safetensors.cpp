@@ -182,6 +182,7 @@ Tensor view_of(const Pages& pages, const Entry& entry) {
   auto buffer = std::make_shared<MappedBuffer>();
   buffer->data = const_cast<std::uint8_t*>(bytes);
   buffer->bytes = static_cast<std::size_t>(entry.end - entry.begin);
+  buffer->exposure = detail::Exposure::frozen;
   buffer->pages = pages;
   return detail::stored_tensor(std::move(buffer), entry.shape, entry.dtype);
 }

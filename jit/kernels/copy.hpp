@@ -1,4 +1,4 @@
-// Copies within one device.
+// Copying and numbering within one device.
 #pragma once
 
 #include "kernels/task.hpp"
@@ -36,6 +36,13 @@ struct CopyFlags {
   u8* to;
 
   ES_FN void operator()(i64 index) const { to[index] = from[index] != 0; }
+};
+
+struct NumberRows {
+  ES_TASK(NumberRows, "copy.hpp");
+  int* to;
+
+  ES_FN void operator()(i64 index) const { to[index] = int(index); }
 };
 
 }  // namespace espalier::kernels

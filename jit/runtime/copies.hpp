@@ -1,6 +1,8 @@
 // Copies within one device, which shield the library from memory that it does not control.
 #pragma once
 
+#include <algorithm>
+
 #include "espalier/core/dtype.hpp"
 #include "ir/buffer.hpp"
 
@@ -18,7 +20,8 @@ inline bool is_aligned(const Buffer& buffer, DType dtype) {
 }
 
 inline bool overlap(const Buffer& a, const Buffer& b) {
-  return address(a.data) < address(b.data) + b.bytes && address(b.data) < address(a.data) + a.bytes;
+  return std::max(address(a.data), address(b.data)) <
+         std::min(address(a.data) + a.bytes, address(b.data) + b.bytes);
 }
 
 /// The buffer, which nobody may write from now on; or a copy, if somebody already can.

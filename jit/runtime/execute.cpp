@@ -1,12 +1,32 @@
 #include "runtime/execute.hpp"
 
+#include <algorithm>
+
 #include "espalier/core/config.hpp"
+#include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/products.hpp"
+#include "runtime/timed.hpp"
 #include "runtime/tuner.hpp"
 
 namespace espalier::detail {
 namespace {
+
+/// Memory that may change, as one run sees it. What is kept with this goes when the run ends.
+struct PassingView : Buffer {
+  explicit PassingView(BufferPtr its_source) : source(std::move(its_source)) {
+    data = source->data;
+    bytes = source->bytes;
+    device = source->device;
+  }
+
+  BufferPtr source;
+};
+
+const BufferPtr* stored_at(const Program& program, int step) {
+  const Input* stored = program.node(step).as<Input>();
+  return stored != nullptr && stored->buffer ? &stored->buffer : nullptr;
+}
 
 /// One run of a plan.
 class Execution {
@@ -18,6 +38,21 @@ class Execution {
         buffers_(program.steps.size(), memory),
         arguments_(memory) {}
 
+  void run(const Plan& plan) {
+    for (const Plan::Launch& launch : plan.launches) run(launch);
+  }
+
+  /// Has a step computed straight into `destination`.
+  void direct(int step, const BufferPtr& destination) {
+    buffers_[step] = std::make_shared<PassingView>(destination);
+  }
+
+  const BufferPtr& result(int step) const {
+    const BufferPtr* stored = stored_at(program_, step);
+    return stored != nullptr ? *stored : buffers_[step];
+  }
+
+ private:
   void run(const Plan::Launch& launch) {
     const i64 rows = program_.node(launch.first_result).size / launch.width;
     if (launch.tuner && rows > 0 && config::tuning()) {
@@ -29,12 +64,17 @@ class Execution {
     for (const int step : launch.frees) buffers_[step].reset();
   }
 
-  const BufferPtr& buffer(int step) const {
-    const Input* stored = program_.node(step).as<Input>();
-    return stored != nullptr && stored->buffer ? stored->buffer : buffers_[step];
+  /// What kernels read for a step.
+  const BufferPtr& buffer(int step) {
+    const BufferPtr* stored = stored_at(program_, step);
+    if (stored == nullptr || !(*stored)->may_change()) return result(step);
+    if (const DType dtype = program_.node(step).dtype; !buffers_[step]) {
+      buffers_[step] = is_aligned(**stored, dtype) ? std::make_shared<PassingView>(*stored)
+                                                   : copy_of(**stored, dtype);
+    }
+    return buffers_[step];
   }
 
- private:
   void call(const Routine& routine, i64 rows) {
     Blocking blocking = routine.blocking;
     const Shares shares = share_tiles(device_, routine.split, blocking.blocks(rows));
@@ -47,14 +87,36 @@ class Execution {
     }
     const i64 spare =
         blocking.ragged < 0 ? 0 : program_.node(blocking.ragged).as<Attend>()->own().count;
-    if (rows > 0) routine.kernel->launch(arguments_.data(), rows + spare * blocking.rows, blocking);
+    if (rows == 0) return;
+    const Timed timed(device_, routine.name, Timed::wanted() ? bytes_touched(routine) : 0);
+    routine.kernel->launch(arguments_.data(), rows + spare * blocking.rows, blocking);
+  }
+
+  std::size_t bytes_touched(const Routine& routine) {
+    const auto size = [](const BufferPtr& table) { return table ? table->bytes : 0; };
+    std::size_t total = 0;
+    for (const auto& [step, part, index] : routine.bindings) {
+      const Node& node = program_.node(step);
+      switch (part) {
+        case Binding::Part::input:
+        case Binding::Part::output: total += node.size * size_of(node.dtype); break;
+        case Binding::Part::weight: total += weight_of(step, routine.packings[index]).bytes; break;
+        case Binding::Part::sources: total += size(node.relation()->tables().sources); break;
+        case Binding::Part::offsets: total += size(node.relation()->tables().offsets); break;
+        case Binding::Part::order: total += size(node.relation()->tables().order); break;
+        case Binding::Part::picks: total += size(node.relation()->tables().picks); break;
+        default: break;
+      }
+    }
+    return total;
   }
 
   u64 argument(const Binding& binding, const Routine& routine, const Shares& shares) {
     const Node& node = program_.node(binding.step);
     switch (binding.part) {
       case Binding::Part::output:
-        buffers_[binding.step] = backend_.allocate(node.size * size_of(node.dtype));
+        if (!buffers_[binding.step])
+          buffers_[binding.step] = backend_.allocate(node.size * size_of(node.dtype));
         [[fallthrough]];
       case Binding::Part::input: return address(buffer(binding.step)->data);
       case Binding::Part::weight:
@@ -66,7 +128,7 @@ class Execution {
     }
   }
 
-  const Buffer& weight_of(int step, const Packing& packing) const {
+  const Buffer& weight_of(int step, const Packing& packing) {
     const int weight = program_.steps[step].operands[1];
     return packed_weight(*buffer(weight), program_.node(weight).dtype,
                          *program_.node(step).as<Contract>(), packing);
@@ -79,6 +141,14 @@ class Execution {
   std::pmr::vector<u64> arguments_;
 };
 
+bool reads_from(const Program& program, const Buffer& memory) {
+  for (int step = 0; step < std::ssize(program.steps); ++step) {
+    const BufferPtr* stored = stored_at(program, step);
+    if (stored != nullptr && overlap(**stored, memory)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void execute(std::span<const Request> requests, Device device, std::span<BufferPtr> results) {
@@ -87,9 +157,31 @@ void execute(std::span<const Request> requests, Device device, std::span<BufferP
   const Program program(requests, &memory);
   const std::shared_ptr<const Plan> plan = plan_for(program, device);
   Execution execution(program, device, &memory);
-  for (const Plan::Launch& launch : plan->launches) execution.run(launch);
+  execution.run(*plan);
   for (std::size_t i = 0; i < results.size(); ++i) {
-    results[i] = execution.buffer(program.outputs[i].step);
+    results[i] = execution.result(program.outputs[i].step);
+  }
+}
+
+void execute_into(std::span<const Request> requests, Device device,
+                  std::span<const BufferPtr> destinations) {
+  std::pmr::monotonic_buffer_resource memory(std::pmr::new_delete_resource());
+  const Program program(requests, &memory);
+  Execution execution(program, device, &memory);
+  // A kernel's blocks run in any order, so none may write what another has yet to read.
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    if (is_aligned(*destinations[i], requests[i].node->dtype) &&
+        !reads_from(program, *destinations[i])) {
+      execution.direct(program.outputs[i].step, destinations[i]);
+    }
+  }
+  execution.run(*plan_for(program, device));
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    const Buffer& result = *execution.result(program.outputs[i].step);
+    const Buffer& destination = *destinations[i];
+    if (result.data != destination.data)
+      copy_bytes(device, destination.data, result.data,
+                 requests[i].node->size * size_of(requests[i].node->dtype));
   }
 }
 

@@ -11,6 +11,11 @@ namespace espalier::detail {
 /// Computes each request into the same place of `results`. None may be empty.
 void execute(std::span<const Request> requests, Device device, std::span<BufferPtr> results);
 
+/// Likewise, into buffers that may also be operands, but do not overlap each other. Each request
+/// needs a kernel.
+void execute_into(std::span<const Request> requests, Device device,
+                  std::span<const BufferPtr> destinations);
+
 /// One value's elements in memory.
 BufferPtr execute(const Value& value, Device device);
 

@@ -65,8 +65,12 @@ struct PlanCache {
 }  // namespace
 
 Routine load(Backend& runner, const EmittedKernel& emitted) {
-  return {&runner.kernel(emitted.source), emitted.blocking, emitted.bindings, emitted.packings,
-          emitted.split};
+  return {&runner.kernel(emitted.source),
+          emitted.blocking,
+          emitted.bindings,
+          emitted.packings,
+          emitted.split,
+          emitted.source.name};
 }
 
 std::shared_ptr<const Plan> plan_for(const Program& program, Device device) {

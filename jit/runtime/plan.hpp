@@ -18,6 +18,7 @@ struct Routine {
   std::vector<Binding> bindings;
   std::vector<Packing> packings;
   SplitLimit split;
+  std::string name;
 };
 
 Routine load(Backend& runner, const EmittedKernel& emitted);

@@ -12,6 +12,7 @@ void launch_task(Device device, const char* name, const char* file, const void* 
     return &backend(device).kernel(
         {function, file, str("ES_TASK_KERNEL(", function, ", ", name, ")\n")});
   });
+  const Timed timed(device, name);
   kernel->launch(counted, count, {.rows = 256, .threads = 256});
 }
 

@@ -17,12 +17,12 @@ void launch_task(Device device, const char* name, const char* file, const void* 
 template <class Task>
 void run_task(Device device, i64 count, const Task& task, i64 weight = 1) {
   if (count == 0) return;
-  const Timed timed(device, Task::kName);
   if (device.is_cuda()) {
     const kernels::Counted<Task> counted{count, task};
     return launch_task(device, Task::kName, Task::kFile, &counted, count);
   }
   ++counters.launches;
+  const Timed timed(device, Task::kName);
   const i64 chunk = ceil_div(16384, weight);
   parallel_for(ceil_div(count, chunk), [&](i64 block) {
     const Task local = task;  // No store can change a local, so its fields stay in registers.

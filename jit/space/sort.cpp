@@ -106,6 +106,7 @@ void distribute(const Entry* from, Entry* to, const Parts& parts, i64 values, Di
 /// Each field is sorted by the bits of its range alone, so a scan takes about four passes.
 BufferPtr radix_sort(BufferPtr entries, i64 count) {
   ++counters.launches;
+  const Timed timed(Device::cpu(), "RadixSort");
   const Entry* first = entries->as<Entry>();
   if (std::is_sorted(first, first + count)) return entries;
   const Parts parts{count};

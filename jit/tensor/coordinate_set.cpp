@@ -1,9 +1,7 @@
 #include "espalier/space/coordinate_set.hpp"
 
 #include "core/text.hpp"
-#include "espalier/space/neighbor_map.hpp"
 #include "runtime/copies.hpp"
-#include "space/neighbors.hpp"
 #include "space/space.hpp"
 #include "tensor/stored.hpp"
 
@@ -26,7 +24,7 @@ CoordinateSet::CoordinateSet(const Tensor& coords, const Declared& declared)
     : space_(checked(coords, declared)) {}
 
 Tensor CoordinateSet::coords() const {
-  return stored_tensor(space_->voxels().coords()->buffer(), {rows(), 4}, int32);
+  return stored_tensor(frozen(space_->voxels().coords()->buffer(), int32), {rows(), 4}, int32);
 }
 
 std::int64_t CoordinateSet::rows() const { return space_->layout().rows(); }
@@ -72,13 +70,6 @@ std::size_t CoordinateSet::spatial_cache_bytes() const {
   std::size_t total = 0;
   for (const CacheEntry& entry : spatial_cache()) total += entry.bytes;
   return total;
-}
-
-NeighborMap CoordinateSet::neighbor_map(Int3 kernel, Int3 dilation) const {
-  detail::check_kernel("neighbor_map", kernel, dilation);
-  const detail::Tables table = space_->voxels().neighbors(kernel, dilation)->tables();
-  return {stored_tensor(table.sources, {kernel.volume(), rows()}, int32),
-          stored_tensor(table.order, {rows()}, int32)};
 }
 
 bool operator==(const CoordinateSet& a, const CoordinateSet& b) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
 #include "space/space.hpp"
 #include "tensor/stored.hpp"
@@ -40,13 +41,13 @@ std::array<i64, 2> length_range_of(const Space& space) {
 TermPtr starts_of(const Space& space) {
   const Layout& layout = space.layout();
   return stored_term({.shape = {layout.items() + 1}, .device = layout.device(), .dtype = int32},
-                     layout.starts());
+                     frozen(layout.starts(), int32));
 }
 
 TermPtr batch_map_of(const Space& space) {
   const Layout& layout = space.layout();
   return stored_term({.shape = {layout.rows()}, .device = layout.device(), .dtype = int32},
-                     layout.item_of_row()->tables().sources);
+                     frozen(layout.item_of_row()->tables().sources, int32));
 }
 
 CoordinateSet coordinate_set_of(const Space& space) {

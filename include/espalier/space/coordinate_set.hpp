@@ -43,6 +43,8 @@ struct CacheEntry {
 };
 
 struct NeighborMap;
+struct PoolingMap;
+struct StridedMap;
 
 /// An immutable set of voxels. It owns all that is derived from it and builds each on first use;
 /// copies share that, as do all the tensors on the set.
@@ -84,6 +86,14 @@ class CoordinateSet {
 
   /// The map that `subm_conv` uses for this kernel.
   NeighborMap neighbor_map(Int3 kernel = 3, Int3 dilation = 1) const;
+  /// Those of `conv`, `conv_transpose` and `inverse_conv` on this set.
+  StridedMap conv_map(Int3 kernel, Int3 stride, Int3 padding = 0, Int3 dilation = 1) const;
+  StridedMap conv_transpose_map(Int3 kernel, Int3 stride, Int3 padding = 0,
+                                Int3 dilation = 1) const;
+  StridedMap inverse_conv_map() const;
+  /// Those of `max_pool` and `avg_pool`, and of `downsample`.
+  PoolingMap pool_map(Int3 kernel, Int3 stride, Int3 padding = 0, Int3 dilation = 1) const;
+  PoolingMap downsample_map(Int3 factor) const;
 
   CoordinateSet to(Device device) const;
 

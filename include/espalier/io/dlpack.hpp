@@ -1,0 +1,99 @@
+// Tensors in and out through DLPack.
+//
+// These are templates over the caller's own `DLManagedTensor` or `DLManagedTensorVersioned`. So any
+// version of dlpack.h serves, and a program that does not call them needs none.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "espalier/tensor/borrow.hpp"
+
+struct DLManagedTensor;
+
+namespace espalier {
+
+struct ImportOptions {
+  /// A promise that the memory never changes, so that what is derived from it can be kept.
+  bool frozen = false;
+};
+
+namespace detail {
+
+/// A `DLTensor`, with whatever keeps its memory.
+struct DLView {
+  std::shared_ptr<void> memory;
+  std::vector<std::int64_t> shape, strides;
+  int device_type, device_id, code, bits, lanes;
+  bool read_only;
+};
+
+inline constexpr unsigned kDLPackMajor = 1, kDLPackReadOnly = 1;
+
+/// Refuses a tensor that cannot even be read.
+void check_dlpack(bool given, unsigned major = kDLPackMajor, int rank = 0, bool has_shape = true);
+Lazy<Tensor> import_view(DLView view, ImportOptions options);
+DLView export_view(const Tensor& tensor, ExportOptions options);
+
+template <class Managed>
+concept DLVersioned = requires(Managed managed) {
+  managed.version;
+};
+
+}  // namespace detail
+
+/// As `from_blob`. It takes ownership, and calls the deleter even if it throws.
+template <class Managed>
+Lazy<Tensor> from_dlpack(Managed* managed, ImportOptions options = {}) {
+  detail::check_dlpack(managed != nullptr);
+  const std::shared_ptr<Managed> owner(managed, [](Managed* self) {
+    if (self->deleter != nullptr) self->deleter(self);
+  });
+  bool read_only = false;
+  if constexpr (detail::DLVersioned<Managed>) {
+    detail::check_dlpack(true, managed->version.major);
+    read_only = (managed->flags & detail::kDLPackReadOnly) != 0;
+  }
+  const auto& from = managed->dl_tensor;
+  detail::check_dlpack(true, detail::kDLPackMajor, from.ndim, from.shape != nullptr);
+  char* const data = from.data ? static_cast<char*>(from.data) + from.byte_offset : nullptr;
+  return detail::import_view(
+      {.memory = {owner, data},
+       .shape = {from.shape, from.shape + from.ndim},
+       .strides = {from.strides, from.strides + (from.strides ? from.ndim : 0)},
+       .device_type = static_cast<int>(from.device.device_type),
+       .device_id = from.device.device_id,
+       .code = from.dtype.code,
+       .bits = from.dtype.bits,
+       .lanes = from.dtype.lanes,
+       .read_only = read_only},
+      options);
+}
+
+/// As `to_blob`. The receiver calls the deleter.
+template <class Managed = ::DLManagedTensor>
+Managed* to_dlpack(const Tensor& tensor, ExportOptions options = {}) {
+  struct Context {
+    detail::DLView view;
+    Managed managed;
+  };
+  auto* const context = new Context{detail::export_view(tensor, options), {}};
+  auto& [view, managed] = *context;
+  managed.manager_ctx = context;
+  managed.deleter = [](Managed* self) { delete static_cast<Context*>(self->manager_ctx); };
+  if constexpr (detail::DLVersioned<Managed>) {
+    managed.version = {detail::kDLPackMajor, 0};
+    managed.flags = view.read_only ? detail::kDLPackReadOnly : 0;
+  }
+  auto& to = managed.dl_tensor;
+  to.data = view.memory.get();
+  to.device = {static_cast<decltype(to.device.device_type)>(view.device_type), view.device_id};
+  to.ndim = static_cast<int>(view.shape.size());
+  to.dtype = {static_cast<std::uint8_t>(view.code), static_cast<std::uint8_t>(view.bits), 1};
+  to.shape = view.shape.data();
+  to.strides = view.strides.data();
+  return &managed;
+}
+
+}  // namespace espalier

@@ -1,0 +1,56 @@
+// What a user's whole kernel builds on, on either target.
+#pragma once
+
+#include "kernels/half.hpp"
+
+#ifdef __CUDACC__
+#define ES_CUSTOM_KERNEL(name)                                                       \
+  extern "C" __global__ void name(const Args a) {                                    \
+    extern __shared__ __align__(16) u8 block_memory[];                               \
+    a.call({blockIdx.x, a.blocks, int(threadIdx.x), int(blockDim.x), block_memory}); \
+  }
+#else
+#define ES_CUSTOM_KERNEL(name)                                                          \
+  extern "C" __attribute__((visibility("default"))) void name(const Args* a, i64 block, \
+                                                              void* scratch) {          \
+    a->call({block, a->blocks, 0, 1, scratch});                                         \
+  }
+#endif
+
+namespace espalier::kernels {
+
+/// Where a thread is in its launch.
+struct Place {
+  i64 block, blocks;
+  int thread, threads;
+  /// The block's own memory.
+  void* shared;
+
+  /// The thread's number among all of them, and their count.
+  ES_FN i64 index() const { return block * threads + thread; }
+  ES_FN i64 step() const { return blocks * threads; }
+
+  /// Waits for the block's other threads.
+  ES_FN void sync() const {
+#ifdef __CUDACC__
+    __syncthreads();
+#endif
+  }
+};
+
+/// The reverse of `widen`. It rounds to nearest even.
+template <class T, class X>
+ES_FN T narrow(X x) {
+  if constexpr (is_same<T, f16>) {
+    return narrow_to_f16(x);
+  } else if constexpr (is_same<T, bf16>) {
+    const u32 bits = bit_cast<u32>(float(x));
+    return bf16((x != x ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+  } else if constexpr (is_same<T, bool8>) {
+    return bool8(x != 0);
+  } else {
+    return T(x);
+  }
+}
+
+}  // namespace espalier::kernels

@@ -1,0 +1,325 @@
+// The host program is played by the back end's own allocations and copies.
+#include <dlpack/dlpack.h>
+
+#include "io/folder.hpp"
+#include "runtime/devices.hpp"
+#include "support/testing.hpp"
+
+namespace {
+
+/// Memory on the default device that the library does not know about. It ends with its elements.
+class Foreign {
+ public:
+  explicit Foreign(const Array& values, es::DType dtype = es::float32, std::size_t skew = 0)
+      : shape_(values.shape),
+        dtype_(dtype),
+        skew_(skew),
+        memory_(es::detail::backend(es::default_device()).allocate(skew + bytes())) {
+    write(values);
+  }
+
+  void write(const Array& values) const { write_bytes(bytes_of(upload(values, dtype_))); }
+  void write_bytes(const std::string& raw) const {
+    es::detail::backend(es::default_device()).upload(data(), raw.data(), bytes());
+  }
+  Array read() const {
+    std::string raw(bytes(), '\0');
+    es::detail::backend(es::default_device()).download(raw.data(), data(), bytes());
+    return download(es::Tensor::from_bytes(raw.data(), shape_, dtype_));
+  }
+
+  char* data() const { return memory_->as<char>() + skew_; }
+  es::Tensor view(bool frozen = false) const {
+    return es::from_blob(data(), shape_, dtype_,
+                         {.device = es::default_device(), .frozen = frozen});
+  }
+
+ private:
+  std::size_t bytes() const { return shape_.numel() * es::size_of(dtype_); }
+
+  es::Shape shape_;
+  es::DType dtype_;
+  std::size_t skew_;
+  es::detail::BufferPtr memory_;
+};
+
+Array rounded_sample(Samples& samples, const oracle::Sizes& shape) {
+  return samples.dense(shape).plain;
+}
+
+Array seen_through(const Array& memory, std::int64_t first, const oracle::Sizes& shape,
+                   const oracle::Sizes& strides) {
+  Array seen = Array::zeros(shape);
+  for (std::int64_t index = 0; index < std::ssize(seen.values); ++index) {
+    std::int64_t place = first, rest = index;
+    for (std::size_t axis = shape.size(); axis-- > 0; rest /= shape[axis]) {
+      place += rest % shape[axis] * strides[axis];
+    }
+    seen.values[index] = memory.values.at(place);
+  }
+  return seen;
+}
+
+const void* address_of(const es::Tensor& tensor) {
+  return es::to_blob(tensor, {.read_only = true}).get();
+}
+
+}  // namespace
+
+TEST_CASE("borrowed memory is shared, and its owner lives as long as anything reads it") {
+  Samples samples(900);
+  const Array values = rounded_sample(samples, {9, 8});
+  auto memory = std::make_shared<Foreign>(values);
+  const std::weak_ptr<Foreign> alive = memory;
+  LazyDense twice;
+  const es::Stats work = work_of([&] {
+    const es::Tensor x =
+        es::from_blob(memory->data(), {9, 8}, es::float32, {es::default_device(), {8, 1}, memory});
+    CHECK(address_of(x) == memory->data());
+    twice = x * 2.f;
+  });
+  CHECK(work.launches == 0);
+  memory->write(values + 1);
+  const Array changed = memory->read();
+  memory.reset();
+  CHECK(agrees(twice, changed * 2, exactly()));
+  twice = {};
+  CHECK(alive.expired());
+}
+
+TEST_CASE("borrowed memory may have any strides and any alignment") {
+  struct View {
+    oracle::Sizes shape, strides;
+    std::int64_t first = 0;
+  };
+  // Each reaches the last of the 120 elements or the first, so that a stray read is out of bounds.
+  const std::vector<View> views{{{15, 8}, {8, 1}},
+                                {{10, 8}, {12, 1}, 4},
+                                {{10, 8}, {-12, 1}, 108},
+                                {{2, 3, 8}, {60, 24, 1}, 4},
+                                {{5, 8}, {0, 1}, 112},
+                                {{15, 8}, {1, 15}},
+                                {{7, 8}, {-16, -2}, 119},
+                                {{15, 8}, {0, 0}, 119},
+                                {{113, 8}, {1, 1}},
+                                {{1, 8, 1}, {77, 1, -5}, 112},
+                                {{}, {}, 119}};
+  Samples samples(901);
+  const Array values = rounded_sample(samples, {120});
+  for (const std::size_t skew : {0, 4, 1}) {
+    const Foreign memory(values, es::float32, skew);
+    for (const auto& [shape, strides, first] : views) {
+      for (const bool frozen : {false, true}) {
+        CAPTURE(skew, shape, strides, frozen);
+        const LazyDense x = es::from_blob(memory.data() + 4 * first, shape, es::float32,
+                                          {es::default_device(), strides, {}, frozen});
+        CHECK(agrees(x * 2.f, seen_through(values, first, shape, strides) * 2, exactly()));
+      }
+    }
+  }
+  const Foreign memory(values);
+  const LazyDense columns =
+      es::from_blob(memory.data(), {10, 8}, es::float32, {es::default_device(), {12, 1}});
+  CHECK(warm_launches(columns * 2.f) == 1);
+}
+
+TEST_CASE("a borrowed weight is packed anew each time, unless it is frozen") {
+  Samples samples(902);
+  const Cloud cloud = samples.cloud({40, 25});
+  const auto x = samples.sparse(cloud, {8});
+  for (const std::size_t skew : {0, 2}) {
+    const Foreign weight(Array::zeros({8, 3, 3, 3, 8}), es::float32, skew);
+    const LazySparse y = es::subm_conv(x.tensor, weight.view());
+    for (int step = 0; step < 3; ++step) {
+      weight.write(samples.weight({8, 3, 3, 3, 8}).plain);
+      CHECK(agrees(y, oracle::subm_conv(cloud.voxels, x.plain, weight.read())));
+    }
+    CHECK(warm_launches(y) == (skew == 0 ? 2 : 3));
+    CHECK(warm_launches(es::subm_conv(x.tensor, weight.view(true))) == 1);
+  }
+
+  // The same holds of a tensor that was packed before it was handed out.
+  const es::Tensor ours = samples.weight({8, 3, 3, 3, 8}).tensor;
+  const LazySparse y = es::subm_conv(x.tensor, ours);
+  CHECK(address_of(ours) != nullptr);
+  CHECK(warm_launches(y) == 1);
+  const auto next = samples.weight({8, 3, 3, 3, 8});
+  es::detail::backend(ours.device())
+      .upload(es::to_blob(ours).get(), bytes_of(next.tensor).data(), ours.nbytes());
+  CHECK(agrees(y, oracle::subm_conv(cloud.voxels, x.plain, next.plain)));
+}
+
+TEST_CASE("borrowed coordinates, indices and masks are read when their op is called") {
+  Samples samples(903);
+  const oracle::Voxels voxels = samples.voxels({4}, 2), moved = samples.voxels({4}, 9);
+  const Foreign coords(oracle::coordinates(voxels), es::int32, 4);
+  const auto feats = samples.dense({4, 8});
+  const es::SparseTensor x(feats.tensor, coords.view());
+  coords.write(oracle::coordinates(moved));
+  CHECK(agrees(x.coords(), oracle::coordinates(voxels), exactly(es::int32)));
+  const auto weight = samples.weight({8, 3, 3, 3, 8});
+  CHECK(agrees(es::subm_conv(x, weight.tensor),
+               oracle::subm_conv(voxels, feats.plain, weight.plain)));
+
+  const Foreign index(Array::vector({3, 0, 1}), es::int64);
+  const es::Tensor index_view = index.view();
+  const LazyDense before = es::index_select(feats.tensor, index_view);
+  index.write(Array::vector({2, 2, 0}));
+  CHECK(agrees(before, feats.plain.take({3, 0, 1}), exactly()));
+  CHECK(agrees(es::index_select(feats.tensor, index_view), feats.plain.take({2, 2, 0}), exactly()));
+  index.write(Array::vector({2, 4, 0}));
+  CHECK_REFUSED(es::index_select(feats.tensor, index_view), "index 4", "out of range");
+
+  const Foreign mask(Array::vector({1, 0, 0, 1}), es::boolean);
+  const es::Tensor mask_view = mask.view();
+  const LazySparse kept = es::prune(x, mask_view);
+  mask.write_bytes({0, 7, 1, 0});
+  CHECK(agrees(kept, feats.plain.take({0, 3}), exactly()));
+  CHECK(agrees(es::prune(x, mask_view), feats.plain.take({1, 2}), exactly()));
+  CHECK(agrees(es::prune(x, mask.view(true)), feats.plain.take({1, 2}), exactly()));
+
+  const es::Tensor fixed = Foreign(Array::vector({1, 2, 3}), es::int64, 8).view(true);
+  CHECK(agrees(es::index_select(feats.tensor, fixed), feats.plain.take({1, 2, 3}), exactly()));
+  CHECK(work_of([&] { es::eval(es::index_select(feats.tensor, fixed)); }).map_builds == 0);
+}
+
+TEST_CASE("eval_into writes into the caller's memory, which may be an operand too") {
+  Samples samples(904);
+  const Cloud cloud = samples.cloud({900, 700});
+  const auto x = samples.sparse(cloud, {8});
+  const auto weight = samples.weight({8, 3, 3, 3, 8});
+  const Array want = oracle::subm_conv(cloud.voxels, x.plain, weight.plain);
+  const LazySparse y = es::subm_conv(x.tensor, weight.tensor);
+  es::eval(y);
+  for (const std::size_t skew : {0, 1}) {
+    const Foreign out(x.plain, es::float32, skew);
+    CHECK(work_of([&] { es::eval_into(out.view(), y); }).launches == (skew == 0 ? 1 : 2));
+    CHECK(agrees(out.view(), want));
+    out.write(x.plain);
+    es::eval_into(out.view(),
+                  es::subm_conv(es::SparseTensor(out.view(), cloud.set), weight.tensor));
+    CHECK(agrees(out.view(), want));
+  }
+
+  const Array a = rounded_sample(samples, {16}), b = rounded_sample(samples, {16});
+  const Foreign one(a), other(b), third(b);
+  es::eval_into({one.view(), other.view()}, other.view(), one.view());
+  CHECK((one.read().values == b.values && other.read().values == a.values));
+  const LazyDense twice = one.view() * 2.f;
+  es::eval_into({one.view(), other.view(), third.view()}, twice, one.view(), twice);
+  CHECK(one.read().values == (b * 2).values);
+  CHECK(other.read().values == b.values);
+  CHECK(third.read().values == (b * 2).values);
+
+  const auto part = [&](int first) -> es::Tensor {
+    return es::from_blob(other.data() + 4 * first, {12}, es::float32, {es::default_device()});
+  };
+  es::eval_into(part(4), part(0) * 2.f);
+  CHECK(agrees(part(4), seen_through(b, 0, {12}, {1}) * 2, exactly()));
+  CHECK_REFUSED(es::eval_into({part(0), part(4)}, part(0), part(0)), "0 and 1 overlap");
+  CHECK_REFUSED(es::eval_into({part(0)}, part(0), part(0)), "2 expressions", "1 destinations");
+  CHECK_REFUSED(es::eval_into(part(0), twice), "eval_into", "[16]", "[12]");
+  CHECK_REFUSED(es::eval_into(one.view(), twice.half()), "float16", "float32");
+  CHECK_REFUSED(es::eval_into(upload(a), twice), "borrowed");
+  CHECK_REFUSED(es::eval_into(one.view(true), twice), "frozen");
+  const char* const fixed = one.data();
+  CHECK_REFUSED(
+      es::eval_into(es::from_blob(fixed, {16}, es::float32, {es::default_device()}), twice),
+      "const");
+}
+
+TEST_CASE("from_blob takes an empty view, and refuses one that cannot be") {
+  float* const none = nullptr;
+  const es::Tensor empty = es::from_blob(none, {0, 8}, es::float32, {es::default_device()});
+  es::eval_into(empty, empty * 2.f);
+  CHECK(es::to_blob(empty) == nullptr);
+  float some[4]{};
+  CHECK_REFUSED(es::from_blob(none, {2}, es::float32), "from_blob", "null");
+  CHECK_REFUSED(es::from_blob(some, {2, 2}, es::float32, {.strides = {1}}), "2 strides", "are 1");
+  CHECK_REFUSED(es::from_blob(some, {3}, es::float32, {.strides = {INT64_MIN}}), "beyond");
+}
+
+TEST_CASE("memory that must not change is handed out only as a copy, or to be read") {
+  Samples samples(905);
+  const Cloud cloud = samples.cloud({30});
+  const Folder folder;
+  es::save_safetensors(folder.path("w.safetensors"),
+                       {.tensors = {{"w", samples.dense({8}).tensor}}});
+  const es::SparseTensor x = samples.sparse(cloud, {8}).tensor;
+  const es::Tensor index = upload(Array::vector({1, 2}), es::int32);
+  es::eval(es::index_select(x.feats(), index));
+  for (const es::Tensor& fixed :
+       {x.coords(), x.batch_broadcast_map(), cloud.set.neighbor_map().sources, index,
+        es::map_safetensors(folder.path("w.safetensors")).at("w")}) {
+    const std::shared_ptr<void> copy = es::to_blob(fixed);
+    CHECK(copy.get() != address_of(fixed));
+    CHECK(same_bits(es::from_blob(copy.get(), fixed.shape(), fixed.dtype(), {fixed.device()}),
+                    fixed));
+  }
+  CHECK(es::to_blob(x.feats()).get() == address_of(x.feats()));
+}
+
+TEST_CASE("DLPack carries every dtype out and in without a copy") {
+  const Array values({2, 3}, {1, 0, 1, 1, 0, 0});
+  const bool on_gpu = es::default_device().is_cuda();
+  const std::vector<std::pair<es::DType, int>> codes{
+      {es::boolean, 6},        {es::uint8, kDLUInt},     {es::int8, kDLInt},
+      {es::int32, kDLInt},     {es::int64, kDLInt},      {es::float16, kDLFloat},
+      {es::float32, kDLFloat}, {es::bfloat16, kDLBfloat}};
+  for (const auto& [dtype, code] : codes) {
+    DLManagedTensor* const managed = es::to_dlpack(upload(values, dtype));
+    const DLTensor& view = managed->dl_tensor;
+    CHECK(view.device.device_type == (on_gpu ? kDLCUDA : kDLCPU));
+    CHECK((view.dtype.code == code && view.dtype.bits == 8 * es::size_of(dtype)));
+    CHECK((view.dtype.lanes == 1 && view.byte_offset == 0));
+    CHECK(oracle::Sizes(view.shape, view.shape + view.ndim) == values.shape);
+    CHECK(oracle::Sizes(view.strides, view.strides + view.ndim) == oracle::Sizes{3, 1});
+    const es::Tensor back = es::from_dlpack(managed);
+    CHECK(address_of(back) == view.data);
+    CHECK(agrees(back, values, exactly(dtype)));
+  }
+  CHECK(es::from_dlpack(es::to_dlpack(upload(Array::zeros({0, 3})))).shape() == es::Shape{0, 3});
+  CHECK(es::from_dlpack(es::to_dlpack(upload(Array(2.5)))).item() == 2.5f);
+}
+
+TEST_CASE("from_dlpack follows offsets and strides, and calls the deleter once") {
+  Samples samples(906);
+  const Array values = rounded_sample(samples, {120});
+  const Foreign memory(values);
+  std::int64_t shape[]{10, 8}, strides[]{12, 1};
+  int deleted = 0;
+  const DLManagedTensor good{
+      {memory.data(),
+       {es::default_device().is_cuda() ? kDLCUDA : kDLCPU, 0},
+       2,
+       {kDLFloat, 32, 1},
+       shape,
+       strides,
+       16},
+      &deleted,
+      [](DLManagedTensor* self) { ++*static_cast<int*>(self->manager_ctx); }};
+  DLManagedTensor managed = good;
+  {
+    const LazyDense x = es::from_dlpack(&managed);
+    CHECK(agrees(x * 2.f, seen_through(values, 4, {10, 8}, {12, 1}) * 2, exactly()));
+    CHECK(deleted == 0);
+  }
+  CHECK(deleted == 1);
+
+  const auto spoiled = [&](const std::function<void(DLTensor&)>& spoil) {
+    managed = good;
+    spoil(managed.dl_tensor);
+    return es::from_dlpack(&managed);
+  };
+  CHECK(agrees(spoiled([](DLTensor& t) { t.strides = nullptr; }),
+               seen_through(values, 4, {10, 8}, {8, 1}), exactly()));
+  CHECK_REFUSED(spoiled([](DLTensor& t) { t.dtype.bits = 64; }), "from_dlpack", "bits 64");
+  CHECK_REFUSED(spoiled([](DLTensor& t) { t.dtype.lanes = 4; }), "lanes 4");
+  CHECK_REFUSED(spoiled([](DLTensor& t) { t.device.device_type = kDLMetal; }), "device type 8");
+  CHECK_REFUSED(spoiled([](DLTensor& t) { t.ndim = -1; }), "rank", "-1");
+  CHECK_REFUSED(spoiled([](DLTensor& t) { t.shape = nullptr; }), "shape is null");
+  CHECK_REFUSED(spoiled([](DLTensor& t) { t.data = nullptr; }), "null");
+  CHECK_REFUSED(spoiled([](DLTensor& t) { t.shape[0] = -2; }), "-2");
+  CHECK(deleted == 9);
+  CHECK_REFUSED(es::from_dlpack(static_cast<DLManagedTensor*>(nullptr)), "null");
+}
