@@ -47,7 +47,7 @@ void Hook::store(const std::vector<Store>& stores, i64 width) {
     site.lanes = kernel_.lanes(0);
   } else {
     for (const Store& each : stores) reduce_first(each.step, site);
-    site = open_pass(code_.root(), site, extent_ == Extent::window);
+    site = open_pass(code_.root(), site, extent_ == Extent::window ? "window" : "columns");
   }
   Scope& loop = code_.scope_of({site.column});
   for (const Store& each : stores) {
@@ -57,16 +57,16 @@ void Hook::store(const std::vector<Store>& stores, i64 width) {
   if (extent_ != Extent::run) Code::close(loop);
 }
 
-Site Hook::open_pass(Scope& scope, const Site& row, bool window) {
+Site Hook::open_pass(Scope& scope, const Site& row, std::string_view loop) {
   Site site = row.whole_row();
   site.lanes = kernel_.lanes(row.width);
   site.even = site.lanes % 2 == 0 && row.width % 2 == 0;
   const std::string column = code_.name('c');
-  const std::string header = str(window ? "window<" : "columns<", row.width, ", ", site.lanes, ">(",
+  const std::string header = str(loop, "<", row.width, ", ", site.lanes, ">(",
                                  scope.team, ", ES_EACH(Run<", site.lanes, ">, ", column, ") {");
-  Scope& loop = code_.open(scope, header, "});", "alone");
-  site.column = {column, &loop};
-  site.loop = window ? nullptr : &loop;
+  Scope& pass = code_.open(scope, header, "});", "alone");
+  site.column = {column, &pass};
+  site.loop = loop == "window" ? nullptr : &pass;
   return site;
 }
 

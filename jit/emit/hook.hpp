@@ -7,6 +7,7 @@
 
 #include "emit/context.hpp"
 #include "emit/site.hpp"
+#include "ir/blocks.hpp"
 
 namespace espalier::detail {
 
@@ -47,8 +48,9 @@ class Hook {
   };
 
   void store(const std::vector<Store>& stores, i64 width);
-  /// Opens a loop over the columns of `row` in `scope`, and returns the site inside it.
-  Site open_pass(Scope& scope, const Site& row, bool window = false);
+  /// Opens a loop over the columns of `row` in `scope`, and returns the site inside it. `loop`
+  /// names the skeleton's function.
+  Site open_pass(Scope& scope, const Site& row, std::string_view loop = "columns");
   void reduce_first(int step, const Site& row);
 
   Var value(int step, const Site& site);
@@ -66,6 +68,10 @@ class Hook {
   Var reduce_rows(int step, const Reduce& node, const Site& site);
   std::string fold_rows(int step, const Reduce& node, const Site& row);
   Scope& open_entries(int step, Scope& scope, const Site& site, Followed& source);
+  std::optional<BlockTerms> block_terms(int step, const Reduce& node) const;
+  std::string fold_blocks(int step, const BlockTerms& shape, const Site& row);
+  /// Declares a function from a column to the value of `step` there, and returns its name.
+  std::string write_reader(Scope& scope, int step, Site site);
   Var carried(int step, const Site& site);
 
   bool is_measured(int step, const Site& site) const;

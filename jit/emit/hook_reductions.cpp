@@ -118,7 +118,10 @@ std::string Hook::fold_rows(int step, const Reduce& node, const Site& row) {
                               kernel_.lanes(row.width), ">(", scope.team, ", ",
                               start_of(node, registers(step)), ");"));
   reduce_first(source_of(step), source.site);
-  const Site inside = open_pass(loop, source.site);
+  // A sparse matrix's rows have enough entries to repay keeping the whole array in registers.
+  const Target& target = kernel_.target;
+  const bool unrolls = node.rows->brief && row.width <= i64{target.lanes} * target.registers * 3 / 4;
+  const Site inside = open_pass(loop, source.site, unrolls ? "unrolled" : "columns");
   const Var term = value(source_of(step), inside);
   Code::say(*inside.loop, str(array, ".put(", inside.column, ", map<", folding_op(step), ">(",
                               array, "[", inside.column, "], ", term, "));"));
@@ -128,6 +131,11 @@ std::string Hook::fold_rows(int step, const Reduce& node, const Site& row) {
 }
 
 Var Hook::reduce_rows(int step, const Reduce& node, const Site& site) {
+  if (const auto blocks = block_terms(step, node); blocks && !site.column_guard) {
+    const Var sums{fold_blocks(step, *blocks, site.whole_row())};
+    return code_.let('v', str("load(", sums, ", ", site.column, ")"),
+                     {site.row, site.row_guard, site.column});
+  }
   if (can_carry(site) &&
       code_.scope_of({site.row, site.row_guard}).team == site.loop->parent->team) {
     const std::string array = fold_rows(step, node, site.whole_row());

@@ -184,16 +184,17 @@ std::optional<Followed> Indexer::follow(int step, const Site& site) {
   return result;
 }
 
-std::string Indexer::entries(int step, const Site& site, const std::string& entry) {
+std::string Indexer::entries(int step, const Site& site, const std::string& entry, i64 stride) {
   const Relation& rows = *program_.node(step).relation();
   std::string first = "0", last = arguments_.use({step, Part::taps});
   if (rows.kind == Relation::Kind::csr) {
     const std::string offsets = arguments_.use({step, Part::offsets});
-    const Var next = code_.phrase(site.row.text + " + 1", {site.row});
+    const Var below = code_.phrase(site.row.text + " + 1", {site.row});
     first = read_index(offsets, site.row, site.row_guard, 0).text;
-    last = read_index(offsets, next, site.row_guard, 0).text;
+    last = read_index(offsets, below, site.row_guard, 0).text;
   }
-  return str("for (i64 ", entry, " = ", first, "; ", entry, " < ", last, "; ++", entry, ") {");
+  const std::string next = stride == 1 ? str("++", entry) : str(entry, " += ", stride);
+  return str("for (i64 ", entry, " = ", first, "; ", entry, " < ", last, "; ", next, ") {");
 }
 
 Followed Indexer::follow_entry(int step, const Site& site, const Var& entry) {

@@ -55,7 +55,7 @@ class Indexer {
   Followed follow_row(int step, const Site& site);
 
   /// The header of a loop over the source rows of `site`'s row, whose variable is `entry`.
-  std::string entries(int step, const Site& site, const std::string& entry);
+  std::string entries(int step, const Site& site, const std::string& entry, i64 stride = 1);
   Followed follow_entry(int step, const Site& site, const Var& entry);
 
   /// The offset of the site's row, in elements.

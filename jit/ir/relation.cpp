@@ -55,6 +55,7 @@ Strided Strided::simplified() const {
 Relation::Relation(RelationForm form, std::function<Tables()> build)
     : RelationForm(std::move(form)), build_(std::move(build)) {
   structure = mix(0, kind, partial, listed, ordered);
+  if (brief || reuses) structure = mix(structure, brief, reuses, span);
   // An affine relation's numbers are arguments: they follow row counts, which change freely.
   if (kind == Kind::table || kind == Kind::segments) structure = mix(structure, taps, span);
   for (const Digit& digit : strided.digits) {
@@ -101,6 +102,16 @@ RelationPtr segments_relation(const Tables& tables, i64 segments, i64 span, i64 
 
 RelationPtr csr_relation(const BufferPtr& offsets, const BufferPtr& sources) {
   return over({.kind = Relation::Kind::csr, .listed = sources != nullptr}, {sources, offsets});
+}
+
+RelationPtr brief_relation(const BufferPtr& offsets, const BufferPtr& sources, i64 span) {
+  return over(
+      {.kind = Relation::Kind::csr, .listed = sources != nullptr, .span = span, .brief = true},
+      {sources, offsets});
+}
+
+RelationPtr reused_relation(const BufferPtr& sources) {
+  return over({.kind = Relation::Kind::table, .listed = true, .reuses = true}, {sources});
 }
 
 }  // namespace espalier::detail

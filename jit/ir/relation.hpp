@@ -65,7 +65,11 @@ struct RelationForm {
   bool listed = false, ordered = false;
   i64 taps = 1;
   Strided strided;
+  /// A CSR list's rows also have a `span`: they read aligned runs of that many source rows.
   i64 span = 1, pitch = 0;
+  /// Hints from a sparse matrix. No row of a `brief` CSR list has much of the work, so any kernel
+  /// may fold it. A table that `reuses` reads each source row many times.
+  bool brief = false, reuses = false;
 };
 
 struct Relation : RelationForm {
@@ -95,5 +99,7 @@ RelationPtr table_relation(const Tables& tables, i64 taps);
 /// It has `picks` if it has an `order`.
 RelationPtr segments_relation(const Tables& tables, i64 segments, i64 span = 1, i64 pitch = 0);
 RelationPtr csr_relation(const BufferPtr& offsets, const BufferPtr& sources);
+RelationPtr brief_relation(const BufferPtr& offsets, const BufferPtr& sources, i64 span);
+RelationPtr reused_relation(const BufferPtr& sources);
 
 }  // namespace espalier::detail

@@ -16,20 +16,6 @@ constexpr i64 kWidestFold = 65536;
 
 constexpr std::string_view kPartial = "partial_reduce";
 
-/// Across `rows`, or with none, within each row.
-Value folded(Value x, i64 count, RelationPtr rows, i64 width, Reduction op,
-             std::string_view label = {}) {
-  const auto with = [&](const ScalarOp& how, double start) {
-    return reduce(std::move(x), count, {std::move(rows), width, &how, start}, label);
-  };
-  switch (op) {
-    case Reduction::prod: return with(scalar_ops::mul, 1);
-    case Reduction::max: return with(scalar_ops::maximum, -INFINITY);
-    case Reduction::min: return with(scalar_ops::minimum, INFINITY);
-    default: return with(scalar_ops::add, 0);
-  }
-}
-
 Value fold_axes(Value x, const Shape& shape, const std::vector<bool>& reduced, Reduction op) {
   const bool has_columns = shape.rank() > 1 && shape[-1] <= kWidestFold;
   const int leading = shape.rank() - int(has_columns);
@@ -74,6 +60,24 @@ Value divided(const Value& sum, const Value& terms) {
 
 }  // namespace
 
+Value folded(Value x, i64 count, RelationPtr rows, i64 width, Reduction op,
+             std::string_view label) {
+  const auto with = [&](const ScalarOp& how, double start) {
+    return reduce(std::move(x), count, {std::move(rows), width, &how, start}, label);
+  };
+  switch (op) {
+    case Reduction::prod: return with(scalar_ops::mul, 1);
+    case Reduction::max: return with(scalar_ops::maximum, -INFINITY);
+    case Reduction::min: return with(scalar_ops::minimum, INFINITY);
+    default: return with(scalar_ops::add, 0);
+  }
+}
+
+Value finish_groups(const Value& totals, const Groups& groups, Reduction op) {
+  if (op == Reduction::mean) return divided(totals, group_sizes(groups));
+  return zero_if_empty(totals, groups, op);
+}
+
 std::string_view name_of(Reduction op) {
   constexpr std::array kNames{"sum", "mean", "prod", "max", "min", "first"};
   return kNames.at(static_cast<int>(op));
@@ -101,10 +105,9 @@ RulePtr reduced_groups(std::string_view name, const Type& x, Type result, const 
   return rule(name, result, [=, width = entry_width(name, x)](Values in) {
     if (in[0]->size == 0)
       return constant(op == Reduction::prod, result.dtype, result.shape.numel());
-    Value total =
+    const Value total =
         folded(in_registers(in[0], result.dtype), groups.count, groups.relation(), width, op);
-    if (op == Reduction::mean) total = divided(total, group_sizes(groups));
-    return named(zero_if_empty(total, groups, op), result.dtype, name);
+    return named(finish_groups(total, groups, op), result.dtype, name);
   });
 }
 

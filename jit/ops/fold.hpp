@@ -10,6 +10,12 @@ namespace espalier::detail {
 std::string_view name_of(Reduction op);
 DType reduced_dtype(Reduction op, DType dtype);
 
+/// A Reduce across `rows`, or with none, within each row. A mean is left as a sum.
+Value folded(Value x, i64 count, RelationPtr rows, i64 width, Reduction op,
+             std::string_view label = {});
+/// From what `folded` gives for each group to the reduction's result.
+Value finish_groups(const Value& totals, const Groups& groups, Reduction op);
+
 /// int32: each group's number of rows.
 Value group_sizes(const Groups& groups);
 

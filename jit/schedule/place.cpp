@@ -122,6 +122,11 @@ Scheduler::Summary Scheduler::place(int step, const Gather& node) {
   if (node.swaps_pairs() && width > 0 && width % 2 == 0) return summary(source);
   view_as(source, node.source_width);
   if (node.rows) read_across(source, step);
+  if (const Summary prologue = summary(source); node.rows && node.rows->reuses) {
+    const bool rearranged = prologue.width != 0 && prologue.width != node.source_width;
+    if (prologue.reduces || prologue.cost > kMaxPrologueCost || rearranged)
+      cut(source, "it is too costly to repeat for each entry of a sparse matrix");
+  }
   read_along(source);
   Summary result = summary(source);
   const bool anchored = result.owner >= 0 || result.reduces;
@@ -137,6 +142,8 @@ Scheduler::Summary Scheduler::place(int step, const Reduce& node) {
   view_as(source, node.source_width);
   if (node.rows) {
     read_across(source, step);
+    if (node.rows->brief && summary(source).reduces && last_reader_[source] > step)
+      cut(source, "it is too costly to repeat in each pass over a sparse matrix");
     if (const int sibling = sibling_of(step, node); sibling >= 0) {
       return {.owner = sibling, .width = node.source_width, .claim = Claim::strong};
     }
@@ -166,11 +173,32 @@ bool Scheduler::follow(int step, const Contract& node) {
   return true;
 }
 
+bool Scheduler::take_over(int step, const Contract& node) {
+  const int owner = summary(operands(step)[0]).owner;
+  if (!node.dense() || owner < 0 || kernels_[owner].closed()) return false;
+  if (node.source_width > target_.widest_reducing_prologue() ||
+      node.width > target_.widest_product()) {
+    return false;
+  }
+  int& heavy = kernels_[owner].fusion.heavy;
+  const Reduce* fold = program_.node(heavy).as<Reduce>();
+  if (fold == nullptr || !fold->rows->brief) return false;
+  // What anything else reads would have to be folded again in the epilogue.
+  for (int earlier = heavy; earlier < step; ++earlier) {
+    if (summaries_[earlier].owner != owner) continue;
+    const auto is_it = [&](const Output& output) { return output.step == earlier; };
+    if (last_reader_[earlier] > step || std::ranges::any_of(program_.outputs, is_it)) return false;
+  }
+  reducers_.erase({program_.steps[heavy].relation, fold->source_width});
+  heavy = step;
+  return true;
+}
+
 Scheduler::Summary Scheduler::place(int step, const Contract& node) {
   const int source = operands(step)[0];
   cut(operands(step)[1], "a weight is packed before it is used");
   view_as(source, node.source_width);
-  if (follow(step, node)) {
+  if (follow(step, node) || take_over(step, node)) {
     return {.owner = summary(source).owner, .width = node.width, .claim = Claim::strong};
   }
   read_across(source, step);

@@ -90,6 +90,9 @@ class Scheduler {
   Summary place(int step, const Reduce& node);
   /// Makes a linear layer a further stage of the product that its source follows from, if it can.
   bool follow(int step, const Contract& node);
+  /// Makes a linear layer the heavy node of the kernel that folds its source, if it can. The fold
+  /// is then its prologue.
+  bool take_over(int step, const Contract& node);
   Summary place(int step, const Contract& node);
   Summary place(int step, const Attend& node);
   Summary open_heavy(int step, i64 width);

@@ -1,6 +1,7 @@
 // The CPU's skeletons for kernels without a product. One thread does a whole row.
 #pragma once
 
+#include "kernels/cpu/blocks.hpp"
 #include "kernels/cpu/math.hpp"
 #include "kernels/cpu/memory.hpp"
 
@@ -26,6 +27,15 @@ ES_FN void columns(Team, F f) {
   constexpr int kSteps = Width / Lanes;
 
 #pragma GCC unroll 4
+  for (int step = 0; step < kSteps; ++step) f(Run<Lanes>{step * Lanes, step});
+  if constexpr (Width % Lanes != 0) f(Run<Lanes, Width % Lanes>{kSteps * Lanes, kSteps});
+}
+
+/// Likewise with no loop left, for a row that fits in the registers.
+template <int Width, int Lanes, class F>
+ES_FN void unrolled(Team, F f) {
+  constexpr int kSteps = Width / Lanes;
+  ES_UNROLL
   for (int step = 0; step < kSteps; ++step) f(Run<Lanes>{step * Lanes, step});
   if constexpr (Width % Lanes != 0) f(Run<Lanes, Width % Lanes>{kSteps * Lanes, kSteps});
 }

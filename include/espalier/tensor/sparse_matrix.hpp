@@ -1,0 +1,112 @@
+// Sparse matrices in PyTorch's five layouts, and COO arrays of any rank.
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <memory>
+#include <string>
+
+#include "espalier/tensor/tensor.hpp"
+
+namespace espalier {
+namespace detail {
+class MatrixPattern;
+}
+
+/// Coordinates, compressed rows, compressed columns, and the last two over dense blocks.
+enum class SparseLayout : std::uint8_t { coo, csr, csc, bsr, bsc };
+
+struct BlockSize {
+  std::int64_t rows = 1, columns = 1;
+
+  friend constexpr bool operator==(BlockSize, BlockSize) = default;
+};
+
+std::string to_string(SparseLayout layout);
+std::ostream& operator<<(std::ostream& out, SparseLayout layout);
+
+/// An immutable pattern of entries, and a lazy value for each. Matrices that differ only in their
+/// values share the pattern, and with it every table that has been built on it.
+///
+/// Indices are int32 or int64. They are checked and copied when a matrix is made, and follow the
+/// values to their device.
+class SparseMatrix {
+ public:
+  SparseMatrix() = default;
+  SparseMatrix(std::shared_ptr<const detail::MatrixPattern> pattern, Lazy<Tensor> values);
+
+  /// `indices` is [sparse axes, entries] and `values` [entries, dense axes…]. Entries keep their
+  /// order, and those that repeat an index add up.
+  static SparseMatrix coo(const Tensor& indices, const Lazy<Tensor>& values, const Shape& shape);
+
+  /// Row r has the entries from `crow_indices[r]` to `crow_indices[r + 1]`, whose columns ascend.
+  static SparseMatrix csr(const Tensor& crow_indices, const Tensor& col_indices,
+                          const Lazy<Tensor>& values, const Shape& shape);
+  static SparseMatrix csc(const Tensor& ccol_indices, const Tensor& row_indices,
+                          const Lazy<Tensor>& values, const Shape& shape);
+
+  /// Likewise, with indices that count blocks. `values` is [blocks, block rows, block columns].
+  static SparseMatrix bsr(const Tensor& crow_indices, const Tensor& col_indices,
+                          const Lazy<Tensor>& values, const Shape& shape);
+  static SparseMatrix bsc(const Tensor& ccol_indices, const Tensor& row_indices,
+                          const Lazy<Tensor>& values, const Shape& shape);
+
+  /// False for one that is default-constructed or moved from. Any other use of it throws.
+  bool defined() const { return pattern_ != nullptr; }
+
+  SparseLayout layout() const;
+  BlockSize block_size() const;
+  /// The sparse axes, then the dense ones.
+  Shape shape() const;
+  int ndim() const { return shape().rank(); }
+  int sparse_dim() const;
+  int dense_dim() const { return ndim() - sparse_dim(); }
+  /// The number of stored entries, or of blocks.
+  std::int64_t nnz() const;
+  DType dtype() const { return values_.dtype(); }
+  Device device() const { return values_.device(); }
+
+  // The storage, in the entries' order. Indices are int64, and each layout has only its own.
+  Lazy<Tensor> values() const { return values_; }
+  Tensor indices() const;
+  Tensor crow_indices() const;
+  Tensor col_indices() const;
+  Tensor ccol_indices() const;
+  Tensor row_indices() const;
+
+  /// Whether the entries are known to be sorted and distinct. Only COO's may not be.
+  bool is_coalesced() const;
+  /// Sorts the entries, and sums those that repeat an index.
+  SparseMatrix coalesce() const;
+
+  /// The same entries with other values. COO's may have other dense axes.
+  SparseMatrix replace(const Lazy<Tensor>& values) const;
+  /// Applies `function` to the lazy values, once repeats are summed. Absent entries stay absent.
+  template <class Function>
+  SparseMatrix map(const Function& function) const {
+    const SparseMatrix distinct = without_repeats();
+    return distinct.replace(function(distinct.values()));
+  }
+
+  /// Coalesced, in another layout. A blocked matrix keeps its blocks unless others are given.
+  SparseMatrix to(SparseLayout layout) const;
+  SparseMatrix to(SparseLayout layout, BlockSize block) const;
+  SparseMatrix to(DType dtype) const;
+  SparseMatrix to(Device device) const;
+  SparseMatrix cpu() const { return to(Device::cpu()); }
+  SparseMatrix cuda(int index = 0) const { return to(Device::cuda(index)); }
+
+  /// The transpose shares this one's indices: CSR becomes CSC, and BSR becomes BSC.
+  SparseMatrix t() const;
+  Lazy<Tensor> to_dense() const;
+
+  const detail::MatrixPattern& pattern() const;
+
+ private:
+  SparseMatrix without_repeats() const;
+
+  std::shared_ptr<const detail::MatrixPattern> pattern_;
+  Lazy<Tensor> values_;
+};
+
+}  // namespace espalier

@@ -1,0 +1,89 @@
+// A row of a blocked sparse matrix times a dense matrix, on the CPU.
+#pragma once
+
+#include "kernels/cpu/math.hpp"
+#include "kernels/cpu/memory.hpp"
+
+namespace espalier::kernels {
+
+/// The sums, [Rows, Width], over blocks of [Rows, Depth]. They are found a tile at a time, in
+/// registers. Each adds its terms in order, so its bits do not depend on the tile's shape.
+template <int Rows, int Depth, int Width>
+struct BlockSums {
+  static constexpr int kTileRows = 4, kTileColumns = (kLanes == 16 ? 4 : 3) * kLanes;
+
+  float sums[Rows * Width];
+
+  template <int Height, int Columns>
+  struct Tile {
+    static constexpr int kVectors = (Columns + kLanes - 1) / kLanes;
+
+    int row, column;
+    Vec<float> sums[Height][kVectors];
+
+    /// Calls `f` for each run of a row of the tile, which starts at `first`.
+    template <class F>
+    ES_FN static void runs(int first, F f) {
+      constexpr int kWhole = Columns / kLanes;
+      ES_UNROLL
+      for (int v = 0; v < kWhole; ++v) f(Run<kLanes>{first + v * kLanes, v});
+      if constexpr (kWhole < kVectors)
+        f(Run<kLanes, Columns % kLanes>{first + kWhole * kLanes, kWhole});
+    }
+
+    /// `block` reads an element of a block, and `dense` a run of the [Depth, Width] that it meets.
+    template <class Block, class Dense>
+    ES_FN void add(Block block, Dense dense) {
+#pragma GCC unroll 4
+      for (int k = 0; k < Depth; ++k) {
+        Vec<float> x[kVectors];
+        runs(k * Width + column,
+             [&](auto run) ES_INLINE { x[run.step] = all<Vec<float>>(dense(run)); });
+        ES_UNROLL
+        for (int i = 0; i < Height; ++i) {
+          const float factor = block((row + i) * Depth + k);
+          ES_UNROLL
+          for (int v = 0; v < kVectors; ++v) sums[i][v] = fma(factor, x[v], sums[i][v]);
+        }
+      }
+    }
+  };
+
+  template <int Count>
+  ES_FN void put(Run<kLanes, Count> run, Vec<float> value) {
+    write<Count>(sums + run.at, value);
+  }
+
+  template <int Height, int Columns, class AddBlocks>
+  ES_FN void fold_tile(int row, int column, AddBlocks add_blocks) {
+    Tile<Height, Columns> tile{row, column, {}};
+    add_blocks(tile);
+    ES_UNROLL
+    for (int i = 0; i < Height; ++i) {
+      tile.runs((row + i) * Width + column,
+                [&](auto run) ES_INLINE { put(run, tile.sums[i][run.step]); });
+    }
+  }
+
+  template <int Columns, class AddBlocks>
+  ES_FN void fold_panel(int column, AddBlocks add_blocks) {
+    int row = 0;
+#pragma GCC unroll 1
+    for (; row + kTileRows <= Rows; row += kTileRows)
+      fold_tile<kTileRows, Columns>(row, column, add_blocks);
+    if constexpr (Rows % kTileRows != 0)
+      fold_tile<Rows % kTileRows, Columns>(row, column, add_blocks);
+  }
+
+  /// `add_blocks(tile)` calls `tile.add` for each block of the row.
+  template <class AddBlocks>
+  ES_FN void fold(AddBlocks add_blocks) {
+    int column = 0;
+#pragma GCC unroll 1
+    for (; column + kTileColumns <= Width; column += kTileColumns)
+      fold_panel<kTileColumns>(column, add_blocks);
+    if constexpr (Width % kTileColumns != 0) fold_panel<Width % kTileColumns>(column, add_blocks);
+  }
+};
+
+}  // namespace espalier::kernels

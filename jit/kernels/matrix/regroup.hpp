@@ -1,0 +1,73 @@
+// Putting a sparse matrix's entries in another order, or into other blocks.
+#pragma once
+
+#include "kernels/space/entry.hpp"
+
+namespace espalier::kernels {
+
+/// Numbers the cells of a grid over some axes, the last fastest. A cell spans `step` indices.
+struct CellGrid {
+  struct Axis {
+    const int* index;
+    int step, cells;
+  };
+
+  Axis axes[8];
+  int rank;
+
+  ES_FN i64 cell_of(i64 entry) const {
+    i64 cell = 0;
+    for (int axis = 0; axis < rank; ++axis) {
+      cell = cell * axes[axis].cells + axes[axis].index[entry] / axes[axis].step;
+    }
+    return cell;
+  }
+};
+
+/// Each entry's cell: as a key to sort by, or else in a table.
+struct NumberCells {
+  ES_TASK(NumberCells, "matrix/regroup.hpp");
+  CellGrid grid;
+  Entry* keys;
+  int* table;
+
+  ES_FN void operator()(i64 entry) const {
+    const i64 cell = grid.cell_of(entry);
+    if (keys != nullptr) {
+      keys[entry] = {u64(cell), 0, int(entry)};
+    } else {
+      table[entry] = int(cell);
+    }
+  }
+};
+
+/// Each group's index along an axis, from that of its first member.
+struct IndexGroups {
+  ES_TASK(IndexGroups, "matrix/regroup.hpp");
+  CellGrid::Axis axis;
+  const int *offsets, *members;
+  int* table;
+
+  ES_FN void operator()(i64 group) const {
+    table[group] = axis.index[members[offsets[group]]] / axis.step;
+  }
+};
+
+/// The inverse of `places`, which are distinct. With `rows` and `columns` those are places of
+/// blocks, and an entry has its own within its block.
+struct PlaceEntries {
+  ES_TASK(PlaceEntries, "matrix/regroup.hpp");
+  const int* places;
+  int* table;
+  const int *rows = nullptr, *columns = nullptr;
+  int height = 1, width = 1;
+
+  ES_FN void operator()(i64 entry) const {
+    int place = places[entry];
+    if (rows != nullptr)
+      place = (place * height + rows[entry] % height) * width + columns[entry] % width;
+    table[place] = int(entry);
+  }
+};
+
+}  // namespace espalier::kernels

@@ -1,0 +1,40 @@
+// Checks and lowerings that the ops on sparse matrices share.
+#pragma once
+
+#include "matrix/pattern.hpp"
+#include "ops/rule.hpp"
+
+namespace espalier::detail {
+
+inline const Value& value_of(const Lazy<Tensor>& x) { return Access::term(x).value; }
+
+/// A dense expression. `lower` is not called if it has no elements.
+template <class Lower>
+Lazy<Tensor> lazy_tensor(const Shape& shape, Device device, DType dtype, const Lower& lower) {
+  return Lazy<Tensor>(make_term({shape, nullptr, device, dtype},
+                                shape.numel() > 0 ? lower() : input(nullptr, dtype, 0)));
+}
+
+/// The same elements in another shape.
+Lazy<Tensor> viewed(const Lazy<Tensor>& x, const Shape& shape);
+
+/// The rows of `x`, of `width`, that `sources` picks for a result of `shape`.
+Lazy<Tensor> picked(const Lazy<Tensor>& x, const RelationPtr& sources, i64 width,
+                    const Shape& shape, std::string_view label = {});
+
+/// The shape of the values on a pattern.
+Shape values_shape(const PatternForm& pattern, const Shape& dense_axes = {});
+Shape dense_axes_of(const SparseMatrix& m);
+
+/// As a bit set.
+inline unsigned all_axes(const PatternForm& pattern) { return (1u << pattern.rank()) - 1; }
+
+/// `m` with no entry twice, and in its own order if that had none.
+SparseMatrix summed(const SparseMatrix& m);
+
+/// Refuses all but two sparse axes and no dense one.
+void check_two_axes(std::string_view op, const SparseMatrix& m);
+void check_block(std::string_view op, SparseLayout layout, BlockSize block, const Shape& shape);
+void check_sparse_axes(std::string_view op, const Shape& sparse_axes);
+
+}  // namespace espalier::detail

@@ -1,0 +1,113 @@
+// Products of sparse and dense matrices: each is a Reduce of the product of two Gathers.
+#include "espalier/ops/matrix.hpp"
+#include "ir/blocks.hpp"
+#include "matrix/operands.hpp"
+#include "ops/fold.hpp"
+
+namespace espalier {
+
+using namespace detail;
+
+namespace {
+
+constexpr std::string_view kMatmul = "matmul";
+
+/// Of [height, width]. Neither size is compiled in.
+Value flipped(const Value& x, i64 height, i64 width) {
+  if (height == 1 || width == 1) return x;
+  return take_rows(x, affine_relation({{{width, 1}, {height, width}}}), x->size, 1, "transpose");
+}
+
+Value multiplied(Value a, Value b, DType dtype) {
+  const i64 size = a->size;
+  return map(scalar_ops::mul, {dtype, register_type(dtype), size}, std::move(a), std::move(b));
+}
+
+Value entries_times(const SparseMatrix& m, const Value& x, i64 width, DType dtype, Reduction op) {
+  const MatrixPattern& elements = m.pattern().elements();
+  const Value terms =
+      multiplied(along_rows(value_of(m.values()), elements.entries, width),
+                 take_rows(x, elements.axes[1]->lookup(), elements.entries, width, kMatmul), dtype);
+  return elements.axes[0]->balanced().fold(terms, width, op);
+}
+
+Value blocks_times(const SparseMatrix& m, const Value& x, const BlockTerms& shape, DType dtype) {
+  const MatrixPattern& blocks = m.pattern();
+  const Gather of_block{nullptr, shape.size(), blocks.volume(), shape.of_block()};
+  const Gather of_dense{blocks.axes[1]->lookup(), shape.size(), shape.depth * shape.width,
+                        shape.of_dense()};
+  const Value terms = multiplied(gather(value_of(m.values()), blocks.entries, of_block),
+                                 gather(x, blocks.entries, of_dense, kMatmul), dtype);
+  return blocks.axes[0]->balanced(shape.depth).fold(terms, shape.rows * shape.width, Reduction::sum);
+}
+
+/// `x` has rows of `width`, and so has the result.
+Value matrix_times(const SparseMatrix& m, const Value& x, i64 width, DType dtype, Reduction op) {
+  if (m.nnz() == 0) return constant(op == Reduction::prod, dtype, m.shape()[0] * width);
+  const BlockTerms terms{m.block_size().rows, m.block_size().columns, width};
+  const bool in_blocks = m.pattern().volume() > 1 && op == Reduction::sum && terms.size() <= kMaxWidth;
+  return named(in_blocks ? blocks_times(m, x, terms, dtype) : entries_times(m, x, width, dtype, op),
+               dtype, kMatmul);
+}
+
+void check_factor(std::string_view op, const SparseMatrix& m, const Lazy<Tensor>& x) {
+  check_two_axes(op, m);
+  check_device(op, "the dense operand", type_of(x), type_of(m.values()));
+}
+
+}  // namespace
+
+Lazy<Tensor> matmul(const SparseMatrix& m, const Lazy<Tensor>& x, Reduction op) {
+  check_factor(kMatmul, m, x);
+  const Shape left = m.shape(), right = x.shape();
+  if (right.rank() != 1 && right.rank() != 2)
+    fail(kMatmul, "a sparse matrix is multiplied by a vector or a matrix, not by ", right);
+  if (left[1] != right[0]) fail(kMatmul, "the inner sizes of ", left, " and ", right, " differ");
+  if (op == Reduction::first) fail(kMatmul, "a sparse matrix has no reduction 'first'");
+  const i64 width = entry_width(kMatmul, type_of(x));
+  DType dtype = promote(m.dtype(), x.dtype());
+  if (op == Reduction::mean) dtype = reduced_dtype(op, dtype);
+  return lazy_tensor(right.with(0, left[0]), m.device(), dtype, [&] {
+    return matrix_times(op == Reduction::sum ? m : summed(m), value_of(x), width, dtype, op);
+  });
+}
+
+Lazy<Tensor> matmul(const Lazy<Tensor>& x, const SparseMatrix& m) {
+  check_factor(kMatmul, m, x);
+  const Shape left = x.shape(), right = m.shape();
+  if (left.rank() == 0 || left[-1] != right[0])
+    fail(kMatmul, "the inner sizes of ", left, " and ", right, " differ");
+  const i64 rows = left.slice(0, left.rank() - 1).numel();
+  if (rows > kMaxWidth) fail(kMatmul, left, " has more than the limit of ", kMaxWidth, " rows");
+  const DType dtype = promote(m.dtype(), x.dtype());
+  return lazy_tensor(left.with(-1, right[1]), m.device(), dtype, [&] {
+    const Value columns = flipped(value_of(x), rows, right[0]);
+    return flipped(matrix_times(m.t(), columns, rows, dtype, Reduction::sum), right[1], rows);
+  });
+}
+
+SparseMatrix sampled_matmul(const SparseMatrix& m, const Lazy<Tensor>& a, const Lazy<Tensor>& b) {
+  constexpr std::string_view kOp = "sampled_matmul";
+  check_factor(kOp, m, a);
+  check_factor(kOp, m, b);
+  const Shape shape = m.shape(), left = a.shape(), right = b.shape();
+  if (left.rank() != 2 || left[0] != shape[0] || right != Shape{left[1], shape[1]}) {
+    fail(kOp, "the factors of ", shape, " must be [", shape[0], ", K] and [K, ", shape[1],
+         "], but are ", left, " and ", right);
+  }
+  const i64 depth = entry_width(kOp, type_of(a));
+  const DType dtype = promote(a.dtype(), b.dtype());
+  const SparseMatrix mask = summed(m);
+  return mask.replace(lazy_tensor(values_shape(mask.pattern()), m.device(), dtype, [&] {
+    const MatrixPattern& elements = mask.pattern().elements();
+    if (depth == 0) return constant(0, dtype, elements.entries);
+    const auto along = [&](int axis, const Value& x) {
+      return take_rows(x, elements.axes[axis]->lookup(), elements.entries, depth, kOp);
+    };
+    const Value terms = multiplied(along(0, value_of(a)),
+                                   along(1, flipped(value_of(b), depth, shape[1])), dtype);
+    return named(folded(terms, elements.entries, nullptr, depth, Reduction::sum), dtype, kOp);
+  }));
+}
+
+}  // namespace espalier

@@ -1,0 +1,76 @@
+// Reductions and softmax over a sparse matrix's stored entries.
+#include "espalier/ops/math.hpp"
+#include "espalier/ops/matrix.hpp"
+#include "espalier/ops/reduce.hpp"
+#include "espalier/ops/softmax.hpp"
+#include "matrix/operands.hpp"
+#include "ops/fold.hpp"
+
+namespace espalier {
+
+using namespace detail;
+
+namespace {
+
+SparseMatrix matrix_softmax(const SparseMatrix& given, int dim, bool logarithm) {
+  const std::string_view op = logarithm ? "log_softmax" : "softmax";
+  check_floating(op, "the matrix", type_of(given.values()));
+  const int axis = axis_of(op, given.shape(), dim, given.ndim());
+  const SparseMatrix m = summed(given);
+  const Lazy<Tensor> values = m.values();
+  if (const int within = axis - m.sparse_dim() + 1; within > 0)
+    return m.replace(logarithm ? log_softmax(values, within) : softmax(values, within));
+
+  return m.replace(lazy_tensor(values.shape(), m.device(), m.dtype(), [&] {
+    const MatrixPattern& elements = m.pattern().elements();
+    const MatrixAxis& lines = elements.projection(op, all_axes(elements) & ~(1u << axis));
+    const i64 size = values.numel(), width = size / elements.entries;
+    const auto fold = [&](const Value& x, Reduction how) {
+      return lines.balanced().fold(x, width, how);
+    };
+    const auto spread = [&](const Value& x) {
+      return take_rows(x, lines.lookup(), elements.entries, width, op);
+    };
+    const Value& x = value_of(values);
+    const Value shifted = apply(scalar_ops::sub, size, x, spread(fold(x, Reduction::max)));
+    const Value powers = apply(scalar_ops::exp, size, shifted);
+    const Value total = fold(powers, Reduction::sum);
+    const Value norm =
+        spread(apply(logarithm ? scalar_ops::log : scalar_ops::reciprocal, total->size, total));
+    return map(logarithm ? scalar_ops::sub : scalar_ops::mul, {float32, m.dtype(), size, op},
+               logarithm ? shifted : powers, norm);
+  }));
+}
+
+}  // namespace
+
+Lazy<Tensor> reduce(const SparseMatrix& m, Reduction op, const Dims& dims, bool keepdim) {
+  const std::string_view name = name_of(op);
+  if (op == Reduction::first) fail("reduce", "a sparse matrix has no reduction 'first'");
+  const Reducer reducer = Reducer::over(name, dense_like(type_of(m.values()), m.shape()), dims);
+  const Type result = reducer.result(keepdim, reduced_dtype(op, m.dtype()));
+
+  return lazy_tensor(result.shape, m.device(), result.dtype, [&] {
+    // An axis of size 1 is the same kept or reduced.
+    const Shape left = reducer.result(true, result.dtype).shape, shape = m.shape();
+    unsigned kept = 0;
+    std::vector<i64> within;
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      const bool stays = left[axis] == shape[axis];
+      if (axis < m.sparse_dim()) kept |= unsigned(stays) << axis;
+      if (axis >= m.sparse_dim() && !stays) within.push_back(axis - m.sparse_dim() + 1);
+    }
+    const SparseMatrix from = op == Reduction::sum && m.dtype() != boolean ? m : summed(m);
+    const Lazy<Tensor> terms = within.empty() ? from.values() : reduce(from.values(), op, within);
+    const BalancedGroups& groups = from.pattern().elements().projection(name, kept).balanced();
+    const i64 width = left.slice(m.sparse_dim()).numel();
+    return named(groups.fold(in_registers(value_of(terms), result.dtype), width, op), result.dtype,
+                 name);
+  });
+}
+
+SparseMatrix softmax(const SparseMatrix& m, int dim) { return matrix_softmax(m, dim, false); }
+
+SparseMatrix log_softmax(const SparseMatrix& m, int dim) { return matrix_softmax(m, dim, true); }
+
+}  // namespace espalier
