@@ -66,6 +66,14 @@ def pairs_of(coords: Tensor) -> list[tuple[int, Tensor, Tensor]]:
     ]
 
 
+def scattered(counts: Tensor) -> Tensor:
+    """[2, entries] of a square matrix whose rows have these counts, as in matrices.cpp."""
+    prime, factor = 2147483647, 48271
+    rows = torch.repeat_interleave(counts)
+    entries = torch.arange(len(rows), device=rows.device)
+    return torch.stack([rows, entries * entries % prime * factor % prime % len(counts)])
+
+
 class Scene:
     """The voxels, and each workload's peers on them."""
 
@@ -181,6 +189,39 @@ class Scene:
 
         return {"eager": lambda: run}
 
+    def spmm(self) -> Peers:
+        sources = neighbors(self.coords)
+        indices = torch.stack([(sources >= 0).nonzero()[:, 1], sources[sources >= 0]])
+        return self.products(self.csr(indices, len(self.coords)))
+
+    def spmm_power_law(self) -> Peers:
+        side = len(self.coords)
+        counts = side // torch.arange(1, side + 1, device=self.coords.device)
+        return self.products(self.csr(scattered(counts), side))
+
+    def spmm_blocked(self) -> Peers:
+        side = len(self.coords) // 256 + 1
+        blocks = self.csr(scattered(self.item.new_full((side,), 16)), side)
+        offsets, columns = blocks.crow_indices(), blocks.col_indices()
+        values = self.random(len(columns), 16, 16)
+        return self.products(torch.sparse_bsr_tensor(offsets, columns, values, (16 * side,) * 2))
+
+    def csr(self, indices: Tensor, side: int) -> Tensor:
+        values = self.random(indices.shape[1])
+        return torch.sparse_coo_tensor(indices, values, (side, side)).to_sparse_csr()
+
+    def products(self, matrix: Tensor) -> Peers:
+        x = self.random(matrix.shape[1], 64)
+
+        def as_csr() -> Run:
+            # int32 indices spare PyTorch a conversion in each product.
+            csr = matrix.to_sparse_coo().to_sparse_csr()
+            offsets, columns = csr.crow_indices().int(), csr.col_indices().int()
+            narrow = torch.sparse_csr_tensor(offsets, columns, csr.values(), csr.shape)
+            return lambda: narrow @ x
+
+        return {"eager": lambda: lambda: matrix @ x, "int32 CSR": as_csr}
+
     def conv_operands(self, channels: int) -> tuple[Tensor, Tensor, Tensor]:
         weight = 0.05 * self.random(channels, 3, 3, 3, channels)
         return self.random(len(self.coords), channels), weight, self.random(channels)
@@ -228,6 +269,9 @@ WORKLOADS: dict[str, Callable[[Scene], Peers]] = {
     "attention": partial(Scene.attention, lengths=(2560, 1024, 512), heads=8, head_size=64),
     "attention128": partial(Scene.attention, lengths=(4096,), heads=12, head_size=128),
     "windows": Scene.windows,
+    "spmm": Scene.spmm,
+    "spmm_power_law": Scene.spmm_power_law,
+    "spmm_blocked": Scene.spmm_blocked,
 }
 
 
@@ -244,7 +288,7 @@ def median_ms(run: Run) -> float:
 def race(name: str, ours: float, peers: Peers) -> None:
     expected = None
     for peer, prepare in peers.items():
-        line = f"{name:13} {ours:9.3f} ms  {peer:9}"
+        line = f"{name:14} {ours:9.3f} ms  {peer:9}"
         try:
             run = prepare()
             result = run()
@@ -299,7 +343,7 @@ def main() -> None:
     threads = torch.get_num_threads()
     hardware = torch.cuda.get_device_name() if device == "cuda" else f"CPU, {threads} threads"
     print(f"{hardware}; {scene.dtype}; {len(scene.coords)} voxels; PyTorch {torch.__version__}\n")
-    print(f"{'':13} {'Espalier':>12}  {'peer':9} {'its time':>12} {'speed-up':>8}")
+    print(f"{'':14} {'Espalier':>12}  {'peer':9} {'its time':>12} {'speed-up':>8}")
     for name in options.only:
         race(name, ours[name], WORKLOADS[name](scene))
 

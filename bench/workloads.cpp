@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "matrices.hpp"
+
 namespace bench {
 namespace {
 
@@ -30,6 +32,13 @@ Job window_attention(Operands& random) {
   return [=] { es::eval(es::window_attention(qkv[0], qkv[1], qkv[2], 4)); };
 }
 
+auto multiplying(es::SparseMatrix (*make)(Operands&), int channels) {
+  return [=](Operands& random) -> Job {
+    const es::SparseMatrix m = make(random);
+    return [m, x = random.dense({m.shape()[1], channels})] { es::eval(es::matmul(m, x)); };
+  };
+}
+
 }  // namespace
 
 const std::vector<Workload>& workloads() {
@@ -46,6 +55,12 @@ const std::vector<Workload>& workloads() {
        attending({2560, 1024, 512}, 8, 64)},
       {"attention128", "12 heads of 128; one item of 4,096 rows", attending({4096}, 12, 128)},
       {"windows", "attention in windows of 4x4x4, 4 heads of 32", window_attention},
+      {"spmm", "the 3x3x3 neighbour graph as CSR, times 64 channels",
+       multiplying(neighbor_graph, 64)},
+      {"spmm_power_law", "CSR whose kth row has N / k entries, times 64 channels",
+       multiplying(power_law_graph, 64)},
+      {"spmm_blocked", "BSR in blocks of 16x16, times 64 channels",
+       multiplying(blocked_matrix, 64)},
   };
   return all;
 }

@@ -7,6 +7,7 @@ endfunction()
 espalier_example(readme readme.cpp)
 espalier_example(basics basics.cpp)
 espalier_example(devices devices.cpp)
+espalier_example(graph-conv graph_conv.cpp)
 espalier_example(backbone backbone/backbone.cpp backbone/main.cpp backbone/synthetic.cpp)
 
 # Not find_package(assimp): some distributions' configuration files need packages they do not pull in.
@@ -55,6 +56,7 @@ example_test(readme "^1 kernel.*subm_conv, silu, mul, add" espalier-readme)
 example_test(readme.current "" ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:espalier-readme>
              -P ${CMAKE_CURRENT_SOURCE_DIR}/check_readme.cmake)
 example_test(basics "15 are not zero.*2, 2, 2.: .12, 14.*2, 0, 0.: .15, 16, 196, 225" espalier-basics)
+example_test(graph_conv "^1 kernel.*matmul.*linear.*relu.*mean 9" espalier-graph-conv)
 example_test(demo "" espalier-demo ${small}/bunny)
 # In each octant its face crosses the voxels 5, 6 or 7 steps from the centre: 8 (21 + 28 + 36).
 example_test(demo.octahedron "voxels +680 .*agree" espalier-demo ${samples}/octahedron.obj ${small}/shape)

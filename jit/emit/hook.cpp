@@ -62,8 +62,8 @@ Site Hook::open_pass(Scope& scope, const Site& row, std::string_view loop) {
   site.lanes = kernel_.lanes(row.width);
   site.even = site.lanes % 2 == 0 && row.width % 2 == 0;
   const std::string column = code_.name('c');
-  const std::string header = str(loop, "<", row.width, ", ", site.lanes, ">(",
-                                 scope.team, ", ES_EACH(Run<", site.lanes, ">, ", column, ") {");
+  const std::string header = str(loop, "<", row.width, ", ", site.lanes, ">(", scope.team,
+                                 ", ES_EACH(Run<", site.lanes, ">, ", column, ") {");
   Scope& pass = code_.open(scope, header, "});", "alone");
   site.column = {column, &pass};
   site.loop = loop == "window" ? nullptr : &pass;

@@ -56,8 +56,8 @@ std::string Hook::fold_blocks(int step, const BlockTerms& shape, const Site& row
   const std::string sums = code_.name('k'), tile = code_.name('t'), entry = code_.name('e');
   array = {sums + ".sums", &scope};
 
-  Scope& tiles = code_.open(scope, str(sums, ".fold([&](auto& ", tile, ") ES_INLINE {"), "});",
-                            scope.team);
+  Scope& tiles =
+      code_.open(scope, str(sums, ".fold([&](auto& ", tile, ") ES_INLINE {"), "});", scope.team);
   tiles.preamble.push_back(
       str("BlockSums<", shape.rows, ", ", shape.depth, ", ", shape.width, "> ", sums, ";"));
   Scope& loop = code_.open(tiles, indexer_.entries(step, row, entry, shape.depth), "}", scope.team);

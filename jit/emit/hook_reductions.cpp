@@ -120,7 +120,8 @@ std::string Hook::fold_rows(int step, const Reduce& node, const Site& row) {
   reduce_first(source_of(step), source.site);
   // A sparse matrix's rows have enough entries to repay keeping the whole array in registers.
   const Target& target = kernel_.target;
-  const bool unrolls = node.rows->brief && row.width <= i64{target.lanes} * target.registers * 3 / 4;
+  const bool unrolls =
+      node.rows->brief && row.width <= i64{target.lanes} * target.registers * 3 / 4;
   const Site inside = open_pass(loop, source.site, unrolls ? "unrolled" : "columns");
   const Var term = value(source_of(step), inside);
   Code::say(*inside.loop, str(array, ".put(", inside.column, ", map<", folding_op(step), ">(",

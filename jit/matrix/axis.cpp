@@ -20,9 +20,10 @@ const BufferPtr& MatrixAxis::index() const {
   return index_.get([&] {
     BufferPtr table = allocate<int>(device_, entries_);
     const i64 run = run_length(device_);
-    run_task(device_, ceil_div(entries_, run),
-             kernels::FindItems{groups().offsets->as<int>(), size_, entries_, run, table->as<int>()},
-             run);
+    run_task(
+        device_, ceil_div(entries_, run),
+        kernels::FindItems{groups().offsets->as<int>(), size_, entries_, run, table->as<int>()},
+        run);
     return table;
   });
 }

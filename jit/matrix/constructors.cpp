@@ -47,9 +47,9 @@ class IndexReader {
     const int at = fault_of(
         entries, kernels::CheckAscending{major.index()->as<int>(), minor.index()->as<int>()});
     if (at == kernels::kNoFault) return;
-    fail(op_, "a ", major_name, "'s ", minor_name, "s must be sorted and distinct, but ", major_name,
-         " ", download<int>(*major.index(), 1, at).front(), " has ", minor_name, " ", number(at),
-         " after ", number(at - 1));
+    fail(op_, "a ", major_name, "'s ", minor_name, "s must be sorted and distinct, but ",
+         major_name, " ", download<int>(*major.index(), 1, at).front(), " has ", minor_name, " ",
+         number(at), " after ", number(at - 1));
   }
 
  private:
@@ -122,8 +122,8 @@ SparseMatrix SparseMatrix::coo(const Tensor& indices, const Lazy<Tensor>& values
   constexpr std::string_view kOp = "coo";
   const Shape given = indices.shape();
   if (given.rank() != 2 || given[0] < 1 || given[0] > shape.rank()) {
-    fail(kOp, "the indices must be [sparse axes, entries], with at least one of the axes of ", shape,
-         ", but their shape is ", given);
+    fail(kOp, "the indices must be [sparse axes, entries], with at least one of the axes of ",
+         shape, ", but their shape is ", given);
   }
   const int rank = static_cast<int>(given[0]);
   PatternForm form{.order = EntryOrder::unknown, .entries = given[1]};
@@ -135,7 +135,9 @@ SparseMatrix SparseMatrix::coo(const Tensor& indices, const Lazy<Tensor>& values
   check_rows(kOp, form.entries);
   const IndexReader reader(kOp, "indices", indices, values.device());
   for (int axis = 0; axis < rank; ++axis) {
-    const std::string what = rank != 2 ? str("axis-", axis, " index") : axis == 0 ? "row" : "column";
+    const std::string what = rank != 2   ? str("axis-", axis, " index")
+                             : axis == 0 ? "row"
+                                         : "column";
     form.axes.push_back(reader.axis(what, axis * form.entries, form.entries, shape[axis]));
   }
   return {std::make_shared<MatrixPattern>(form), values};

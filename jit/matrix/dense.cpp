@@ -30,8 +30,9 @@ PatternPtr nonzero_pattern(const Tensor& dense, int rank) {
     if (width == 0) return constant(0, boolean, cells);
     const Value set =
         map(scalar_ops::not_equal, {dense.dtype(), boolean, dense.numel()}, value_of(dense), 0.0);
-    return width == 1 ? set
-                      : named(folded(set, cells, nullptr, width, Reduction::max), boolean, kToSparse);
+    return width == 1
+               ? set
+               : named(folded(set, cells, nullptr, width, Reduction::max), boolean, kToSparse);
   });
   const BufferPtr places = count_before(*buffer_of(flags), cells);
   PatternForm form{.entries = download<int>(*places, 1, cells).front()};
@@ -98,9 +99,9 @@ SparseMatrix to_sparse(const SparseTensor& x) {
   PatternForm form{.order = EntryOrder::distinct, .entries = x.rows()};
   for (int axis = 0; axis < kVoxelAxes; ++axis) {
     const BufferPtr index = allocate<int>(x.device(), form.entries);
-    run_task(x.device(), form.entries,
-             kernels::CopyIndices{buffer_of(coords)->as<int>() + axis, kVoxelAxes, index->as<int>(),
-                                  1});
+    run_task(
+        x.device(), form.entries,
+        kernels::CopyIndices{buffer_of(coords)->as<int>() + axis, kVoxelAxes, index->as<int>(), 1});
     form.axes.push_back(std::make_shared<MatrixAxis>(shape[axis], form.entries, index, axis == 0));
   }
   return {std::make_shared<MatrixPattern>(form), x.feats()};

@@ -84,7 +84,8 @@ class MatrixPattern : public PatternForm, public std::enable_shared_from_this<Ma
   Memo<std::tuple<SparseLayout, i64, i64>, Rearrangement> rearrangements_;
 };
 
-/// The entries of two patterns of one shape and block size, neither with repeats, in the first's layout.
+/// The entries of two patterns of one shape and block size, neither with repeats, in the first's
+/// layout.
 struct PatternUnion {
   PatternPtr pattern;
   /// From each entry to that of either operand, if it has one.

@@ -38,14 +38,17 @@ Value blocks_times(const SparseMatrix& m, const Value& x, const BlockTerms& shap
                         shape.of_dense()};
   const Value terms = multiplied(gather(value_of(m.values()), blocks.entries, of_block),
                                  gather(x, blocks.entries, of_dense, kMatmul), dtype);
-  return blocks.axes[0]->balanced(shape.depth).fold(terms, shape.rows * shape.width, Reduction::sum);
+  return blocks.axes[0]
+      ->balanced(shape.depth)
+      .fold(terms, shape.rows * shape.width, Reduction::sum);
 }
 
 /// `x` has rows of `width`, and so has the result.
 Value matrix_times(const SparseMatrix& m, const Value& x, i64 width, DType dtype, Reduction op) {
   if (m.nnz() == 0) return constant(op == Reduction::prod, dtype, m.shape()[0] * width);
   const BlockTerms terms{m.block_size().rows, m.block_size().columns, width};
-  const bool in_blocks = m.pattern().volume() > 1 && op == Reduction::sum && terms.size() <= kMaxWidth;
+  const bool in_blocks =
+      m.pattern().volume() > 1 && op == Reduction::sum && terms.size() <= kMaxWidth;
   return named(in_blocks ? blocks_times(m, x, terms, dtype) : entries_times(m, x, width, dtype, op),
                dtype, kMatmul);
 }
@@ -104,8 +107,8 @@ SparseMatrix sampled_matmul(const SparseMatrix& m, const Lazy<Tensor>& a, const 
     const auto along = [&](int axis, const Value& x) {
       return take_rows(x, elements.axes[axis]->lookup(), elements.entries, depth, kOp);
     };
-    const Value terms = multiplied(along(0, value_of(a)),
-                                   along(1, flipped(value_of(b), depth, shape[1])), dtype);
+    const Value terms =
+        multiplied(along(0, value_of(a)), along(1, flipped(value_of(b), depth, shape[1])), dtype);
     return named(folded(terms, elements.entries, nullptr, depth, Reduction::sum), dtype, kOp);
   }));
 }

@@ -161,8 +161,8 @@ SparseMatrix transpose(const SparseMatrix& m, int dim0, int dim1) {
   const int first = axis_of(kOp, shape, dim0, shape.rank());
   const int second = axis_of(kOp, shape, dim1, shape.rank());
   if (std::max(first, second) >= m.sparse_dim()) {
-    fail(kOp, "axis ", std::max(first, second), " is dense: only the first ", m.sparse_dim(), " of ",
-         shape, " are sparse");
+    fail(kOp, "axis ", std::max(first, second), " is dense: only the first ", m.sparse_dim(),
+         " of ", shape, " are sparse");
   }
   if (first == second) return m;
   const PatternPtr pattern = m.pattern().transposed(first, second);

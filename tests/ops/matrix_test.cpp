@@ -16,7 +16,9 @@ struct Storage {
   bool blocked() const { return layout == SparseLayout::bsr || layout == SparseLayout::bsc; }
   bool by_columns() const { return layout == SparseLayout::csc || layout == SparseLayout::bsc; }
   Matrix widen(const Matrix& m) const { return m.in_blocks(block.rows, block.columns); }
-  SparseMatrix hold(const Matrix& m) const { return es::to_sparse(upload(m.values), layout, block); }
+  SparseMatrix hold(const Matrix& m) const {
+    return es::to_sparse(upload(m.values), layout, block);
+  }
 };
 
 const std::vector<Storage> kStorages{{SparseLayout::coo},
@@ -129,7 +131,8 @@ TEST_CASE("COO has any rank, dense axes and repeats", "[matrix]") {
   CHECK(same_bits(sorted.indices(), found.indices()));
   CHECK(agrees(sorted.values(), download(found.values())));
 
-  const Array exchanged = oracle::from_coordinates(indices.take({2, 1, 0}), values.plain, {6, 9, 4, 2});
+  const Array exchanged =
+      oracle::from_coordinates(indices.take({2, 1, 0}), values.plain, {6, 9, 4, 2});
   CHECK(agrees(es::transpose(m, 0, 2).to_dense(), exchanged));
   CHECK(agrees(es::sum(m, 1),
                oracle::from_coordinates(indices.take({0, 2}), values.plain, {4, 6, 2})));
@@ -206,9 +209,9 @@ TEST_CASE("matrices multiply vectors, and from either side", "[matrix]") {
     const SparseMatrix m = storage.hold(plain);
     CHECK(agrees(es::matmul(m, vector.tensor),
                  oracle::sparse_product(plain, vector.plain.reshaped({18, 1})).reshaped({24})));
-    CHECK(agrees(es::matmul(rows.tensor, m),
-                 oracle::dense_product(rows.plain.reshaped({6, 24}), plain.values)
-                     .reshaped({2, 3, 18})));
+    CHECK(agrees(
+        es::matmul(rows.tensor, m),
+        oracle::dense_product(rows.plain.reshaped({6, 24}), plain.values).reshaped({2, 3, 18})));
     const Matrix scores = storage.widen(plain).with(oracle::dense_product(p.plain, q.plain));
     check_storage(es::sampled_matmul(m, p.tensor, q.tensor), scores, storage);
   }
@@ -283,8 +286,8 @@ TEST_CASE("bad matrices are refused", "[matrix]") {
   CHECK_REFUSED(csr({0, 1, 2}, {0x1p32, 0}), "column 4294967296");
   CHECK_REFUSED(csr({0, 0, 2}, {1, 1}), "row 1 has column 1 after 1");
   CHECK_REFUSED(csr({0, 1, 1}, {1}), "values must be [1]", "[2]");
-  CHECK_REFUSED(SparseMatrix::csc(whole_numbers({0, 2}), whole_numbers({2, 0}), two, {3, 1}),
-                "csc", "column 0 has row 0 after 2");
+  CHECK_REFUSED(SparseMatrix::csc(whole_numbers({0, 2}), whole_numbers({2, 0}), two, {3, 1}), "csc",
+                "column 0 has row 0 after 2");
   CHECK_REFUSED(SparseMatrix::csr(two, two, two, {1, 3}), "int32 or int64", "float32");
   CHECK_REFUSED(SparseMatrix::bsr(whole_numbers({0, 1}), whole_numbers({0}),
                                   upload(Array::zeros({1, 2, 2})), {2, 3}),

@@ -1,4 +1,5 @@
-// Parting groups of at most `run` members, which are brief, from long ones, which are cut into runs.
+// Parting groups of at most `run` members, which are brief, from long ones, which are cut into
+// runs.
 #pragma once
 
 #include "kernels/task.hpp"
