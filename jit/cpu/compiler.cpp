@@ -1,6 +1,9 @@
 #include "cpu/compiler.hpp"
 
 #include <dlfcn.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include <algorithm>
 #include <vector>
@@ -34,21 +37,22 @@ std::string why_no_compiler() {
 /// Contraction is off so that bits do not depend on what is fused; kernels write their own FMAs.
 /// They link nothing: the few libm functions that they call are already in the process.
 std::vector<std::string> kernel_flags(const InstructionSet& set) {
-  return {set.flag,
-          "-std=c++17",
-          "-O2",
-          "-fwrapv",
-          "-fPIC",
-          "-ffp-contract=off",
-          "-fno-math-errno",
-          "-shared",
-          "-nostdlib",
-          "-fno-exceptions",
-          "-fno-trapping-math",
-          "-pipe",
-          "-w",
-          "-fno-stack-protector",
-          "-fvisibility=hidden"};
+  std::vector<std::string> flags{"-std=c++17",
+                                 "-O2",
+                                 "-fwrapv",
+                                 "-fPIC",
+                                 "-ffp-contract=off",
+                                 "-fno-math-errno",
+                                 "-shared",
+                                 "-nostdlib",
+                                 "-fno-exceptions",
+                                 "-fno-trapping-math",
+                                 "-pipe",
+                                 "-w",
+                                 "-fno-stack-protector",
+                                 "-fvisibility=hidden"};
+  flags.insert(flags.begin(), set.flags.begin(), set.flags.end());
+  return flags;
 }
 
 /// Unlike clang, GCC does not interleave a row's independent chains of instructions unless asked.
@@ -105,6 +109,14 @@ void* compile_function(const Command& compiler, std::vector<std::string> flags,
   return function != nullptr ? function : open_copy(*binary, name);
 }
 
+#ifdef __x86_64__
+/// Older compilers' `__builtin_cpu_supports` does not know it.
+bool has_avx_vnni() {
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) != 0 && (eax & 1u << 4) != 0;
+}
+#endif
+
 }  // namespace
 
 InstructionSet choose_instruction_set() {
@@ -114,12 +126,21 @@ InstructionSet choose_instruction_set() {
                     __builtin_cpu_supports("bmi2");
   if (avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512vl")) {
-    usable.push_back({"avx512", "-march=x86-64-v4", {false, 16, 32}});
+    if (__builtin_cpu_supports("avx512vnni")) {
+      usable.push_back({"avx512vnni", {"-march=x86-64-v4", "-mavx512vnni"}, {false, 16, 32}});
+    }
+    usable.push_back(
+        {"avx512", {"-march=x86-64-v4"}, {.lanes = 16, .registers = 32, .dot_products = 2}});
   }
-  if (avx2) usable.push_back({"avx2", "-march=x86-64-v3", {false, 8, 16}});
-  usable.push_back({"generic", "-march=x86-64", {false, 4, 16}});
+  if (avx2 && has_avx_vnni()) {
+    usable.push_back({"avxvnni", {"-march=x86-64-v3", "-mavxvnni"}, {false, 8, 16}});
+  }
+  if (avx2)
+    usable.push_back(
+        {"avx2", {"-march=x86-64-v3"}, {.lanes = 8, .registers = 16, .dot_products = 2}});
+  usable.push_back({"generic", {"-march=x86-64"}, {false, 4, 16}});
 #else
-  usable.push_back({"generic", "-mtune=generic", {false, 4, 32}});
+  usable.push_back({"generic", {"-mtune=generic"}, {false, 4, 32}});
 #endif
   const std::string wanted = environment("ESPALIER_CPU");
   if (wanted.empty() && !find_compiler()) {

@@ -2,13 +2,15 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "emit/target.hpp"
 
 namespace espalier::detail {
 
 struct InstructionSet {
-  std::string name, flag;
+  std::string name;
+  std::vector<std::string> flags;
   Target target;
 };
 

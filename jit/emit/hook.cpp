@@ -197,7 +197,12 @@ Var Hook::swap_pairs(int step, const Site& site) {
   return code_.let('v', str("swap_pairs(", source, ")"), {source});
 }
 
-Var Hook::compute(int, const Contract&, const Site& site) { return read_sums(site); }
+Var Hook::compute(int step, const Contract&, const Site& site) {
+  Var sums = read_sums(site);
+  if (is_floating(kernel_.program.node(step).dtype)) return sums;
+  // Skeletons pass all sums along as the bits of floats.
+  return code_.let('v', str("view<int>(", sums, ")"), {sums});
+}
 
 Var Hook::compute(int, const Attend&, const Site& site) { return read_sums(site); }
 

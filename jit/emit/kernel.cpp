@@ -88,6 +88,11 @@ std::string product_facts(KernelContext& kernel, const Contract& product, const 
           flag("kGathers", gathers), constant("kSpan", segments ? product.rows->span : 0),
           flag("kOrdered", ordered), flag("kDirect", direct),
           "  ES_FN static Operands operands(const Args& a) { return {", join(operands), "}; }\n");
+  if (!is_floating(dtype)) {
+    const bool shifted = product.source_zero != 0;
+    facts += str(flag("kShifted", shifted), "  ES_FN static int zero(const Args& a) { return ",
+                 argument_if(shifted, {step, Part::zero}, "0"), "; }\n");
+  }
   if (!kernel.target.cuda || product.depthwise()) return facts;
 
   const bool splits = tiling.split.shares > 1;
@@ -134,7 +139,8 @@ Parts product_parts(KernelContext& kernel, const Contract& product, int choice) 
     members += "  }\n";
   }
   if (product.depthwise()) return {"Depthwise", "depthwise", tiling, members};
-  if (!kernel.target.cuda && product.dense()) return {"Linear", "linear", tiling, members};
+  if (!kernel.target.cuda && product.dense() && is_floating(operands))
+    return {"Linear", "linear", tiling, members};
   return {"Product", "product", tiling, members, int(tilings.size())};
 }
 

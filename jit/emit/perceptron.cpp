@@ -27,7 +27,8 @@ bool suits_perceptron(const Program& program, const Fusion& fusion, const Target
   const DType operands = operands_of(program, fusion.heavy, target);
   const KernelContext kernel{program, fusion, target};
   // Lanes divide the width, so the last test asks for all three in whole runs.
-  return target.architecture >= 80 && operands != float32 &&
+  return target.architecture >= 80 && size_of(operands) == 2 && !up.semi_structured &&
+         !down.semi_structured &&
          operands == operands_of(program, fusion.followers.front(), target) &&
          std::max(up.source_width, down.width) <= kWidest && up.width <= kWidestHidden &&
          kernel.lanes(up.source_width | up.width | down.width) == kRun;

@@ -22,14 +22,21 @@ i64 count_bands(const Contract& product, i64 least_in, i64 least_out, i64 step) 
   return 1;
 }
 
-Tiling tile_cpu_product(const Target& target, const Contract& product) {
-  const i64 bands = count_bands(product, 1, target.lanes, 1);
+Tiling tile_cpu_product(const Target& target, const Contract& product, DType operands) {
+  // The inputs in each 32-bit word.
+  const i64 together = operands == float32 ? 1 : target.dot_products;
+  const std::string terms =
+      together == 1 ? "FloatTerms"
+                    : str(together == 2 ? "PairTerms<" : "ByteTerms<", type_name(operands), ">");
+  const i64 bands = count_bands(product, 1, target.lanes, together);
   // The register block: `vectors` of weights, one broadcast, and all the rest for sums. Each of
   // its rows also takes an address register, of which there are about a dozen.
   const i64 vectors = panel_vectors(target, product.width / bands);
-  const i64 block_rows = std::min<i64>((target.registers - vectors - 1) / vectors, 10);
+  // Pairs need one more, for their products.
+  const i64 spare = together == 2 ? 2 : 1;
+  const i64 block_rows = std::min<i64>((target.registers - vectors - spare) / vectors, 10);
   const i64 panel = vectors * target.lanes, padded = bands * round_up(product.width / bands, panel);
-  const i64 staged = round_up(product.source_width, target.lanes);
+  const i64 staged = round_up(ceil_div(product.source_width, together), target.lanes);
 
   // Sums and staged rows stay in L2. A long tile keeps each tap's blocks full and its weights hot.
   const i64 budget = product.taps() > 1 ? 192 << 10 : 96 << 10;
@@ -38,8 +45,9 @@ Tiling tile_cpu_product(const Target& target, const Contract& product) {
   const i64 slots = rows + 32;
   const auto scratch = static_cast<std::size_t>(slots * ((padded + staged) * 4 + 8));
   return {{.rows = rows, .scratch_bytes = scratch},
-          str(rows, ", ", slots, ", ", block_rows, ", ", vectors),
-          {panel, product.source_width / bands, bands}};
+          str(terms, ", ", join(std::vector{rows, slots, block_rows, vectors})),
+          {panel, round_up(product.source_width / bands, together), bands, operands,
+           together > 1 ? together : 0}};
 }
 
 Tiling tile_cpu_depthwise(const Target& target, const Contract& product) {
@@ -111,16 +119,15 @@ class CudaTilings {
   };
 
   static constexpr std::size_t kMostShapes = 4;
-  static constexpr i64 kMostWarps = 8, kMostShares = 16, kShallowestBytes = 32;
+  static constexpr i64 kMostWarps = 8, kMostShares = 16;
   /// What the driver keeps of a multiprocessor's shared memory for each block.
   static constexpr i64 kReservedBytes = 1024;
 
   /// A step takes 128, 64 or 32 bytes of each row: the most that pads the row by little.
   i64 deepest() const {
-    const i64 shallowest = kShallowestBytes / element_;
-    // A prologue's team is within a warp, and takes an odd row one column to a thread.
-    i64 depth = in_ % 2 == 0 ? 4 * shallowest : kWarp;
-    while (8 * round_up(in_, depth) > 9 * round_up(in_, shallowest)) depth /= 2;
+    // A prologue's team is within a warp.
+    i64 depth = std::min(128 / element_, kWarp * form_.in_lanes);
+    while (8 * round_up(in_, depth) > 9 * round_up(in_, shallowest_)) depth /= 2;
     return depth;
   }
 
@@ -133,7 +140,7 @@ class CudaTilings {
       // A warp takes at most 64 rows, and a block has four warps if its tile is large enough.
       const i64 down =
           std::max(rows / 64, std::min(rows / kFragmentRows, ceil_pow2(ceil_div(4, across_))));
-      for (i64 depth = deepest(); depth * element_ >= kShallowestBytes; depth /= 2) {
+      for (i64 depth = deepest(); depth >= shallowest_; depth /= 2) {
         const i64 most = !asynchronous ? 2 : depth * element_ == 128 ? 3 : 4;
         for (i64 stages = most; stages >= (asynchronous ? 3 : 2); --stages) {
           const Shape shape{rows, depth, stages, down};
@@ -150,7 +157,7 @@ class CudaTilings {
   std::vector<Shape> ranked() const {
     std::vector<Shape> shapes = fitting();
     std::ranges::stable_sort(shapes, {}, [&](const Shape& shape) {
-      const bool thin = shape.depth * element_ == kShallowestBytes;
+      const bool thin = shape.depth * element_ == 32;
       return std::tuple(thin, shape.rows < 64, !leaves_room(shape));
     });
     return shapes;
@@ -167,9 +174,15 @@ class CudaTilings {
     return shape;
   }
 
+  /// Compressed, half of them are left, with two bits for each.
+  i64 weight_bytes(const Shape& shape) const {
+    return panel_ * shape.depth * element_ * (compressed_ ? 9 : 16) / 16;
+  }
+
   i64 shared_bytes(const Shape& shape) const {
-    const i64 operands = shape.stages * (shape.rows + panel_) * shape.depth * element_ +
-                         table_bytes(product_, shape.rows);
+    const i64 operands =
+        shape.stages * (shape.rows * shape.depth * element_ + weight_bytes(shape)) +
+        table_bytes(product_, shape.rows);
     const i64 sums = sums_bytes(shape.rows, held_);
     return (passes_ > 1 ? operands + sums : std::max(operands, sums)) + 4 * shape.rows;
   }
@@ -185,32 +198,41 @@ class CudaTilings {
 
   Tiling tiling(const Shape& shape) const {
     const i64 bytes = shared_bytes(shape);
-    const std::string stage = str("Stage<", type_name(form_.operands), ", ",
-                                  join(std::vector{shape.rows, panel_, shape.depth}), ">");
-    const std::string engine =
-        str(half_ ? "TensorCores<" : "FloatCores<", stage, ", ", shape.down, ", ", across_, ">");
+    const std::string stage =
+        str("Stage<", type_name(form_.operands), ", ",
+            join(std::vector{shape.rows, panel_, shape.depth, weight_bytes(shape)}), ">");
+    const char* cores = compressed_     ? "Sparse"
+                        : element_ == 1 ? "Integer"
+                        : element_ == 2 ? "Tensor"
+                                        : "Float";
+    const std::string engine = str(cores, "Cores<", stage, ", ", shape.down, ", ", across_, ">");
     const i64 team = team_size(std::min(held_, product_.width), form_.out_lanes);
     return {{shape.rows, bands_ / passes_ * ceil_div(out_, panel_),
              int(kWarp * shape.down * across_), std::size_t(bytes)},
             str(engine, ", ", join(std::vector<i64>{shape.stages, form_.in_lanes, team, bytes})),
-            {panel_, round_up(in_, shape.depth), bands_, form_.operands},
+            {panel_, round_up(in_, shape.depth), bands_, form_.operands, element_ == 1 ? 16 : 0,
+             compressed_},
             {most_shares(shape), shape.rows * held_}};
   }
 
   const Target& target_;
   const ProductForm& form_;
   const Contract& product_ = form_.product;
-  bool half_ = form_.operands != float32;
-  i64 element_ = half_ ? 2 : 4;
+  bool tensor_cores_ = form_.operands != float32;
+  i64 element_ = i64(size_of(form_.operands));
+  bool compressed_ = product_.semi_structured && element_ == 2 && target_.architecture >= 80;
+  /// The inputs of one `mma`, or as many bytes of floats.
+  i64 shallowest_ = compressed_ ? 32 : 32 / element_;
   /// Bands start on whole chunks and runs. Tensor cores do a narrow band's padding for nothing.
-  i64 bands_ = count_bands(product_, half_ ? 32 : 16, half_ ? 32 : 16, 8);
+  i64 bands_ = count_bands(product_, tensor_cores_ ? 32 : 16, tensor_cores_ ? 32 : 16,
+                           element_ == 1 ? 16 : 8);
   i64 in_ = product_.source_width / bands_, out_ = product_.width / bands_;
   bool whole_rows_ = product_.width <= target_.widest_product();
   i64 passes_ = whole_rows_ ? bands_ : 1;
   /// A row that no block holds whole is cut evenly, into panels of up to 128 columns.
   i64 columns_ = whole_rows_ ? out_ : ceil_div(out_, ceil_div(out_, 128));
   /// Warps along the columns. Registers allow a warp 64 by 64 sums, or on FMAs 64 by 32.
-  i64 across_ = ceil_div(columns_, half_ ? 64 : 32);
+  i64 across_ = ceil_div(columns_, tensor_cores_ ? 64 : 32);
   i64 panel_ = round_up(columns_, 16 * across_);
   /// The columns of a block's sums.
   i64 held_ = passes_ > 1 ? product_.width : panel_;
@@ -224,6 +246,7 @@ DType tensor_core_type(const Target& target, DType dtype) {
 }
 
 DType operand_type(const Target& target, const Contract& product, DType source, DType weight) {
+  if (!is_floating(source)) return source;
   return product.depthwise() || source != weight ? float32 : tensor_core_type(target, source);
 }
 
@@ -233,8 +256,9 @@ std::vector<Tiling> tile_product(const Target& target, const ProductForm& form) 
                         : tile_cpu_depthwise(target, form.product)};
   }
   if (target.cuda) return CudaTilings(target, form).list();
-  if (form.product.dense()) return {tile_cpu_linear(target, form.product, form.whole_rows)};
-  return {tile_cpu_product(target, form.product)};
+  if (form.product.dense() && form.operands == float32)
+    return {tile_cpu_linear(target, form.product, form.whole_rows)};
+  return {tile_cpu_product(target, form.product, form.operands)};
 }
 
 }  // namespace espalier::detail

@@ -20,7 +20,8 @@ struct ProductForm {
 /// `dtype` if the target has tensor cores for it, or else float32.
 DType tensor_core_type(const Target& target, DType dtype);
 
-/// The half type of both operands, if the target has tensor cores for it, or else float32.
+/// The half type of both operands, if the target has tensor cores for it, or else float32. Integers
+/// are multiplied as the source has them, by an int8 weight.
 DType operand_type(const Target& target, const Contract& product, DType source, DType weight);
 
 /// The rule's choice, and then the others that are worth timing.

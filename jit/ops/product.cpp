@@ -2,6 +2,7 @@
 
 #include "espalier/core/config.hpp"
 #include "espalier/ops/arithmetic.hpp"
+#include "ops/quantize.hpp"
 #include "space/children.hpp"
 #include "space/neighbors.hpp"
 #include "space/pairs.hpp"
@@ -34,6 +35,21 @@ Value gather_and_scatter(std::string_view op, const Value& x, const Value& weigh
   return converted(
       reduce(terms, rows, {pairs.of_row.relation(), how.width, &scalar_ops::add, 0}, "scatter"),
       dtype);
+}
+
+Value sums_of_product(std::string_view op, const Value& x, Value weight, i64 rows, DType dtype,
+                      Contract how) {
+  if (Value sums = integer_product(op, x, weight, rows, how)) return sums;
+  if (const Map* mark = weight->as<Map>(); mark != nullptr && mark->op == &kSemiStructured) {
+    weight = weight->operands[0];
+    // It may have been reshaped since.
+    how.semi_structured = how.dense() && how.source_width % 4 == 0;
+  }
+  // A depthwise convolution has no product to batch.
+  if (how.rows && !how.depthwise() && config::conv_algorithm() == ConvAlgorithm::gather_scatter) {
+    return gather_and_scatter(op, x, weight, rows, dtype, std::move(how));
+  }
+  return contract(x, std::move(weight), rows, dtype, std::move(how), op);
 }
 
 }  // namespace
@@ -73,14 +89,10 @@ Value lower_product(std::string_view op, RelationPtr rows, const Type& result, c
   const i64 size = result.shape.numel(), source_width = x.type.shape[-1];
   if (size == 0) return input(nullptr, result.dtype, 0);
   const i64 groups = source_width > 0 ? source_width / weight.type.shape[-1] : 1;
-  const Contract how{std::move(rows), width, source_width, groups};
-  // A depthwise convolution has no product to batch.
-  const bool scatters =
-      how.rows && !how.depthwise() && config::conv_algorithm() == ConvAlgorithm::gather_scatter;
-  Value sums = source_width == 0 ? constant(0, result.dtype, size)
-               : scatters
-                   ? gather_and_scatter(op, x.value, weight.value, size / width, result.dtype, how)
-                   : contract(x.value, weight.value, size / width, result.dtype, how, op);
+  Value sums = source_width == 0
+                   ? constant(0, result.dtype, size)
+                   : sums_of_product(op, x.value, weight.value, size / width, result.dtype,
+                                     {std::move(rows), width, source_width, groups});
   return bias.value ? scale_and_shift(std::move(sums), nullptr, bias.value, result, "bias") : sums;
 }
 

@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "kernels/pack.hpp"
+#include "runtime/narrow_weights.hpp"
 #include "runtime/tasks.hpp"
 
 namespace espalier::detail {
 namespace {
 
 BufferPtr pack(const Buffer& weight, DType dtype, const Contract& product, const Packing& packing) {
+  if (packing.together > 0) return pack_integers(weight, dtype, product, packing);
+  if (packing.compressed) return pack_semi_structured(weight, product, packing);
   using From = kernels::PackWeight::From;
   const Device device = weight.device;
   const i64 columns = packing.bands * round_up(product.width / packing.bands, packing.panel);
@@ -39,7 +42,7 @@ BufferPtr pack(const Buffer& weight, DType dtype, const Contract& product, const
 const Buffer& packed_weight(const Buffer& weight, DType dtype, const Contract& product,
                             const Packing& packing) {
   const u64 key = mix(product.width, product.taps(), product.groups, product.stacked, packing.panel,
-                      packing.depth, packing.bands, packing.dtype);
+                      packing.depth, packing.bands, packing.dtype, packing.compressed);
   return *weight.repacked.get(key, [&] { return pack(weight, dtype, product, packing); });
 }
 

@@ -160,6 +160,7 @@ bool Scheduler::follow(int step, const Contract& node) {
   const int source = operands(step)[0], owner = summary(source).owner;
   const i64 most = target_.most_follower_weights();
   if (most == 0 || !node.dense() || owner < 0 || kernels_[owner].closed()) return false;
+  if (!is_floating(program_.node(step).dtype)) return false;
   Kernel& kernel = kernels_[owner];
   const Contract* leader = program_.node(kernel.fusion.heavy).as<Contract>();
   if (leader == nullptr || leader->depthwise()) return false;

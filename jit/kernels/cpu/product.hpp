@@ -1,4 +1,4 @@
-// Convolutions on the CPU.
+// Convolutions, and all products of integers, on the CPU.
 //
 // A block takes a tile of output rows, whose sums stay in L2. For each tap it lists the rows that
 // have a source, and multiplies them a register block at a time. A row's terms are added in the
@@ -6,26 +6,32 @@
 #pragma once
 
 #include "kernels/cpu/chain.hpp"
+#include "kernels/cpu/terms.hpp"
 
 namespace espalier::kernels {
 
 /// A register block is `BlockRows` rows by `Vectors` vectors. `Slots` is `TileRows` and some spare.
-template <class Statement, int TileRows, int Slots, int BlockRows, int Vectors>
+/// Rows of the source and of the weight are counted in the words of `Terms`.
+template <class Statement, class Terms, int TileRows, int Slots, int BlockRows, int Vectors>
 struct Product {
   using Followers = typename Statement::Followers;
-  static constexpr int kIn = Statement::kIn, kBands = Statement::kBands;
+  using Source = typename Terms::Source;
+  using Word = typename Terms::Word;
+  static constexpr bool kIntegers = is_same<Word, int>, kInPlace = Statement::kDirect && !kIntegers;
+  static constexpr int kIn = (Statement::kIn + Terms::kInputs - 1) / Terms::kInputs,
+                       kBands = Statement::kBands;
   static constexpr int kBandIn = kIn / kBands, kBandOut = Statement::kOut / kBands;
   static constexpr int kPanel = Vectors * kLanes;
   static constexpr int kPanels = (kBandOut + kPanel - 1) / kPanel;
   static constexpr int kBandPitch = kPanels * kPanel, kSumsPitch = kBands * kBandPitch;
   static constexpr int kStagedPitch = (kIn + kLanes - 1) / kLanes * kLanes;
-  static constexpr int kPitch = Statement::kDirect ? kIn : kStagedPitch;
+  static constexpr int kPitch = kInPlace ? kIn : kStagedPitch;
   /// A slice of a panel this deep stays in L1 while the rows stream past it.
   static constexpr int kDepth = smaller(kBandIn, 8192 / kPanel);
 
   struct Scratch {
     float sums[Slots][kSumsPitch];
-    float staged[Slots][kStagedPitch];
+    Word staged[Slots][kStagedPitch];
     [[no_unique_address]] typename Followers::Held held;
     /// Pair i adds source row `from[i]` to the tile's row `to[i]`.
     int from[Slots], to[Slots];
@@ -49,7 +55,8 @@ struct Product {
         Statement::expect(a, operands.order[position]);
         const i64 next = smaller(position + TileRows, a.rows - 1);
         if constexpr (Statement::kDirect) {
-          prefetch_row<kIn>(static_cast<const float*>(operands.input), operands.order[next]);
+          prefetch_row<Statement::kIn>(static_cast<const Source*>(operands.input),
+                                       operands.order[next]);
         }
         // A line holds 16 positions of one tap, so each position stands for a few taps.
         ES_UNROLL
@@ -95,28 +102,27 @@ struct Product {
   }
 
   template <int Depth>
-  ES_FN static void multiply_block(const float* input, const int* from, const int* to,
-                                   const float* weight, float* sums) {
-    const float* rows[BlockRows];
-    Vec<float> block[BlockRows][Vectors];
+  ES_FN static void multiply_block(const Word* input, const int* from, const int* to,
+                                   const Word* weight, float* sums) {
+    const Word* rows[BlockRows];
+    Vec<Word> block[BlockRows][Vectors];
     ES_UNROLL
     for (int i = 0; i < BlockRows; ++i) {
       rows[i] = input + i64(from[i]) * kPitch;
       ES_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        block[i][v] = read<float, kLanes>(sums + i64(to[i]) * kSumsPitch + v * kLanes);
+        block[i][v] = read<Word, kLanes>(sums + i64(to[i]) * kSumsPitch + v * kLanes);
       }
     }
 #pragma GCC unroll 2
     for (i64 k = 0; k < Depth; ++k) {
-      Vec<float> w[Vectors];
+      Vec<Word> w[Vectors];
       ES_UNROLL
-      for (int v = 0; v < Vectors; ++v)
-        w[v] = read<float, kLanes>(weight + k * kPanel + v * kLanes);
+      for (int v = 0; v < Vectors; ++v) w[v] = read<Word, kLanes>(weight + k * kPanel + v * kLanes);
       ES_UNROLL
       for (int i = 0; i < BlockRows; ++i) {
         ES_UNROLL
-        for (int v = 0; v < Vectors; ++v) block[i][v] = fma(rows[i][k], w[v], block[i][v]);
+        for (int v = 0; v < Vectors; ++v) block[i][v] = Terms::add(rows[i][k], w[v], block[i][v]);
       }
     }
     ES_UNROLL
@@ -130,8 +136,8 @@ struct Product {
 
   /// All pairs times one slice of one panel.
   template <int Depth, class Ahead>
-  __attribute__((noinline)) static void multiply(const float* input, const Scratch& s, int count,
-                                                 const float* weight, float* sums, Ahead& ahead) {
+  __attribute__((noinline)) static void multiply(const Word* input, const Scratch& s, int count,
+                                                 const Word* weight, float* sums, Ahead& ahead) {
     for (int pair = 0; pair < count; pair += BlockRows) {
       ahead.step();
       ES_UNROLL
@@ -146,15 +152,46 @@ struct Product {
   }
 
   template <class Args>
-  ES_FN static void add_tap(const Args& a, const float* weight, Scratch& s, int count,
-                            Lookahead<Args>& ahead) {
-    const auto* input = static_cast<const float*>(Statement::operands(a).input);
-    if constexpr (!Statement::kDirect) {
+  ES_FN static void stage_pair(const Args& a, int pair, int count, Scratch& s) {
+    if constexpr (!kIntegers) {
+      Statement::start(a, s.from[pair], Team{}, s.staged[pair]);
+    } else if constexpr (Statement::kDirect) {
+      constexpr int kAhead = 8;
+      const auto* input = static_cast<const Source*>(Statement::operands(a).input);
+      prefetch_row<Statement::kIn>(input, s.from[smaller(pair + kAhead, count - 1)]);
+      Terms::sink(s.staged[pair], Statement::zero(a))
+          .template copy<Statement::kIn>(input + i64(s.from[pair]) * Statement::kIn);
+    } else {
+      Statement::start(a, s.from[pair], Team{}, Terms::sink(s.staged[pair], Statement::zero(a)));
+    }
+  }
+
+  /// Bytes are staged with their zero point still in them, and `totals` says what that adds.
+  ES_FN static void take_away(int zero, const int* totals, Scratch& s, int count) {
+    for (int i = 0; zero != 0 && i < count; ++i) {
+      float* sums = s.sums[s.to[i]];
+#pragma GCC unroll 4
+      for (int c = 0; c < kSumsPitch; c += kLanes) {
+        write<kLanes>(sums + c, read<int, kLanes>(sums + c) - zero * read<int, kLanes>(totals + c));
+      }
+    }
+  }
+
+  template <class Args>
+  ES_FN static void add_tap(const Args& a, i64 tap, Scratch& s, int count, Lookahead<Args>& ahead) {
+    const auto* packed = static_cast<const Word*>(Statement::operands(a).weight);
+    const Word* weight = packed + tap * kBandIn * kSumsPitch;
+    const auto* input = static_cast<const Word*>(Statement::operands(a).input);
+    if constexpr (!kInPlace) {
       for (int i = 0; i < count; ++i) {
-        Statement::start(a, s.from[i], Team{}, s.staged[i]);
+        stage_pair(a, i, count, s);
         s.from[i] = i;
       }
       input = s.staged[0];
+    }
+    if constexpr (Terms::kInputs == 4) {
+      const int* totals = packed + (i64(Statement::kTaps) * kBandIn + tap) * kSumsPitch;
+      take_away(Statement::zero(a) - Terms::kShift, totals, s, count);
     }
     // The last block is filled up with pairs that add to a spare row.
     for (int i = count; i < count + 2 * BlockRows; ++i) {
@@ -162,7 +199,7 @@ struct Product {
       s.to[i] = TileRows;
     }
     for (int panel = 0; panel < kBands * kPanels; ++panel, weight += i64(kBandIn) * kPanel) {
-      const float* band = input + panel / kPanels * kBandIn;
+      const Word* band = input + panel / kPanels * kBandIn;
       float* sums = s.sums[0] + panel * kPanel;
       int k = 0;
       for (; k + kDepth <= kBandIn; k += kDepth) {
@@ -193,8 +230,7 @@ struct Product {
       } else {
         for (int r = 0; r < rows; ++r) s.from[r] = int(first) + (s.to[r] = r);
       }
-      const auto* weight = static_cast<const float*>(operands.weight);
-      if (count > 0) add_tap(a, weight + i64(tap) * kBandIn * kSumsPitch, s, count, ahead);
+      if (count > 0) add_tap(a, tap, s, count, ahead);
     }
     // The epilogue sees no padding between the bands.
     for (int r = 0; kBandPitch != kBandOut && r < rows; ++r) {

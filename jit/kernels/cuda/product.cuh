@@ -6,7 +6,9 @@
 #pragma once
 
 #include "kernels/cuda/product/float_cores.cuh"
+#include "kernels/cuda/product/integer_cores.cuh"
 #include "kernels/cuda/product/loader.cuh"
+#include "kernels/cuda/product/sparse_cores.cuh"
 #include "kernels/cuda/product/sums.cuh"
 #include "kernels/cuda/product/tensor_cores.cuh"
 
@@ -45,6 +47,8 @@ struct Product {
   /// An epilogue that takes whole rows needs one block to do all the bands, one after another.
   static constexpr int kPasses = Statement::kWholeRows ? kBands : 1;
 
+  static constexpr bool kIntegers = sizeof(typename Stage::Element) == 1;
+
   using TileTaps = Taps<Statement, kRows>;
   using TileSums = Sums<kRows, kPasses == 1 ? kPanel : Statement::kOut, kThreads>;
 
@@ -76,12 +80,33 @@ struct Product {
     u32 share, shares;
   };
 
+  /// Absent rows are staged as zeros, so the source's zero point cannot be taken from the weight's
+  /// sum over all taps. Each row loses what it adds at the taps that the row has.
+  template <class Args>
+  ES_FN static void take_zero_away(const Args& a, const Work& work, int first_tap,
+                                   const TileTaps& taps, Engine& engine) {
+    const auto term = [&](int tap, int column) {
+      const int within = smaller(first_tap + tap, Statement::kTaps - 1);
+      return u32(-Statement::zero(a)) *
+             StepLoader::totals(a, within, work.band, work.panel)[column];
+    };
+    if constexpr (Statement::kGathers) {
+      engine.add_per_tap(taps.sources, term);
+    } else {
+      engine.add_to_all(term);
+    }
+  }
+
   /// Adds this block's share of the round of taps that starts at `first_tap`.
   template <class Args>
   ES_FN static void add_round(const Args& a, const Work& work, int first_tap, Inputs& in,
                               Engine& engine) {
     const u32 present = in.taps.find(a, work.first, first_tap);
     if (Statement::kGathers) engine.expect(in.taps.of_fragment);
+    if constexpr (kIntegers) {
+      if (Statement::kShifted && work.share == 0)
+        take_zero_away(a, work, first_tap, in.taps, engine);
+    }
     const u32 all = __popc(present) * kSlices;
     const int first = u64(all) * work.share / work.shares;
     const int steps = int(u64(all) * (work.share + 1) / work.shares) - first;
@@ -136,7 +161,8 @@ struct Product {
       });
     }
     __syncthreads();
-    if (shares > 1 && !shared.sums.merge(sharing, tile, work.share, rows)) return;
+    if (shares > 1 && !shared.sums.template merge<kIntegers>(sharing, tile, work.share, rows))
+      return;
     shared.sums.template finish<Statement>(a, shared.results, rows,
                                            Team<FinishTeam>{first_column, last_column});
   }

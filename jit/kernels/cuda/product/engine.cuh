@@ -5,7 +5,7 @@
 //   multiply(stage, tap)        adds a stage, for the tap with that bit
 //   for_each(f)                 calls f(row, column, sums) for each `Piece` of the thread's sums
 //
-// The rest of a product does not know which it has, so `wgmma` would be a third.
+// The rest of a product does not know which it has, so `wgmma` would be one more.
 #pragma once
 
 #include "kernels/cuda/product/stage.cuh"

@@ -25,7 +25,7 @@ class Loader {
   using T = typename Stage::Element;
   static constexpr int kBands = Statement::kBands, kIn = Statement::kIn / kBands;
   static constexpr int kDepth = Stage::kDepth, kChunks = Stage::kChunks;
-  static constexpr int kRowChunks = Stage::kRows * kChunks, kWeightChunks = Stage::kPanel * kChunks;
+  static constexpr int kRowChunks = Stage::kRows * kChunks, kWeightChunks = Stage::kWeightChunks;
 
  public:
   static constexpr int kSlices = pieces(kIn, kDepth);
@@ -51,6 +51,15 @@ class Loader {
     if constexpr (Statement::kDirect) {
       input_ = pinned(static_cast<const T*>(operands.input) + band_start_ + own_column());
     }
+  }
+
+  /// What follows an 8-bit weight: the sum of each column of the panel, for one tap.
+  template <class Args>
+  ES_FN static const int* totals(const Args& a, int tap, int band, int panel) {
+    constexpr i64 kAll = i64(Statement::kTaps) * kBands * kPanels * kSlices * kWeightChunks;
+    const auto* end = static_cast<const Chunk*>(Statement::operands(a).weight) + kAll;
+    return reinterpret_cast<const int*>(end) +
+           ((i64(tap) * kBands + band) * kPanels + panel) * Stage::kPanel;
   }
 
   /// Starts a slice for the round's `tap`, whose source rows are `sources`, on its way to a stage.

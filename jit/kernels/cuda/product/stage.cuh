@@ -23,16 +23,17 @@ ES_FN const T* pinned(const T* pointer) {
 }
 
 /// `Depth` columns of a tile's source rows, and the weights that they meet.
-template <class T, int Rows, int Panel, int Depth>
+template <class T, int Rows, int Panel, int Depth, int WeightBytes = Panel* Depth * sizeof(T)>
 struct Stage {
   using Element = T;
   static constexpr int kRows = Rows, kPanel = Panel, kDepth = Depth;
   static constexpr int kPerChunk = sizeof(Chunk) / sizeof(T), kChunks = Depth / kPerChunk;
+  static constexpr int kWeightChunks = WeightBytes / sizeof(Chunk);
   static_assert(kChunks == 2 || kChunks == 4 || kChunks == 8);
 
   Chunk rows[Rows * kChunks];
   /// As they are packed, which needs no swizzle. See `Packing`.
-  Chunk weights[Panel * kChunks];
+  Chunk weights[kWeightChunks];
 
   /// Where chunk `index`, counted row by row, is in `rows`. The swizzle spreads the same chunk of
   /// eight adjacent rows over all the banks.
@@ -56,7 +57,7 @@ struct Stage {
       if constexpr (kBytes >= 4) {
         *reinterpret_cast<Words<kBytes>*>(to) = bit_cast<Words<kBytes>>(piece);
       } else {
-        *to = piece.lanes[0];
+        *reinterpret_cast<Vec<T, kPiece>*>(to) = piece;
       }
     }
   }

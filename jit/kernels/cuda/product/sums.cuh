@@ -1,5 +1,5 @@
-// A tile's float32 sums in shared memory, on their way from the threads that made them to an
-// epilogue that sees whole rows.
+// A tile's sums in shared memory, on their way from the threads that made them to an epilogue that
+// sees whole rows. Those of integers travel as the bits of floats.
 #pragma once
 
 #include "kernels/cuda/product/tile.cuh"
@@ -57,6 +57,7 @@ struct Sums {
   /// Split-K. Each block that shares the tile leaves its sums in global memory. The last to arrive
   /// adds them all in the order of their shares, so the bits do not depend on which that is, and
   /// it alone is told to go on.
+  template <bool Integers>
   ES_FN bool merge(const Sharing& sharing, u32 tile, u32 share, int rows) {
     constexpr int kQuads = Columns / 4, kAll = Rows * kQuads;
     const auto own = [&](u32 i) {
@@ -77,6 +78,9 @@ struct Sums {
 
     // A thread adds several quads side by side, for the sake of loads in flight.
     constexpr int kBatch = 4;
+    const auto add = [](float x, float y) {
+      return Integers ? view<float>(view<u32>(x) + view<u32>(y)) : x + y;
+    };
 #pragma unroll 1
     for (u32 start = threadIdx.x; start < rows * kQuads; start += kBatch * Threads) {
       float4 totals[kBatch] = {};
@@ -86,7 +90,7 @@ struct Sums {
         for (int b = 0; b < kBatch; ++b) {
           const u32 i = smaller<u32>(start + b * Threads, rows * kQuads - 1);
           const float4 x = __ldcg(partials + from * kAll + i), y = totals[b];
-          totals[b] = {y.x + x.x, y.y + x.y, y.z + x.z, y.w + x.w};
+          totals[b] = {add(y.x, x.x), add(y.y, x.y), add(y.z, x.z), add(y.w, x.w)};
         }
       }
       ES_UNROLL

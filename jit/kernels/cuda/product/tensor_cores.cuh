@@ -1,4 +1,4 @@
-// The engine for float16 and bfloat16: `mma.sync`, with float32 sums.
+// The engine for float16 and bfloat16: `mma.sync`, with float32 sums. That for integers extends it.
 #pragma once
 
 #include "kernels/cuda/product/engine.cuh"
@@ -53,12 +53,38 @@ ES_FN void mma(float (&sums)[4], const u32* a, const u32* b) {
 #undef ES_SUMS
 }
 
-template <class Stage, int Down, int Across>
+/// Adds `a`, 16 by 32 of `T`, times `b`, 32 by 8 of int8.
+template <class T>
+ES_FN void mma(int (&sums)[4], const u32* a, const u32* b) {
+#if __CUDA_ARCH__ >= 800
+#define ES_MMA(type)                                                                     \
+  asm volatile("mma.sync.aligned.m16n8k32.row.col.s32." type                             \
+               ".s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+               : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])              \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+#else
+#define ES_MMA(type)                                              \
+  ES_UNROLL                                                       \
+  for (int i = 0; i < 4; ++i)                                     \
+  asm volatile("mma.sync.aligned.m8n8k16.row.col.s32." type       \
+               ".s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"          \
+               : "+r"(sums[i % 2 * 2]), "+r"(sums[i % 2 * 2 + 1]) \
+               : "r"(a[i]), "r"(b[i / 2]))
+#endif
+  if constexpr (is_same<T, u8>) {
+    ES_MMA("u8");
+  } else {
+    ES_MMA("s8");
+  }
+#undef ES_MMA
+}
+
+template <class Stage, int Down, int Across, class Sum = float>
 struct TensorCores : Warps<Stage, Down, Across> {
   using W = Warps<Stage, Down, Across>;
   using Piece = Vec<float, 2>;
 
-  float sums[W::kFragments][W::kColumns / 8][4] = {};
+  Sum sums[W::kFragments][W::kColumns / 8][4] = {};
   /// The bytes into a stage's `rows` and `weights` of the first matrix rows that this lane names.
   u32 rows_at, weights_at;
 
@@ -101,9 +127,9 @@ struct TensorCores : Warps<Stage, Down, Across> {
     for (int i = 0; i < 2 * W::kFragments; ++i) {
       ES_UNROLL
       for (int n = 0; n < W::kColumns / 8; ++n) {
-        const float* pair = sums[i / 2][n] + i % 2 * 2;
+        const Sum* pair = sums[i / 2][n] + i % 2 * 2;
         f(W::own_row(i / 2, i % 2), W::first_column() + 8 * n + lane_number() % 4 * 2,
-          Piece{pair[0], pair[1]});
+          view<float>(Vec<Sum, 2>{pair[0], pair[1]}));
       }
     }
   }

@@ -14,6 +14,12 @@ constexpr int kFragmentRows = 16;
 ES_FN u32 lane_number() { return threadIdx.x % 32; }
 ES_FN constexpr int pieces(int total, int piece) { return (total + piece - 1) / piece; }
 
+/// The same bits, as lanes of `E`.
+template <class E, class T>
+ES_FN auto view(const T& x) {
+  return generate<lanes_of<T>>([&](int i) { return bit_cast<E>(lane(x, i)); });
+}
+
 /// The block's dynamic shared memory.
 template <class Layout, int Bytes>
 ES_FN Layout& shared_as() {

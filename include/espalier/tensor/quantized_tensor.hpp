@@ -1,0 +1,98 @@
+// Reals stored in 8 bits: an integer q stands for (q − zero point) · scale.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "espalier/tensor/sparse_tensor.hpp"
+
+namespace espalier {
+
+enum class QDType : std::uint8_t { qint8, quint8 };
+
+inline constexpr QDType qint8 = QDType::qint8;
+inline constexpr QDType quint8 = QDType::quint8;
+
+namespace detail {
+struct QuantizationTables;
+}
+
+/// A scale and a zero point for a whole tensor, or for each entry of one axis. Scales are positive
+/// and finite, and zero points are in the dtype's range. They serve on any device.
+class QParams {
+ public:
+  /// The integers themselves, as qint8.
+  QParams() : QParams(1.0, 0, qint8) {}
+  QParams(double scale, std::int64_t zero_point, QDType dtype);
+  QParams(std::vector<float> scales, std::vector<std::int64_t> zero_points, int axis, QDType dtype);
+  /// From a floating-point vector and an integer one, which are read at once.
+  QParams(const Tensor& scales, const Tensor& zero_points, int axis, QDType dtype);
+  // It is copied, never moved, so that none is left without its tables.
+  QParams(const QParams&) = default;
+  QParams& operator=(const QParams&) = default;
+
+  QDType dtype() const { return dtype_; }
+  /// None if they are per tensor.
+  std::optional<int> axis() const { return axis_; }
+  /// One of each for each channel, or one of each in all.
+  const std::vector<float>& scales() const;
+  const std::vector<std::int64_t>& zero_points() const;
+
+ private:
+  friend struct detail::QuantizationTables;
+
+  QDType dtype_;
+  std::optional<int> axis_;
+  std::shared_ptr<const detail::QuantizationTables> tables_;
+};
+
+namespace detail {
+
+TermPtr quantized(const Arg& reals, const QParams& qparams);
+TermPtr dequantized(const Arg& integers, const QParams& qparams);
+
+}  // namespace detail
+
+/// Integers, which are a tensor or a `Lazy`, and what they stand for. To every op it is the lazy
+/// float32 expression of those reals; `linear` and the convolutions multiply two of them as
+/// integers.
+template <class Integers>
+class Quantized : public Lazy<detail::KindOf<Integers>> {
+  using Kind = detail::KindOf<Integers>;
+
+ public:
+  Quantized() = default;
+
+  /// `int_repr` is int8 for qint8, and uint8 for quint8.
+  Quantized(Integers int_repr, const QParams& qparams)
+      : Lazy<Kind>(detail::dequantized(detail::Access::lower(int_repr), qparams)),
+        int_repr_(std::move(int_repr)),
+        qparams_(qparams) {}
+
+  /// If `Integers` is a tensor, this evaluates them.
+  template <class Other>
+  Quantized(const Quantized<Other>& other)
+      : Quantized(Integers(other.int_repr()), other.qparams()) {}
+
+  const Integers& int_repr() const { return int_repr_; }
+  const QParams& qparams() const { return qparams_; }
+  Lazy<Kind> dequantize() const { return static_cast<const Lazy<Kind>&>(*this); }
+
+  using Lazy<Kind>::to;
+  Quantized<Kind> to(Device target) const { return {int_repr_.to(target), qparams_}; }
+  Quantized<Kind> cpu() const { return to(Device::cpu()); }
+  Quantized<Kind> cuda(int index = 0) const { return to(Device::cuda(index)); }
+
+ private:
+  Integers int_repr_;
+  QParams qparams_;
+};
+
+using QuantizedTensor = Quantized<Tensor>;
+using QuantizedVarLenTensor = Quantized<VarLenTensor>;
+using QuantizedSparseTensor = Quantized<SparseTensor>;
+
+}  // namespace espalier

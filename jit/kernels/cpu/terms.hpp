@@ -1,0 +1,112 @@
+// What a product multiplies on the CPU. A 32-bit word of a source row, in every lane, meets a
+// vector of the weight's words, and adds to a vector of sums. A word holds `kInputs` inputs.
+#pragma once
+
+#include "kernels/cpu/rows.hpp"
+
+namespace espalier::kernels {
+
+struct FloatTerms {
+  using Source = float;
+  using Word = float;
+  static constexpr int kInputs = 1;
+
+  ES_FN static Vec<float> add(float source, Vec<float> weights, Vec<float> sums) {
+    return fma(source, weights, sums);
+  }
+};
+
+/// Where a prologue leaves integers: as `T`, less `shift`.
+template <class T>
+struct Shifted {
+  T* row;
+  int shift;
+
+  /// Likewise for a row that is stored. Staged rows are padded to whole vectors.
+  template <int Width, class Source>
+  ES_FN void copy(const Source* from) const {
+    constexpr int kRun = sizeof(Vec<int>) / sizeof(T);
+    const auto copy_run = [&](int at, int count) ES_INLINE {
+      Vec<Source, kRun> run{};
+      __builtin_memcpy(&run, from + at, count);
+      write<kRun>(row + at, widened(run) - T(shift));
+    };
+    for (int at = 0; at + kRun <= Width; at += kRun) copy_run(at, kRun);
+    if constexpr (Width % kRun != 0) copy_run(Width / kRun * kRun, Width % kRun);
+  }
+
+  template <class Bytes>
+  ES_FN static auto widened(Bytes run) {
+    return __builtin_convertvector(run, Vec<T, sizeof run>);
+  }
+};
+
+template <class T, int Count, class X>
+ES_FN void stage(Shifted<T> to, Run<kLanes, Count> run, X value) {
+  write<kLanes>(to.row + run.at, convert<T>(all<Vec<int>>(value) - to.shift));
+}
+
+#ifdef __AVX2__
+
+/// Inputs widened to 16 bits, for CPUs without VNNI. Their instruction for bytes, `vpmaddubsw`,
+/// saturates; `vpmaddwd` is exact, and leaves room to take the zero point from the source.
+template <class Integer>
+struct PairTerms {
+  using Source = Integer;
+  using Word = int;
+  static constexpr int kInputs = 2;
+
+  ES_FN static Shifted<short> sink(int* row, int zero) {
+    return {reinterpret_cast<short*>(row), zero};
+  }
+
+  ES_FN static Vec<int> add(int source, Vec<int> weights, Vec<int> sums) {
+    using Pairs = Vec<short, 2 * kLanes>;
+    const Pairs x = Pairs(all<Vec<int>>(source)), w = Pairs(weights);
+#if !defined(__AVX512F__)
+    sums += __builtin_ia32_pmaddwd256(x, w);
+#elif defined(__clang__)
+    sums += __builtin_ia32_pmaddwd512(x, w);
+#else
+    sums += __builtin_ia32_pmaddwd512_mask(x, w, Vec<int>{}, -1);
+#endif
+    // Compilers would add the products of several steps first, and run out of registers.
+    asm("" : "+v"(sums));
+    return sums;
+  }
+};
+
+#endif
+
+/// Unsigned bytes of the source times signed ones of the weight, as VNNI has them. A signed source
+/// is moved up by 128.
+template <class Integer>
+struct ByteTerms {
+  using Source = Integer;
+  using Word = int;
+  static constexpr int kInputs = 4, kShift = is_same<Source, i8> ? -128 : 0;
+
+  ES_FN static Shifted<u8> sink(int* row, int) { return {reinterpret_cast<u8*>(row), kShift}; }
+
+  ES_FN static Vec<int> add(int source, Vec<int> weights, Vec<int> sums) {
+    const Vec<int> x = all<Vec<int>>(source);
+#if defined(__AVX512VNNI__) && defined(__clang__)
+    return __builtin_ia32_vpdpbusd512(sums, x, weights);
+#elif defined(__AVX512VNNI__)
+    return __builtin_ia32_vpdpbusd_v16si(sums, x, weights);
+#elif defined(__AVXVNNI__) && defined(__clang__)
+    return __builtin_ia32_vpdpbusd256(sums, x, weights);
+#elif defined(__AVXVNNI__)
+    return __builtin_ia32_vpdpbusd_v8si(sums, x, weights);
+#else
+    // A product of two bytes fits 16 bits, and every vector unit multiplies those.
+    using Signed = Vec<short, 2 * kLanes>;
+    const Vec<u16, 2 * kLanes> bytes = Vec<u16, 2 * kLanes>(x);
+    const auto even = Vec<int>(Signed(bytes & 255) * (Signed(weights) << 8 >> 8));
+    const auto odd = Vec<int>(Signed(bytes >> 8) * (Signed(weights) >> 8));
+    return sums + (even << 16 >> 16) + (even >> 16) + (odd << 16 >> 16) + (odd >> 16);
+#endif
+  }
+};
+
+}  // namespace espalier::kernels

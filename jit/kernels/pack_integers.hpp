@@ -1,0 +1,45 @@
+// Packing an 8-bit weight. See `Packing`.
+#pragma once
+
+#include "kernels/task.hpp"
+
+namespace espalier::kernels {
+
+/// One index is one column of one panel. After the weights come int32 totals, one for each index:
+/// the column's sum, from which a kernel allows for the source's zero point.
+struct PackIntegers {
+  ES_TASK(PackIntegers, "pack_integers.hpp");
+
+  const u8* weight;
+  void* packed;
+  int* totals;
+  /// 128 for uint8, whose bits become those of an int8 when it is taken away.
+  i64 middle;
+  /// The weight is [out, taps, in], and its outputs fall into `groups`.
+  i64 out, taps, in, groups;
+  i64 bands, panel, depth, together;
+
+  ES_FN void operator()(i64 index) const {
+    const i64 band_out = out / bands, panels = (band_out + panel - 1) / panel, slab = index / panel;
+    const i64 tap = slab / panels / bands, band = slab / panels % bands;
+    const i64 column = slab % panels * panel + index % panel;
+    const i64 first = groups > bands ? column / (out / groups) * in : 0;
+    const i64 start = ((band * band_out + column) * taps + tap) * in - first;
+    int total = 0;
+    for (i64 k = 0; k < depth; ++k) {
+      const bool exists = column < band_out && k >= first && k < first + in;
+      const i8 value = exists ? i8(weight[start + k] - middle) : i8{0};
+      const i64 at =
+          (slab * depth + k - k % together) * panel + index % panel * together + k % together;
+      if (together == 2) {
+        static_cast<short*>(packed)[at] = short{value};
+      } else {
+        static_cast<i8*>(packed)[at] = value;
+      }
+      total += value;
+    }
+    totals[index] = total;
+  }
+};
+
+}  // namespace espalier::kernels

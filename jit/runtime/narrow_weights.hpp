@@ -1,0 +1,15 @@
+// Packing the weights that take less room than a half type: 8-bit ones, and 2:4 ones.
+#pragma once
+
+#include "backend/backend.hpp"
+#include "ir/node.hpp"
+
+namespace espalier::detail {
+
+BufferPtr pack_integers(const Buffer& weight, DType dtype, const Contract& product,
+                        const Packing& packing);
+
+BufferPtr pack_semi_structured(const Buffer& weight, const Contract& product,
+                               const Packing& packing);
+
+}  // namespace espalier::detail
