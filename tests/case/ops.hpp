@@ -15,7 +15,10 @@ OpTable attention_ops();
 OpTable elementwise_ops();
 OpTable layer_ops();
 OpTable layout_ops();
+OpTable masked_ops();
+OpTable matrix_ops();
 OpTable module_ops();
+OpTable quantized_ops();
 OpTable spatial_ops();
 OpTable weight_ops();
 
@@ -25,7 +28,10 @@ inline OpTable all_ops() {
   ops.merge(elementwise_ops());
   ops.merge(layer_ops());
   ops.merge(layout_ops());
+  ops.merge(masked_ops());
+  ops.merge(matrix_ops());
   ops.merge(module_ops());
+  ops.merge(quantized_ops());
   ops.merge(spatial_ops());
   ops.merge(weight_ops());
   return ops;

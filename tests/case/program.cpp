@@ -48,15 +48,33 @@ Value interpret(const Json& term, const Scope& scope, es::Device device) {
   return op->second(Arguments(std::move(arguments), scope, device));
 }
 
-void store(es::Safetensors& file, const std::string& name, const Value& value,
-           const es::Tensor& elements) {
-  file.tensors[value.holds<Dense>() ? name : name + ".feats"] = elements.cpu();
-  if (value.holds<Sparse>()) {
-    file.tensors[name + ".coords"] = value.as<Sparse>().coords().cpu();
-  } else if (value.holds<VarLen>()) {
-    const VarLen& ragged = value.as<VarLen>();
-    file.tensors[name + ".lengths"] = es::Tensor(ragged.seqlen(), {ragged.items()});
+/// A value's tensors in a file, by what follows its name.
+using Parts = std::map<std::string, Dense>;
+
+Parts parts_of(const Matrix& given) {
+  using enum es::SparseLayout;
+  const Matrix m = given.is_coalesced() ? given : given.coalesce();
+  if (m.layout() == coo) return {{".indices", m.indices()}, {".values", m.values()}};
+  const bool by_rows = m.layout() == csr || m.layout() == bsr;
+  return {{".offsets", by_rows ? m.crow_indices() : m.ccol_indices()},
+          {".indices", by_rows ? m.col_indices() : m.row_indices()},
+          {".values", m.values()}};
+}
+
+Parts parts_of(const Value& value) {
+  if (value.holds<Matrix>()) return parts_of(value.as<Matrix>());
+  if (value.holds<Masked>()) {
+    return {{".values", value.as<Masked>().values()}, {".mask", value.as<Masked>().mask()}};
   }
+  if (value.holds<Sparse>()) {
+    return {{".feats", value.elements()}, {".coords", value.as<Sparse>().coords()}};
+  }
+  if (value.holds<VarLen>()) {
+    const VarLen& ragged = value.as<VarLen>();
+    return {{".feats", value.elements()},
+            {".lengths", es::Tensor(ragged.seqlen(), {ragged.items()}).to(ragged.device())}};
+  }
+  return {{"", value.as<Dense>()}};
 }
 
 }  // namespace
@@ -87,13 +105,18 @@ Scope build(const Json& program, Scope scope, es::Device device) {
 }
 
 es::Safetensors evaluate(const Scope& results) {
+  std::vector<std::string> names;
   std::vector<Dense> expressions;
-  for (const auto& [name, value] : results) expressions.push_back(value.elements());
+  for (const auto& [name, value] : results) {
+    for (const auto& [suffix, part] : parts_of(value)) {
+      names.push_back(name + suffix);
+      expressions.push_back(part);
+    }
+  }
   const std::vector<es::Tensor> tensors = es::eval(expressions);
 
   es::Safetensors answer;
-  auto tensor = tensors.begin();
-  for (const auto& [name, value] : results) store(answer, name, value, *tensor++);
+  for (std::size_t i = 0; i < names.size(); ++i) answer.tensors[names[i]] = tensors[i].cpu();
   return answer;
 }
 

@@ -21,19 +21,25 @@ using Json = nlohmann::json;
 using Dense = es::Lazy<es::Tensor>;
 using VarLen = es::Lazy<es::VarLenTensor>;
 using Sparse = es::Lazy<es::SparseTensor>;
+using Masked = es::Masked<Dense>;
+using Matrix = es::SparseMatrix;
+using Quantized = es::Quantized<Dense>;
 
 /// A fault in the case or in the runner. Unlike an `es::Error`, it is no verdict of the library's.
 struct BadCase : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// A literal, or an expression of any kind.
+/// A literal, an expression of any kind, or one of the special tensors.
 class Value {
  public:
   explicit Value(Json literal) : held_(std::in_place_type<Json>, std::move(literal)) {}
 
   template <es::Expression E>
   Value(const E& expression) : held_(erase(es::Lazy(expression))) {}
+  Value(const Masked& x) : held_(std::in_place_type<Masked>, x) {}
+  Value(const Matrix& x) : held_(std::in_place_type<Matrix>, x) {}
+  Value(const Quantized& x) : held_(std::in_place_type<Quantized>, x) {}
 
   bool is_null() const { return holds<Json>() && as<Json>().is_null(); }
 
@@ -75,16 +81,23 @@ class Value {
     return as<Dense>();
   }
 
-  /// Like `with_expression`, but a number will do too.
+  /// Like `with_expression`, but it may be masked.
+  template <class Function>
+  Value with_tensor(const Function& function) const {
+    if (holds<Masked>()) return function(as<Masked>());
+    return with_expression(function);
+  }
+
+  /// Likewise, and a number will do too.
   template <class Function>
   Value with_operand(const Function& function) const {
-    if (!holds<Json>()) return with_expression(function);
+    if (!holds<Json>()) return with_tensor(function);
     if (as<Json>().is_number_integer()) return function(literal<std::int64_t>());
     return function(literal<double>());
   }
 
  private:
-  using Held = std::variant<Json, Dense, VarLen, Sparse>;
+  using Held = std::variant<Json, Dense, VarLen, Sparse, Masked, Matrix, Quantized>;
 
   template <class Kind>
   static Held erase(es::Lazy<Kind> expression) {
@@ -129,12 +142,15 @@ class Arguments {
     return {given.at(0).get<int>(), given.at(1).get<int>(), given.at(2).get<int>()};
   }
 
+  es::Shape shape(std::size_t index) const {
+    return (*this)[index].literal<std::vector<std::int64_t>>();
+  }
+
   es::Reduction reduction(std::size_t index) const {
-    static const std::map<std::string, es::Reduction> known{{"sum", es::Reduction::sum},
-                                                            {"mean", es::Reduction::mean},
-                                                            {"prod", es::Reduction::prod},
-                                                            {"max", es::Reduction::max},
-                                                            {"min", es::Reduction::min}};
+    static const std::map<std::string, es::Reduction> known{
+        {"sum", es::Reduction::sum}, {"mean", es::Reduction::mean}, {"prod", es::Reduction::prod},
+        {"max", es::Reduction::max}, {"min", es::Reduction::min},   {"amax", es::Reduction::max},
+        {"amin", es::Reduction::min}};
     return known.at((*this)[index].literal<std::string>());
   }
 

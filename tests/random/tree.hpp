@@ -36,6 +36,8 @@ struct Rule {
 const std::vector<Rule>& rules();
 /// In layout_rules.cpp: ops that move elements or reduce rows.
 const std::vector<Rule>& layout_rules();
+/// In special_rules.cpp: ops with a matrix, or a masked, 2:4 or quantised operand.
+const std::vector<Rule>& special_rules();
 
 class Tree {
  public:

@@ -6,6 +6,7 @@ namespace {
 constexpr int kSeeds = 10;
 constexpr int kSteps = 10;
 constexpr int kLayoutSeeds = 3;
+constexpr int kSpecialSeeds = 2;
 
 void check_tree(int seed, int steps, const std::vector<trees::Rule>& extra = {}) {
   const trees::Tree tree(seed, steps, extra);
@@ -15,6 +16,20 @@ void check_tree(int seed, int steps, const std::vector<trees::Rule>& extra = {})
     all.expect("an output", output.lazy, output.sparse(), nearly(es::float32, 5e-5));
   }
   CHECK(all.agree());
+}
+
+/// Every `seeds`th rule, so that the seeds together use each once.
+std::vector<trees::Rule> share_of(const std::vector<trees::Rule>& rules, int seed, int seeds) {
+  std::vector<trees::Rule> share;
+  for (std::size_t i = seed; i < rules.size(); i += seeds) share.push_back(rules[i]);
+  return share;
+}
+
+void check_with_drawn(int seed, const std::vector<trees::Rule>& rules) {
+  Samples samples(seed);
+  std::vector<trees::Rule> drawn(2 + seed % 7);
+  for (trees::Rule& rule : drawn) rule = rules[samples.below(std::ssize(rules))];
+  check_tree(seed, seed % 8, drawn);
 }
 
 }  // namespace
@@ -31,11 +46,12 @@ TEST_CASE("the seeds draw every rule", "[random]") {
 
 TEST_CASE("random trees that share out the layout ops agree with the oracle", "[trees]") {
   const int seed = GENERATE(range(0, kLayoutSeeds));
-  std::vector<trees::Rule> share;
-  for (std::size_t i = seed; i < trees::layout_rules().size(); i += kLayoutSeeds) {
-    share.push_back(trees::layout_rules()[i]);
-  }
-  check_tree(seed, 4, share);
+  check_tree(seed, 4, share_of(trees::layout_rules(), seed, kLayoutSeeds));
+}
+
+TEST_CASE("random trees that share out the special tensors agree with the oracle", "[trees]") {
+  const int seed = GENERATE(range(0, kSpecialSeeds));
+  check_tree(seed, 4, share_of(trees::special_rules(), seed, kSpecialSeeds));
 }
 
 // Minutes of compilation, for after a change to the scheduler: espalier-tests "[soak]"
@@ -45,11 +61,9 @@ TEST_CASE("many more random trees agree with the oracle", "[.][soak]") {
 }
 
 TEST_CASE("many more random trees with layout ops agree with the oracle", "[.][soak]") {
-  const int seed = GENERATE(range(kLayoutSeeds, 200));
-  Samples samples(seed);
-  std::vector<trees::Rule> drawn(2 + seed % 7);
-  for (trees::Rule& rule : drawn) {
-    rule = trees::layout_rules()[samples.below(std::ssize(trees::layout_rules()))];
-  }
-  check_tree(seed, seed % 8, drawn);
+  check_with_drawn(GENERATE(range(kLayoutSeeds, 200)), trees::layout_rules());
+}
+
+TEST_CASE("many more random trees with special tensors agree with the oracle", "[.][soak]") {
+  check_with_drawn(GENERATE(range(kSpecialSeeds, 200)), trees::special_rules());
 }

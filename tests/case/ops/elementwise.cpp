@@ -6,7 +6,7 @@ namespace {
 
 template <class Function>
 Op unary(Function /*stateless*/) {
-  return [](const Arguments& args) { return args[0].with_expression(Function{}); };
+  return [](const Arguments& args) { return args[0].with_tensor(Function{}); };
 }
 
 template <class Function>
@@ -14,7 +14,10 @@ Op binary(Function /*stateless*/) {
   return [](const Arguments& args) {
     return args[0].with_operand([&]<class A>(const A& a) {
       return args[1].with_operand([&]<class B>(const B& b) -> Value {
-        if constexpr (es::Expression<A> || es::Expression<B>) {
+        if constexpr ((es::MaskedExpression<A> || es::MaskedExpression<B>)&&(
+                          es::VarLenExpression<A> || es::VarLenExpression<B>)) {
+          throw BadCase("a case's masked values are dense");
+        } else if constexpr (es::TensorOperand<A> || es::TensorOperand<B>) {
           return Function{}(a, b);
         } else {
           throw BadCase("a binary op needs at least one tensor");

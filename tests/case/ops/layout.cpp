@@ -41,6 +41,7 @@ Value reshape(const Arguments& args) {
 }
 
 Value to_dense(const Arguments& args) {
+  if (args[0].holds<Matrix>()) return args[0].as<Matrix>().to_dense();
   return args[0].with_rows([](const auto& x) { return x.to_dense(); });
 }
 
