@@ -1,6 +1,7 @@
 // Tensors, ops and files. nn.hpp adds the modules.
 #pragma once
 
+#include "espalier/autograd.hpp"
 #include "espalier/core/config.hpp"
 #include "espalier/core/device.hpp"
 #include "espalier/core/dims.hpp"

@@ -11,6 +11,7 @@ u64 node_argument(const Node& node, const Binding& binding) {
   if (binding.part == Part::scalar) return node.as<Map>()->scalars[binding.index];
   if (binding.part == Part::zero) return node.as<Contract>()->source_zero;
   if (binding.part == Part::sequences) return sequences_argument(*node.as<Attend>(), binding.index);
+  if (binding.part == Part::count) return node.as<Outer>()->count;
   const Relation& rows = *node.relation();
   const std::vector<Digit>& digits = rows.strided.digits;
   switch (binding.part) {
@@ -35,10 +36,10 @@ std::string type_name(DType dtype) {
 }
 
 std::string Arguments::use(Binding binding) {
-  constexpr std::array kStems{"in",       "out",    "s",      "weight",    "partials",
-                              "arrivals", "shares", "zero",   "sequences", "sources",
-                              "offsets",  "order",  "picks",  "pitch",     "taps",
-                              "offset",   "size",   "stride", "first",     "last"};
+  constexpr std::array kStems{"in",     "out",   "s",         "weight", "partials", "arrivals",
+                              "shares", "zero",  "sequences", "count",  "sources",  "offsets",
+                              "order",  "picks", "pitch",     "taps",   "offset",   "size",
+                              "stride", "first", "last"};
   if (binding.part >= Part::sources) binding.step = program_.steps[binding.step].relation;
   std::string& name = names_[binding];
   if (name.empty()) {

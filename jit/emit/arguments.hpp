@@ -24,6 +24,7 @@ struct Binding {
     zero,  ///< A Contract's `source_zero`.
     /// Word `index` of an Attend's `kernels::Sequences`.
     sequences,
+    count,  ///< An Outer's.
     // The rest are parts of the step's relation; `index` picks a digit.
     sources,
     offsets,

@@ -206,6 +206,8 @@ Var Hook::compute(int step, const Contract&, const Site& site) {
 
 Var Hook::compute(int, const Attend&, const Site& site) { return read_sums(site); }
 
+Var Hook::compute(int, const Outer&, const Site& site) { return read_sums(site); }
+
 Var Hook::read_sums(const Site& site) {
   const std::string call = site.column_guard ? str("load_if(", site.column_guard, ", ") : "load(";
   return code_.let('v', str(call, "sums, ", site.column, ")"), {site.column, site.column_guard});

@@ -60,6 +60,7 @@ class Hook {
   Var compute(int step, const Reduce& node, const Site& site);
   Var compute(int step, const Contract& node, const Site& site);
   Var compute(int step, const Attend& node, const Site& site);
+  Var compute(int step, const Outer& node, const Site& site);
   Var read_sums(const Site& site);
   Var swap_pairs(int step, const Site& site);
   Var load(int step, const Site& site);

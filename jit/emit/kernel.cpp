@@ -6,6 +6,7 @@
 #include "core/text.hpp"
 #include "emit/attention.hpp"
 #include "emit/followers.hpp"
+#include "emit/outer.hpp"
 #include "emit/parts.hpp"
 #include "emit/perceptron.hpp"
 #include "emit/product_tiling.hpp"
@@ -169,8 +170,10 @@ EmittedKernel emit(const Program& program, const Fusion& fusion, const Target& t
   KernelContext kernel{program, fusion, target};
   const Contract* product = fusion.heavy >= 0 ? program.node(fusion.heavy).as<Contract>() : nullptr;
   const Attend* attention = fusion.heavy >= 0 ? program.node(fusion.heavy).as<Attend>() : nullptr;
+  const Outer* gradient = fusion.heavy >= 0 ? program.node(fusion.heavy).as<Outer>() : nullptr;
   const Parts parts = product != nullptr     ? product_parts(kernel, *product, choice)
                       : attention != nullptr ? attention_parts(kernel, *attention)
+                      : gradient != nullptr  ? outer_parts(kernel, *gradient)
                       : fusion.flat()        ? flat_parts(kernel)
                                              : row_parts(kernel);
   KernelSource source{name_of(program, fusion), target.cuda

@@ -19,6 +19,8 @@ struct Target {
   /// The widest source row that a product's prologue may reduce. A GPU stages the row in pieces
   /// and repeats the reduction for each.
   i64 widest_reducing_prologue() const { return cuda ? 128 : i64{1} << 62; }
+  /// The most columns of either operand that one block of an Outer takes.
+  i64 widest_outer() const { return cuda ? 128 : 256; }
   /// The most that attention's keys and values may cost, as it finds them anew for each tile of
   /// queries. A window has few tiles. So has the CPU, and its products are slow beside a prologue.
   int costliest_keys(bool windowed) const { return cuda && !windowed ? 2 : 128; }

@@ -1,5 +1,6 @@
 #include "ir/node.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "core/recycler.hpp"
@@ -11,10 +12,14 @@ struct Hashes {
   u64 structure, identity = 0;
 };
 
-Hashes hashes(const Input& node) { return {node.buffer != nullptr, address(node.buffer.get())}; }
+Hashes hashes(const Input& node) {
+  return {node.buffer != nullptr,
+          address(node.buffer.get()) ^
+              (node.edge.origin ? mix(node.edge.origin->order, node.edge.slot) : 0)};
+}
 
 Hashes hashes(const Map& node) {
-  return {mix(node.op->id, u64(node.compute) << 1 | u64(node.rounds)),
+  return {mix(node.op->id, u64(node.compute) << 2 | u64(node.stored) << 1 | u64(node.rounds)),
           mix(node.scalars[0], node.scalars[1], node.scalars[2])};
 }
 
@@ -28,8 +33,8 @@ Hashes hashes(const Reduce& node) {
 }
 
 Hashes hashes(const Contract& node) {
-  return {mix(node.width, node.source_width, node.groups, node.stacked, node.source_zero != 0,
-              node.semi_structured),
+  return {mix(node.width, node.source_width, node.groups, node.stacked, node.transposed,
+              node.mirrored, node.source_zero != 0, node.semi_structured),
           u64(node.source_zero)};
 }
 
@@ -39,15 +44,28 @@ Hashes hashes(const Attend& node) {
               std::bit_cast<std::uint32_t>(node.scale))};
 }
 
+Hashes hashes(const Outer& node) { return {hashes(node.product).structure, u64(node.count)}; }
+
 u64 bits_of(const Scalar& number, DType compute) {
   if (is_floating(compute)) return std::bit_cast<std::uint32_t>(static_cast<float>(number.real));
   return static_cast<u64>(number.integer);
 }
 
 template <class Kind, class... Parts>
-Value make(Parts&&... parts) {
+std::shared_ptr<Node> make(Parts&&... parts) {
   return std::allocate_shared<Node>(Recycler<Node>(), std::in_place_type<Kind>,
                                     std::forward<Parts>(parts)...);
+}
+
+constexpr ScalarOp kSame{"same", 1, Typing::same, 0, "x", "1"};
+
+/// A copy of `x` that requires a gradient, or does not, whatever `x` does.
+Value retracked(const Value& x, bool tracked) {
+  const auto node = make<Map>(x->dtype, x->size, "", Value(x), Value(), Value(), kSame,
+                              Mapped{x->dtype}, Scalar(), Scalar(), Scalar());
+  node->tracked = tracked;
+  node->identity = mix(node->identity, tracked);
+  return node;
 }
 
 }  // namespace
@@ -57,6 +75,7 @@ Map::Map(const ScalarOp& its_op, const Mapped& result, const Scalar& x, const Sc
     : op(&its_op),
       compute(register_type(result.compute)),
       rounds(result.rounds),
+      stored(result.stored),
       scalars{bits_of(x, compute), bits_of(y, compute), bits_of(z, compute)} {}
 
 bool Gather::swaps_pairs() const {
@@ -74,9 +93,14 @@ Node::Node(std::in_place_type_t<Kind> kind, DType type, i64 elements, std::strin
       label(name),
       size(elements),
       dtype(type) {
+  if constexpr (std::is_same_v<Kind, Input>) {
+    tracked = as<Input>()->edge.origin != nullptr;
+  } else {
+    tracked = is_floating(dtype) && std::ranges::any_of(operands, is_tracked);
+  }
   const Hashes own = hashes(*as<Kind>());
   structure = mix(own.structure, payload.index() << 8 | u64(dtype));
-  identity = mix(own.identity, size);
+  identity = mix(own.identity, size << 1 | i64(tracked));
   if (const Relation* rows = relation()) {
     structure = mix(structure, rows->structure);
     identity = mix(identity, rows->identity);
@@ -106,8 +130,9 @@ Node::~Node() {
   if (--depth == 0) postponed = nullptr;
 }
 
-Value input(BufferPtr buffer, DType dtype, i64 size) {
-  return make<Input>(dtype, size, "", Value(), Value(), Value(), Input{std::move(buffer)});
+Value input(BufferPtr buffer, DType dtype, i64 size, Edge edge) {
+  return make<Input>(dtype, size, "", Value(), Value(), Value(),
+                     Input{std::move(buffer), std::move(edge)});
 }
 
 Value positions(i64 size) { return input(nullptr, int64, size); }
@@ -153,6 +178,34 @@ Value contract(Value source, Value weight, i64 rows, DType dtype, Contract how,
 Value attend(Value q, Value k, Value v, DType dtype, Attend how, std::string_view label) {
   const i64 size = q->size / how.operand_widths()[0] * how.result_width();
   return make<Attend>(dtype, size, label, std::move(q), std::move(k), std::move(v), std::move(how));
+}
+
+Value outer(Value source, Value gradient, i64 shares, Outer how, std::string_view label) {
+  const i64 size = shares * how.width();
+  return make<Outer>(float32, size, label, std::move(source), std::move(gradient), Value(),
+                     std::move(how));
+}
+
+Value rebuilt(const Node::Payload& payload, DType dtype, i64 size, std::string_view label,
+              std::array<Value, kMaxOperands> operands) {
+  const auto copy = [&]<class Kind>(const Kind& how) -> Value {
+    return make<Kind>(dtype, size, label, std::move(operands[0]), std::move(operands[1]),
+                      std::move(operands[2]), how);
+  };
+  return std::visit(copy, payload);
+}
+
+Value untracked(const Value& x) {
+  if (!x->tracked) return x;
+  const Input* stored = x->as<Input>();
+  return stored != nullptr ? input(stored->buffer, x->dtype, x->size) : retracked(x, false);
+}
+
+Value tracked_as(Value result, std::span<const Value> operands) {
+  if (result->tracked || !is_floating(result->dtype)) return result;
+  const auto is_empty = [](const Value& x) { return x && x->size == 0; };
+  const bool barren = is_empty(result) || std::ranges::any_of(operands, is_empty);
+  return barren && std::ranges::any_of(operands, is_tracked) ? retracked(result, true) : result;
 }
 
 }  // namespace espalier::detail

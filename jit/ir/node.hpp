@@ -6,6 +6,7 @@
 
 #include <array>
 #include <initializer_list>
+#include <span>
 #include <string_view>
 #include <variant>
 
@@ -13,6 +14,7 @@
 #include "espalier/core/scalar_op.hpp"
 #include "espalier/core/value.hpp"
 #include "ir/attend.hpp"
+#include "ir/origin.hpp"
 #include "ir/relation.hpp"
 
 namespace espalier::detail {
@@ -24,12 +26,14 @@ struct Mapped {
   DType compute, dtype;
   i64 size;
   std::string_view label = {};
-  bool rounds = false;
+  bool rounds = false, stored = false;
 };
 
 /// Stored elements. With no buffer, each element is its own index.
 struct Input {
   BufferPtr buffer;
+  /// Where its gradient goes, if it requires one.
+  Edge edge;
 };
 
 /// `op` on the operands' elements, each first converted to `compute`.
@@ -41,6 +45,8 @@ struct Map {
   DType compute;
   /// Whether a half result is rounded at once, not only when it is stored.
   bool rounds;
+  /// Whether it goes to memory, so that all of its readers see the same bits.
+  bool stored;
   /// In place of null operands, and otherwise 0: the bits of a value of `compute`'s register type.
   std::array<u64, kMaxOperands> scalars;
 };
@@ -79,6 +85,9 @@ struct Contract {
   i64 width, source_width, groups = 1;
   /// If more than 1, the weight is [stacked, width, taps / stacked, source_width].
   i64 stacked = 1;
+  /// Whether the weight is instead that of the product whose transpose this is: [source_width,
+  /// taps, width / groups]. If `mirrored`, its taps are in reverse order.
+  bool transposed = false, mirrored = false;
   /// What an 8-bit source counts from. An absent row still adds nothing.
   int source_zero = 0;
   /// A promise that at most two of each four of the weight's inputs are not zero.
@@ -89,8 +98,20 @@ struct Contract {
   i64 taps() const { return rows ? rows->taps : 1; }
 };
 
+/// The gradient of a Contract's weight, in float32: a sum over that node's `count` rows. The
+/// operands are the Contract's source and its result's gradient. Each row of the result is the
+/// whole weight's sum over one share of the rows, so a Reduce must follow.
+struct Outer {
+  Contract product;
+  i64 count;
+
+  i64 width() const {
+    return product.width * product.taps() * (product.source_width / product.groups);
+  }
+};
+
 struct Node {
-  using Payload = std::variant<Input, Map, Gather, Reduce, Contract, Attend>;
+  using Payload = std::variant<Input, Map, Gather, Reduce, Contract, Attend, Outer>;
 
   /// Only the functions below build nodes.
   template <class Kind, class... Parts>
@@ -107,6 +128,7 @@ struct Node {
     if (const auto* node = as<Gather>()) return node->rows.get();
     if (const auto* node = as<Reduce>()) return node->rows.get();
     if (const auto* node = as<Contract>()) return node->rows.get();
+    if (const auto* node = as<Outer>()) return node->product.rows.get();
     return nullptr;
   }
 
@@ -118,6 +140,8 @@ struct Node {
   /// Hashes, operands aside, of what a kernel's text depends on, and of everything.
   u64 structure = 0, identity = 0;
   DType dtype;
+  /// Whether it requires a gradient.
+  bool tracked = false;
 };
 
 /// The type that holds a dtype in registers: float32, int32 or int64.
@@ -125,7 +149,7 @@ constexpr DType register_type(DType dtype) {
   return is_floating(dtype) ? float32 : dtype == int64 ? int64 : int32;
 }
 
-Value input(BufferPtr buffer, DType dtype, i64 size);
+Value input(BufferPtr buffer, DType dtype, i64 size, Edge edge = {});
 /// The int64 values 0 to `size` - 1.
 Value positions(i64 size);
 Value map(const ScalarOp& op, const Mapped& result, Source&& x, Source&& y = {}, Source&& z = {});
@@ -135,5 +159,17 @@ Value reduce(Value source, i64 rows, Reduce how, std::string_view label = {});
 Value contract(Value source, Value weight, i64 rows, DType dtype, Contract how,
                std::string_view label);
 Value attend(Value q, Value k, Value v, DType dtype, Attend how, std::string_view label);
+Value outer(Value source, Value gradient, i64 shares, Outer how, std::string_view label);
+
+/// A node of any kind, from the parts of another.
+Value rebuilt(const Node::Payload& payload, DType dtype, i64 size, std::string_view label,
+              std::array<Value, kMaxOperands> operands);
+
+/// Whether a node that was built on `x` now would require a gradient.
+inline bool is_tracked(const Value& x) { return x && x->tracked && grad_enabled(); }
+/// The same elements, through which no gradient flows.
+Value untracked(const Value& x);
+/// An op on no elements has no nodes. Its result still requires a gradient, which goes nowhere.
+Value tracked_as(Value result, std::span<const Value> operands);
 
 }  // namespace espalier::detail

@@ -15,6 +15,12 @@ struct Request {
   i64 rows, width;
 };
 
+/// The `index`th request of a program, which shares a kernel with none of the others. So the
+/// program's key does not depend on whether their sizes happen to be equal.
+inline Request lone_request(const Node& node, std::size_t index) {
+  return {&node, -1 - i64(index), 0};
+}
+
 struct Step {
   const Node* node;
   /// Earlier steps; -1 for a scalar or no operand.

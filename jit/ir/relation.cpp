@@ -77,8 +77,10 @@ RelationPtr affine_relation(const Strided& strided, i64 taps) {
                                                  .strided = strided});
 }
 
-RelationPtr table_relation(const BufferPtr& sources, bool partial) {
-  return over({.kind = Relation::Kind::table, .partial = partial, .listed = true}, {sources});
+RelationPtr table_relation(const BufferPtr& sources, bool partial, Readers readers) {
+  return over(
+      {.kind = Relation::Kind::table, .partial = partial, .listed = true, .readers = readers},
+      {sources});
 }
 
 RelationPtr table_relation(const Tables& tables, i64 taps) {
@@ -100,8 +102,9 @@ RelationPtr segments_relation(const Tables& tables, i64 segments, i64 span, i64 
               tables);
 }
 
-RelationPtr csr_relation(const BufferPtr& offsets, const BufferPtr& sources) {
-  return over({.kind = Relation::Kind::csr, .listed = sources != nullptr}, {sources, offsets});
+RelationPtr csr_relation(const BufferPtr& offsets, const BufferPtr& sources, Readers readers) {
+  return over({.kind = Relation::Kind::csr, .listed = sources != nullptr, .readers = readers},
+              {sources, offsets});
 }
 
 RelationPtr brief_relation(const BufferPtr& offsets, const BufferPtr& sources, i64 span) {

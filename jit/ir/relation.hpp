@@ -46,6 +46,9 @@ struct Tables {
   }
 };
 
+/// How many entries of a relation may read the same source row. It decides the transpose's form.
+enum class Readers : std::uint8_t { few, one, many };
+
 /// What a relation is, short of its tables.
 struct RelationForm {
   enum class Kind : std::uint8_t {
@@ -70,6 +73,9 @@ struct RelationForm {
   /// Hints from a sparse matrix. No row of a `brief` CSR list has much of the work, so any kernel
   /// may fold it. A table that `reuses` reads each source row many times.
   bool brief = false, reuses = false;
+  Readers readers = Readers::few;
+  /// Whether a table is its own transpose, once its taps are reversed.
+  bool symmetric = false;
 };
 
 struct Relation : RelationForm {
@@ -93,12 +99,13 @@ RelationPtr single_relation();
 RelationPtr affine_relation(const Strided& strided, i64 taps = 1);
 
 // Relations over tables that exist. Those over the same tables count as one.
-RelationPtr table_relation(const BufferPtr& sources, bool partial);
+RelationPtr table_relation(const BufferPtr& sources, bool partial, Readers readers = Readers::few);
 /// A convolution's.
 RelationPtr table_relation(const Tables& tables, i64 taps);
 /// It has `picks` if it has an `order`.
 RelationPtr segments_relation(const Tables& tables, i64 segments, i64 span = 1, i64 pitch = 0);
-RelationPtr csr_relation(const BufferPtr& offsets, const BufferPtr& sources);
+RelationPtr csr_relation(const BufferPtr& offsets, const BufferPtr& sources,
+                         Readers readers = Readers::few);
 RelationPtr brief_relation(const BufferPtr& offsets, const BufferPtr& sources, i64 span);
 RelationPtr reused_relation(const BufferPtr& sources);
 

@@ -18,12 +18,19 @@ struct PackWeight {
   /// The weight is [taps / span, out, span, in], and its outputs fall into `groups`.
   i64 out, taps, span, in, groups;
   i64 bands, panel, depth, interleave, run;
+  /// As in `Contract`.
+  bool transposed, mirrored;
 
   /// Where the weight has the element for input `k` and output `column` of a band, or -1.
   ES_FN i64 find(i64 tap, i64 band, i64 k, i64 column) const {
     const i64 band_out = out / bands;
     if (groups > bands) k -= column / (out / groups) * in;
     if (column >= band_out || k < 0 || k >= in) return -1;
+    if (mirrored) tap = taps - 1 - tap;
+    if (transposed) {
+      const i64 output = band * band_out + column, each = out / groups;
+      return ((output / each * in + k) * taps + tap) * each + output % each;
+    }
     return ((tap / span * out + band * band_out + column) * span + tap % span) * in + k;
   }
 

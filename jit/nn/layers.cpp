@@ -9,6 +9,7 @@
 #include "espalier/ops/strided.hpp"
 #include "espalier/ops/view.hpp"
 #include "nn/parts.hpp"
+#include "ops/replay.hpp"
 #include "ops/rules.hpp"
 
 namespace espalier {
@@ -115,6 +116,8 @@ Lazy<Tensor> BatchNorm::normalize(Lazy<Tensor> x) const {
     x = espalier::eval(x);
     const Lazy<Tensor> batch = reshape(x.float32(), {rows, channels});
     std::tie(centre, variance) = espalier::eval(mean(batch, 0), var(batch, 0));
+  }
+  if (is_training() && rows > 1 && !detail::Replay::is_replaying()) {
     const auto blend = [&](const Buffer& running, const Lazy<Tensor>& latest, float correction) {
       return Lazy(cast((1 - momentum) * running + momentum * correction * latest.detach(),
                        running.dtype()));

@@ -7,6 +7,8 @@
 #include "espalier/ops/arithmetic.hpp"
 #include "nn/parts.hpp"
 #include "runtime/devices.hpp"
+#include "runtime/origins.hpp"
+#include "tensor/stored.hpp"
 
 namespace espalier {
 namespace detail {
@@ -17,6 +19,16 @@ struct Cell::State {
   Lazy<Tensor> initial;
   Tensor value;
   std::mutex lock;
+  /// Every value that the cell holds leads here, so the gradient outlasts a rebinding.
+  std::shared_ptr<Leaf> leaf;
+  bool frozen = false;
+
+  void bind(const Tensor& tensor) {
+    const Term& term = Access::term(tensor);
+    value = Tensor(
+        make_term(term.type, input(buffer_of(term), term.type.dtype, tensor.numel(), {leaf})));
+    initial = {};
+  }
 };
 
 Cell::Cell(const Lazy<Tensor>& initial) : state_(std::make_shared<State>()) {
@@ -36,10 +48,7 @@ Arg Cell::lower() const { return {type(), Access::term(value()).value}; }
 Tensor Cell::value() const {
   State& cell = state();
   const std::lock_guard guard(cell.lock);
-  if (cell.initial.defined()) {
-    cell.value = cell.initial.to(device(), dtype());
-    cell.initial = {};
-  }
+  if (cell.initial.defined()) cell.bind(cell.initial.detach().to(device(), dtype()));
   return cell.value;
 }
 
@@ -48,8 +57,7 @@ void Cell::assign(const Tensor& value) const {
     fail("assign", "the parameter is ", dtype(), ' ', shape(), " on ", device(),
          ", but the new value is ", value.dtype(), ' ', value.shape(), " on ", value.device());
   }
-  state().initial = {};
-  state().value = value;
+  state().bind(value);
 }
 
 void Cell::initialize(const Lazy<Tensor>& initial) const {
@@ -63,14 +71,32 @@ void Cell::initialize(const Lazy<Tensor>& initial) const {
 void Cell::convert(TensorOptions options) const {
   State& cell = state();
   backend(options.device);
-  if (cell.value.defined()) {
-    cell.value = converted(cell.value, options);
+  if (options.dtype == dtype() && options.device == device()) return;
+  const Tensor value = cell.value.defined() ? converted(cell.value.detach(), options) : Tensor();
+  if (cell.leaf) cell.leaf = std::make_shared<Leaf>(options.device, options.dtype);
+  if (value.defined()) {
+    cell.bind(value);
   } else if (options.dtype != dtype()) {
     // So that rounding does not depend on when the value is first read.
     cell.initial = cast(cast(cell.initial, dtype()), options.dtype);
   }
   cell.type = dense_type(shape(), options);
 }
+
+const Cell& Cell::requires_grad_(bool wanted) const {
+  State& cell = state();
+  if (wanted && !is_floating(dtype()))
+    fail("requires_grad_", "the dtype must be floating-point, but is ", dtype());
+  cell.frozen = !wanted;
+  if (wanted == requires_grad()) return *this;
+  cell.leaf = wanted ? std::make_shared<Leaf>(device(), dtype()) : nullptr;
+  if (cell.value.defined()) cell.bind(cell.value);
+  return *this;
+}
+
+bool Cell::requires_grad() const { return state().leaf != nullptr; }
+
+bool Cell::is_frozen() const { return state().frozen; }
 
 // The cast is done on a GPU if either side is one, so that loading needs no host compiler.
 Tensor converted(const Tensor& tensor, TensorOptions options) {

@@ -113,7 +113,7 @@ void Contents::convert(std::optional<Device> device, std::optional<DType> dtype)
 
 nn::StateDict Contents::state_dict() const {
   nn::StateDict state;
-  for (const auto& [name, cell] : cells_of(*this)) state.emplace(name, cell.value());
+  for (const auto& [name, cell] : cells_of(*this)) state.emplace(name, cell.value().detach());
   return state;
 }
 

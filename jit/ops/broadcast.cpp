@@ -120,7 +120,7 @@ namespace {
 /// `alike` says that the operand has no axis of items.
 Value spread(const Type& operand, Value value, const Type& result, bool alike) {
   const Shape &from = operand.shape, &to = result.shape;
-  if (to.numel() == 0) return input(nullptr, operand.dtype, 0);
+  if (to.numel() == 0) return tracked_as(input(nullptr, operand.dtype, 0), {&value, 1});
 
   if (!has_rows(result)) {
     const i64 width = row_width(result), rows = to.numel() / width;

@@ -8,7 +8,7 @@ namespace espalier::detail {
 namespace {
 
 /// Of two values, one of which is a padding zero. Adding them would lose the sign of -0.
-constexpr ScalarOp kEither{"either", 2, Typing::same, 1, "bit_or(x, y)"};
+constexpr ScalarOp kEither{"either", 2, Typing::same, 1, "bit_or(x, y)", "1", "1"};
 
 struct Piece {
   Type type;

@@ -26,7 +26,8 @@ RulePtr densified(std::string_view op, const Type& x, const Shape& cells, Channe
                   const std::function<BufferPtr()>& sources) {
   const Type last = dense_like(x, cells.join(x.shape.slice(1)));
   RulePtr rows =
-      picked_rows(op, x, last, table_relation(last.shape.numel() > 0 ? sources() : nullptr, true));
+      picked_rows(op, x, last,
+                  table_relation(last.shape.numel() > 0 ? sources() : nullptr, true, Readers::one));
   if (channels == Channels::last) return rows;
   const Shape first = cells.slice(0, 1).join(x.shape.slice(1)).join(cells.slice(1));
   return rule(op, dense_like(x, first), [=](Values in) {

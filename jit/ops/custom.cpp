@@ -13,12 +13,18 @@ namespace {
 /// Too costly to repeat for each of a convolution's taps.
 constexpr int kCost = 24;
 
+/// The body, and then the partial derivatives.
+using Codes = std::array<std::string, 4>;
+
 struct Definition {
-  std::string name, body;
+  std::string name;
+  Codes code;
   ScalarOp op;
 
-  Definition(std::string_view its_name, int arity, std::string text)
-      : name(its_name), body(std::move(text)), op(name, arity, Typing::floating, kCost, body) {
+  Definition(std::string_view its_name, int arity, Codes its_code)
+      : name(its_name),
+        code(std::move(its_code)),
+        op(name, arity, Typing::floating, kCost, code[0], code[1], code[2], code[3]) {
     op.is_custom = true;
   }
 };
@@ -56,17 +62,21 @@ std::string lanewise(int arity, std::string_view body) {
 
 }  // namespace
 
-const ScalarOp& custom_op(std::string_view name, int arity, std::string_view body) {
+const ScalarOp& custom_op(std::string_view name, int arity, std::string_view body,
+                          const std::string_view* partials) {
   if (name.empty() || !std::ranges::all_of(name, is_word)) {
     fail("CustomOp", "the name '", name, "' must be letters, digits and underscores");
   }
   if (body.find_first_not_of(" \t\r\n") == std::string_view::npos)
     fail("CustomOp", "the body of ", name, " is empty");
-  using Key = std::tuple<std::string, int, std::string>;
+  Codes code{lanewise(arity, body)};
+  for (int i = 0; i < arity; ++i) {
+    if (!partials[i].empty()) code[i + 1] = lanewise(arity, partials[i]);
+  }
+  using Key = std::tuple<std::string, Codes>;
   static const auto* const known = new Memo<Key, std::unique_ptr<const Definition>>;
   return known
-      ->get(Key(name, arity, body),
-            [&] { return std::make_unique<Definition>(name, arity, lanewise(arity, body)); })
+      ->get(Key(name, code), [&] { return std::make_unique<Definition>(name, arity, code); })
       ->op;
 }
 

@@ -9,8 +9,6 @@
 namespace espalier::detail {
 namespace {
 
-/// More terms than this are folded in two stages, for parallelism and for precision.
-constexpr i64 kLongestFold = 512;
 /// A longer last axis is folded as rows are.
 constexpr i64 kWidestFold = 65536;
 
@@ -29,17 +27,8 @@ Value fold_axes(Value x, const Shape& shape, const std::vector<bool>& reduced, R
       (inner ? taps : rows) *= shape[axis];
     }
   }
-  order = order.simplified();
-  if (taps > kLongestFold) {
-    const i64 run = std::llround(std::sqrt(double(taps))), runs = ceil_div(taps, run);
-    if (!order.is_identity(rows * taps))
-      x = take_rows(x, affine_relation(order), rows * taps, width);
-    x = folded(x, rows * runs, affine_relation({{{rows, taps}, {runs * run, 1, 0, taps}}}, run),
-               width, op, kPartial);
-    order = {{{rows * runs, 1}}};
-    taps = runs;
-  }
-  if (taps > 1) x = folded(x, rows, affine_relation(order, taps), width, op, "reduce");
+
+  x = fold_taps(std::move(x), order, taps, width, op, leading > 0 && reduced[0]);
   return has_columns && reduced.back() ? folded(x, rows, nullptr, width, op) : x;
 }
 
@@ -76,6 +65,23 @@ Value folded(Value x, i64 count, RelationPtr rows, i64 width, Reduction op,
 Value finish_groups(const Value& totals, const Groups& groups, Reduction op) {
   if (op == Reduction::mean) return divided(totals, group_sizes(groups));
   return zero_if_empty(totals, groups, op);
+}
+
+Value fold_taps(Value x, Strided order, i64 taps, i64 width, Reduction op, bool varies) {
+  // More terms than this are folded in two stages, for parallelism and for precision.
+  constexpr i64 kLongestFold = 512;
+  order = order.simplified();
+  const i64 rows = order.size() / taps;
+  if (varies || taps > kLongestFold) {
+    // The last run is never full, since a digit that has no bound would make another kernel.
+    const i64 run = std::max<i64>(std::llround(std::sqrt(double(taps))), 2), runs = taps / run + 1;
+    if (!order.is_identity(rows * taps))
+      x = take_rows(x, affine_relation(order), rows * taps, width);
+    x = folded(x, rows * runs, affine_relation({{{rows, taps}, {runs * run, 1, 0, taps}}}, run),
+               width, op, kPartial);
+    return folded(x, rows, affine_relation({{{rows * runs, 1}}}, runs), width, op, "reduce");
+  }
+  return taps > 1 ? folded(x, rows, affine_relation(order, taps), width, op, "reduce") : x;
 }
 
 std::string_view name_of(Reduction op) {

@@ -15,6 +15,9 @@ Value folded(Value x, i64 count, RelationPtr rows, i64 width, Reduction op,
              std::string_view label = {});
 /// From what `folded` gives for each group to the reduction's result.
 Value finish_groups(const Value& totals, const Groups& groups, Reduction op);
+/// Folds each `taps` consecutive rows of those that `order` lists. If `taps` `varies` from call to
+/// call, as a number of voxels does, the kernels do not depend on it.
+Value fold_taps(Value x, Strided order, i64 taps, i64 width, Reduction op, bool varies);
 
 /// int32: each group's number of rows.
 Value group_sizes(const Groups& groups);

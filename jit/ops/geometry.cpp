@@ -34,8 +34,9 @@ RulePtr rules::sort_morton(const Type& x) {
 
 RulePtr rules::reindex(const Type& x, const Space& target) {
   const SpacePtr space = target.to(x.device);
-  return picked_rows("reindex", x, moved_to(x, *space),
-                     table_relation(lookup(space->voxels(), x.space->voxels()), true));
+  return picked_rows(
+      "reindex", x, moved_to(x, *space),
+      table_relation(lookup(space->voxels(), x.space->voxels()), true, Readers::one));
 }
 
 }  // namespace detail

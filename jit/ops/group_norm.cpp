@@ -39,8 +39,9 @@ Moments merge(const Moments& parts, const Layout& layout, const Value& count, i6
                   "moments");
   };
 
-  const Value origin =
-      across_group(take_rows(parts.mean, layout.groups().first(), items, width), items, group);
+  // The moments do not depend on it, so neither do their gradients.
+  const Value origin = untracked(
+      across_group(take_rows(parts.mean, layout.groups().first(), items, width), items, group));
   const Value offset = with(scalar_ops::sub, parts.mean,
                             take_rows(origin, layout.item_of_row(), layout.rows(), width));
   const Value weighted = parts.count ? with(scalar_ops::mul, offset, parts.count) : offset;
@@ -49,7 +50,7 @@ Moments merge(const Moments& parts, const Layout& layout, const Value& count, i6
 
   const Value sum = total(weighted), shift = with(scalar_ops::div, sum, count);
   squares = with(scalar_ops::sub, total(squares), with(scalar_ops::mul, sum, shift));
-  return {with(scalar_ops::add, shift, origin), with(scalar_ops::maximum, squares, 0.0), count};
+  return {with(scalar_ops::add, shift, origin), with(scalar_ops::clamp_min, squares, 0.0), count};
 }
 
 Value normalized(const Value& x, const Layout& layout, i64 width, i64 group, float eps) {

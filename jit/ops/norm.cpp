@@ -21,7 +21,8 @@ Type LayerNorm::check(const Type& x, const Type& gain, const Type& bias) const {
 // The variance is taken about the mean, in a second pass, so that a large mean costs no precision.
 Value LayerNorm::lower(const Type& result, const Arg& x, const Arg& gain, const Arg& bias) const {
   const i64 size = result.shape.numel(), width = result.shape[-1];
-  if (width == 0) return input(nullptr, result.dtype, 0);
+  if (size == 0)
+    return tracked_as(input(nullptr, result.dtype, 0), std::array{x.value, gain.value, bias.value});
   const i64 rows = size / width;
   const Value centred = apply(scalar_ops::sub, size, x.value,
                               along_rows(row_mean(x.value, rows, width), rows, width));

@@ -45,8 +45,9 @@ Value sums_of_product(std::string_view op, const Value& x, Value weight, i64 row
     // It may have been reshaped since.
     how.semi_structured = how.dense() && how.source_width % 4 == 0;
   }
-  // A depthwise convolution has no product to batch.
-  if (how.rows && !how.depthwise() && config::conv_algorithm() == ConvAlgorithm::gather_scatter) {
+  // A depthwise convolution has no product to batch, and pairs have no derivative.
+  if (how.rows && !how.depthwise() && !is_tracked(x) && !is_tracked(weight) &&
+      config::conv_algorithm() == ConvAlgorithm::gather_scatter) {
     return gather_and_scatter(op, x, weight, rows, dtype, std::move(how));
   }
   return contract(x, std::move(weight), rows, dtype, std::move(how), op);
@@ -87,7 +88,9 @@ Value lower_product(std::string_view op, RelationPtr rows, const Type& result, c
                     const Arg& weight, const Arg& bias) {
   const i64 width = result.shape[-1];
   const i64 size = result.shape.numel(), source_width = x.type.shape[-1];
-  if (size == 0) return input(nullptr, result.dtype, 0);
+  if (size == 0)
+    return tracked_as(input(nullptr, result.dtype, 0),
+                      std::array{x.value, weight.value, bias.value});
   const i64 groups = source_width > 0 ? source_width / weight.type.shape[-1] : 1;
   Value sums = source_width == 0
                    ? constant(0, result.dtype, size)
@@ -98,6 +101,7 @@ Value lower_product(std::string_view op, RelationPtr rows, const Type& result, c
 
 Value convolve_children(const Value& x, const Relation& slots, i64 rows, i64 children, i64 width) {
   constexpr i64 kNarrowest = 32;
+  if (is_tracked(x)) return nullptr;
   const Map* sum = x->as<Map>();
   const bool biased = sum != nullptr && sum->op->id == scalar_ops::add.id && !sum->rounds &&
                       x->operands[0] && x->operands[1];

@@ -6,7 +6,7 @@
 namespace espalier::detail {
 
 /// Marks a stored matrix that has been found to be 2:4. Only its address tells it from a copy.
-inline constexpr ScalarOp kSemiStructured{"semi_structured", 1, Typing::same, 0, "x"};
+inline constexpr ScalarOp kSemiStructured{"semi_structured", 1, Typing::same, 0, "x", "1"};
 
 /// A convolution's kernel, once the ranks of its operands are checked.
 Int3 kernel_of(std::string_view op, const Type& x, const Type& weight, Int3 dilation);

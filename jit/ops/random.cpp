@@ -6,6 +6,7 @@
 #include "espalier/ops/arithmetic.hpp"
 #include "espalier/ops/math.hpp"
 #include "kernels/scalar.hpp"
+#include "ops/replay.hpp"
 #include "ops/rule.hpp"
 #include "runtime/devices.hpp"
 
@@ -60,7 +61,7 @@ TermPtr normal_like(const Type& type, Generator& generator) {
 
 std::uint64_t Generator::next_key() {
   constexpr std::uint64_t kStep = 0xd1342543de82ef95;
-  return kernels::scramble(state_.fetch_add(kStep) + kStep);
+  return detail::Replay::key([&] { return kernels::scramble(state_.fetch_add(kStep) + kStep); });
 }
 
 Generator& default_generator() {

@@ -28,8 +28,10 @@ RulePtr index_select(const Type& x, const Evaluated& index) {
   check_device(kOp, "the index", type, x);
   const BufferPtr table =
       index_table(kOp, *buffer_of(index.term()), type.dtype, type.shape.numel(), x.shape[0]);
+  // An embedding's few rows each have a great many readers.
+  const Readers readers = type.shape.numel() / 256 > x.shape[0] ? Readers::many : Readers::few;
   return picked_rows(kOp, x, {type.shape.join(x.shape.slice(1)), type.space, x.device, x.dtype},
-                     table_relation(table, true));
+                     table_relation(table, true, readers));
 }
 
 RulePtr scatter_reduce(const Type& x, const Evaluated& index, i64 rows, Reduction op) {

@@ -11,7 +11,9 @@ void check_mark(const Rule& rule, const Type& operand) {
 }
 
 Value lower(const Rule& rule, const std::vector<Value>& operands) {
-  return rule.type.shape.numel() > 0 ? rule.lower(operands) : input(nullptr, rule.type.dtype, 0);
+  return tracked_as(
+      rule.type.shape.numel() > 0 ? rule.lower(operands) : input(nullptr, rule.type.dtype, 0),
+      operands);
 }
 
 }  // namespace

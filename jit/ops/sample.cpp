@@ -23,6 +23,9 @@ RulePtr sample(const Type& x, const Evaluated& points, Sampling mode) {
          x.space->layout().items());
   }
   const bool nearest = mode == Sampling::nearest;
+  if (!nearest && is_tracked(points.term().value)) {
+    fail(kOp, "it has no derivative by the points, which require gradients: detach them");
+  }
   if (!nearest) check_floating(kOp, "the input", x);
 
   const i64 count = type.shape[0], taps = nearest ? count : count * kCorners;

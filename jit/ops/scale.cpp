@@ -39,7 +39,7 @@ RulePtr spatial2channel(const Type& x, Int3 factor) {
   const Level step = step_down(kOp, *x.space, blocks(kOp, factor));
   const Shape shape{step.space->layout().rows(), Shape{factor.volume(), x.shape[1]}.numel()};
   return picked_rows(kOp, x, shaped(moved_to(x, *step.space), shape),
-                     table_relation(step.maps->children(kOp), true));
+                     table_relation(step.maps->children(kOp), true, Readers::one));
 }
 
 RulePtr upsample(const Type& x, Int3 factor, const Evaluated* mask) {

@@ -11,8 +11,9 @@ RulePtr softmax_over(std::string_view op, const Type& x, const Reducer& reducer,
   check_floating(op, "the input", x);
   return rule(op, x, [=](Values in) {
     const i64 size = in[0]->size;
-    const Value shifted =
-        apply(scalar_ops::sub, size, in[0], reducer.spread(reducer.fold(in[0], Reduction::max)));
+    // The result does not depend on the shift, so neither does its gradient.
+    const Value shift = untracked(reducer.fold(in[0], Reduction::max));
+    const Value shifted = apply(scalar_ops::sub, size, in[0], reducer.spread(shift));
     const Value powers = apply(scalar_ops::exp, size, shifted);
     const Value total = reducer.fold(powers, Reduction::sum);
     const Value norm = reducer.spread(

@@ -32,7 +32,10 @@ BufferPtr pack(const Buffer& weight, DType dtype, const Contract& product, const
       .panel = packing.panel,
       .depth = packing.depth,
       .interleave = packing.interleave(),
-      .run = run};
+      .run = run,
+      // A depthwise weight is laid out as its transpose is.
+      .transposed = product.transposed && !product.depthwise(),
+      .mirrored = product.mirrored};
   run_task(device, size / run, task, run);
   return packed;
 }
@@ -41,8 +44,9 @@ BufferPtr pack(const Buffer& weight, DType dtype, const Contract& product, const
 
 const Buffer& packed_weight(const Buffer& weight, DType dtype, const Contract& product,
                             const Packing& packing) {
-  const u64 key = mix(product.width, product.taps(), product.groups, product.stacked, packing.panel,
-                      packing.depth, packing.bands, packing.dtype, packing.compressed);
+  const u64 key = mix(product.width, product.taps(), product.groups, product.stacked,
+                      product.transposed, product.mirrored, packing.panel, packing.depth,
+                      packing.bands, packing.dtype, packing.compressed);
   return *weight.repacked.get(key, [&] { return pack(weight, dtype, product, packing); });
 }
 

@@ -87,6 +87,10 @@ void Scheduler::place(int step) {
   result.after = after(step);
   if (result.owner >= 0) kernels_[result.owner].size += growth(step);
   summaries_[step] = result;
+  const Node& node = program_.node(step);
+  if (node.as<Outer>() != nullptr) cut(step, "its shares are added up by another kernel");
+  if (node.as<Map>() != nullptr && node.as<Map>()->stored)
+    cut(step, "its readers need the same bits");
 }
 
 Scheduler::Summary Scheduler::place(int, const Input&) { return {}; }
@@ -228,6 +232,25 @@ Scheduler::Summary Scheduler::place(int step, const Attend& node) {
     }
   }
   return open_heavy(step, node.result_width());
+}
+
+Scheduler::Summary Scheduler::place(int step, const Outer& node) {
+  const Contract& product = node.product;
+  const std::array widths{product.source_width, product.width};
+  for (int side = 0; side < 2; ++side) {
+    const int operand = operands(step)[side];
+    view_as(operand, widths[side]);
+    read_across(operand, step);
+    // A prologue runs for each tap, and for each tile across the other operand's columns.
+    const Summary prologue = summary(operand);
+    const i64 tile = target_.widest_outer();
+    const bool repeats = product.taps() > 1 || widths[1 - side] > 2 * tile;
+    if ((repeats && prologue.cost > kMaxPrologueCost) ||
+        (prologue.reduces && (repeats || widths[side] > tile))) {
+      cut(operand, "it is too costly to repeat for each tile of a weight's gradient");
+    }
+  }
+  return open_heavy(step, node.width());
 }
 
 Scheduler::Summary Scheduler::open_heavy(int step, i64 width) {

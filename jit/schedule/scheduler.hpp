@@ -95,6 +95,7 @@ class Scheduler {
   bool take_over(int step, const Contract& node);
   Summary place(int step, const Contract& node);
   Summary place(int step, const Attend& node);
+  Summary place(int step, const Outer& node);
   Summary open_heavy(int step, i64 width);
 
   // In sizes.cpp.

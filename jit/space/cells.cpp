@@ -56,7 +56,7 @@ Selection masked_cells(std::string_view op, i64 items, Int3 grid, const Buffer& 
   if (grid.volume() > 0) facts.grid = grid;
   return {
       voxels_of(std::make_shared<Layout>(mask.device, std::move(kept.offsets)), kept.places, facts),
-      table_relation(kept.places, false)};
+      table_relation(kept.places, false, Readers::one)};
 }
 
 }  // namespace espalier::detail

@@ -25,7 +25,7 @@ RelationPtr Groups::first() const {
              kernels::FirstMembers{offsets->as<int>(), data_of<int>(members), firsts->as<int>()});
     return firsts;
   });
-  return table_relation(table, may_be_empty);
+  return table_relation(table, may_be_empty, members ? readers : Readers::one);
 }
 
 GroupedVoxels group_by_voxel(BufferPtr entries, i64 count, i64 items, int per_row,
@@ -59,7 +59,8 @@ GroupedVoxels group_by_voxel(BufferPtr entries, i64 count, i64 items, int per_ro
 
   const i64 groups = result.item_offsets.back();
   result.coords = allocate<kernels::Voxel>(device, groups);
-  result.groups = {groups, allocate<int>(device, groups + 1), allocate<int>(device, count), false};
+  result.groups = {groups, allocate<int>(device, groups + 1), allocate<int>(device, count), false,
+                   per_row == 1 ? Readers::one : Readers::few};
   run_task(
       device, count,
       kernels::ListGroups{sorted, places->as<int>(), count, items, per_row,
@@ -90,11 +91,14 @@ BufferPtr index_table(std::string_view op, const Buffer& index, DType dtype, i64
 }
 
 Groups group_by_index(std::string_view op, const Buffer& index, DType dtype, i64 count, i64 bound) {
-  const BufferPtr table = index_table(op, index, dtype, count, bound);
-  const Device device = index.device;
-  const BufferPtr& offsets = table->repacked.get(mix(0, kOffsets), [&] {
+  return group_by_table(*index_table(op, index, dtype, count, bound), count, bound);
+}
+
+Groups group_by_table(const Buffer& table, i64 count, i64 bound) {
+  const Device device = table.device;
+  const BufferPtr& offsets = table.repacked.get(mix(count, bound, kOffsets), [&] {
     BufferPtr entries = allocate<Entry>(device, count);
-    run_task(device, count, kernels::IndexEntries{table->as<int>(), entries->as<Entry>()});
+    run_task(device, count, kernels::IndexEntries{table.as<int>(), entries->as<Entry>()});
     entries = sort_entries(std::move(entries), count);
     BufferPtr starts = allocate<int>(device, bound + 1);
     run_task(device, bound + 1,
@@ -103,7 +107,7 @@ Groups group_by_index(std::string_view op, const Buffer& index, DType dtype, i64
     ++counters.map_builds;
     return starts;
   });
-  return {bound, offsets, offsets->kept(kMembers)};
+  return {bound, offsets, offsets->kept(kMembers), true, Readers::one};
 }
 
 }  // namespace espalier::detail

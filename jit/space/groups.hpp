@@ -14,8 +14,10 @@ struct Groups {
   i64 count = 0;
   BufferPtr offsets, members;
   bool may_be_empty = true;
+  /// How many groups a row may be in.
+  Readers readers = Readers::few;
 
-  RelationPtr relation() const { return csr_relation(offsets, members); }
+  RelationPtr relation() const { return csr_relation(offsets, members, readers); }
   /// From each group to its first row.
   RelationPtr first() const;
 };
@@ -40,5 +42,7 @@ GroupedVoxels group_by_voxel(BufferPtr entries, i64 count, i64 items, int per_ro
 /// these two build is kept with `index`.
 BufferPtr index_table(std::string_view op, const Buffer& index, DType dtype, i64 count, i64 bound);
 Groups group_by_index(std::string_view op, const Buffer& index, DType dtype, i64 count, i64 bound);
+/// The places in a table that hold each number below `bound`. It is kept with the table.
+Groups group_by_table(const Buffer& table, i64 count, i64 bound);
 
 }  // namespace espalier::detail

@@ -64,7 +64,7 @@ class Layout : public std::enable_shared_from_this<Layout> {
   std::vector<i64> offsets_;
   int generation_;
   Once<BufferPtr> starts_;
-  Relation item_of_row_{{.kind = Relation::Kind::table, .listed = true},
+  Relation item_of_row_{{.kind = Relation::Kind::table, .listed = true, .readers = Readers::many},
                         [this] { return find_items(); }};
   Once<Stages> stages_;
   DerivedCache derived_;

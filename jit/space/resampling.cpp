@@ -118,7 +118,8 @@ RelationPtr Resampling::slots(std::string_view op) const {
     fail(op, voxels_->rows(), " rows with ", window_.stride.volume(),
          " children each are more than the limit of ", kMaxRows);
   }
-  return table_relation(slots_.get([&] { return find_parents(true); }), may_lack_parent());
+  return table_relation(slots_.get([&] { return find_parents(true); }), may_lack_parent(),
+                        Readers::one);
 }
 
 const BufferPtr& Resampling::children(std::string_view op) const {

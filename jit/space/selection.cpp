@@ -185,7 +185,7 @@ Selection subdivide(std::string_view op, const Space& space, Int3 factor, const 
   const Derived rows =
       space.layout().derive({"subdivided", {factor.x, factor.y, factor.z}, {mask}}, build);
   return {space.through(window, rows.voxels), table_relation(rows.sources, false),
-          table_relation(rows.slots, false)};
+          table_relation(rows.slots, false, Readers::one)};
 }
 
 Selection morton_order(const Space& space) {

@@ -67,7 +67,8 @@ RelationPtr Voxels::neighbors(Int3 kernel, Int3 dilation) const {
                             .partial = true,
                             .listed = true,
                             .ordered = true,
-                            .taps = kernel.volume()};
+                            .taps = kernel.volume(),
+                            .symmetric = kernel.volume() % 2 == 1};
     return std::make_unique<Relation>(
         form, [=, this] { return find_neighbors(*entries(), rows(), kernel, dilation); });
   });

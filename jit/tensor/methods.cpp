@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
+#include "runtime/origins.hpp"
 #include "space/space.hpp"
 #include "tensor/stored.hpp"
 
@@ -72,8 +73,16 @@ TermPtr move_to(const Arg& operand, Device device) {
   Type type = here->type;
   type.device = device;
   type.space = space.get();
-  return stored_term(type,
-                     copy_to(device, *buffer_of(*here), type.shape.numel() * size_of(type.dtype)));
+  const auto copy = [](const Value& x, Device to) {
+    return input(copy_to(to, *x->as<Input>()->buffer, x->size * size_of(x->dtype)), x->dtype,
+                 x->size);
+  };
+  const Value there = copy(here->value, device);
+  if (!is_tracked(here->value)) return make_term(type, there);
+  const auto back = [=, source = here->value, home = here->type.device](const Value& gradient) {
+    return std::vector<Opaque::Flow>{{source, copy(gradient, home)}};
+  };
+  return make_term(type, with_derivative(there, back));
 }
 
 }  // namespace espalier::detail

@@ -1,10 +1,14 @@
 #include "espalier/expr/term.hpp"
 
+#include <algorithm>
+
 #include "core/recycler.hpp"
 #include "core/text.hpp"
 #include "espalier/expr/eval.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/execute.hpp"
+#include "runtime/origins.hpp"
+#include "runtime/tape.hpp"
 #include "space/space.hpp"
 #include "tensor/stored.hpp"
 
@@ -21,13 +25,35 @@ bool needs_kernel(const Arg& operand) {
   return operand.value->size > 0 && (stored == nullptr || !stored->buffer);
 }
 
+/// Of an operand that needs no kernel.
+Value as_stored(const Arg& operand) {
+  const Value& value = operand.value;
+  const Input* stored = value->as<Input>();
+  if (stored != nullptr && stored->buffer) return is_tracked(value) ? value : untracked(value);
+  const Value empty = input(backend(operand.type.device).allocate(0), operand.type.dtype, 0);
+  const auto nothing = [](const Value&) { return std::vector<Opaque::Flow>(); };
+  return is_tracked(value) ? with_derivative(empty, nothing) : empty;
+}
+
 /// A tensor keeps no mark: `per_row` and `per_batch` speak of one use.
-TermPtr result_of(const Arg& operand, BufferPtr buffer) {
+TermPtr result_of(const Arg& operand, Value stored) {
   Type type = operand.type;
   type.role = Role::plain;
-  if (buffer) return stored_term(type, std::move(buffer));
-  if (operand.value->size > 0) return make_term(type, operand.value);
-  return stored_term(type, backend(type.device).allocate(0));
+  return make_term(type, std::move(stored));
+}
+
+std::vector<Value> results_of(std::span<const Request> requests, Device device) {
+  const auto tracked = [](const Request& request) { return request.node->tracked; };
+  if (std::ranges::any_of(requests, tracked) && grad_enabled())
+    return execute_and_record(requests, device);
+  std::vector<BufferPtr> buffers(requests.size());
+  if (!requests.empty()) execute(requests, device, buffers);
+  std::vector<Value> results;
+  for (const Request& request : requests) {
+    results.push_back(
+        input(std::move(buffers[results.size()]), request.node->dtype, request.node->size));
+  }
+  return results;
 }
 
 std::vector<Request> requests_for(std::string_view op, std::span<const Arg> operands) {
@@ -80,21 +106,23 @@ void refuse_undefined() {
 }
 
 TermPtr evaluate(const Arg& operand) {
+  if (!needs_kernel(operand)) return result_of(operand, as_stored(operand));
+  const Request request = request_for(operand);
+  const Device device = operand.type.device;
+  if (operand.value->tracked) return result_of(operand, results_of({&request, 1}, device).front());
   BufferPtr buffer;
-  if (needs_kernel(operand)) {
-    const Request request = request_for(operand);
-    execute({&request, 1}, operand.type.device, {&buffer, 1});
-  }
-  return result_of(operand, std::move(buffer));
+  execute({&request, 1}, device, {&buffer, 1});
+  return result_of(operand, input(std::move(buffer), operand.type.dtype, operand.value->size));
 }
 
 void evaluate(const Arg* operands, TermPtr* results, std::size_t count) {
-  const std::vector<Request> requests = requests_for("eval", {operands, count});
-  std::vector<BufferPtr> buffers(requests.size());
-  if (!requests.empty()) execute(requests, operands->type.device, buffers);
-  auto next = buffers.begin();
+  if (count == 0) return;
+  const std::vector<Value> stored =
+      results_of(requests_for("eval", {operands, count}), operands->type.device);
+  auto next = stored.begin();
   for (std::size_t i = 0; i < count; ++i) {
-    results[i] = result_of(operands[i], needs_kernel(operands[i]) ? *next++ : nullptr);
+    results[i] =
+        result_of(operands[i], needs_kernel(operands[i]) ? *next++ : as_stored(operands[i]));
   }
 }
 

@@ -1,6 +1,7 @@
 // The definition of an elementwise op.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -22,14 +23,27 @@ enum class Typing : std::uint8_t {
 struct ScalarOp {
   /// `cost` is roughly the instructions per element; it tells what is worth recomputing.
   constexpr ScalarOp(std::string_view op_name, int op_arity, Typing op_typing, int op_cost,
-                     std::string_view op_body)
-      : name(op_name), body(op_body), arity(op_arity), cost(op_cost), typing(op_typing) {
-    for (const char letter : body) id = (id ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+                     std::string_view op_body, std::string_view by_x = {},
+                     std::string_view by_y = {}, std::string_view by_z = {})
+      : name(op_name),
+        body(op_body),
+        partials{by_x, by_y, by_z},
+        arity(op_arity),
+        cost(op_cost),
+        typing(op_typing) {
+    for (const std::string_view code : {body, by_x, by_y, by_z}) {
+      for (const char letter : code) id = (id ^ static_cast<unsigned char>(letter)) * kPrime;
+      id *= kPrime;
+    }
   }
+
+  static constexpr std::uint64_t kPrime = 0x100000001b3;
 
   std::string_view name;
   std::string_view body;
-  /// A hash of the body. Addresses would not do: they differ between shared libraries.
+  /// The derivative by each operand, as an expression like `body`; empty if there is none.
+  std::array<std::string_view, 3> partials;
+  /// A hash of all that code. Addresses would not do: they differ between shared libraries.
   std::uint64_t id = 0xcbf29ce484222325;
   int arity;
   int cost;

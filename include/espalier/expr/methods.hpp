@@ -26,6 +26,12 @@ CoordinateSet coordinate_set_of(const Space& space);
 TermPtr features_of(const Arg& operand);
 TermPtr move_to(const Arg& operand, Device device);
 void check_single(const Type& type);
+TermPtr detach(const Arg& operand);
+bool requires_grad(const Arg& operand);
+TermPtr as_leaf(const Arg& operand, bool wanted);
+TermPtr gradient_of(const Arg& operand);
+void set_gradient(const Arg& operand, const Handle& gradient);
+void backward_from(TermPtr output, TermPtr gradient);
 
 template <class Kind, class Self>
 struct Erased;
@@ -63,7 +69,27 @@ class Methods : public Base {
   auto float32() const { return to(DType::float32); }
 
   /// The same values. No gradient flows through it.
-  auto detach() const { return typename Erased<Kind, Self>::type(collapse(self())); }
+  auto detach() const {
+    return typename Erased<Kind, Self>::type(detail::detach(Access::lower(self())));
+  }
+
+  bool requires_grad() const { return detail::requires_grad(Access::lower(self())); }
+  /// Rebinds a tensor to a leaf with the same values, whose later copies share one gradient.
+  Self& requires_grad_(bool wanted = true) {
+    static_assert(!Deferred<Self>, "only a tensor can be a leaf: evaluate the expression first");
+    return static_cast<Self&>(*this) = Self(as_leaf(Access::lower(self()), wanted));
+  }
+  /// The sum of a leaf's gradients so far; undefined if there has been none.
+  Kind grad() const { return Kind(gradient_of(Access::lower(self()))); }
+  void set_grad(const Kind& gradient) const { set_gradient(Access::lower(self()), gradient); }
+  /// Makes `grad()` undefined.
+  void zero_grad() const { set_gradient(Access::lower(self()), Handle()); }
+  /// As `es::backward`.
+  void backward() const { backward_from(collapse(self()), nullptr); }
+  template <Expression Gradient>
+  void backward(const Gradient& gradient) const {
+    backward_from(collapse(self()), collapse(gradient));
+  }
 
   auto operator[](const Subscript& which) const { return espalier::index(self(), which); }
   auto reshape(const Dims& shape) const { return espalier::reshape(self(), shape); }

@@ -30,6 +30,15 @@ class ModuleBase : public detail::Mode {
   }
   Self& eval() { return train(false); }
 
+  /// Of every parameter.
+  Self& requires_grad_(bool wanted = true) {
+    for (const Parameter& parameter : parameters()) parameter.requires_grad_(wanted);
+    return static_cast<Self&>(*this);
+  }
+  void zero_grad() const {
+    for (const Parameter& parameter : parameters()) parameter.zero_grad();
+  }
+
   /// In place. Only floating-point tensors change their dtype.
   Self& to(Device device) { return convert(device, {}); }
   Self& to(DType dtype) { return convert({}, dtype); }

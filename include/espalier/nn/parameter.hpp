@@ -29,6 +29,13 @@ class Cell : public Methods<Cell, Tensor, Tensor::Lookup> {
   /// Casts and moves the tensor, for this and all its copies.
   void convert(TensorOptions options) const;
 
+  /// For this and all its copies. A new parameter requires none, so that inference saves nothing,
+  /// until this is called or an optimiser is given it.
+  const Cell& requires_grad_(bool wanted = true) const;
+  bool requires_grad() const;
+  /// Whether `requires_grad_(false)` was called last. Optimisers leave such a parameter alone.
+  bool is_frozen() const;
+
   /// Whether one is a copy of the other.
   bool is(const Cell& other) const { return state_ == other.state_; }
 

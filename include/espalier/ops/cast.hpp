@@ -5,7 +5,7 @@
 
 namespace espalier {
 
-ESPALIER_DETAIL_SCALAR_OP(copy, 1, same, 0, "x")
+ESPALIER_DETAIL_SCALAR_OP(copy, 1, same, 0, "x", "1")
 
 namespace detail {
 

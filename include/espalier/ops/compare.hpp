@@ -25,7 +25,8 @@ auto operator!(X&& x) {
   return logical_not(std::forward<X>(x));
 }
 
-ESPALIER_DETAIL_SCALAR_OP(where, 3, select, 1, "x != 0 ? y : z")
+ESPALIER_DETAIL_SCALAR_OP(where, 3, select, 1, "x != 0 ? y : z", "0", "truth<T>(x != 0)",
+                          "truth<T>(x == 0)")
 
 /// `x` where the boolean `condition` holds, else `y`. A NaN on the side not taken does not leak.
 template <TensorOperand Condition, Operand X, Operand Y>

@@ -1,6 +1,7 @@
 // Elementwise ops of a user's own.
 #pragma once
 
+#include <array>
 #include <string_view>
 
 #include "espalier/ops/elementwise.hpp"
@@ -9,7 +10,8 @@ namespace espalier {
 namespace detail {
 
 /// Lives as long as the process, as compiled kernels do.
-const ScalarOp& custom_op(std::string_view name, int arity, std::string_view body);
+const ScalarOp& custom_op(std::string_view name, int arity, std::string_view body,
+                          const std::string_view* partials);
 
 }  // namespace detail
 
@@ -20,14 +22,16 @@ const ScalarOp& custom_op(std::string_view name, int arity, std::string_view bod
 ///
 /// `body` is C++ in the floats `x`, `y` and `z`: an expression, or statements that `return`. A path
 /// that does not return gives NaN. It is compiled into kernels, so it must be trusted. If it does
-/// not compile, evaluation throws a `CompileError`.
+/// not compile, evaluation throws a `CompileError`. `partials` are such code too: the derivative by
+/// each operand. A backward pass that needs one that is missing throws.
 template <int Arity>
 class CustomOp {
   static_assert(Arity >= 1 && Arity <= 3, "a CustomOp takes one, two or three operands");
 
  public:
-  CustomOp(std::string_view name, std::string_view body)
-      : op_(&detail::custom_op(name, Arity, body)) {}
+  CustomOp(std::string_view name, std::string_view body,
+           const std::array<std::string_view, Arity>& partials = {})
+      : op_(&detail::custom_op(name, Arity, body, partials.data())) {}
 
   template <class... Ts>
   requires detail::Operands<Ts...>

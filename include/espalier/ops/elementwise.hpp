@@ -41,15 +41,16 @@ auto elementwise(const ScalarOp& op, Ts&&... operands) {
 
 }  // namespace espalier::detail
 
-/// Defines `detail::scalar_ops::name`. The arguments are those of `ScalarOp`.
-#define ESPALIER_DETAIL_SCALAR_OP(name, arity, typing, cost, body)          \
-  namespace detail::scalar_ops {                                            \
-  inline constexpr ScalarOp name{#name, arity, Typing::typing, cost, body}; \
+/// Defines `detail::scalar_ops::name`. The arguments are those of `ScalarOp`: last come the body
+/// and its derivative by each operand.
+#define ESPALIER_DETAIL_SCALAR_OP(name, arity, typing, cost, ...)                  \
+  namespace detail::scalar_ops {                                                   \
+  inline constexpr ScalarOp name{#name, arity, Typing::typing, cost, __VA_ARGS__}; \
   }
 
 /// Defines the lazy function `name(x)`.
-#define ESPALIER_DETAIL_UNARY(name, typing, cost, body)                       \
-  ESPALIER_DETAIL_SCALAR_OP(name, 1, typing, cost, body)                      \
+#define ESPALIER_DETAIL_UNARY(name, typing, cost, ...)                        \
+  ESPALIER_DETAIL_SCALAR_OP(name, 1, typing, cost, __VA_ARGS__)               \
   template <TensorOperand X>                                                  \
   auto name(X&& x) {                                                          \
     return detail::elementwise(detail::scalar_ops::name, std::forward<X>(x)); \
@@ -64,11 +65,11 @@ auto elementwise(const ScalarOp& op, Ts&&... operands) {
   }
 
 /// Defines the lazy function `name(x, y)`.
-#define ESPALIER_DETAIL_BINARY(name, typing, cost, body) \
-  ESPALIER_DETAIL_SCALAR_OP(name, 2, typing, cost, body) \
+#define ESPALIER_DETAIL_BINARY(name, typing, cost, ...)         \
+  ESPALIER_DETAIL_SCALAR_OP(name, 2, typing, cost, __VA_ARGS__) \
   ESPALIER_DETAIL_SPELL(name, name)
 
 /// Likewise, and an operator that does the same.
-#define ESPALIER_DETAIL_OPERATOR(name, symbol, typing, cost, body) \
-  ESPALIER_DETAIL_BINARY(name, typing, cost, body)                 \
+#define ESPALIER_DETAIL_OPERATOR(name, symbol, typing, cost, ...) \
+  ESPALIER_DETAIL_BINARY(name, typing, cost, __VA_ARGS__)         \
   ESPALIER_DETAIL_SPELL(operator symbol, name)

@@ -1,0 +1,144 @@
+#include "autograd/derivatives.hpp"
+
+#include <algorithm>
+
+#include "autograd/attention.hpp"
+#include "autograd/gathers.hpp"
+#include "autograd/products.hpp"
+#include "autograd/reductions.hpp"
+#include "espalier/ops/arithmetic.hpp"
+#include "ir/partials.hpp"
+#include "ops/rules.hpp"
+
+namespace espalier::detail {
+namespace {
+
+/// A gradient times a partial derivative. Where that is 0, not even a NaN gets through.
+constexpr ScalarOp kChain{"chain", 2, Typing::floating, 2, "y == 0 ? y : x * y"};
+
+}  // namespace
+
+Value sum_of(Value a, Value b) {
+  if (!a || !b) return a ? a : b;
+  const Mapped result{float32, promote(a->dtype, b->dtype), a->size};
+  return map(scalar_ops::add, result, std::move(a), std::move(b));
+}
+
+Derivative::Derivative(const Tape& tape)
+    : tape_(tape), values_(tape.entries.size()), gradients_(tape.entries.size()) {}
+
+// The recursion is shallow: it stays within what was one kernel.
+const Value& Derivative::value(int step) {
+  if (values_[step]) return values_[step];
+  const Tape::Entry& node = entry(step);
+  if (node.saved) return values_[step] = input(node.saved, node.dtype, node.size);
+  std::array<Value, kMaxOperands> operands;
+  for (int i = 0; i < kMaxOperands; ++i) {
+    if (node.operands[i] >= 0) operands[i] = value(node.operands[i]);
+  }
+  return values_[step] = rebuilt(node.payload, node.dtype, node.size, node.label, operands);
+}
+
+void Derivative::add(int step, Value term) {
+  if (!is_wanted(step)) return;
+  if (!term) term = constant(0, entry(step).dtype, entry(step).size);
+  gradients_[step] = sum_of(std::move(gradients_[step]), std::move(term));
+}
+
+void Derivative::run(std::span<const Value> gradients, const Sink& sink) {
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i]) add(tape_.outputs[i], gradients[i]);
+  }
+  for (int step = int(tape_.entries.size()) - 1; step >= 0; --step) {
+    const Value gradient = std::move(gradients_[step]);
+    if (!gradient) continue;
+    const bool is_input = std::holds_alternative<Input>(entry(step).payload);
+    const auto leads_on = [&](int source) { return is_wanted(source) && entry(source).size > 0; };
+    if (!is_input && std::ranges::none_of(entry(step).operands, leads_on)) {
+      met_dead_end_ = true;
+      continue;
+    }
+    const auto dispatch = [&]<class Kind>(const Kind& node) {
+      if constexpr (std::is_same_v<Kind, Input>) {
+        sink(node.edge, gradient);
+      } else if constexpr (!std::is_same_v<Kind, Outer>) {
+        pass_back(step, node, gradient);
+      }
+    };
+    std::visit(dispatch, entry(step).payload);
+  }
+}
+
+void Derivative::pass_back(int step, const Map& node, const Value& gradient) {
+  const i64 size = gradient->size;
+  for (int i = 0; i < node.op->arity; ++i) {
+    const int source = operand(step, i);
+    const std::string_view code = node.op->partials[i];
+    if (!is_wanted(source)) continue;
+    if (code.empty()) {
+      fail("backward", node.op->name, " has no derivative by its operand ", "xyz"[i],
+           node.op->is_custom ? ": give its CustomOp one, or detach that operand" : "");
+    }
+    std::array<Source, kMaxOperands> sources;
+    for (int j = 0; j < node.op->arity; ++j) {
+      if ((operands_in(code) >> j & 1) == 0) continue;
+      if (operand(step, j) >= 0) {
+        sources[j] = value(operand(step, j));
+      } else {
+        sources[j].scalar.real = std::bit_cast<float>(std::uint32_t(node.scalars[j]));
+      }
+    }
+    const Mapped result{float32, entry(source).dtype, size};
+    if (code == "0") {
+      add(source, nullptr);
+    } else if (code == "1") {
+      add(source, gradient);
+    } else if (code == "-1") {
+      add(source, map(scalar_ops::neg, result, gradient));
+    } else if (code == "x" || code == "y") {
+      add(source, map(scalar_ops::mul, result, gradient, std::move(sources[code[0] - 'x'])));
+    } else {
+      add(source, map(kChain, result, gradient,
+                      apply(partial_of(*node.op, i), size, sources[0], sources[1], sources[2])));
+    }
+  }
+}
+
+void Derivative::pass_back(int step, const Gather& node, const Value& gradient) {
+  const int source = operand(step, 0);
+  add(source, transpose_gather(gradient, node, entry(source).size));
+}
+
+void Derivative::pass_back(int step, const Reduce& node, const Value& gradient) {
+  // A fold in stages is one fold, so that ties share their gradient evenly.
+  std::vector<FoldStage> stages;
+  const Reduce* stage = &node;
+  do {
+    const int source = operand(step, 0);
+
+    stages.insert(stages.begin(), {stage, entry(step).size, entry(source).size});
+    step = source;
+    stage = std::get_if<Reduce>(&entry(step).payload);
+  } while (stage != nullptr && stage->op->id == node.op->id && !is_sum(node));
+  add(step, is_sum(node) ? sum_gradient(stages.front(), gradient)
+                         : fold_gradient(stages, value(step), gradient));
+}
+
+void Derivative::pass_back(int step, const Contract& node, const Value& gradient) {
+  const int source = operand(step, 0), weight = operand(step, 1);
+  // Both products then have operands of one type, as tensor cores need.
+  const Value narrowed = converted(gradient, entry(step).dtype);
+  if (is_wanted(source)) {
+    add(source,
+        source_gradient(node, value(weight), narrowed, entry(source).size, entry(source).dtype));
+  }
+  if (is_wanted(weight)) add(weight, weight_gradient(node, value(source), narrowed, tape_.device));
+}
+
+void Derivative::pass_back(int step, const Attend& node, const Value& gradient) {
+  const auto gradients = attention_gradients(node, value(operand(step, 0)), value(operand(step, 1)),
+                                             value(operand(step, 2)), value(step), gradient);
+  for (int i = 0; i < 3; ++i) add(operand(step, i), gradients[i]);
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,47 @@
+// The derivative of each kind of node, in the same IR.
+#pragma once
+
+#include <functional>
+
+#include "runtime/origins.hpp"
+
+namespace espalier::detail {
+
+/// One backward pass through a statement. It only builds nodes: nothing runs but the tasks that
+/// transpose tables. A null gradient is zero.
+class Derivative {
+ public:
+  using Sink = std::function<void(const Edge& edge, const Value& gradient)>;
+
+  explicit Derivative(const Tape& tape);
+
+  /// Takes a gradient for each of the tape's results, and gives `sink` those of its inputs, as each
+  /// becomes complete.
+  void run(std::span<const Value> gradients, const Sink& sink);
+
+  /// Whether a gradient met an op on no elements, and so did not go on to that op's operands.
+  bool met_dead_end() const { return met_dead_end_; }
+
+ private:
+  const Tape::Entry& entry(int step) const { return tape_.entries[step]; }
+  int operand(int step, int index) const { return entry(step).operands[index]; }
+  bool is_wanted(int step) const { return step >= 0 && entry(step).tracked; }
+  /// A step's forward value: what was saved, or nodes that compute it again.
+  const Value& value(int step);
+  void add(int step, Value term);
+
+  void pass_back(int step, const Map& node, const Value& gradient);
+  void pass_back(int step, const Gather& node, const Value& gradient);
+  void pass_back(int step, const Reduce& node, const Value& gradient);
+  void pass_back(int step, const Contract& node, const Value& gradient);
+  void pass_back(int step, const Attend& node, const Value& gradient);
+
+  const Tape& tape_;
+  std::vector<Value> values_, gradients_;
+  bool met_dead_end_ = false;
+};
+
+/// Either may be null.
+Value sum_of(Value a, Value b);
+
+}  // namespace espalier::detail

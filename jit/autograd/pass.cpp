@@ -1,0 +1,116 @@
+#include "autograd/pass.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "autograd/derivatives.hpp"
+#include "ops/rules.hpp"
+#include "runtime/devices.hpp"
+#include "runtime/execute.hpp"
+
+namespace espalier::detail {
+
+void Batch::add(Value& value, Device device) {
+  if (!value || (value->as<Input>() != nullptr && value->as<Input>()->buffer)) return;
+  if (value->size == 0) {
+    value = input(backend(device).allocate(0), value->dtype, 0);
+    return;
+  }
+  auto known = std::ranges::find(by_device_, device, [](const auto& each) { return each.first; });
+  if (known == by_device_.end()) known = by_device_.insert(known, {device, {}});
+  known->second.push_back(&value);
+}
+
+void Batch::store() const {
+  for (const auto& [device, values] : by_device_) {
+    std::vector<Request> requests;
+    for (const Value* value : values) requests.push_back(lone_request(**value, requests.size()));
+    std::vector<BufferPtr> buffers(requests.size());
+    execute(requests, device, buffers);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      *values[i] = input(buffers[i], (*values[i])->dtype, (*values[i])->size);
+    }
+  }
+}
+
+BackwardPass::BackwardPass(std::vector<Found> wanted)
+    : all_leaves_(wanted.empty()), found_(std::move(wanted)), finished_(found_.size()) {
+  for (std::size_t i = 0; i < found_.size(); ++i) {
+    places_.insert({{found_[i].edge.origin->order, found_[i].edge.slot}, i});
+  }
+}
+
+void BackwardPass::seed(const Value& value, const Value& gradient) {
+  add(value->as<Input>()->edge, untracked(gradient));
+}
+
+void BackwardPass::add(const Edge& edge, const Value& gradient) {
+  const std::pair key{edge.origin->order, edge.slot};
+  const auto* leaf = dynamic_cast<const Leaf*>(edge.origin.get());
+  if (leaf != nullptr && all_leaves_ && !places_.contains(key)) {
+    places_.insert({key, found_.size()});
+    found_.push_back({edge, leaf->dtype});
+    finished_.emplace_back();
+  }
+  for (auto [place, last] = places_.equal_range(key); place != last; ++place) {
+    Value& total = found_[place->second].gradient;
+    total = sum_of(total, gradient);
+    finished_[place->second] = ++clock_;
+  }
+  if (leaf != nullptr) return;
+  Pending& next = pending_[edge.origin->order];
+  next.origin = edge.origin;
+  next.gradients.resize(edge.origin->results);
+  next.gradients[edge.slot] = sum_of(next.gradients[edge.slot], gradient);
+}
+
+void BackwardPass::flush() {
+  // In the order that they were finished, so that each layer's gradient is freed before the next.
+  std::vector<std::size_t> order(found_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t i) { return finished_[i]; });
+  Batch batch;
+  for (const std::size_t i : order) {
+    auto& [edge, dtype, gradient] = found_[i];
+    if (gradient && pending_.empty()) gradient = converted(gradient, dtype);
+    batch.add(gradient, edge.origin->device);
+  }
+  for (auto& [unused, next] : pending_) {
+    for (Value& gradient : next.gradients) batch.add(gradient, next.origin->device);
+  }
+  batch.store();
+}
+
+std::vector<BackwardPass::Found> BackwardPass::run(bool retain) {
+  const GradMode plain(false);
+  while (!pending_.empty()) {
+    auto& history = static_cast<History&>(*pending_.begin()->second.origin);
+    if (history.forgotten) {
+      fail("backward",
+           "an earlier pass freed what these statements saved: give that one retain_graph, or "
+           "detach the tensors that are used again");
+    }
+    const auto* opaque = dynamic_cast<const Opaque*>(&history);
+    if (opaque != nullptr) {
+      Value& gradient = pending_.begin()->second.gradients.front();
+      gradient = converted(gradient, opaque->dtype);
+      flush();
+    }
+    const Pending next = std::move(pending_.extract(pending_.begin()).mapped());
+    if (opaque != nullptr) {
+      met_dead_end_ |= next.gradients.front()->size == 0;
+      for (const Opaque::Flow& flow : (*opaque->backward)(next.gradients.front()))
+        seed(flow.value, flow.gradient);
+    } else {
+      Derivative derivative(static_cast<const Tape&>(history));
+      derivative.run(next.gradients,
+                     [&](const Edge& edge, const Value& gradient) { add(edge, gradient); });
+      met_dead_end_ |= derivative.met_dead_end();
+    }
+    if (!retain) history.forget();
+  }
+  flush();
+  return std::move(found_);
+}
+
+}  // namespace espalier::detail

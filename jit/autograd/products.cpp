@@ -1,0 +1,51 @@
+#include "autograd/products.hpp"
+
+#include <algorithm>
+
+#include "espalier/ops/arithmetic.hpp"
+#include "ops/rules.hpp"
+#include "space/transposes.hpp"
+
+namespace espalier::detail {
+namespace {
+
+/// Into how many shares a sum over `rows` is cut. It follows from the shapes alone, so the bits do
+/// not depend on the threads. A large weight has enough tiles to keep a device busy with few.
+i64 shares_for(i64 rows, i64 weights, Device device) {
+  constexpr i64 kShortestShare = 512, kMostPartialSums = 1 << 22;
+  const i64 most = std::min(kMostPartialSums / weights, i64{device.is_cuda() ? 256 : 64});
+  return i64(std::bit_floor(u64(std::max<i64>(std::min(rows / kShortestShare, most), 1))));
+}
+
+}  // namespace
+
+Value source_gradient(const Contract& node, const Value& weight, const Value& gradient,
+                      i64 source_size, DType dtype) {
+  const i64 rows = gradient->size / node.width, source_rows = source_size / node.source_width;
+  Contract back{node.rows, node.source_width, node.width, node.groups};
+  back.transposed = true;
+  back.mirrored = node.rows && node.rows->symmetric;
+  if (node.rows && !back.mirrored) back.rows = transposed_taps(*node.rows, rows, source_rows);
+  return contract(gradient, weight, source_rows, dtype, back,
+                  node.rows ? "conv_backward" : "linear_backward");
+}
+
+Value weight_gradient(const Contract& node, const Value& source, const Value& gradient,
+                      Device device) {
+  const Outer how{{node.rows, node.width, node.source_width, node.groups},
+                  gradient->size / node.width};
+  if (how.width() > kMaxWidth) {
+    fail("backward", "a weight of ", how.width(), " elements is more than the limit of ",
+         kMaxWidth);
+  }
+  const i64 shares = shares_for(how.count, how.width(), device);
+  const Value partial = outer(source, gradient, shares, how, "weight_gradient");
+  const i64 width = node.depthwise() ? node.width : node.source_width / node.groups,
+            rows = how.width() / width;
+  return reduce(
+      partial, rows,
+      {affine_relation({{{rows, 1}, {shares, rows}}}, shares), width, &scalar_ops::add, 0},
+      "reduce");
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,16 @@
+// The derivatives of elementwise ops.
+#pragma once
+
+#include "ir/node.hpp"
+
+namespace espalier::detail {
+
+/// Bit 0, 1 or 2 is set if the code names `x`, `y` or `z`.
+unsigned operands_in(std::string_view code);
+
+/// The op whose body is the partial derivative of `op` by an operand.
+const ScalarOp& partial_of(const ScalarOp& op, int operand);
+
+inline bool is_sum(const Reduce& node) { return node.op->name == "add"; }
+
+}  // namespace espalier::detail

@@ -1,0 +1,37 @@
+#include "runtime/origins.hpp"
+
+#include "core/release.hpp"
+
+namespace espalier::detail {
+
+std::mutex& Leaf::lock() {
+  static auto* const mutex = new std::mutex;
+  return *mutex;
+}
+
+// Each statement owns those before it, so a loop of them is a chain of any length.
+
+Tape::~Tape() { Tape::forget(); }
+
+void Tape::forget() {
+  forgotten = true;
+  for (Entry& entry : entries) {
+    if (auto* stored = std::get_if<Input>(&entry.payload)) release(std::move(stored->edge.origin));
+  }
+  entries = {};
+}
+
+Opaque::~Opaque() { Opaque::forget(); }
+
+void Opaque::forget() {
+  forgotten = true;
+  release(std::move(backward));
+}
+
+Value with_derivative(const Value& result, Opaque::Backward function) {
+  const BufferPtr& buffer = result->as<Input>()->buffer;
+  return input(buffer, result->dtype, result->size,
+               {std::make_shared<Opaque>(buffer->device, result->dtype, std::move(function))});
+}
+
+}  // namespace espalier::detail

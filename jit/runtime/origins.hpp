@@ -1,0 +1,75 @@
+// What a stored value that requires gradients can have come from.
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <vector>
+
+#include "ir/node.hpp"
+
+namespace espalier::detail {
+
+/// A tensor that was asked to require gradients.
+struct Leaf : Origin {
+  Leaf(Device its_device, DType its_dtype) : Origin(its_device, 1), dtype(its_dtype) {}
+
+  DType dtype;
+  /// Guards the gradients of all leaves.
+  static std::mutex& lock();
+  BufferPtr gradient;
+};
+
+/// An origin that holds memory until a backward pass has been through it.
+struct History : Origin {
+  using Origin::Origin;
+  virtual void forget() = 0;
+
+  bool forgotten = false;
+};
+
+/// A statement's program, with only the buffers that its derivative reads.
+struct Tape : History {
+  struct Entry {
+    Node::Payload payload;
+    std::array<int, kMaxOperands> operands;
+    std::string_view label;
+    i64 size;
+    DType dtype;
+    bool tracked;
+    /// If null, the value is computed again.
+    BufferPtr saved;
+  };
+
+  using History::History;
+  ~Tape() override;
+  void forget() override;
+
+  std::vector<Entry> entries;
+  /// The entry of each result.
+  std::vector<int> outputs;
+};
+
+/// An op that lies outside the IR.
+struct Opaque : History {
+  /// A tracked value, and a term of its gradient.
+  struct Flow {
+    Value value, gradient;
+  };
+  /// It is given the result's gradient, which is stored.
+  using Backward = std::function<std::vector<Flow>(const Value& gradient)>;
+
+  Opaque(Device its_device, DType its_dtype, Backward function)
+      : History(its_device, 1),
+        dtype(its_dtype),
+        backward(std::make_shared<const Backward>(std::move(function))) {}
+  ~Opaque() override;
+  void forget() override;
+
+  DType dtype;
+  std::shared_ptr<const Backward> backward;
+};
+
+/// The stored value `result`, with `function` as its derivative.
+Value with_derivative(const Value& result, Opaque::Backward function);
+
+}  // namespace espalier::detail

@@ -1,0 +1,114 @@
+// The derivative reads a value from memory if the statement stores it anyway, or if it comes from a
+// heavy node. All else is computed again from those, inside the backward kernels.
+#include "runtime/tape.hpp"
+
+#include <unordered_map>
+
+#include "ir/partials.hpp"
+#include "runtime/devices.hpp"
+#include "runtime/execute.hpp"
+#include "runtime/origins.hpp"
+#include "schedule/schedule.hpp"
+
+namespace espalier::detail {
+namespace {
+
+constexpr std::size_t kMaxCachedSchedules = 4096;
+
+/// The steps that come from memory or go to it, or that are costly enough to deserve to.
+std::vector<bool> find_kept(const Program& program, Device device) {
+  std::vector<bool> kept(program.steps.size());
+  for (const Fusion& fusion : schedule(program, backend(device).target())) {
+    for (const Fusion::Result& result : fusion.results) kept[result.step] = true;
+  }
+  for (std::size_t step = 0; step < kept.size(); ++step) {
+    const Node& node = program.node(int(step));
+    const Input* stored = node.as<Input>();
+    const bool light = node.as<Map>() != nullptr || node.as<Gather>() != nullptr ||
+                       (node.as<Reduce>() != nullptr && node.relation() == nullptr);
+    if (stored != nullptr ? stored->buffer != nullptr : !light) kept[step] = true;
+  }
+  return kept;
+}
+
+std::vector<bool> kept_steps(const Program& program, Device device) {
+  struct Cache {
+    std::mutex mutex;
+    std::unordered_map<u64, std::vector<bool>> kept;
+  };
+  static auto* const cache = new Cache;
+  u64 hash = device.index();
+  for (const u64 word : program.key) hash = mix(hash, word);
+  const std::lock_guard lock(cache->mutex);
+  if (const auto found = cache->kept.find(hash); found != cache->kept.end()) return found->second;
+  if (cache->kept.size() == kMaxCachedSchedules) cache->kept.clear();
+  return cache->kept.emplace(hash, find_kept(program, device)).first->second;
+}
+
+/// Bit i is set if a node's derivative reads its operand i, and the bit after those for its result.
+unsigned reads_of(const Node& node) {
+  constexpr unsigned kAll = (2 << kMaxOperands) - 1;
+  const auto tracked = [&](int i) { return node.operands[i] && node.operands[i]->tracked; };
+  if (const Map* map = node.as<Map>()) {
+    unsigned reads = 0;
+    for (int i = 0; i < map->op->arity; ++i) {
+      if (tracked(i)) reads |= operands_in(map->op->partials[i]);
+    }
+    return reads;
+  }
+  if (const Reduce* reduce = node.as<Reduce>()) return unsigned(!is_sum(*reduce));
+  if (node.as<Contract>() != nullptr) return unsigned(tracked(1)) | unsigned(tracked(0)) << 1;
+  return node.as<Attend>() != nullptr ? kAll : 0;
+}
+
+std::vector<int> saved_steps(const Program& program, Device device) {
+  const std::vector<bool> kept = kept_steps(program, device);
+  std::vector<bool> needed(kept.size()), reached(kept.size());
+  for (const Output& output : program.outputs) reached[output.step] = true;
+  std::vector<int> saved;
+  for (int step = int(kept.size()) - 1; step >= 0; --step) {
+    const bool flows = reached[step] && program.node(step).tracked;
+    const unsigned reads = flows ? reads_of(program.node(step)) : 0;
+    if (reads >> kMaxOperands != 0) needed[step] = true;
+    if (needed[step] && kept[step]) saved.push_back(step);
+    for (int i = 0; i < kMaxOperands; ++i) {
+      const int operand = program.steps[step].operands[i];
+      if (operand < 0) continue;
+      if (flows) reached[operand] = true;
+      if ((reads >> i & 1) != 0 || (needed[step] && !kept[step])) needed[operand] = true;
+    }
+  }
+  return saved;
+}
+
+}  // namespace
+
+std::vector<Value> execute_and_record(std::span<const Request> requests, Device device) {
+  const Program program(requests, std::pmr::new_delete_resource());
+  const std::vector<int> saved = saved_steps(program, device);
+  std::vector<Request> all(requests.begin(), requests.end());
+  for (const int step : saved) all.push_back(lone_request(program.node(step), all.size()));
+  std::vector<BufferPtr> buffers(all.size());
+  execute(all, device, buffers);
+
+  const auto tape = std::make_shared<Tape>(device, int(requests.size()));
+  tape->entries.reserve(program.steps.size());
+  for (const auto& [node, operands, relation] : program.steps) {
+    tape->entries.push_back(
+        {node->payload, operands, node->label, node->size, node->dtype, node->tracked});
+    if (auto* stored = std::get_if<Input>(&tape->entries.back().payload)) stored->buffer = nullptr;
+  }
+  for (std::size_t i = 0; i < saved.size(); ++i) {
+    tape->entries[saved[i]].saved = buffers[requests.size() + i];
+  }
+  std::vector<Value> results;
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    const Node& node = *requests[i].node;
+    tape->outputs.push_back(program.outputs[i].step);
+    results.push_back(
+        input(buffers[i], node.dtype, node.size, node.tracked ? Edge{tape, int(i)} : Edge{}));
+  }
+  return results;
+}
+
+}  // namespace espalier::detail

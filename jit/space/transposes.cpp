@@ -1,0 +1,87 @@
+#include "space/transposes.hpp"
+
+#include "kernels/space/transpose.hpp"
+#include "kernels/space/window.hpp"
+#include "runtime/tasks.hpp"
+#include "space/neighbors.hpp"
+
+namespace espalier::detail {
+namespace {
+
+enum Transpose : u64 { kInverse = 0x7a00, kRunsOf, kRowOf, kSourceOf, kReaders };
+
+/// What is kept with a transpose's first buffer.
+constexpr u64 kCompanion = 0x7a;
+
+template <class Build>
+const BufferPtr& kept_with(const Buffer& owner, u64 key, const Build& build) {
+  return owner.repacked.get(key, [&] {
+    ++counters.map_builds;
+    return build(owner.device);
+  });
+}
+
+}  // namespace
+
+RelationPtr inverse_of(const Buffer& table, i64 rows, i64 source_rows) {
+  const BufferPtr& inverse = kept_with(table, mix(kInverse, rows, source_rows), [&](Device device) {
+    BufferPtr readers = filled(device, source_rows, -1);
+    run_task(device, rows, kernels::InvertTable{table.as<int>(), readers->as<int>()});
+    return readers;
+  });
+  return table_relation(inverse, true, Readers::one);
+}
+
+GroupedRuns in_runs(const Groups& groups, i64 members) {
+  constexpr i64 kLongest = 256;
+  const i64 runs = groups.count + members / kLongest;
+  const BufferPtr& offsets = kept_with(*groups.offsets, mix(kRunsOf, members), [&](Device device) {
+    BufferPtr bounds = allocate<int>(device, runs + 1);
+    const BufferPtr firsts = allocate<int>(device, groups.count + 1);
+    run_task(device, runs + 1,
+             kernels::CutGroups{groups.offsets->as<int>(), groups.count, kLongest,
+                                bounds->as<int>(), firsts->as<int>()});
+    bounds->keep(kCompanion, firsts);
+    return bounds;
+  });
+  return {{runs, offsets, groups.members}, {groups.count, offsets->kept(kCompanion)}};
+}
+
+Entries entries_of(const Relation& list, i64 rows, i64 source_rows) {
+  const BufferPtr &offsets = list.tables().offsets, &listed = list.tables().sources;
+  const i64 count = listed ? i64(listed->bytes / sizeof(int)) : source_rows;
+  const BufferPtr& row_of = kept_with(*offsets, mix(kRowOf, rows, count), [&](Device device) {
+    BufferPtr table = allocate<int>(device, count);
+    run_task(device, count, kernels::RowsOfEntries{offsets->as<int>(), rows, table->as<int>()}, 16);
+    return table;
+  });
+  if (!listed) return {count, nullptr, table_relation(row_of, true)};
+
+  const BufferPtr& source_of = kept_with(*listed, mix(kSourceOf, rows), [&](Device device) {
+    BufferPtr table = allocate<int>(device, count);
+    run_task(device, count,
+             kernels::SourcesOfEntries{row_of->as<int>(), listed->as<int>(), table->as<int>()});
+    return table;
+  });
+  return {count, table_relation(source_of, true, list.readers), table_relation(row_of, true)};
+}
+
+RelationPtr transposed_taps(const Relation& table, i64 rows, i64 source_rows) {
+  const Tables& forward = table.tables();
+  const i64 taps = table.taps;
+  const auto build = [&](Device device) {
+    Tables back{filled(device, taps * source_rows, -1)};
+    run_task(device, rows,
+             kernels::TransposeTaps{forward.sources->as<int>(), data_of<int>(forward.order), rows,
+                                    source_rows, taps, back.sources->as<int>()},
+             taps);
+    if (device.is_cuda())
+      back = ordered_by_mask(*back.sources, nullptr, source_rows, {int(taps), 1, 1});
+    back.sources->keep(kCompanion, back.order);
+    return back.sources;
+  };
+  const BufferPtr& readers = kept_with(*forward.sources, mix(kReaders, source_rows), build);
+  return table_relation({.sources = readers, .order = readers->kept(kCompanion)}, taps);
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,55 @@
+// The members of tensors that concern gradients.
+#include "core/text.hpp"
+#include "espalier/expr/methods.hpp"
+#include "runtime/origins.hpp"
+#include "tensor/stored.hpp"
+
+namespace espalier::detail {
+namespace {
+
+Leaf* leaf_of(const Value& value) {
+  const Input* stored = value->as<Input>();
+  return stored != nullptr ? dynamic_cast<Leaf*>(stored->edge.origin.get()) : nullptr;
+}
+
+}  // namespace
+
+TermPtr detach(const Arg& operand) { return make_term(operand.type, untracked(operand.value)); }
+
+bool requires_grad(const Arg& operand) { return operand.value->tracked; }
+
+TermPtr as_leaf(const Arg& operand, bool wanted) {
+  const auto& [shape, space, device, dtype, role] = operand.type;
+  if (!wanted) return detach(operand);
+  if (!is_floating(dtype))
+    fail("requires_grad_", "the dtype must be floating-point, but is ", dtype);
+  if (operand.value->tracked) return make_term(operand);
+  return make_term(operand.type, input(operand.value->as<Input>()->buffer, dtype, shape.numel(),
+                                       {std::make_shared<Leaf>(device, dtype)}));
+}
+
+TermPtr gradient_of(const Arg& operand) {
+  const Leaf* leaf = leaf_of(operand.value);
+  if (leaf == nullptr && operand.value->tracked) {
+    fail("grad", "only a leaf keeps its gradient, and this is the result of an op: ask es::grad");
+  }
+  const std::lock_guard lock(Leaf::lock());
+  return leaf != nullptr && leaf->gradient ? stored_term(operand.type, leaf->gradient) : nullptr;
+}
+
+void set_gradient(const Arg& operand, const Handle& gradient) {
+  Leaf* leaf = leaf_of(operand.value);
+  if (leaf == nullptr && !gradient.defined()) return;
+  if (leaf == nullptr) fail("set_grad", "the tensor is not a leaf that requires gradients");
+  if (gradient.defined()) {
+    const Type &own = operand.type, &given = Access::type(gradient);
+    if (given.shape != own.shape || given.dtype != own.dtype || given.device != own.device) {
+      fail("set_grad", "the tensor is ", own.dtype, ' ', own.shape, " on ", own.device,
+           ", but the gradient is ", given.dtype, ' ', given.shape, " on ", given.device);
+    }
+  }
+  const std::lock_guard lock(Leaf::lock());
+  leaf->gradient = gradient.defined() ? buffer_of(gradient) : nullptr;
+}
+
+}  // namespace espalier::detail
