@@ -1,7 +1,6 @@
 // What the models share.
 #pragma once
 
-#include <algorithm>
 #include <espalier/nn.hpp>
 #include <string>
 
@@ -48,12 +47,7 @@ inline void convert_products(const nn::Named<nn::Parameter>& parameters, es::DTy
 /// in evaluation mode.
 template <class Model>
 Model from_pretrained(const std::string& path, es::Device device = {}) {
-  const Config config = Config::read(path + ".json");
-  const auto name = config.get<std::string>("name");
-  if (std::ranges::find(Model::kNames, name) == std::end(Model::kNames)) {
-    config.refuse("describes a " + name + ", where a " + Model::kNames[0] + " is needed");
-  }
-  Model model(config["args"]);
+  Model model(read_args(path + ".json", Model::kNames));
   model.to(device).eval().load(path + ".safetensors");
   return model;
 }

@@ -9,5 +9,6 @@
 #include "espalier/nn/module_base.hpp"
 #include "espalier/nn/norm.hpp"
 #include "espalier/nn/parameter.hpp"
+#include "espalier/nn/pretrained.hpp"
 #include "espalier/nn/residual.hpp"
 #include "espalier/nn/transformer.hpp"

@@ -122,7 +122,7 @@ void Contents::load_state_dict(const nn::StateDict& state) const {
 }
 
 void Contents::load(const std::string& path) const {
-  restore("load", str('\'', path, '\''), cells_of(*this), map_safetensors(path).tensors);
+  restore("load", str('\'', path, '\''), cells_of(*this), map_checkpoint(path).tensors);
 }
 
 // Hugging Face's loaders ask for this entry.

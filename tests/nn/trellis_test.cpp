@@ -168,5 +168,5 @@ TEST_CASE("a wrong configuration is refused by its place", "[nn]") {
   CHECK_REFUSED(flow(R"(, "model_channels": 6.5})"), "config.model_channels", "whole number");
   CHECK_REFUSED(flow(R"(, "model_channels": 64, "heads": 2})"), "unknown key 'heads'");
   CHECK_REFUSED(flow(R"(, "model_channels": 64, "pe_mode": "x"})"), "config.pe_mode", "ape, rope");
-  CHECK_REFUSED(Config::read(kConfigs + "absent.json"), "cannot read", "absent.json");
+  CHECK_REFUSED(Config::read(kConfigs + "absent.json"), "cannot be read", "absent.json");
 }

@@ -25,6 +25,10 @@ Safetensors load_safetensors(const std::string& path, Device device = {});
 /// written in place.
 Safetensors map_safetensors(const std::string& path);
 
+/// Maps a checkpoint as Hugging Face stores one. `path` is a safetensors file, the index of a set
+/// of shards (`*.index.json`), or a folder with `model.safetensors` or its index.
+Safetensors map_checkpoint(const std::string& path);
+
 /// Tensors may be on any device. The file appears whole or not at all: on failure, one that was at
 /// `path` is left as it was.
 void save_safetensors(const std::string& path, const Safetensors& content);

@@ -50,7 +50,7 @@ class ModuleBase : public detail::Mode {
   /// misshapen, the error lists them all and the module is left as it was.
   void load_state_dict(const StateDict& state) { contents().load_state_dict(state); }
 
-  /// Likewise from a safetensors file, which is mapped into memory: see `map_safetensors`.
+  /// Likewise from a safetensors file, an index of shards or a folder: see `map_checkpoint`.
   void load(const std::string& path) { contents().load(path); }
   /// The file appears whole or not at all.
   void save(const std::string& path) const { contents().save(path); }

@@ -1,0 +1,74 @@
+// A model's JSON configuration, such as a Hugging Face folder's config.json.
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "espalier/core/dtype.hpp"
+#include "espalier/core/shape.hpp"
+
+namespace espalier {
+
+/// A JSON value that knows where it came from. A wrong one is an `Error` that names the place.
+class ModelConfig {
+ public:
+  static ModelConfig read(const std::string& path);
+  static ModelConfig parse(const std::string& text, const std::string& source = "config");
+
+  /// A null counts as absent.
+  bool has(const std::string& key) const;
+  ModelConfig operator[](const std::string& key) const;
+  /// In alphabetical order.
+  std::vector<std::string> keys() const;
+  /// The elements of a list, of which there must be `count` if that is given.
+  std::vector<ModelConfig> list() const;
+  std::vector<ModelConfig> list(std::size_t count) const;
+
+  /// `T` is bool, int, float, double, std::string, `Int3` or `DType`.
+  template <class T>
+  T as() const;
+
+  template <class T>
+  T get(const std::string& key) const {
+    return (*this)[key].as<T>();
+  }
+  template <class T>
+  T get(const std::string& key, const T& otherwise) const {
+    return has(key) ? get<T>(key) : otherwise;
+  }
+
+  /// The place among `choices` of the string under `key`; 0 if there is none.
+  std::size_t choice(const std::string& key, std::initializer_list<std::string_view> choices) const;
+
+  /// Refuses any other key, so that a misspelt one is not silently ignored.
+  const ModelConfig& allow(std::initializer_list<std::string_view> allowed) const;
+
+  [[noreturn]] void refuse(const std::string& reason) const;
+
+ private:
+  ModelConfig(std::shared_ptr<const void> value, std::string place);
+
+  std::shared_ptr<const void> value_;  ///< Untyped, so that users need no JSON library.
+  std::string place_;
+};
+
+template <>
+bool ModelConfig::as() const;
+template <>
+int ModelConfig::as() const;
+template <>
+float ModelConfig::as() const;
+template <>
+double ModelConfig::as() const;
+template <>
+std::string ModelConfig::as() const;
+template <>
+Int3 ModelConfig::as() const;
+template <>
+DType ModelConfig::as() const;
+
+}  // namespace espalier
