@@ -8,7 +8,7 @@ namespace espalier::detail {
 
 namespace {
 
-constexpr i64 kFragmentRows = 16;
+constexpr i64 kFragmentQueries = 16;
 
 const char* pass_name(const Attend& node) {
   constexpr std::array kNames{"ForwardPass", "QueriesPass", "KeysPass"};
@@ -60,7 +60,7 @@ Tiling tile_cuda_attention(const Target& target, const Attend& node, DType opera
   const bool roomy = node.width <= 64 || (copied && target.architecture < 100);
   const i64 fragments = large ? 2 : 1;
   i64 warps = 4, keys = large && roomy ? 64 : 32;
-  const auto rows = [&] { return warps * fragments * kFragmentRows; };
+  const auto rows = [&] { return warps * fragments * kFragmentQueries; };
   const auto bytes = [&] {
     return (rows() + keys) * head_row_bytes(node.depth, operands) +
            keys * head_row_bytes(node.width, operands);
@@ -80,7 +80,7 @@ Tiling tile_cuda_attention_gradients(const Target& target, const Attend& node, D
   // A thread has two sets of scores beside its sums, so it takes half the forward pass's.
   const i64 fragments = halves && !node.windowed() && node.packed_width() <= 128 ? 2 : 1;
   i64 warps = 4, tile = 32, stages = 2;
-  const auto rows = [&] { return warps * fragments * kFragmentRows; };
+  const auto rows = [&] { return warps * fragments * kFragmentQueries; };
   const auto bytes = [&] {
     const i64 operand_bytes =
         (rows() + stages * tile) * head_row_bytes(node.packed_width(), operands);

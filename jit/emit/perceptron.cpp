@@ -9,7 +9,7 @@ namespace {
 
 constexpr i64 kRows = 128, kSlab = 32, kRun = 8;
 /// A warp's rows of the source and of the results are all in its registers.
-constexpr i64 kWidest = 128;
+constexpr i64 kWidestEnd = 128;
 /// One block does the whole hidden layer, however few the rows are.
 constexpr i64 kWidestHidden = 512;
 
@@ -30,7 +30,7 @@ bool suits_perceptron(const Program& program, const Fusion& fusion, const Target
   return target.architecture >= 80 && size_of(operands) == 2 && !up.semi_structured &&
          !down.semi_structured &&
          operands == operands_of(program, fusion.followers.front(), target) &&
-         std::max(up.source_width, down.width) <= kWidest && up.width <= kWidestHidden &&
+         std::max(up.source_width, down.width) <= kWidestEnd && up.width <= kWidestHidden &&
          kernel.lanes(up.source_width | up.width | down.width) == kRun;
 }
 

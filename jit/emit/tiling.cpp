@@ -7,14 +7,14 @@
 namespace espalier::detail {
 namespace {
 
-constexpr int kWarp = 32, kBlockThreads = 256;
+constexpr int kWarpThreads = 32, kBlockThreads = 256;
 /// Enough work that handing it to a CPU thread costs nothing, and little enough to balance.
 constexpr i64 kChunkElements = 32768;
 
 /// The threads that share a row: a part of a warp, or for long rows a whole block.
 int team_size(i64 vectors) {
   constexpr int kStepsPerThread = 4;
-  if (vectors <= kWarp * kStepsPerThread) return int(std::min<i64>(ceil_pow2(vectors), kWarp));
+  if (vectors <= kWarpThreads * kStepsPerThread) return int(std::min<i64>(ceil_pow2(vectors), kWarpThreads));
   return int(std::min<i64>(ceil_pow2(ceil_div(vectors, kStepsPerThread)), kBlockThreads));
 }
 
@@ -31,7 +31,7 @@ Tiling tile_rows(const Target& target, i64 width, int lanes, i64 reach) {
     return {{rows}, str(rows)};
   }
   const int team = team_size(width / lanes);
-  const int threads = team > kWarp ? team : kBlockThreads;
+  const int threads = team > kWarpThreads ? team : kBlockThreads;
   return {{threads / team, 1, threads}, str(threads / team, ", ", team)};
 }
 

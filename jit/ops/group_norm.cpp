@@ -8,7 +8,7 @@
 namespace espalier::detail::rules {
 namespace {
 
-constexpr std::string_view kOp = "group_norm";
+constexpr std::string_view kGroupNorm = "group_norm";
 
 /// Of each channel of some rows. Both `squares` and `count` are null where a row is a single one.
 struct Moments {
@@ -72,22 +72,22 @@ Value normalized(const Value& x, const Layout& layout, i64 width, i64 group, flo
 }  // namespace
 
 RulePtr group_norm(const Type& x, i64 groups, const Type& gain, const Type& bias, float eps) {
-  Type result = check_norm(kOp, shaped(x, x.shape), gain, bias, eps);
+  Type result = check_norm(kGroupNorm, shaped(x, x.shape), gain, bias, eps);
   const i64 width = x.shape[-1];
   if (x.space != nullptr ? x.shape.rank() != 2 : x.shape.rank() < 2) {
-    fail(kOp, "the input must be ",
+    fail(kGroupNorm, "the input must be ",
          x.space != nullptr ? "[rows, channels]" : "[items, …, channels]", ", but its shape is ",
          x.shape);
   }
   if (groups < 1 || width % groups != 0)
-    fail(kOp, width, " channels do not divide into ", groups, " groups");
+    fail(kGroupNorm, width, " channels do not divide into ", groups, " groups");
   const LayoutPtr layout = x.space != nullptr
                                ? x.space->layout().shared_from_this()
-                               : Layout::uniform(kOp, x.device, x.shape[0],
+                               : Layout::uniform(kGroupNorm, x.device, x.shape[0],
                                                  x.shape.slice(1, x.shape.rank() - 1).numel());
-  return rule(kOp, result, [=](Values in) {
+  return rule(kGroupNorm, result, [=](Values in) {
     return scale_and_shift(normalized(in[0], *layout, width, width / groups, eps), in[1], in[2],
-                           result, kOp);
+                           result, kGroupNorm);
   });
 }
 

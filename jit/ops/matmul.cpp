@@ -11,7 +11,7 @@
 namespace espalier::detail {
 namespace {
 
-constexpr std::string_view kOp = "matmul";
+constexpr std::string_view kMatmul = "matmul";
 
 /// Both have two axes at least.
 Lazy<Tensor> of_matrices(const Lazy<Tensor>& a, const Lazy<Tensor>& b) {
@@ -30,19 +30,19 @@ Lazy<Tensor> of_matrices(const Lazy<Tensor>& a, const Lazy<Tensor>& b) {
 
 TermPtr matmul(const Arg& a, const Arg& b) {
   const Shape &left = a.type.shape, &right = b.type.shape;
-  check_device(kOp, "the second operand", b.type, a.type);
-  const i64 inner = channels_of(kOp, a.type);
+  check_device(kMatmul, "the second operand", b.type, a.type);
+  const i64 inner = channels_of(kMatmul, a.type);
   if (right.rank() == 0 || right[right.rank() == 1 ? 0 : -2] != inner) {
-    fail(kOp, "the inner sizes of ", left, " and ", right, " differ");
+    fail(kMatmul, "the inner sizes of ", left, " and ", right, " differ");
   }
   if (right.rank() == 3 && a.type.space != nullptr) return item_matmul(a, b);
   if (right.rank() > 2 && (a.type.space != nullptr || a.type.role != Role::plain)) {
-    fail(kOp, "rows are multiplied by a vector, a matrix or a matrix for each item, not by ",
+    fail(kMatmul, "rows are multiplied by a vector, a matrix or a matrix for each item, not by ",
          right);
   }
   for (int axis = -3; axis >= -std::min(left.rank(), right.rank()); --axis) {
     if (left[axis] == right[axis] || left[axis] == 1 || right[axis] == 1) continue;
-    fail(kOp, "the batches of ", left, " and ", right, " do not broadcast");
+    fail(kMatmul, "the batches of ", left, " and ", right, " do not broadcast");
   }
 
   const Lazy<Tensor> rows(

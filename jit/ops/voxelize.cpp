@@ -12,7 +12,7 @@ namespace espalier {
 namespace detail {
 namespace {
 
-constexpr std::string_view kOp = "voxelize";
+constexpr std::string_view kVoxelize = "voxelize";
 constexpr int kLimit = CoordinateSet::kLimit;
 
 std::optional<Int3> grid_of(const VoxelizeOptions& options) {
@@ -20,7 +20,7 @@ std::optional<Int3> grid_of(const VoxelizeOptions& options) {
   for (int axis = 0; axis < 3; ++axis) {
     const double size = options.voxel_size[axis];
     if (!(size > 0 && std::isfinite(size)))
-      fail(kOp, "the voxel size ", to_string(options.voxel_size), " must be positive");
+      fail(kVoxelize, "the voxel size ", to_string(options.voxel_size), " must be positive");
     if (!options.range) continue;
     const auto [low, high] = *options.range;
     // A range that is a whole number of voxels but for float32's rounding gets no extra one.
@@ -28,7 +28,7 @@ std::optional<Int3> grid_of(const VoxelizeOptions& options) {
     const double voxels =
         std::abs(exact - std::round(exact)) < 1e-5 * exact ? std::round(exact) : std::ceil(exact);
     if (!(voxels >= 1 && voxels <= kLimit + 1)) {
-      fail(kOp, "the range from ", to_string(low), " to ", to_string(high), " must hold from 1 to ",
+      fail(kVoxelize, "the range from ", to_string(low), " to ", to_string(high), " must hold from 1 to ",
            kLimit + 1, " voxels of ", to_string(options.voxel_size), " along each axis");
     }
     grid[axis] = static_cast<int>(voxels);
@@ -56,7 +56,7 @@ GroupedVoxels bin(const Term& points, const VoxelizeOptions& options, Int3 grid)
                               fault->as<int>()});
   GroupedVoxels grouped = group_by_voxel(std::move(entries), count, items, 1, fault->as<int>());
   if (grouped.fault != kernels::kNoFault) {
-    fail(kOp, "point ", grouped.fault, ", (",
+    fail(kVoxelize, "point ", grouped.fault, ", (",
          join(download<float>(*buffer_of(points), 3, grouped.fault * type.shape[1])),
          "), lies beyond the limit of ±", kLimit, " voxels of ", to_string(size),
          "; a range drops such points");
@@ -82,9 +82,9 @@ Tensor vote(const Tensor& labels, const GroupedVoxels& grouped) {
 }
 
 void check_labels(const Tensor& labels, const Type& points) {
-  check_device(kOp, "the tensor of labels", type_of(labels), points);
+  check_device(kVoxelize, "the tensor of labels", type_of(labels), points);
   if (is_floating(labels.dtype()) || labels.shape() != Shape{points.shape[0]}) {
-    fail(kOp, "the labels must be integers of the shape [", points.shape[0], "], but are ",
+    fail(kVoxelize, "the labels must be integers of the shape [", points.shape[0], "], but are ",
          labels.dtype(), " ", labels.shape());
   }
 }
@@ -96,9 +96,9 @@ Voxelized voxelize(const detail::Evaluated& points, const VoxelizeOptions& optio
   using namespace detail;
   const Type& type = points.type();
   if (type.dtype != float32 || type.shape.rank() != 2 || type.shape[1] < 3) {
-    fail(kOp, "the points must be float32 [P, 3 or more], but are ", type.dtype, " ", type.shape);
+    fail(kVoxelize, "the points must be float32 [P, 3 or more], but are ", type.dtype, " ", type.shape);
   }
-  check_rows(kOp, type.shape[0]);
+  check_rows(kVoxelize, type.shape[0]);
   if (options.labels.defined()) check_labels(options.labels, type);
   const std::optional<Int3> grid = grid_of(options);
   const GroupedVoxels grouped = bin(points.term(), options, grid.value_or(0));
@@ -111,7 +111,7 @@ Voxelized voxelize(const detail::Evaluated& points, const VoxelizeOptions& optio
                                Voxels::Facts{.grid = grid, .hull = hull, .sorted = true}));
   const Arg all(type, points.term().value);
   const RulePtr features =
-      reduced_groups(kOp, type, moved_to(type, *space), grouped.groups, options.op);
+      reduced_groups(kVoxelize, type, moved_to(type, *space), grouped.groups, options.op);
   return {Lazy<SparseTensor>(apply_rule(features, {&all, 1})),
           stored_tensor(grouped.group_of, {type.shape[0]}, int32),
           stored_tensor(execute(group_sizes(grouped.groups), type.device), {grouped.groups.count},

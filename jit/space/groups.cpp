@@ -14,7 +14,7 @@ namespace {
 using kernels::Entry;
 
 /// Tells apart what is kept with one buffer.
-enum Kept : u64 { kFirsts = 1, kTable, kOffsets, kMembers };
+enum GroupsEntry : u64 { kFirsts = 1, kTable, kOffsets, kMembers };
 
 }  // namespace
 
