@@ -4,11 +4,14 @@
 // architecture; this shows that NVRTC and ptxas accept every kernel for the others too.
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <map>
 #include <optional>
+#include <span>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -38,12 +41,42 @@ bool is_compiled(fs::path file, const std::string& architecture) {
              std::string::npos;
 }
 
-/// Why the file does not compile, if it does not.
-std::optional<std::string> fault_in(const fs::path& file, const std::string& architecture) {
-  if (is_compiled(file, architecture)) return std::nullopt;
+/// A kernel's text is a skeleton, then its own code in a namespace.
+struct Kernel {
+  fs::path file;
+  std::string skeleton, own;
+
+  explicit Kernel(const fs::path& path) : file(path), skeleton(text_of(path)) {
+    const auto start = skeleton.find("\nnamespace espalier::kernels::generated0 {");
+    if (start == std::string::npos) return;
+    own = skeleton.substr(start);
+    skeleton.resize(start);
+  }
+};
+
+void replace_all(std::string& text, const std::string& from, const std::string& to) {
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+}
+
+/// Kernels of one skeleton as one program, since starting NVRTC and parsing the skeleton are much
+/// of the work. Their names may be equal, so they lose their C linkage.
+std::string joined(std::span<const Kernel> kernels) {
+  std::string text = kernels.front().skeleton;
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    std::string own = kernels[i].own;
+    replace_all(own, "kernels::generated0", "kernels::generated" + std::to_string(i));
+    text += own;
+  }
+  if (kernels.size() > 1) replace_all(text, "extern \"C\" __global__", "__global__");
+  return text;
+}
+
+/// Why the text does not compile, if it does not.
+std::optional<std::string> fault_in(const std::string& text, const std::string& architecture) {
   nvrtcProgram program = nullptr;
-  nvrtcResult result =
-      nvrtcCreateProgram(&program, text_of(file).c_str(), file.c_str(), 0, nullptr, nullptr);
+  nvrtcResult result = nvrtcCreateProgram(&program, text.c_str(), "kernel.cu", 0, nullptr, nullptr);
   if (result != NVRTC_SUCCESS) return nvrtcGetErrorString(result);
 
   const std::string target = "-arch=" + architecture;
@@ -61,6 +94,20 @@ std::optional<std::string> fault_in(const fs::path& file, const std::string& arc
   return fault;
 }
 
+/// Prints each kernel that fails, and returns how many do.
+int failures_in(std::span<const Kernel> kernels, const std::string& architecture) {
+  const auto fault = fault_in(joined(kernels), architecture);
+  if (!fault) return 0;
+  if (const std::size_t half = kernels.size() / 2; half > 0) {
+    return failures_in(kernels.first(half), architecture) +
+           failures_in(kernels.subspan(half), architecture);
+  }
+  // There the library writes another kernel in place of one that needs bfloat16 tensor cores.
+  if (architecture == "sm_75" && fault->find("is for sm_80 and later") != std::string::npos) return 0;
+  std::cout << "FAILED " << kernels.front().file << '\n' << *fault << '\n';
+  return 1;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -69,20 +116,23 @@ int main(int argc, char** argv) {
     return 1;
   }
   const std::string architecture = argv[1];
-  int kernels = 0, failures = 0;
+  std::map<std::string, std::vector<Kernel>> by_skeleton;
+  int count = 0, failures = 0;
   for (const fs::path& file : fs::recursive_directory_iterator(argv[2])) {
     if (file.extension() != ".cu") continue;
-    const auto fault = fault_in(file, architecture);
-    // There the library writes another kernel in place of one that needs bfloat16 tensor cores.
-    const bool too_new = fault && fault->find("is for sm_80 and later") != std::string::npos;
-    if (too_new && architecture == "sm_75") continue;
-    ++kernels;
-    if (fault) {
-      ++failures;
-      std::cout << "FAILED " << file << '\n' << *fault << '\n';
+    ++count;
+    if (is_compiled(file, architecture)) continue;
+    const Kernel kernel(file);
+    by_skeleton[kernel.skeleton].push_back(kernel);
+  }
+
+  constexpr std::size_t kBatch = 16;
+  for (const auto& [skeleton, kernels] : by_skeleton) {
+    for (std::size_t i = 0; i < kernels.size(); i += kBatch) {
+      const auto batch = std::span(kernels).subspan(i, std::min(kBatch, kernels.size() - i));
+      failures += failures_in(batch, architecture);
     }
   }
-  std::cout << kernels - failures << " of " << kernels << " kernels compile for " << architecture
-            << '\n';
-  return kernels > 0 && failures == 0 ? 0 : 1;
+  std::cout << failures << " of " << count << " kernels fail for " << architecture << '\n';
+  return count > 0 && failures == 0 ? 0 : 1;
 }
