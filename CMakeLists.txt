@@ -5,6 +5,7 @@ project(espalier VERSION 0.1.0 LANGUAGES CXX
 option(ESPALIER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ESPALIER_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(ESPALIER_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(ESPALIER_PACKAGE "Install the library and its CMake package" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE)
@@ -16,8 +17,12 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 endif()
 
+include(cmake/Unity.cmake)
 include(cmake/Warnings.cmake)
 add_subdirectory(jit)
+if(ESPALIER_PACKAGE)
+  include(cmake/Package.cmake)
+endif()
 
 if(ESPALIER_BUILD_TESTS OR ESPALIER_BUILD_EXAMPLES OR ESPALIER_BUILD_BENCH)
   add_subdirectory(examples/trellis)

@@ -19,15 +19,24 @@ add_custom_command(
 add_library(espalier ${sources} ${embedded})
 add_library(espalier::espalier ALIAS espalier)
 espalier_warnings(espalier)
-set_target_properties(espalier PROPERTIES POSITION_INDEPENDENT_CODE ON)
+espalier_unity(espalier)
+set_target_properties(espalier PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  CXX_VISIBILITY_PRESET default
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(espalier PUBLIC cxx_std_20)
-target_compile_options(espalier PRIVATE -fno-semantic-interposition)
+# Maps are built by this code, so it is optimised even in a project that names no build type.
+target_compile_options(espalier PRIVATE -fno-semantic-interposition $<$<CONFIG:>:-O2>)
 # Parsing these is a third of the library's build.
 target_precompile_headers(espalier PRIVATE <algorithm> <array> <atomic> <functional> <list> <map>
   <memory> <memory_resource> <mutex> <optional> <span> <string> <variant> <vector>)
 target_include_directories(espalier
-  PUBLIC ${PROJECT_SOURCE_DIR}/include
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
-target_include_directories(espalier SYSTEM PUBLIC ${ESPALIER_HANA_DIR} PRIVATE ${ESPALIER_XXHASH_DIR})
-target_link_libraries(espalier
-  PRIVATE OpenMP::OpenMP_CXX Threads::Threads nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_include_directories(espalier SYSTEM
+  PUBLIC $<BUILD_INTERFACE:${ESPALIER_HANA_DIR}>
+  PRIVATE ${ESPALIER_XXHASH_DIR})
+# An installed package needs none of the header-only libraries, and finds the rest for itself.
+target_link_libraries(espalier PRIVATE ${CMAKE_DL_LIBS} $<BUILD_INTERFACE:OpenMP::OpenMP_CXX>
+  $<BUILD_INTERFACE:Threads::Threads> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -14,7 +14,8 @@ constexpr i64 kChunkElements = 32768;
 /// The threads that share a row: a part of a warp, or for long rows a whole block.
 int team_size(i64 vectors) {
   constexpr int kStepsPerThread = 4;
-  if (vectors <= kWarpThreads * kStepsPerThread) return int(std::min<i64>(ceil_pow2(vectors), kWarpThreads));
+  if (vectors <= kWarpThreads * kStepsPerThread)
+    return int(std::min<i64>(ceil_pow2(vectors), kWarpThreads));
   return int(std::min<i64>(ceil_pow2(ceil_div(vectors, kStepsPerThread)), kBlockThreads));
 }
 

@@ -28,8 +28,9 @@ std::optional<Int3> grid_of(const VoxelizeOptions& options) {
     const double voxels =
         std::abs(exact - std::round(exact)) < 1e-5 * exact ? std::round(exact) : std::ceil(exact);
     if (!(voxels >= 1 && voxels <= kLimit + 1)) {
-      fail(kVoxelize, "the range from ", to_string(low), " to ", to_string(high), " must hold from 1 to ",
-           kLimit + 1, " voxels of ", to_string(options.voxel_size), " along each axis");
+      fail(kVoxelize, "the range from ", to_string(low), " to ", to_string(high),
+           " must hold from 1 to ", kLimit + 1, " voxels of ", to_string(options.voxel_size),
+           " along each axis");
     }
     grid[axis] = static_cast<int>(voxels);
   }
@@ -96,7 +97,8 @@ Voxelized voxelize(const detail::Evaluated& points, const VoxelizeOptions& optio
   using namespace detail;
   const Type& type = points.type();
   if (type.dtype != float32 || type.shape.rank() != 2 || type.shape[1] < 3) {
-    fail(kVoxelize, "the points must be float32 [P, 3 or more], but are ", type.dtype, " ", type.shape);
+    fail(kVoxelize, "the points must be float32 [P, 3 or more], but are ", type.dtype, " ",
+         type.shape);
   }
   check_rows(kVoxelize, type.shape[0]);
   if (options.labels.defined()) check_labels(options.labels, type);

@@ -103,7 +103,8 @@ int failures_in(std::span<const Kernel> kernels, const std::string& architecture
            failures_in(kernels.subspan(half), architecture);
   }
   // There the library writes another kernel in place of one that needs bfloat16 tensor cores.
-  if (architecture == "sm_75" && fault->find("is for sm_80 and later") != std::string::npos) return 0;
+  if (architecture == "sm_75" && fault->find("is for sm_80 and later") != std::string::npos)
+    return 0;
   std::cout << "FAILED " << kernels.front().file << '\n' << *fault << '\n';
   return 1;
 }

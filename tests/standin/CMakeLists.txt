@@ -1,5 +1,5 @@
 # The stand-in for libcuda.so.1, and its own tests. Also a project by itself: cmake -S tests/standin
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.22)
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   project(espalier_standin CXX)
   enable_testing()

@@ -1,0 +1,26 @@
+# Installs the library with its CMake package, and describes the archive that CPack makes of that.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/espalier)
+
+install(TARGETS espalier EXPORT espalier INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/espalier TYPE INCLUDE)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/espalier)
+install(EXPORT espalier NAMESPACE espalier:: FILE espalier-targets.cmake DESTINATION ${package_dir})
+
+get_target_property(library_type espalier TYPE)
+set(openmp_name ${OpenMP_CXX_LIB_NAMES})
+list(FILTER openmp_name INCLUDE REGEX omp)
+get_filename_component(openmp_dir "${OpenMP_${openmp_name}_LIBRARY}" DIRECTORY)
+configure_file(cmake/espalier-config.cmake.in package/espalier-config.cmake @ONLY)
+write_basic_package_version_file(package/espalier-config-version.cmake
+                                 COMPATIBILITY SameMinorVersion)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir})
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_SOURCE_GENERATOR "")
+  set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})
+  include(CPack)
+endif()
