@@ -42,6 +42,8 @@ struct StreamedTile {
         for (int v = 0; v < Count; ++v) {
           block[i][v] = fma(a[i * Down + k * Along], b[k][first + v], block[i][v]);
         }
+        // GCC would otherwise start all the broadcasts at once, and spill sums to make room.
+        asm volatile("" ::);
       }
     }
     ES_UNROLL
