@@ -40,7 +40,8 @@ if(TARGET espalier_standin)
                                   kernels/perceptrons.cpp kernels/products.cpp kernels/ptxas.cpp)
   espalier_warnings(espalier-kernels)
   add_dependencies(espalier-kernels espalier_standin)
-  target_include_directories(espalier-kernels PRIVATE ${PROJECT_SOURCE_DIR}/tests/standin)
+  target_include_directories(espalier-kernels PRIVATE ${PROJECT_SOURCE_DIR}/jit
+                                                      ${PROJECT_SOURCE_DIR}/tests/standin)
   target_include_directories(espalier-kernels SYSTEM PRIVATE ${ESPALIER_NVRTC_INCLUDE})
   target_link_libraries(espalier-kernels PRIVATE espalier_bench_common ${ESPALIER_NVRTC}
                                                  ${CMAKE_DL_LIBS})

@@ -2,7 +2,9 @@
 
 #include <cstdio>
 #include <string>
+#include <vector>
 
+#include "autograd/attention.hpp"
 #include "ptxas.hpp"
 
 namespace bench {
@@ -12,30 +14,62 @@ constexpr int kHeads = 2, kTokens = 256;
 constexpr double kMaxConflicts = 0.1;
 
 constexpr const char* kHeading = R"(
-kernel    width dtype   launches  MMA work conflicts instructions   sm_80   sm_90)";
+kernel         width dtype   launches  MMA work conflicts instructions   sm_80   sm_90)";
 
-bool report(const Standin& standin, Operands& random, int head_size) {
-  const es::VarLenTensor packed(random.dense({kTokens, 3, kHeads, head_size}), {kTokens});
-  const auto qkv = packed.unbind(1);
-  const auto statement = es::attention(qkv[0], qkv[1], qkv[2]);
+using Lazies = std::vector<es::Lazy<es::Tensor>>;
+
+/// The gradients of the operands of `forward`, from a stored result that is also its own gradient.
+template <class Forward>
+Lazies gradients_of(const Forward& forward, const es::Tensor& result) {
+  namespace ir = es::detail;
+  const ir::Value node = ir::Access::lower(forward).value;
+  const ir::Term& stored = ir::Access::term(result);
+  Lazies gradients;
+  for (const ir::Value& value :
+       ir::attention_gradients(*node->as<ir::Attend>(), node->operands[0], node->operands[1],
+                               node->operands[2], stored.value, stored.value)) {
+    const es::Lazy<es::Tensor> wide(
+        ir::make_term({result.shape(), nullptr, result.device(), value->dtype}, value));
+    gradients.push_back(wide.to(result.dtype()));
+  }
+  return gradients;
+}
+
+/// Prints a line for the last kernel that `results` need, which multiplies `products` matrices.
+template <class... Results>
+bool report_pass(const Standin& standin, const char* name, int products, const es::Tensor& like,
+                 const Results&... results) {
   standin.reset();
-  es::eval(statement);
-  const StandinLaunch& launch = *standin.launch(0);
-  const std::string source = es::source(statement);
+  es::eval(results...);
+  const StandinLaunch& launch = *standin.launch(standin.launch_count() - 1);
+  const std::string source = es::source(results...);
   const Resources sm_80 = resources_of(source, 80), sm_90 = resources_of(source, 90);
 
-  const double needed = 2. * kHeads * head_size * kTokens * kTokens;
+  const double needed = double(products) * double(like.numel()) * kTokens;
   const double conflicts = double(launch.shared_conflicts) / double(launch.shared_accesses);
   std::string faults;
-  if (packed.dtype() != es::float32 && conflicts > kMaxConflicts) faults += "  CONFLICTS";
+  if (like.dtype() != es::float32 && conflicts > kMaxConflicts) faults += "  CONFLICTS";
   if (sm_80.spill_bytes + sm_90.spill_bytes > 0) faults += "  SPILLS";
-  std::printf("attention %5d %-7s %8zu %8.3fx %8.1f%% %12lu %5d/%d %5d/%d%s\n", head_size,
-              to_string(packed.dtype()).c_str(), standin.launch_count(),
+  std::printf("%-14s %5ld %-7s %8zu %8.3fx %8.1f%% %12lu %5d/%d %5d/%d%s\n", name, like.shape()[-1],
+              to_string(like.dtype()).c_str(), standin.launch_count(),
               double(launch.mma_multiply_adds) / needed, 100 * conflicts, launch.instructions,
               sm_80.registers, sm_80.spill_bytes, sm_90.registers, sm_90.spill_bytes,
               faults.c_str());
   std::fflush(stdout);
   return faults.empty();
+}
+
+bool report(const Standin& standin, Operands& random, int head_size) {
+  const es::VarLenTensor packed(random.dense({kTokens, 3, kHeads, head_size}), {kTokens});
+  const auto qkv = packed.unbind(1);
+  const auto forward = es::attention(qkv[0], qkv[1], qkv[2]);
+  const es::Tensor result = random.dense({kTokens, kHeads, head_size});
+  const Lazies gradients = gradients_of(forward, result);
+  bool within = report_pass(standin, "attention", 2, result, forward);
+  within = report_pass(standin, "attention_dq", 3, result, gradients[0]) && within;
+  return report_pass(standin, "attention_dkv", 4, result, gradients[0], gradients[1],
+                     gradients[2]) &&
+         within;
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ struct Wanted {
   int step;
   i64 heads, width;
   DType dtype;
+  bool streamed;
   /// The width of the rows that its prologue passes over.
   i64 reach = width;
 };
@@ -48,6 +49,12 @@ i64 team_for(const KernelContext& kernel, i64 width) {
   return std::min(runs, std::clamp<i64>(runs / 4, 8, 32));
 }
 
+std::optional<Followed> through_view(Indexer& indexer, int step, const Gather& view,
+                                     const Site& site) {
+  const std::optional<Site> here = indexer.reframe(site, view.width);
+  return here ? indexer.follow(step, *here) : std::nullopt;
+}
+
 /// The body of a function that finds 16 bytes of an operand in memory, where it is stored as it is
 /// multiplied, or is a view of something that is. A row is all the heads.
 std::optional<std::string> locator(KernelContext& kernel, const Wanted& wanted) {
@@ -61,8 +68,7 @@ std::optional<std::string> locator(KernelContext& kernel, const Wanted& wanted) 
   for (; !std::ranges::binary_search(kernel.fusion.loaded, step);
        step = kernel.program.steps[step].operands[0]) {
     const Gather* view = kernel.program.node(step).as<Gather>();
-    const std::optional<Site> here = view ? indexer.reframe(site, view->width) : std::nullopt;
-    const std::optional<Followed> source = here ? indexer.follow(step, *here) : std::nullopt;
+    const auto source = view ? through_view(indexer, step, *view, site) : std::nullopt;
     if (!source || source->present || source->site.lanes == 0) return std::nullopt;
     site = source->site;
   }
@@ -70,6 +76,44 @@ std::optional<std::string> locator(KernelContext& kernel, const Wanted& wanted) 
                              indexer.row_start(site), " + ", site.column, ".at;"));
   return code.text(4);
 }
+
+/// Writes a function that asks the CPU's cache for what an operand reads at some of its columns.
+class Prefetcher {
+ public:
+  explicit Prefetcher(KernelContext& kernel)
+      : kernel_(kernel), indexer_(kernel.program, kernel.target, code_, kernel.arguments) {}
+
+  std::string text(const Wanted& wanted) {
+    visit(wanted.step,
+          {.row = {"r"}, .width = wanted.width, .column = {"c"}, .lanes = kernel_.target.lanes});
+    return code_.text(4);
+  }
+
+ private:
+  void visit(int step, const Site& site) {
+    if (step < 0 || site.lanes == 0 || site.row.text == "0" ||
+        !seen_.insert(site_key(step, site)).second)
+      return;
+    const Node& node = kernel_.program.node(step);
+    const auto& operands = kernel_.program.steps[step].operands;
+    if (std::ranges::binary_search(kernel_.fusion.loaded, step)) {
+      const Var guard = indexer_.both(site.row_guard, site.column_guard);
+      Code::say(code_.root(), str(guard ? str("if (", guard, ") ") : "", "__builtin_prefetch(",
+                                  kernel_.arguments.use({step, Part::input}), " + ",
+                                  indexer_.row_start(site), " + ", site.column, ".at, 0, 2);"));
+    } else if (node.as<Map>() != nullptr) {
+      for (const int operand : operands) visit(operand, site);
+    } else if (const Gather* view = node.as<Gather>(); view != nullptr && !view->uniform) {
+      if (const auto source = through_view(indexer_, step, *view, site))
+        visit(operands[0], source->site);
+    }
+  }
+
+  KernelContext& kernel_;
+  Code code_{"alone"};
+  Indexer indexer_;
+  std::set<std::string> seen_;
+};
 
 /// The struct through which the skeleton reads an operand: its prologue, for a row that is one
 /// head, or on a GPU its place in memory if it has one.
@@ -87,6 +131,11 @@ std::string operand(KernelContext& kernel, const Wanted& wanted) {
     members += member("class Row, class Sink",
                       "start(const Args& a, i64 r, const Row& row, Sink staged)", prologue.text());
   }
+  if (!cuda && wanted.streamed) {
+    members +=
+        constant("kColumns", wanted.width) +
+        member("class Run", "expect(const Args& a, i64 r, Run c)", Prefetcher(kernel).text(wanted));
+  }
   return str("struct ", wanted.name, "Operand {\n", members, "};\n\n");
 }
 
@@ -94,7 +143,12 @@ std::array<Wanted, 3> operands_of(const KernelContext& kernel, const Attend& nod
   const auto& steps = kernel.program.steps[kernel.fusion.heavy].operands;
   const auto widths = node.operand_widths();
   const auto wanted = [&](int i, std::string_view name) {
-    return Wanted{name, steps[i], node.heads, widths[i], multiplied_in(kernel, node)};
+    return Wanted{name,
+                  steps[i],
+                  node.heads,
+                  widths[i],
+                  multiplied_in(kernel, node),
+                  i == 1 || (i == 2 && node.pass != Pass::queries)};
   };
   if (node.pass == Pass::forward)
     return {wanted(0, "Queries"), wanted(1, "Keys"), wanted(2, "Values")};

@@ -63,7 +63,9 @@ struct Attention {
 
     ES_FN void start(Panel& panel, int v, int first, int count) const {
       for (int i = 0; i < count; ++i) {
-        Panel::read_own(a, row_of(sequences.own, first + i), floats(s.rows[i]));
+        const i64 row = row_of(sequences.own, first + i);
+        Panel::each_own([&](auto operand, int at)
+                            ES_INLINE { operand.start(a, row, Team{}, floats(s.rows[i]) + at); });
       }
       for (int run = 0; run < kOwnRuns; ++run) {
         for (int i = count; i < kLanes; ++i) s.rows[i][run] = Floats{};
@@ -74,15 +76,34 @@ struct Attention {
       panel.clear(v);
     }
 
-    /// The first own row is number `diagonal` of its sequence, counting from the first of `others`.
-    ES_FN void add(Span others, int diagonal) const {
+    /// One head's rows are far apart, so the hardware would not see them coming.
+    ES_FN void expect(Span& next, int count) const {
+      for (; count > 0 && next.size() > 0; --count) {
+        const i64 row = row_of(sequences.other, next.first++);
+        Panel::each_other([&](auto operand, int) ES_INLINE {
+          constexpr int kLine = 16;
+          for (int at = 0; at < operand.kColumns; at += kLine)
+            operand.expect(a, row, Run<kLanes>{at});
+        });
+      }
+    }
+
+    /// Takes a tile from the start of `left`. The first own row is number `diagonal` of its
+    /// sequence, counting from there.
+    ES_FN void add(Span& left, int diagonal) const {
+      const Span others{left.first, left.first + smaller(TileRows, left.size())};
+      left.first = others.last;
+      Span next{left.first, left.first + smaller(TileRows, left.size())};
       for (int i = 0; i < others.size(); ++i) {
-        Panel::read_other(a, row_of(sequences.other, others.first + i), s.tile.rows[i]);
+        const i64 row = row_of(sequences.other, others.first + i);
+        Panel::each_other([&](auto operand, int at)
+                              ES_INLINE { operand.start(a, row, Team{}, s.tile.rows[i] + at); });
       }
       s.tile.pad(others.size());
       for (int at = 0; at < own.size(); at += kPanelRows) {
         Panel& panel = s.panels[at / kPanelRows];
         const int rows = smaller(kPanelRows, own.size() - at);
+        expect(next, (TileRows * kPanelRows + OwnRows - 1) / OwnRows);
         const Span seen = in_sight<Statement::kSight>({0, others.size()}, diagonal + at, rows);
         if (seen.size() == 0) continue;
         if (rows > kPanelRows - kLanes) {
@@ -106,12 +127,9 @@ struct Attention {
 
     /// `before` of the sequence's own rows come before these.
     ES_FN void run(Span others, int before) const {
-      const Span seen = in_sight<Statement::kSight>(others, before, own.size());
+      Span left = in_sight<Statement::kSight>(others, before, own.size());
       each_vector([&](auto&&... vector) { start(vector...); });
-      for (i64 at = seen.first; at < seen.last; at += TileRows) {
-        add({int(at), int(smaller<i64>(at + TileRows, seen.last))},
-            int(before + (others.first - at)));
-      }
+      while (left.size() > 0) add(left, before - (left.first - others.first));
       each_vector([&](auto&&... vector) { finish(vector...); });
     }
   };

@@ -1,7 +1,7 @@
 // What a panel of own rows does with each tile, in the three passes of `Attend`. Each offers
 //
 //   own, sums                  the rows' operands and results, a column in each vector
-//   read_own, read_other       which run the prologues of one row
+//   each_own, each_other       which call `f(Operand{}, column)` for the operands of either side
 //   clear(v), conclude(v, …)   before the first tile and after the last, for one vector
 //   add(meeting)               for each tile
 //
@@ -67,15 +67,15 @@ struct ForwardPass {
   Across own[whole_vectors(S::kDepth)], sums[whole_vectors(S::kWidth)];
   RunningSoftmax<Across> softmax;
 
-  template <class Args>
-  ES_FN static void read_own(const Args& a, i64 row, float* to) {
-    S::Queries::start(a, row, Team{}, to);
+  template <class F>
+  ES_FN static void each_own(F f) {
+    f(typename S::Queries{}, 0);
   }
 
-  template <class Args>
-  ES_FN static void read_other(const Args& a, i64 row, float* to) {
-    S::Keys::start(a, row, Team{}, to);
-    S::Values::start(a, row, Team{}, to + S::kSplit);
+  template <class F>
+  ES_FN static void each_other(F f) {
+    f(typename S::Keys{}, 0);
+    f(typename S::Values{}, S::kSplit);
   }
 
   ES_FN void clear(int v) { softmax.clear(v); }
@@ -101,15 +101,15 @@ struct QueriesPass {
   Across own[S::kPacked + kLanes], sums[S::kResult];
   RunningSoftmax<Across> softmax;
 
-  template <class Args>
-  ES_FN static void read_own(const Args& a, i64 row, float* to) {
-    S::Own::start(a, row, Team{}, to);
-    S::Statistics::start(a, row, Team{}, to + S::kPacked);
+  template <class F>
+  ES_FN static void each_own(F f) {
+    f(typename S::Own{}, 0);
+    f(typename S::Statistics{}, S::kPacked);
   }
 
-  template <class Args>
-  ES_FN static void read_other(const Args& a, i64 row, float* to) {
-    S::Other::start(a, row, Team{}, to);
+  template <class F>
+  ES_FN static void each_other(F f) {
+    f(typename S::Other{}, 0);
   }
 
   ES_FN void clear(int v) { softmax.clear(v); }
@@ -138,15 +138,15 @@ template <class S, class Across>
 struct KeysPass {
   Across own[S::kPacked], sums[S::kResult];
 
-  template <class Args>
-  ES_FN static void read_own(const Args& a, i64 row, float* to) {
-    S::Own::start(a, row, Team{}, to);
+  template <class F>
+  ES_FN static void each_own(F f) {
+    f(typename S::Own{}, 0);
   }
 
-  template <class Args>
-  ES_FN static void read_other(const Args& a, i64 row, float* to) {
-    S::Other::start(a, row, Team{}, to);
-    S::Statistics::start(a, row, Team{}, to + S::kPacked);
+  template <class F>
+  ES_FN static void each_other(F f) {
+    f(typename S::Other{}, 0);
+    f(typename S::Statistics{}, S::kPacked);
   }
 
   ES_FN void clear(int) {}
