@@ -22,6 +22,10 @@ struct KernelContext {
   /// The steps that earlier hooks have left in the row `held`, and where.
   std::map<int, i64> held;
 
+  /// On a GPU, the threads that share the entries of a sparse matrix's row, which has too few
+  /// columns for them to share those; or 1.
+  int entry_team = 1;
+
   /// The elements that one thread takes at once from a row of `width`.
   int lanes(i64 width) const;
   /// The type that applies `op` to values of `compute`.

@@ -68,7 +68,8 @@ class Hook {
   Var reduce_row(int step, const Reduce& node, const Site& site);
   Var reduce_rows(int step, const Reduce& node, const Site& site);
   std::string fold_rows(int step, const Reduce& node, const Site& row);
-  Scope& open_entries(int step, Scope& scope, const Site& site, Followed& source);
+  /// The threads of a `team` take the entries in turn.
+  Scope& open_entries(int step, Scope& scope, const Site& site, Followed& source, int team = 1);
   std::optional<BlockTerms> block_terms(int step, const Reduce& node) const;
   std::string fold_blocks(int step, const BlockTerms& shape, const Site& row);
   /// Declares a function from a column to the value of `step` there, and returns its name.

@@ -97,9 +97,11 @@ Var Hook::reduce_row(int step, const Reduce& node, const Site& site) {
   return result = code_.let('v', str(fold, ".total(", scope.team, ")"), {row.row, row.row_guard});
 }
 
-Scope& Hook::open_entries(int step, Scope& scope, const Site& site, Followed& source) {
+Scope& Hook::open_entries(int step, Scope& scope, const Site& site, Followed& source, int team) {
   const std::string entry = code_.name('e');
-  Scope& loop = code_.open(scope, indexer_.entries(step, site, entry), "}", scope.team);
+  const std::string header =
+      indexer_.entries(step, site, entry, team, team > 1 ? "row.rank()" : "");
+  Scope& loop = code_.open(scope, header, "}", team > 1 ? "alone" : scope.team);
   source = indexer_.follow_entry(step, site, {entry, &loop});
   if (source.present) Code::say(loop, str("if (!", source.present, ") continue;"));
   return loop;
@@ -147,12 +149,15 @@ Var Hook::reduce_rows(int step, const Reduce& node, const Site& site) {
   Site outside = site;
   outside.loop = nullptr;
   Followed source;
-  Scope& loop = open_entries(step, scope, outside, source);
+  const int team = scope.team == "row" ? kernel_.entry_team : 1;
+  Scope& loop = open_entries(step, scope, outside, source, team);
   loop.preamble.push_back(str("auto ", result, " = spread_over(", site.column, ", ",
                               start_of(node, registers(step)), ");"));
   Code::say(loop, str(result, " = map<", folding_op(step), ">(", result, ", ",
                       value(source_of(step), source.site), ");"));
   Code::close(loop);
+  if (team > 1)
+    Code::say(scope, str(result, " = row.template combine<", folding_op(step), ">(", result, ");"));
   return result;
 }
 

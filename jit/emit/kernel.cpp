@@ -29,8 +29,12 @@ Parts row_parts(KernelContext& kernel) {
     const auto* reduce = kernel.program.node(step).as<Reduce>();
     if (reduce != nullptr) width = std::max(width, reduce->source_width);
   }
-  const i64 reach = kernel.fusion.heavy >= 0 ? 16 : 1;
-  const Tiling tiling = tile_rows(kernel.target, width, kernel.lanes(width), reach);
+  const int heavy = kernel.fusion.heavy;
+  if (kernel.target.cuda && width == 1 && heavy >= 0 &&
+      kernel.program.node(heavy).relation()->brief)
+    kernel.entry_team = 8;  // They ask for a whole sector of each list.
+  const Tiling tiling =
+      tile_rows(kernel.target, width * kernel.entry_team, kernel.lanes(width), heavy >= 0 ? 16 : 1);
   if (kernel.target.cuda) {
     return {"Rows", "rows", tiling,
             member("class Row", "finish(const Args& a, i64 r, const Row& row)",

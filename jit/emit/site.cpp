@@ -72,18 +72,21 @@ std::optional<Site> Indexer::reframe(const Site& site, i64 width) {
   return result;
 }
 
-Var Indexer::read_index(const std::string& table, const Var& index, const Var& guard,
-                        int otherwise) {
-  const std::string read =
-      str("index_at(", code_.scope_of({index, guard}).team, ", ", table, ", ", index, ")");
+Var Indexer::read_index(const std::string& table, const Var& index, const Var& guard, int otherwise,
+                        bool shares) {
+  const std::string team = shares ? code_.scope_of({index, guard}).team : "alone";
+  const std::string read = str("index_at(", team, ", ", table, ", ", index, ")");
   return code_.let('i', guard ? str(guard, " ? ", read, " : ", otherwise) : read, {index, guard});
 }
 
 Followed Indexer::through_table(int step, const Var& index, const Site& site) {
   Followed result{site};
-  const Var row = read_index(arguments_.use({step, Part::sources}), index, site.row_guard, -1);
+  // A shuffle in the loop over a matrix's entries would keep their loads from overlapping.
+  const Relation& rows = *program_.node(step).relation();
+  const Var row = read_index(arguments_.use({step, Part::sources}), index, site.row_guard, -1,
+                             !rows.brief && !rows.reuses);
   result.site.row = row;
-  if (program_.node(step).relation()->partial) {
+  if (rows.partial) {
     result.present = result.site.row_guard = code_.let('p', str(row, " >= 0"), {row});
   }
   return result;
@@ -184,7 +187,8 @@ std::optional<Followed> Indexer::follow(int step, const Site& site) {
   return result;
 }
 
-std::string Indexer::entries(int step, const Site& site, const std::string& entry, i64 stride) {
+std::string Indexer::entries(int step, const Site& site, const std::string& entry, i64 stride,
+                             std::string_view start) {
   const Relation& rows = *program_.node(step).relation();
   std::string first = "0", last = arguments_.use({step, Part::taps});
   if (rows.kind == Relation::Kind::csr) {
@@ -193,6 +197,7 @@ std::string Indexer::entries(int step, const Site& site, const std::string& entr
     first = read_index(offsets, site.row, site.row_guard, 0).text;
     last = read_index(offsets, below, site.row_guard, 0).text;
   }
+  if (!start.empty()) first += str(" + ", start);
   const std::string next = stride == 1 ? str("++", entry) : str(entry, " += ", stride);
   return str("for (i64 ", entry, " = ", first, "; ", entry, " < ", last, "; ", next, ") {");
 }

@@ -55,7 +55,9 @@ class Indexer {
   Followed follow_row(int step, const Site& site);
 
   /// The header of a loop over the source rows of `site`'s row, whose variable is `entry`.
-  std::string entries(int step, const Site& site, const std::string& entry, i64 stride = 1);
+  /// It takes every `stride`th, from the one that `start` counts if that is given.
+  std::string entries(int step, const Site& site, const std::string& entry, i64 stride = 1,
+                      std::string_view start = {});
   Followed follow_entry(int step, const Site& site, const Var& entry);
 
   /// The offset of the site's row, in elements.
@@ -67,7 +69,9 @@ class Indexer {
   std::optional<Followed> follow_columns(const Gather& node, const Site& site);
   Followed through_affine(int step, const Var& index, const Site& site);
   Followed through_table(int step, const Var& index, const Site& site);
-  Var read_index(const std::string& table, const Var& index, const Var& guard, int otherwise);
+  /// Unless the team `shares` the read, each of its threads makes its own.
+  Var read_index(const std::string& table, const Var& index, const Var& guard, int otherwise,
+                 bool shares = true);
   Var first_column(const Site& site);
   /// Makes `site` start at `column`, which is a scalar.
   void move_to(Site& site, const std::string& column, std::initializer_list<Var> uses);

@@ -27,7 +27,7 @@ Value entries_times(const SparseMatrix& m, const Value& x, i64 width, DType dtyp
   const MatrixPattern& elements = m.pattern().elements();
   const Value terms =
       multiplied(along_rows(value_of(m.values()), elements.entries, width),
-                 take_rows(x, elements.axes[1]->lookup(), elements.entries, width, kMatmul), dtype);
+                 take_rows(x, elements.axes[1]->lookup(), elements.entries, width), dtype);
   return elements.axes[0]->balanced().fold(terms, width, op);
 }
 
@@ -37,7 +37,7 @@ Value blocks_times(const SparseMatrix& m, const Value& x, const BlockTerms& shap
   const Gather of_dense{blocks.axes[1]->lookup(), shape.size(), shape.depth * shape.width,
                         shape.of_dense()};
   const Value terms = multiplied(gather(value_of(m.values()), blocks.entries, of_block),
-                                 gather(x, blocks.entries, of_dense, kMatmul), dtype);
+                                 gather(x, blocks.entries, of_dense), dtype);
   return blocks.axes[0]
       ->balanced(shape.depth)
       .fold(terms, shape.rows * shape.width, Reduction::sum);
@@ -105,7 +105,7 @@ SparseMatrix sampled_matmul(const SparseMatrix& m, const Lazy<Tensor>& a, const 
     const MatrixPattern& elements = mask.pattern().elements();
     if (depth == 0) return constant(0, dtype, elements.entries);
     const auto along = [&](int axis, const Value& x) {
-      return take_rows(x, elements.axes[axis]->lookup(), elements.entries, depth, kOp);
+      return take_rows(x, elements.axes[axis]->lookup(), elements.entries, depth);
     };
     const Value terms =
         multiplied(along(0, value_of(a)), along(1, flipped(value_of(b), depth, shape[1])), dtype);

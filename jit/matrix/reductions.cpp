@@ -29,7 +29,7 @@ SparseMatrix matrix_softmax(const SparseMatrix& given, int dim, bool logarithm) 
       return lines.balanced().fold(x, width, how);
     };
     const auto spread = [&](const Value& x) {
-      return take_rows(x, lines.lookup(), elements.entries, width, op);
+      return take_rows(x, lines.lookup(), elements.entries, width);
     };
     const Value& x = value_of(values);
     const Value shifted = apply(scalar_ops::sub, size, x, spread(fold(x, Reduction::max)));

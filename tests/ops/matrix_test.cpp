@@ -145,7 +145,7 @@ TEST_CASE("a sparse tensor converts to COO and back", "[matrix]") {
   Samples samples(703);
   const Cloud cloud(samples.voxels({20, 0, 9}, 5), {.grid = es::Int3{5, 6, 7}, .items = 4});
   const auto x = samples.sparse(cloud, {2});
-  const SparseMatrix m = es::to_sparse(x.tensor);
+  const SparseMatrix m = es::to_sparse(es::Lazy(x.tensor));
   const Array coords = flipped(download(x.tensor.coords()));
   const Array dense = oracle::from_coordinates(coords, x.plain, {4, 5, 6, 7, 2});
   CHECK(agrees(m.indices(), coords, exactly(es::int64)));
@@ -177,6 +177,9 @@ TEST_CASE("matrices are scaled, added, reduced and normalised", "[matrix]") {
                                     .reshaped({18})));
     CHECK(agrees(es::sum(m), oracle::total(a.values.values)));
     CHECK(agrees(es::eval(es::softmax(m)).to_dense(), oracle::row_softmax(held).values));
+    CHECK(agrees(
+        es::eval(es::log_softmax(m).map([](const auto& x) { return es::exp(x); })).to_dense(),
+        oracle::row_softmax(held).values));
     CHECK(agrees(es::eval(es::softmax(m, 0)).to_dense(),
                  oracle::row_softmax(held.transposed()).transposed().values));
   }
@@ -196,6 +199,17 @@ TEST_CASE("a matrix's product fuses on both sides", "[matrix][portable]") {
       CHECK(agrees(y, want));
       CHECK(warm_launches(y) == 1);
     }
+  }
+}
+
+TEST_CASE("blocks may be deep, flat or narrow", "[matrix]") {
+  Samples samples(709);
+  const Matrix plain = random_matrix(samples, 48, 36, 0.03);
+  const auto x = samples.dense({36, 16});
+  for (const es::BlockSize block : {es::BlockSize{2, 18}, {1, 4}, {4, 1}}) {
+    CAPTURE(block.rows, block.columns);
+    const SparseMatrix m = Storage{SparseLayout::bsr, block}.hold(plain);
+    CHECK(agrees(es::matmul(m, x.tensor), oracle::sparse_product(plain, x.plain)));
   }
 }
 
@@ -222,8 +236,10 @@ TEST_CASE("matrices multiply vectors, and from either side", "[matrix]") {
   CHECK(agrees(es::matmul(m.to(es::float16), x.tensor, Reduction::max),
                oracle::sparse_product(rounded, x.plain, oracle::largest), nearly(es::float16)));
   const Matrix weights = oracle::row_softmax(plain.with(oracle::dense_product(p.plain, q.plain)));
-  CHECK(agrees(es::matmul(es::softmax(es::sampled_matmul(m, p.tensor, q.tensor)), x.tensor),
-               oracle::sparse_product(weights, x.plain)));
+  const SparseMatrix scores = es::sampled_matmul(m, p.tensor, q.tensor);
+  CHECK(
+      agrees(es::matmul(es::softmax(scores), x.tensor), oracle::sparse_product(weights, x.plain)));
+  CHECK(warm_launches(es::matmul(rows.tensor, m)) == 3);
 }
 
 TEST_CASE("a few rows may hold most entries", "[matrix]") {

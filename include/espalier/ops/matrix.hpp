@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include "espalier/expr/eval.hpp"
 #include "espalier/ops/arithmetic.hpp"
 #include "espalier/tensor/sparse_matrix.hpp"
 #include "espalier/tensor/sparse_tensor.hpp"
@@ -19,6 +20,11 @@ SparseMatrix to_sparse(const Tensor& dense, SparseLayout layout, BlockSize block
 SparseMatrix to_sparse(const Tensor& dense, int sparse_dim);
 /// COO of the shape of `x`, with an entry for each of its rows, in their order.
 SparseMatrix to_sparse(const SparseTensor& x);
+template <detail::Deferred E>
+SparseMatrix to_sparse(const E& expression) {
+  return to_sparse(eval(expression));
+}
+
 /// From COO with the sparse axes (items, X, Y, Z). The voxels are sorted, and have that grid.
 SparseTensor to_sparse_tensor(const SparseMatrix& m);
 

@@ -11,6 +11,8 @@ namespace espalier::kernels {
 template <int Rows, int Depth, int Width>
 struct BlockSums {
   static constexpr int kTileRows = 4, kTileColumns = (kLanes == 16 ? 4 : 3) * kLanes;
+  /// In straight code every address is a constant away from the block's.
+  static constexpr int kUnrolled = Depth < 16 ? Depth : 16;
 
   float sums[Rows * Width];
 
@@ -31,19 +33,27 @@ struct BlockSums {
         f(Run<kLanes, Columns % kLanes>{first + kWhole * kLanes, kWhole});
     }
 
+    template <class Block, class Dense>
+    ES_FN void add_term(int k, Block block, Dense dense) {
+      Vec<float> x[kVectors];
+      runs(k * Width + column,
+           [&](auto run) ES_INLINE { x[run.step] = all<Vec<float>>(dense(run)); });
+      ES_UNROLL
+      for (int i = 0; i < Height; ++i) {
+        const float factor = block((row + i) * Depth + k);
+        ES_UNROLL
+        for (int v = 0; v < kVectors; ++v) sums[i][v] = fma(factor, x[v], sums[i][v]);
+      }
+    }
+
     /// `block` reads an element of a block, and `dense` a run of the [Depth, Width] that it meets.
     template <class Block, class Dense>
     ES_FN void add(Block block, Dense dense) {
-#pragma GCC unroll 4
-      for (int k = 0; k < Depth; ++k) {
-        Vec<float> x[kVectors];
-        runs(k * Width + column,
-             [&](auto run) ES_INLINE { x[run.step] = all<Vec<float>>(dense(run)); });
+#pragma GCC unroll 1
+      for (int first = 0; first < Depth; first += kUnrolled) {
         ES_UNROLL
-        for (int i = 0; i < Height; ++i) {
-          const float factor = block((row + i) * Depth + k);
-          ES_UNROLL
-          for (int v = 0; v < kVectors; ++v) sums[i][v] = fma(factor, x[v], sums[i][v]);
+        for (int k = 0; k < kUnrolled; ++k) {
+          if (Depth % kUnrolled == 0 || first + k < Depth) add_term(first + k, block, dense);
         }
       }
     }
