@@ -57,7 +57,7 @@ TEST_CASE_METHOD(Pretrained, "a model comes from one file or from shards", "[io]
 
   const Head half = es::nn::from_pretrained<Head>(path(""), {}, es::float16);
   CHECK(half.out.bias.dtype() == es::float16);
-  CHECK(agrees(half.out.bias.value(), Array::vector({7, 8})));
+  CHECK(bytes_of(half.out.bias.value()) == packed(Endian::little, short{0x4700}, short{0x4800}));
 }
 
 TEST_CASE_METHOD(Pretrained, "a folder that is incomplete or inconsistent is refused", "[io]") {
