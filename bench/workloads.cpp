@@ -27,6 +27,17 @@ auto attending(const std::vector<std::int64_t>& lengths, int heads, int head_siz
   };
 }
 
+Job quantized_conv(Operands& random) {
+  const Statement real = conv(random, 128);
+  const es::QuantizedSparseTensor x = es::quantize(real.input, es::quint8);
+  const es::QuantizedTensor weight =
+      es::quantize(real.weight, es::qint8, es::QScheme::per_channel_symmetric);
+  const es::QParams out = es::MinMaxObserver().observe(real.build()).calculate_qparams();
+  return [=, bias = real.cached[0]] {
+    es::eval(es::quantize(es::subm_conv(x, weight, bias), out).int_repr());
+  };
+}
+
 Job window_attention(Operands& random) {
   const auto qkv = es::eval(random.sparse(3 * 4 * 32).reshape({3, 4, 32})).unbind(1);
   return [=] { es::eval(es::window_attention(qkv[0], qkv[1], qkv[2], 4)); };
@@ -50,6 +61,7 @@ const std::vector<Workload>& workloads() {
       {"conv32", "3x3x3 subm_conv with bias, 32 channels", evaluating(conv, 32)},
       {"conv64", "3x3x3 subm_conv with bias, 64 channels", evaluating(conv, 64)},
       {"conv128", "3x3x3 subm_conv with bias, 128 channels", evaluating(conv, 128)},
+      {"conv128_int8", "conv128 from quint8 to quint8, with qint8 weights", quantized_conv},
       {"convnext", "x + mlp(layer_norm(subm_conv(x))), 64 to 256 to 64", evaluating(convnext, 64)},
       {"attention", "8 heads of 64; items of 2,560, 1,024 and 512 rows",
        attending({2560, 1024, 512}, 8, 64)},

@@ -4,6 +4,18 @@
 
 namespace second {
 
+es::Lazy<es::SparseTensor> Layer::operator()(const es::Lazy<es::SparseTensor>& x,
+                                             const es::Lazy<es::Tensor>& its_weight) const {
+  if (block.stride == 1) return es::relu(es::subm_conv(x, its_weight, bias));
+  return es::relu(es::conv(x, its_weight, bias, block.stride, block.padding));
+}
+
+es::Tensor birds_eye_view(const es::SparseTensor& x) {
+  const es::Int3 grid = x.spatial_shape();
+  const auto volume = es::permute(es::to_dense(x), {0, 4, 3, 2, 1});
+  return es::reshape(volume, {x.items(), -1, grid.y, grid.x});
+}
+
 Backbone::Backbone(const es::Safetensors& checkpoint) {
   for (const Block& block : kBlocks) {
     const auto norm = [&](const char* part) {
@@ -23,16 +35,8 @@ Backbone::Backbone(const es::Safetensors& checkpoint) {
 
 es::Tensor Backbone::operator()(es::SparseTensor x) const {
   // Each statement is one kernel. Layers on the same voxels share a map without being told to.
-  for (const auto& [block, weight, bias] : layers_) {
-    if (block.stride == 1) {
-      x = es::relu(es::subm_conv(x, weight, bias));
-    } else {
-      x = es::relu(es::conv(x, weight, bias, block.stride, block.padding));
-    }
-  }
-  const es::Int3 grid = x.spatial_shape();
-  const auto volume = es::permute(es::to_dense(x), {0, 4, 3, 2, 1});
-  return es::reshape(volume, {x.items(), -1, grid.y, grid.x});
+  for (const Layer& layer : layers_) x = layer(x, layer.weight);
+  return birds_eye_view(x);
 }
 
 }  // namespace second

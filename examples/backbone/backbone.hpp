@@ -41,20 +41,28 @@ inline const es::VoxelizeOptions kKitti{.voxel_size = {0.05f, 0.05f, 0.1f},
 inline const es::VoxelizeOptions kNuScenes{.voxel_size = {0.1f, 0.1f, 0.2f},
                                            .range = {{-51.2f, -51.2f, -5}, {51.2f, 51.2f, 3.2f}}};
 
+/// A block, with its batch norm folded into the convolution.
+struct Layer {
+  Block block;
+  es::Tensor weight, bias;
+
+  /// `its_weight` is `weight`, or that quantised.
+  es::Lazy<es::SparseTensor> operator()(const es::Lazy<es::SparseTensor>& x,
+                                        const es::Lazy<es::Tensor>& its_weight) const;
+};
+
+/// [items, channels · Z, Y, X], as a 2D detection head takes it.
+es::Tensor birds_eye_view(const es::SparseTensor& x);
+
 class Backbone {
  public:
   /// `checkpoint` is the state of a spconv 2 model whose coordinates were (z, y, x).
   explicit Backbone(const es::Safetensors& checkpoint);
 
-  /// [items, channels · Z, Y, X], as a 2D detection head takes it.
   es::Tensor operator()(es::SparseTensor x) const;
+  const std::vector<Layer>& layers() const { return layers_; }
 
  private:
-  struct Layer {
-    Block block;
-    es::Tensor weight, bias;
-  };
-
   std::vector<Layer> layers_;
 };
 

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "backbone.hpp"
+#include "int8.hpp"
 #include "synthetic.hpp"
 
 namespace second {
@@ -15,12 +16,13 @@ namespace {
 
 constexpr const char* kUsage =
     "usage: espalier-backbone [SCAN] [--grid kitti|nuscenes] [--weights FILE.safetensors]\n"
-    "                         [--save FILE.npy] [--repeat N]";
+    "                         [--save FILE.npy] [--repeat N] [--int8]";
 
 struct Options {
   std::string scan, weights, save;
   es::VoxelizeOptions grid = kKitti;
   int repeat = 0;
+  bool int8 = false;
 };
 
 Options parse(const std::vector<std::string>& words) {
@@ -29,6 +31,10 @@ Options parse(const std::vector<std::string>& words) {
     const std::string& flag = *word;
     if (!flag.starts_with("-") && options.scan.empty()) {
       options.scan = flag;
+      continue;
+    }
+    if (flag == "--int8") {
+      options.int8 = true;
       continue;
     }
     if (++word == words.end()) throw std::runtime_error(kUsage);
@@ -80,12 +86,21 @@ void run(const Options& options) {
             << voxels.spatial_shape() << "\nview    " << view.shape() << ", mean "
             << std::accumulate(values.begin(), values.end(), 0.0) / double(values.size()) << '\n';
   if (!options.save.empty()) es::save_npy(options.save, view);
-  if (options.repeat > 0) {
+  const auto time = [&](const auto& network) {
+    if (options.repeat == 0) return;
     // New voxels have no maps yet, as with each scan that a sensor delivers.
-    const auto from_points = [&] { backbone(es::voxelize(points, options.grid).voxels); };
+    const auto from_points = [&] { network(es::voxelize(points, options.grid).voxels); };
     std::cout << "median  " << median_ms(options.repeat, device, from_points) << " ms on "
               << es::device_name(device) << '\n';
-  }
+  };
+  time(backbone);
+  if (!options.int8) return;
+
+  const Int8Backbone quantized(backbone, voxels);
+  const es::Tensor error = quantized(voxels) - view;
+  const float share = es::sqrt((error * error).sum() / (view * view).sum()).item();
+  std::cout << "int8    differs from float32 by " << 100 * share << "% of the view's norm\n";
+  time(quantized);
 }
 
 }  // namespace

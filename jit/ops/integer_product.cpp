@@ -44,7 +44,7 @@ std::optional<QuantizedOperand> quantized_operand(const Value& x, i64 width) {
 /// `size` int8 ones. They are kept with a stored weight, so that they too are packed only once.
 Value ones_beside(const Value& weight, i64 size) {
   const Input* stored = weight->as<Input>();
-  if (stored == nullptr) return constant(1, int8, size);
+  if (stored == nullptr || stored->buffer->may_change()) return constant(1, int8, size);
   const auto fill = [&] {
     return upload(stored->buffer->device, std::vector<std::int8_t>(size, 1));
   };

@@ -43,8 +43,10 @@ Lazy<Tensor> named_places(const Tensor& indices) {
   return indices.reshape({indices.numel() / 2, 2, 1}) == arange(4, indices.device());
 }
 
-Tensor checked_pattern(Tensor dense) {
-  check_fours(kSemiStructuredOp, "the weight", dense);
+/// Memory that the host program may change is copied, since the pattern must last.
+Tensor checked_pattern(const Tensor& weight) {
+  check_fours(kSemiStructuredOp, "the weight", weight);
+  Tensor dense(detail::snapshot(detail::Access::lower(weight)));
   if (dense.numel() == 0) return dense;
   const Tensor counts = sum(dense.reshape({-1, 4}) != 0, -1);
   if (counts.max().item<int>() <= 2) return dense;
@@ -85,8 +87,10 @@ detail::TermPtr marked_semi_structured(const Tensor& dense) {
 
 }  // namespace
 
-SparseSemiStructuredTensor::SparseSemiStructuredTensor(Tensor dense)
-    : Lazy(marked_semi_structured(dense)), dense_(checked_pattern(std::move(dense))) {}
+SparseSemiStructuredTensor::SparseSemiStructuredTensor(const Tensor& dense)
+    : dense_(checked_pattern(dense)) {
+  Lazy::operator=(Lazy(marked_semi_structured(dense_)));
+}
 
 SparseSemiStructuredTensor::SparseSemiStructuredTensor(const Tensor& values, const Tensor& indices)
     : SparseSemiStructuredTensor(decompressed(values, indices)) {}

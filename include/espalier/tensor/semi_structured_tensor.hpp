@@ -11,7 +11,7 @@ class SparseSemiStructuredTensor : public Lazy<Tensor> {
  public:
   SparseSemiStructuredTensor() = default;
   /// Checks the pattern, and waits for the answer.
-  explicit SparseSemiStructuredTensor(Tensor dense);
+  explicit SparseSemiStructuredTensor(const Tensor& dense);
   /// From the compressed form that `values()` and `indices()` give.
   SparseSemiStructuredTensor(const Tensor& values, const Tensor& indices);
 

@@ -34,6 +34,17 @@ ES_FN Vec<u32> to_bf16(Vec<float> x) {
   return x != x ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1);
 }
 
+/// Bytes go to and from ints by way of 16 bits. In one step GCC would take them one by one.
+template <class Half, class Bytes>
+ES_FN Vec<int> from_bytes(Bytes bytes) {
+  return __builtin_convertvector(__builtin_convertvector(bytes, Vec<Half>), Vec<int>);
+}
+
+template <class T, class Lanes>
+ES_FN Vec<T> low_bits(Lanes lanes) {
+  return __builtin_convertvector(convert<u16>(lanes), Vec<T>);
+}
+
 template <class T, int Count>
 ES_FN Vec<T> read(const void* from) {
   if constexpr (Count < kLanes && sizeof(T) == 4) {
@@ -73,9 +84,9 @@ ES_FN auto load(const T* row, Run<kLanes, Count> run) {
   } else if constexpr (is_same<T, bf16>) {
     return view<float>(__builtin_convertvector(read<u16, Count>(from), Vec<u32>) << 16);
   } else if constexpr (is_same<T, i8>) {
-    return __builtin_convertvector(read<i8, Count>(from), Vec<int>);
+    return from_bytes<short>(read<i8, Count>(from));
   } else if constexpr (sizeof(T) == 1) {
-    return __builtin_convertvector(read<u8, Count>(from), Vec<int>);
+    return from_bytes<u16>(read<u8, Count>(from));
   } else {
     return read<T, Count>(from);
   }
@@ -118,7 +129,7 @@ ES_FN void store(T* row, Run<kLanes, Count> run, X value) {
   } else if constexpr (is_same<T, bf16>) {
     write<Count>(row + run.at, convert<u16>(to_bf16(lanes) >> 16));
   } else if constexpr (sizeof(T) == 1) {
-    write<Count>(row + run.at, convert<u8>(lanes));
+    write<Count>(row + run.at, low_bits<u8>(lanes));
   } else {
     write<Count>(row + run.at, lanes);
   }

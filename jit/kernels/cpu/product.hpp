@@ -108,14 +108,14 @@ struct Product {
     Vec<Word> block[BlockRows][Vectors];
     ES_UNROLL
     for (int i = 0; i < BlockRows; ++i) {
-      rows[i] = input + i64(from[i]) * kPitch;
+      // Integers are always staged, in the pairs' order, which saves the registers of addresses.
+      rows[i] = input + i64(kIntegers ? from[0] + i64(i) : from[i]) * kPitch;
       ES_UNROLL
       for (int v = 0; v < Vectors; ++v) {
         block[i][v] = read<Word, kLanes>(sums + i64(to[i]) * kSumsPitch + v * kLanes);
       }
     }
-#pragma GCC unroll 2
-    for (i64 k = 0; k < Depth; ++k) {
+    const auto add_word = [&](i64 k) ES_INLINE {
       Vec<Word> w[Vectors];
       ES_UNROLL
       for (int v = 0; v < Vectors; ++v) w[v] = read<Word, kLanes>(weight + k * kPanel + v * kLanes);
@@ -124,6 +124,14 @@ struct Product {
         ES_UNROLL
         for (int v = 0; v < Vectors; ++v) block[i][v] = Terms::add(rows[i][k], w[v], block[i][v]);
       }
+    };
+    if constexpr (kIntegers) {
+      // GCC spills the sums of integers if this loop is unrolled.
+#pragma GCC unroll 1
+      for (i64 k = 0; k < Depth; ++k) add_word(k);
+    } else {
+#pragma GCC unroll 2
+      for (i64 k = 0; k < Depth; ++k) add_word(k);
     }
     ES_UNROLL
     for (int i = 0; i < BlockRows; ++i) {
@@ -142,6 +150,10 @@ struct Product {
       ahead.step();
       ES_UNROLL
       for (int i = BlockRows; i < 2 * BlockRows; ++i) {
+        if constexpr (kIntegers) {
+          __builtin_prefetch(sums + i64(s.to[pair + i]) * kSumsPitch, 1);
+          continue;
+        }
         ES_UNROLL
         for (int k = 0; k < smaller(Depth, 64); k += 16) {
           __builtin_prefetch(input + i64(s.from[pair + i]) * kPitch + k);

@@ -43,7 +43,7 @@ struct Shifted {
 
 template <class T, int Count, class X>
 ES_FN void stage(Shifted<T> to, Run<kLanes, Count> run, X value) {
-  write<kLanes>(to.row + run.at, convert<T>(all<Vec<int>>(value) - to.shift));
+  write<kLanes>(to.row + run.at, low_bits<T>(all<Vec<int>>(value) - to.shift));
 }
 
 #ifdef __AVX2__
@@ -70,8 +70,8 @@ struct PairTerms {
 #else
     sums += __builtin_ia32_pmaddwd512_mask(x, w, Vec<int>{}, -1);
 #endif
-    // Compilers would add the products of several steps first, and run out of registers.
-    asm("" : "+v"(sums));
+    // Compilers would do all the multiplications first, and run out of registers.
+    asm volatile("" : "+v"(sums));
     return sums;
   }
 };
