@@ -5,6 +5,7 @@
 #include <set>
 
 #include "cache/disk_cache.hpp"
+#include "oracle/compression.hpp"
 #include "standin/standin.h"
 #include "support/child.hpp"
 #include "support/testing.hpp"
@@ -66,6 +67,29 @@ TEST_CASE("operands of two dtypes keep off the tensor cores", "[.][standin]") {
   Samples samples(151);
   const auto x = samples.dense({6, 10}, es::float16), weight = samples.weight({7, 10});
   CHECK(launch_of(es::linear(x.tensor, weight.tensor)).mma_operations == 0);
+}
+
+TEST_CASE("a 2:4 weight halves the tensor cores' work", "[.][standin]") {
+  Samples samples(153);
+  const auto x = samples.dense({256, 128}, es::float16);
+  const auto weight = twin(oracle::prune_fours(samples.weight({128, 128}).plain), es::float16);
+  const auto y = es::linear(x.tensor, es::to_sparse_semi_structured(weight.tensor));
+  CHECK(agrees(y, oracle::linear(x.plain, weight.plain), nearly(es::float16)));
+  const StandinLaunch launch = launch_of(y);
+  CHECK(launch.mma_multiply_adds == 256 * 128 * 128 / 2);
+  CHECK(launch.shared_conflicts == 0);
+}
+
+TEST_CASE("int8 goes to the tensor cores, without conflicts", "[.][standin]") {
+  Samples samples(154);
+  const auto x = samples.sparse(samples.cloud({300}), {128}, es::uint8);
+  const es::QuantizedTensor weight(samples.dense({128, 3, 3, 3, 128}, es::int8).tensor, {});
+  const es::QuantizedSparseTensor shifted(x.tensor, {1, 3, es::quint8});
+  const StandinLaunch launch =
+      launch_of(es::quantize(es::subm_conv(shifted, weight), es::QParams()).int_repr());
+  CHECK(launch.mma_operations > 0);
+  CHECK(launch.mma_multiply_adds == launch.mma_operations * 16 * 8 * 32);
+  CHECK(launch.shared_conflicts == 0);
 }
 
 TEST_CASE("wide groups do only their own work", "[.][standin]") {

@@ -160,6 +160,16 @@ TEST_CASE("int8 products take groups, and weights with zero points") {
                oracle::linear(oracle::quantize(reals, 1, 0, -128), last.plain), exactly()));
 }
 
+TEST_CASE("a wide int8 linear, with a norm in front and a weight that is not stored") {
+  Samples samples(706);
+  const auto x = samples.dense({37, 96});
+  const auto weight = quantized_weight(samples, {300, 96});
+  const es::Tensor reals = weight.tensor.cpu().to(es::default_device());
+  const auto input = es::quantize_per_tensor(es::layer_norm(x.tensor), 1. / 64, 120, es::quint8);
+  CHECK(agrees(es::linear(input, es::quantize(reals, weight.tensor.qparams())),
+               oracle::linear(download(input), weight.plain), exactly()));
+}
+
 TEST_CASE("int8 convolutions that change the voxels") {
   Samples samples(705);
   const Scene scene(samples, {60, 0, 25});

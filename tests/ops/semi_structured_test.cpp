@@ -51,18 +51,6 @@ TEST_CASE("a 2:4 linear takes any number of rows, and has its epilogue", "[porta
   }
 }
 
-TEST_CASE("a 2:4 weight of a half type goes to the sparse tensor cores") {
-  Samples samples(712);
-  const auto weight = two_of_four(samples, {32, 64}, es::float16);
-  const auto x = samples.dense({5, 64}, es::float16);
-  const auto source_with = [&](const LazyDense& w) {
-    return es::source(es::linear(x.tensor, w), es::Device::cuda());
-  };
-  const auto sparse = es::to_sparse_semi_structured(weight.tensor);
-  CHECK(mentions(source_with(sparse), {"<Statement, SparseCores<"}));
-  CHECK(mentions(source_with(sparse + 1), {"<Statement, TensorCores<"}));
-}
-
 TEST_CASE("what is not 2:4 is refused") {
   Array weight = Array::zeros({9, 24});
   weight.values[24 + 8] = weight.values[24 + 9] = weight.values[24 + 11] = 1;

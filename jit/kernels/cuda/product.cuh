@@ -84,14 +84,14 @@ struct Product {
   /// sum over all taps. Each row loses what it adds at the taps that the row has.
   template <class Args>
   ES_FN static void take_zero_away(const Args& a, const Work& work, int first_tap,
-                                   const TileTaps& taps, Engine& engine) {
+                                   const u32* of_row, Engine& engine) {
     const auto term = [&](int tap, int column) {
       const int within = smaller(first_tap + tap, Statement::kTaps - 1);
       return u32(-Statement::zero(a)) *
              StepLoader::totals(a, within, work.band, work.panel)[column];
     };
     if constexpr (Statement::kGathers) {
-      engine.add_per_tap(taps.sources, term);
+      engine.add_per_tap(of_row, term);
     } else {
       engine.add_to_all(term);
     }
@@ -101,11 +101,13 @@ struct Product {
   template <class Args>
   ES_FN static void add_round(const Args& a, const Work& work, int first_tap, Inputs& in,
                               Engine& engine) {
-    const u32 present = in.taps.find(a, work.first, first_tap);
+    // No stage is in use before the loop's first barrier, so one can hold each row's taps.
+    u32* const of_row = kIntegers ? reinterpret_cast<u32*>(in.stages[0].rows) : nullptr;
+    const u32 present = in.taps.find(a, work.first, first_tap, of_row);
     if (Statement::kGathers) engine.expect(in.taps.of_fragment);
     if constexpr (kIntegers) {
       if (Statement::kShifted && work.share == 0)
-        take_zero_away(a, work, first_tap, in.taps, engine);
+        take_zero_away(a, work, first_tap, of_row, engine);
     }
     const u32 all = __popc(present) * kSlices;
     const int first = u64(all) * work.share / work.shares;

@@ -12,16 +12,15 @@ struct IntegerCores : TensorCores<Stage, Down, Across, int> {
 
   /// Adds `term(tap, column)` to each row's sums, for each tap that it has. That is itself a
   /// product, of the rows' flags with the terms, which go to the cores a byte at a time.
-  template <int Taps, class Term>
-  ES_FN void add_per_tap(const int (&sources)[Taps][Stage::kRows], Term term) {
+  template <class Term>
+  ES_FN void add_per_tap(const u32* taps_of_row, Term term) {
     // A lane has four taps in each half of a fragment.
     const auto own_tap = [](int i) { return int(i / 4 * 16 + lane_number() % 4 * 4 + i % 4); };
-    u32 flags[W::kFragments][4] = {};
+    u32 flags[W::kFragments][4];
     ES_UNROLL
-    for (int i = 0; i < 16 * W::kFragments; ++i) {
-      const int m = i / 16, half = i / 8 % 2, tap = own_tap(i % 8);
-      const bool present = tap < Taps && sources[tap][W::own_row(m, half)] >= 0;
-      flags[m][i % 8 / 4 * 2 + half] |= u32(present) << i % 4 * 8;
+    for (int i = 0; i < 4 * W::kFragments; ++i) {
+      const u32 four = taps_of_row[W::own_row(i / 4, i % 2)] >> own_tap(i % 4 / 2 * 4) & 15;
+      flags[i / 4][i % 4] = four * 0x204081 & 0x1010101;  // Each bit goes to a byte.
     }
     ES_UNROLL
     for (int n = 0; n < W::kColumns / 8; ++n) {

@@ -68,9 +68,9 @@ struct Taps {
   u32 of_fragment[Rows / kFragmentRows];
 
   /// Reads the round that starts at `first_tap`, with a thread for each row, and ends in a barrier.
-  /// Returns the taps that the tile has.
+  /// Returns the taps that the tile has, and if asked leaves those of each row in `of_row`.
   template <class Args>
-  ES_FN u32 find(const Args& a, i64 first, int first_tap) {
+  ES_FN u32 find(const Args& a, i64 first, int first_tap, u32* of_row = nullptr) {
     if (const u32 r = threadIdx.x; r < Rows) {
       // All the loads come first, so that the tile waits for memory once.
       int found[kRound];
@@ -85,6 +85,7 @@ struct Taps {
         sources[t][r] = found[t];
         taps |= u32(found[t] >= 0) << t;
       }
+      if (of_row != nullptr) of_row[r] = taps;
       ES_UNROLL
       for (int distance = kFragmentRows / 2; distance > 0; distance /= 2) {
         taps |= __shfl_xor_sync(~0u, taps, distance);
