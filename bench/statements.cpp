@@ -7,7 +7,9 @@ es::Tensor Operands::dense(const es::Shape& shape, float bound) {
   std::vector<float> values(shape.numel());
   for (float& value : values) value = uniform(engine_);
   // Rounded on the host, so that the device runs only what is being measured.
-  return es::eval(es::Tensor(values, shape).to(dtype_)).to(set_.device());
+  es::Tensor operand = es::eval(es::Tensor(values, shape).to(dtype_)).to(set_.device());
+  if (leaves_) leaves_->push_back(operand.requires_grad_());
+  return operand;
 }
 
 Statement adaln(Operands& random, int channels) {

@@ -3,6 +3,7 @@
 
 #include <espalier/espalier.hpp>
 #include <functional>
+#include <optional>
 #include <random>
 #include <vector>
 
@@ -23,7 +24,12 @@ class Operands {
   es::Tensor dense(const es::Shape& shape, float bound = 1);
   es::SparseTensor sparse(int channels) { return {dense({set_.rows(), channels}), set_}; }
 
+  /// From now on, operands are leaves that require gradients, and are listed.
+  void require_gradients() { leaves_.emplace(); }
+  const std::vector<es::Tensor>& leaves() const { return leaves_.value(); }
+
  private:
+  std::optional<std::vector<es::Tensor>> leaves_;
   es::Tensor coords_;
   es::CoordinateSet set_;
   es::DType dtype_;

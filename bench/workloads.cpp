@@ -50,6 +50,15 @@ auto multiplying(es::SparseMatrix (*make)(Operands&), int channels) {
   };
 }
 
+Job convnext_train(const Operands& shared) {
+  Operands random = shared;
+  random.require_gradients();
+  const Statement block = convnext(random, 64);
+  return [build = block.build, leaves = random.leaves()] {
+    es::grad(es::square(build()).mean(), leaves);
+  };
+}
+
 }  // namespace
 
 const std::vector<Workload>& workloads() {
@@ -63,6 +72,7 @@ const std::vector<Workload>& workloads() {
       {"conv128", "3x3x3 subm_conv with bias, 128 channels", evaluating(conv, 128)},
       {"conv128_int8", "conv128 from quint8 to quint8, with qint8 weights", quantized_conv},
       {"convnext", "x + mlp(layer_norm(subm_conv(x))), 64 to 256 to 64", evaluating(convnext, 64)},
+      {"convnext_train", "the same, with every gradient of the mean square", convnext_train},
       {"attention", "8 heads of 64; items of 2,560, 1,024 and 512 rows",
        attending({2560, 1024, 512}, 8, 64)},
       {"attention128", "12 heads of 128; one item of 4,096 rows", attending({4096}, 12, 128)},

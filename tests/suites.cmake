@@ -12,7 +12,7 @@ endfunction()
 
 set(op_tags elementwise broadcast norm linear conv attention random)
 # These ops reach the CPU's vectors only through kernels that the tags above already cover.
-set(layout_tags layout reduce scales trees)
+set(layout_tags layout reduce scales trees gradients)
 
 # Whatever has none of those tags is in the suite `rest`, so that no test can be forgotten.
 set(rest "~[.]~[host]")

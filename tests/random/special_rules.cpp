@@ -21,8 +21,8 @@ using oracle::Array;
 /// About a quarter of its entries are not zero.
 Twin<es::SparseMatrix> any_matrix(Samples& samples, std::int64_t rows, std::int64_t columns,
                                   bool blocked = false) {
-  const Array plain =
-      where(samples.array({rows, columns}) > 1, samples.weight({rows, columns}).plain, 0);
+  const Array present = samples.array({rows, columns}) > 1;
+  const Array plain = where(present, samples.array({rows, columns}) / std::sqrt(columns), 0);
   if (blocked) {
     const es::BlockSize block{rows % 2 == 0 ? 2 : 1, columns % 4 == 0 ? 4 : 1};
     const SparseLayout layout = samples.below(2) == 0 ? SparseLayout::bsr : SparseLayout::bsc;

@@ -27,8 +27,8 @@ Rule next_rule(Samples& samples, std::vector<Rule>& extra, std::int64_t steps_le
 
 }  // namespace
 
-Tree::Tree(std::uint64_t seed, int steps, std::vector<Rule> extra)
-    : samples_(seed), clouds_{any_cloud(samples_)} {
+Tree::Tree(Samples samples, int steps, std::vector<Rule> extra)
+    : samples_(std::move(samples)), clouds_{any_cloud(samples_)} {
   const std::int64_t width = any_width();
   while (branches_.size() < kLeaves) {
     const Twin<es::SparseTensor> leaf = samples_.sparse(clouds_[0], {width});

@@ -42,7 +42,9 @@ const std::vector<Rule>& special_rules();
 class Tree {
  public:
   /// Draws `steps` rules, and mixes in each of `extra` once.
-  Tree(std::uint64_t seed, int steps, std::vector<Rule> extra = {});
+  Tree(Samples samples, int steps, std::vector<Rule> extra = {});
+  Tree(std::uint64_t seed, int steps, std::vector<Rule> extra = {})
+      : Tree(Samples(seed), steps, std::move(extra)) {}
   Tree(const Tree&) = delete;
   Tree& operator=(const Tree&) = delete;
 

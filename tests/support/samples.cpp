@@ -87,13 +87,19 @@ Cloud Samples::cloud(const oracle::Sizes& lengths) {
   return Cloud(voxels(lengths, side), {.items = std::ssize(lengths)});
 }
 
+Twin<es::Tensor> Samples::drawn(const oracle::Array& values, es::DType dtype) const {
+  Twin<es::Tensor> both = twin(values, dtype);
+  if (on_draw) on_draw(both);
+  return both;
+}
+
 Twin<es::Tensor> Samples::dense(const oracle::Sizes& shape, es::DType dtype) {
-  return twin(array(shape), dtype);
+  return drawn(array(shape), dtype);
 }
 
 Twin<es::Tensor> Samples::weight(const oracle::Sizes& shape, es::DType dtype) {
   const double bound = 2 / std::sqrt(oracle::product({shape.begin() + 1, shape.end()}));
-  return twin(array(shape, -bound, bound), dtype);
+  return drawn(array(shape, -bound, bound), dtype);
 }
 
 Twin<es::SparseTensor> Samples::sparse(const Cloud& cloud, oracle::Sizes row_shape,

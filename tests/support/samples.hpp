@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <random>
 #include <vector>
 
@@ -64,6 +65,11 @@ class Samples {
   Twin<es::SparseTensor> sparse(const Cloud& cloud, oracle::Sizes row_shape,
                                 es::DType dtype = es::float32);
 
+  /// If set, it sees and may change each tensor that those three draw.
+  std::function<void(Twin<es::Tensor>&)> on_draw;
+
  private:
+  Twin<es::Tensor> drawn(const oracle::Array& values, es::DType dtype) const;
+
   std::mt19937_64 engine_;
 };
