@@ -108,13 +108,18 @@ RelationPtr csr_relation(const BufferPtr& offsets, const BufferPtr& sources, Rea
 }
 
 RelationPtr brief_relation(const BufferPtr& offsets, const BufferPtr& sources, i64 span) {
-  return over(
-      {.kind = Relation::Kind::csr, .listed = sources != nullptr, .span = span, .brief = true},
-      {sources, offsets});
+  return over({.kind = Relation::Kind::csr,
+               .listed = sources != nullptr,
+               .span = span,
+               .brief = true,
+               .readers = Readers::one},
+              {sources, offsets});
 }
 
 RelationPtr reused_relation(const BufferPtr& sources) {
-  return over({.kind = Relation::Kind::table, .listed = true, .reuses = true}, {sources});
+  return over(
+      {.kind = Relation::Kind::table, .listed = true, .reuses = true, .readers = Readers::many},
+      {sources});
 }
 
 }  // namespace espalier::detail

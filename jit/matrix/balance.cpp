@@ -53,7 +53,7 @@ BalancedGroups::BalancedGroups(Groups groups, i64 members, i64 span) : groups_(s
   brief_ = brief_relation(brief_offsets, of_brief, span);
   members_of_run_ = brief_relation(run_offsets, of_long, span);
   runs_of_long_ = csr_relation(first_runs, nullptr);
-  long_of_group_ = table_relation(places, true);
+  long_of_group_ = table_relation(places, true, Readers::one);
   is_long_ = is_long;
   ++counters.map_builds;
 }

@@ -133,19 +133,21 @@ Rearrangement MatrixPattern::rearrange(std::string_view op, SparseLayout target,
     if (order == EntryOrder::coalesced && major_axis(layout) == major_axis(target))
       return {descendant({target, block, order, entries, axes})};
     const auto [form, groups, group_of] = regroup(*this, target, block, {});
-    if (form.entries == entries) return {descendant(form), table_relation(groups.members, false)};
+    if (form.entries == entries)
+      return {descendant(form), table_relation(groups.members, false, Readers::one)};
     return {descendant(form), nullptr, BalancedGroups(groups, entries)};
   }
   const MatrixPattern& from = elements();
   const auto [form, groups, group_of] = regroup(from, target, target_block, target_block);
-  if (form.volume() == 1) return {descendant(form), table_relation(groups.members, false)};
+  if (form.volume() == 1)
+    return {descendant(form), table_relation(groups.members, false, Readers::one)};
   check_rows(op, form.entries * form.volume());
   const BufferPtr table = filled(device(), form.entries * form.volume(), -1);
   run_task(device(), from.entries,
            kernels::PlaceEntries{group_of->as<int>(), table->as<int>(),
                                  from.axes[0]->index()->as<int>(), from.axes[1]->index()->as<int>(),
                                  int(target_block.rows), int(target_block.columns)});
-  return {descendant(form), table_relation(table, true)};
+  return {descendant(form), table_relation(table, true, Readers::one)};
 }
 
 PatternPtr MatrixPattern::to(Device target) const {
@@ -185,7 +187,7 @@ PatternUnion unite(std::string_view op, const PatternForm& first, const PatternF
 RelationPtr inverse_relation(Device device, const int* places, i64 count, i64 size) {
   const BufferPtr table = filled(device, size, -1);
   run_task(device, count, kernels::PlaceEntries{places, table->as<int>()});
-  return table_relation(table, true);
+  return table_relation(table, true, Readers::one);
 }
 
 }  // namespace espalier::detail

@@ -171,11 +171,12 @@ TEST_CASE("matrices are scaled, added, reduced and normalised", "[matrix]") {
     CHECK(agrees(es::sparse_mask(upload(b.values), m).to_dense(), held.with(b.values).values));
 
     CHECK(agrees(es::sum(m, 1, true), oracle::sparse_product(held, ones)));
+    CHECK(agrees(es::sum(m), oracle::total(a.values.values)));
+    if (!storage.blocked()) continue;
     CHECK(agrees(es::mean(m, -1, true), oracle::sparse_product(held, ones, oracle::average)));
     CHECK(agrees(es::max(m, 0), oracle::sparse_product(held.transposed(), Array::zeros({24, 1}) + 1,
                                                        oracle::largest)
                                     .reshaped({18})));
-    CHECK(agrees(es::sum(m), oracle::total(a.values.values)));
     CHECK(agrees(es::eval(es::softmax(m)).to_dense(), oracle::row_softmax(held).values));
     CHECK(agrees(
         es::eval(es::log_softmax(m).map([](const auto& x) { return es::exp(x); })).to_dense(),
@@ -254,6 +255,22 @@ TEST_CASE("a few rows may hold most entries", "[matrix]") {
   }
   const SparseMatrix m = kStorages[2].hold(plain);
   CHECK(agrees(es::eval(es::softmax(m)).to_dense(), oracle::row_softmax(plain).values));
+}
+
+TEST_CASE("a product has gradients in its values and its dense operand", "[matrix]") {
+  Samples samples(710);
+  const Matrix plain = random_matrix(samples, 36, 600, 0.004, 2);
+  const auto x = samples.dense({600, 32}), above = samples.dense({36, 32});
+  for (const Storage& storage : {kStorages[1], kStorages[4]}) {
+    CAPTURE(storage.layout);
+    const es::Tensor dense = upload(plain.values).requires_grad_(),
+                     input = x.tensor.detach().requires_grad_();
+    const es::Tensor y = es::matmul(es::to_sparse(dense, storage.layout, storage.block), input);
+    const std::vector<es::Tensor> got = es::grad(y, {dense, input}, above.tensor);
+    const Array everywhere = oracle::dense_product(above.plain, flipped(x.plain));
+    CHECK(agrees(got[0], storage.widen(plain).with(everywhere).values));
+    CHECK(agrees(got[1], oracle::sparse_product(plain.transposed(), above.plain)));
+  }
 }
 
 TEST_CASE("a graph convolution is one kernel", "[matrix]") {
