@@ -16,15 +16,15 @@ constexpr double kMaxConflicts = 0.1;
 constexpr const char* kHeading = R"(
 kernel         width dtype   launches  MMA work conflicts instructions   sm_80   sm_90)";
 
-using Lazies = std::vector<es::Lazy<es::Tensor>>;
+using LazyGradients = std::vector<es::Lazy<es::Tensor>>;
 
 /// The gradients of the operands of `forward`, from a stored result that is also its own gradient.
 template <class Forward>
-Lazies gradients_of(const Forward& forward, const es::Tensor& result) {
+LazyGradients gradients_of(const Forward& forward, const es::Tensor& result) {
   namespace ir = es::detail;
   const ir::Value node = ir::Access::lower(forward).value;
   const ir::Term& stored = ir::Access::term(result);
-  Lazies gradients;
+  LazyGradients gradients;
   for (const ir::Value& value :
        ir::attention_gradients(*node->as<ir::Attend>(), node->operands[0], node->operands[1],
                                node->operands[2], stored.value, stored.value)) {
@@ -64,7 +64,7 @@ bool report(const Standin& standin, Operands& random, int head_size) {
   const auto qkv = packed.unbind(1);
   const auto forward = es::attention(qkv[0], qkv[1], qkv[2]);
   const es::Tensor result = random.dense({kTokens, kHeads, head_size});
-  const Lazies gradients = gradients_of(forward, result);
+  const LazyGradients gradients = gradients_of(forward, result);
   bool within = report_pass(standin, "attention", 2, result, forward);
   within = report_pass(standin, "attention_dq", 3, result, gradients[0]) && within;
   return report_pass(standin, "attention_dkv", 4, result, gradients[0], gradients[1],

@@ -12,10 +12,9 @@ namespace espalier::detail {
 namespace {
 
 using Part = Binding::Part;
-using Pass = Attend::Pass;
 
 /// One of the node's operands, as the skeleton wants it.
-struct Wanted {
+struct HeadOperand {
   std::string_view name;
   int step;
   i64 heads, width;
@@ -39,7 +38,7 @@ std::string sequences_of(KernelContext& kernel) {
 DType multiplied_in(const KernelContext& kernel, const Attend& node) {
   const Node& heavy = kernel.program.node(kernel.fusion.heavy);
   return tensor_core_type(kernel.target,
-                          (node.pass == Pass::forward ? heavy : *heavy.operands[0]).dtype);
+                          (node.pass == Attend::Pass::forward ? heavy : *heavy.operands[0]).dtype);
 }
 
 /// The threads of a warp that share one head of one row. They are few, so that a warp waits for
@@ -57,7 +56,7 @@ std::optional<Followed> through_view(Indexer& indexer, int step, const Gather& v
 
 /// The body of a function that finds 16 bytes of an operand in memory, where it is stored as it is
 /// multiplied, or is a view of something that is. A row is all the heads.
-std::optional<std::string> locator(KernelContext& kernel, const Wanted& wanted) {
+std::optional<std::string> locator(KernelContext& kernel, const HeadOperand& wanted) {
   int step = wanted.step;
   const int lanes = int(16 / size_of(wanted.dtype));
   if (wanted.width % lanes != 0 || kernel.program.node(step).dtype != wanted.dtype)
@@ -83,7 +82,7 @@ class Prefetcher {
   explicit Prefetcher(KernelContext& kernel)
       : kernel_(kernel), indexer_(kernel.program, kernel.target, code_, kernel.arguments) {}
 
-  std::string text(const Wanted& wanted) {
+  std::string text(const HeadOperand& wanted) {
     visit(wanted.step,
           {.row = {"r"}, .width = wanted.width, .column = {"c"}, .lanes = kernel_.target.lanes});
     return code_.text(4);
@@ -117,7 +116,7 @@ class Prefetcher {
 
 /// The struct through which the skeleton reads an operand: its prologue, for a row that is one
 /// head, or on a GPU its place in memory if it has one.
-std::string operand(KernelContext& kernel, const Wanted& wanted) {
+std::string operand(KernelContext& kernel, const HeadOperand& wanted) {
   const bool cuda = kernel.target.cuda;
   const std::optional<std::string> place = cuda ? locator(kernel, wanted) : std::nullopt;
   std::string members = cuda ? flag("kDirect", place.has_value()) : "";
@@ -139,31 +138,31 @@ std::string operand(KernelContext& kernel, const Wanted& wanted) {
   return str("struct ", wanted.name, "Operand {\n", members, "};\n\n");
 }
 
-std::array<Wanted, 3> operands_of(const KernelContext& kernel, const Attend& node) {
+std::array<HeadOperand, 3> wanted_operands(const KernelContext& kernel, const Attend& node) {
   const auto& steps = kernel.program.steps[kernel.fusion.heavy].operands;
   const auto widths = node.operand_widths();
   const auto wanted = [&](int i, std::string_view name) {
-    return Wanted{name,
-                  steps[i],
-                  node.heads,
-                  widths[i],
-                  multiplied_in(kernel, node),
-                  i == 1 || (i == 2 && node.pass != Pass::queries)};
+    return HeadOperand{name,
+                       steps[i],
+                       node.heads,
+                       widths[i],
+                       multiplied_in(kernel, node),
+                       i == 1 || (i == 2 && node.pass != Attend::Pass::queries)};
   };
-  if (node.pass == Pass::forward)
+  if (node.pass == Attend::Pass::forward)
     return {wanted(0, "Queries"), wanted(1, "Keys"), wanted(2, "Values")};
-  Wanted statistics = wanted(2, "Statistics");
+  HeadOperand statistics = wanted(2, "Statistics");
   statistics.dtype = float32;
-  if (node.pass == Pass::queries) statistics.reach = node.width;
+  if (node.pass == Attend::Pass::queries) statistics.reach = node.width;
   return {wanted(0, "Own"), wanted(1, "Other"), statistics};
 }
 
-Parts skeleton_for(KernelContext& kernel, const Attend& node,
-                   const std::array<Wanted, 3>& operands) {
+Parts attention_skeleton(KernelContext& kernel, const Attend& node,
+                         const std::array<HeadOperand, 3>& operands) {
   const Target& target = kernel.target;
   if (!target.cuda) return {"Attention", "attention", tile_cpu_attention(target, node)};
   const DType dtype = multiplied_in(kernel, node);
-  if (node.pass != Pass::forward) {
+  if (node.pass != Attend::Pass::forward) {
     return {"AttentionGradients", "attention_gradients",
             tile_cuda_attention_gradients(target, node, dtype)};
   }
@@ -175,25 +174,25 @@ Parts skeleton_for(KernelContext& kernel, const Attend& node,
 
 Parts attention_parts(KernelContext& kernel, const Attend& node) {
   const bool cuda = kernel.target.cuda;
-  const std::array<Wanted, 3> operands = operands_of(kernel, node);
-  Parts parts = skeleton_for(kernel, node, operands);
+  const std::array<HeadOperand, 3> operands = wanted_operands(kernel, node);
+  Parts parts = attention_skeleton(kernel, node, operands);
   if (cuda) parts.tiling.blocking.ragged = kernel.fusion.heavy;
 
-  for (const Wanted& wanted : operands) {
+  for (const HeadOperand& wanted : operands) {
     parts.preamble += operand(kernel, wanted);
     parts.members += str("  using ", wanted.name, " = ", wanted.name, "Operand;\n");
   }
-  const char* sight = !node.causal ? "all" : node.pass == Pass::keys ? "from" : "up_to";
-  parts.members +=
-      str(constant("kHeads", node.heads), constant("kDepth", node.depth),
-          constant("kWidth", node.width), constant("kSplit", node.split()),
-          constant("kPacked", node.packed_width()), constant("kResult", node.result_width()),
-          constant("kScratchBytes", i64(parts.tiling.blocking.scratch_bytes)),
-          cuda ? constant("kTeam",
-                          team_for(kernel, node.pass == Pass::forward ? node.width : node.depth))
-               : "",
-          "  static constexpr Sight kSight = Sight::", sight, ";\n",
-          flag("kListed", node.windowed()), sequences_of(kernel));
+  const char* sight = !node.causal ? "all" : node.pass == Attend::Pass::keys ? "from" : "up_to";
+  parts.members += str(
+      constant("kHeads", node.heads), constant("kDepth", node.depth),
+      constant("kWidth", node.width), constant("kSplit", node.split()),
+      constant("kPacked", node.packed_width()), constant("kResult", node.result_width()),
+      constant("kScratchBytes", i64(parts.tiling.blocking.scratch_bytes)),
+      cuda ? constant("kTeam", team_for(kernel, node.pass == Attend::Pass::forward ? node.width
+                                                                                   : node.depth))
+           : "",
+      "  static constexpr Sight kSight = Sight::", sight, ";\n", flag("kListed", node.windowed()),
+      sequences_of(kernel));
   parts.members +=
       member("class Row, class Sums", "finish(const Args& a, i64 r, const Row& row, Sums sums)",
              results_of(kernel, Hook::Extent::row));

@@ -8,8 +8,8 @@
 
 namespace {
 
-/// One side's rows as the oracle labels them, and what they are cut into for the library.
-struct Lengths {
+/// The rows of one side.
+struct ItemLengths {
   oracle::Sizes of_items;
 
   std::int64_t rows() const {
@@ -18,12 +18,12 @@ struct Lengths {
   oracle::Labels labels() const { return oracle::item_labels(of_items); }
 };
 
-using Gradients = std::array<LazyDense, 3>;
+using HeadGradients = std::array<LazyDense, 3>;
 
 /// Of the operands of `forward`, a call of an attention op whose value is also `result`.
 template <class Forward>
-Gradients gradients_of_heads(const Forward& forward, const LazyDense& result,
-                             const LazyDense& gradient) {
+HeadGradients gradients_of_heads(const Forward& forward, const LazyDense& result,
+                                 const LazyDense& gradient) {
   namespace ir = es::detail;
   const ir::Value node = ir::Access::lower(forward).value;
   const ir::Attend& how = *node->as<ir::Attend>();
@@ -38,7 +38,7 @@ Gradients gradients_of_heads(const Forward& forward, const LazyDense& result,
 }
 
 /// Gradients are float32, but their products take operands that are rounded to `dtype`.
-Verdict heads_agree(const Gradients& got, const std::array<Array, 3>& want, es::DType dtype,
+Verdict heads_agree(const HeadGradients& got, const std::array<Array, 3>& want, es::DType dtype,
                     double slack = 1) {
   const double tolerance = dtype == es::float32 ? 4e-5 : dtype == es::float16 ? 8e-3 : 6e-2;
   Together all;
@@ -51,13 +51,13 @@ Verdict heads_agree(const Gradients& got, const std::array<Array, 3>& want, es::
 }
 
 /// Operands and a gradient, in rows of [heads, D].
-struct Heads {
+struct HeadOperands {
   es::DType dtype;
   Twin<es::Tensor> q, k, v, gradient;
 
   /// `sizes` are the heads, the depth and the width.
-  Heads(std::int64_t queries, std::int64_t keys, oracle::Triple sizes, es::DType type = es::float32,
-        Samples samples = Samples(67))
+  HeadOperands(std::int64_t queries, std::int64_t keys, oracle::Triple sizes,
+               es::DType type = es::float32, Samples samples = Samples(67))
       : dtype(type),
         q(samples.dense({queries, sizes[0], sizes[1]}, dtype)),
         k(samples.dense({keys, sizes[0], sizes[1]}, dtype)),
@@ -80,9 +80,9 @@ struct Heads {
 /// The lengths straddle the tiles of both back ends, with fewer keys than queries and with more.
 Verdict differentiates_items(oracle::Triple sizes, es::DType dtype,
                              const es::AttentionOptions& options,
-                             const Lengths& queries = {{1, 0, 150, 5, 49}},
-                             const Lengths& keys = {{70, 3, 131, 0, 64}}, double slack = 1) {
-  const Heads x(queries.rows(), keys.rows(), sizes, dtype);
+                             const ItemLengths& queries = {{1, 0, 150, 5, 49}},
+                             const ItemLengths& keys = {{70, 3, 131, 0, 64}}, double slack = 1) {
+  const HeadOperands x(queries.rows(), keys.rows(), sizes, dtype);
   return x.check(es::attention(es::VarLenTensor(x.q.tensor, queries.of_items),
                                es::VarLenTensor(x.k.tensor, keys.of_items),
                                es::VarLenTensor(x.v.tensor, keys.of_items), options),
@@ -92,8 +92,8 @@ Verdict differentiates_items(oracle::Triple sizes, es::DType dtype,
 }  // namespace
 
 TEST_CASE("the oracle's attention gradients agree with its finite differences") {
-  const Lengths queries{{3, 2}}, keys{{2, 4}};
-  const Heads x(queries.rows(), keys.rows(), {2, 3, 2});
+  const ItemLengths queries{{3, 2}}, keys{{2, 4}};
+  const HeadOperands x(queries.rows(), keys.rows(), {2, 3, 2});
   const std::array<Array, 3> operands{x.q.plain, x.k.plain, x.v.plain};
   const auto want = oracle::attention_gradients(x.q.plain, x.k.plain, x.v.plain, x.gradient.plain,
                                                 queries.labels(), keys.labels(), true);
@@ -133,17 +133,17 @@ TEST_CASE("attention's gradients for any kind of operand", "[attention]") {
                                100));
   }
   SECTION("dense keys") {
-    const Lengths queries{{400, 0, 21}}, keys{{67, 67, 67}};
-    const Heads x(queries.rows(), keys.rows(), {2, 16, 16});
+    const ItemLengths queries{{400, 0, 21}}, keys{{67, 67, 67}};
+    const HeadOperands x(queries.rows(), keys.rows(), {2, 16, 16});
     CHECK(x.check(
         es::attention(es::VarLenTensor(x.q.tensor, queries.of_items),
                       x.k.tensor.reshape({3, 67, 2, 16}), x.v.tensor.reshape({3, 67, 2, 16})),
         queries.labels(), keys.labels()));
   }
   SECTION("an item's bits do not depend on the others, even if those are NaN") {
-    const Heads x(187, 187, {2, 16, 16});
+    const HeadOperands x(187, 187, {2, 16, 16});
     const auto last_item = [&](const oracle::Sizes& lengths) {
-      std::vector<std::int64_t> rows(Lengths{lengths}.rows());
+      std::vector<std::int64_t> rows(ItemLengths{lengths}.rows());
       std::iota(rows.begin(), rows.end(), 187 - std::ssize(rows));
       const auto spoiled = [&](Array plain) {
         std::fill_n(plain.values.begin(), 37 * 2 * 16, NAN);
@@ -151,7 +151,7 @@ TEST_CASE("attention's gradients for any kind of operand", "[attention]") {
       };
       const auto forward =
           es::attention(spoiled(x.q.plain), spoiled(x.k.plain), spoiled(x.v.plain));
-      const Gradients lazy =
+      const HeadGradients lazy =
           gradients_of_heads(forward, es::eval(forward).feats(), spoiled(x.gradient.plain).feats());
       const auto [q, k, v] = es::eval(lazy[0], lazy[1], lazy[2]);
       std::vector<float> tails;
@@ -170,7 +170,7 @@ TEST_CASE("window_attention's gradients", "[attention]") {
   const Cloud fine(samples.voxels({300, 0, 40}, 8, -3)), coarse(samples.voxels({20, 3, 9}, 5, -2));
   const es::AttentionOptions causal{.causal = true};
   const auto differentiates = [&](const Cloud& keys, int size, int of_keys) {
-    const Heads x(fine.rows(), keys.rows(), {2, 8, 8});
+    const HeadOperands x(fine.rows(), keys.rows(), {2, 8, 8});
     return x.check(
         es::window_attention(es::SparseTensor(x.q.tensor, fine.set),
                              es::SparseTensor(x.k.tensor, keys.set),
@@ -202,7 +202,7 @@ TEST_CASE("views, norms and epilogues fuse into attention's gradients", "[attent
 
   // Neither the result nor its gradient, which is float32, has been evaluated.
   const LazySparse y = es::window_attention(es::layer_norm(qkv[0]), -qkv[1], qkv[2], 4);
-  Gradients got = gradients_of_heads(y, y.feats(), y.feats().to(es::float32) * 2.f);
+  HeadGradients got = gradients_of_heads(y, y.feats(), y.feats().to(es::float32) * 2.f);
   for (int i = 0; i < 3; ++i) {
     got[i] = got[i] * 3.f;
     want[i] = want[i] * 3;

@@ -30,8 +30,8 @@ Labels window_labels(const Voxels& voxels, Triple size, Triple shift) {
 
 namespace {
 
-/// One head of a query or a key is a row here.
-struct Weight {
+/// Here each head of a query or a key counts as a row.
+struct KeyShare {
   int64_t key;
   double share;
 };
@@ -63,15 +63,15 @@ void each_softmax(const Array& q, const Array& k, const Labels& queries, const L
 
     for (int64_t head = 0; head < heads && !seen.empty(); ++head) {
       const int64_t query = row * heads + head;
-      std::vector<Weight> weights;
+      std::vector<KeyShare> weights;
       for (const int64_t key : seen) {
         weights.push_back(
             {key * heads + head, dot_of_heads(q, query, k, key * heads + head) * scale});
       }
-      const double largest = std::ranges::max(weights, {}, &Weight::share).share;
+      const double largest = std::ranges::max(weights, {}, &KeyShare::share).share;
       double total = 0;
-      for (Weight& weight : weights) total += weight.share = std::exp(weight.share - largest);
-      for (Weight& weight : weights) weight.share /= total;
+      for (KeyShare& weight : weights) total += weight.share = std::exp(weight.share - largest);
+      for (KeyShare& weight : weights) weight.share /= total;
       f(query, weights);
     }
   }
