@@ -36,8 +36,9 @@ add_dependencies(espalier-overhead espalier-bench)
 if(TARGET espalier_standin)
   add_dependencies(espalier-overhead espalier_standin)
 
-  add_executable(espalier-kernels kernels/attention.cpp kernels/counts.cpp kernels/main.cpp
-                                  kernels/perceptrons.cpp kernels/products.cpp kernels/ptxas.cpp)
+  add_executable(espalier-kernels kernels/attention.cpp kernels/counts.cpp kernels/gradients.cpp
+                                  kernels/main.cpp kernels/perceptrons.cpp kernels/products.cpp
+                                  kernels/ptxas.cpp)
   espalier_warnings(espalier-kernels)
   add_dependencies(espalier-kernels espalier_standin)
   target_include_directories(espalier-kernels PRIVATE ${PROJECT_SOURCE_DIR}/jit

@@ -66,6 +66,11 @@ def pairs_of(coords: Tensor) -> list[tuple[int, Tensor, Tensor]]:
     ]
 
 
+def by_tap(weight: Tensor) -> Tensor:
+    """From [Co, 3, 3, 3, Ci] to [27, Ci, Co]."""
+    return weight.flatten(1, 3).permute(1, 2, 0).contiguous()
+
+
 def scattered(counts: Tensor) -> Tensor:
     """[2, entries] of a square matrix whose rows have these counts, as in matrices.cpp."""
     prime, factor = 2147483647, 48271
@@ -135,10 +140,11 @@ class Scene:
     def conv(self, channels: int) -> Peers:
         return self.convs(*self.conv_operands(channels))
 
-    def convnext(self) -> Peers:
+    def convnext(self, train: bool = False) -> Peers:
         x, weight, bias = self.conv_operands(64)
         up, down = 0.1 * self.random(256, 64), 0.1 * self.random(64, 256)
-        up_bias, (gain, shift, down_bias) = self.random(256), self.random(3, 64)
+        up_bias, per_channel = self.random(256), [self.random(64) for _ in range(3)]
+        gain, shift, down_bias = per_channel
 
         def rest(h: Tensor) -> Tensor:
             hidden = silu(linear(layer_norm(h, (64,), gain, shift, 1e-6), up, up_bias))
@@ -148,19 +154,34 @@ class Scene:
             conv, then = prepare(), torch.compile(rest) if compiled else rest
             return lambda: then(conv())
 
+        def step(compiled: bool) -> Run:
+            leaves = [
+                t.requires_grad_() for t in (x, weight, bias, up, down, up_bias, *per_channel)
+            ]
+
+            then = torch.compile(rest) if compiled else rest
+
+            def run() -> Tensor:
+                with torch.enable_grad():
+                    y = then(self.gathered(x, by_tap(weight), bias))
+                    return torch.autograd.grad(y.square().mean(), leaves)[1]
+
+            return run
+
+        if train:
+            return {"eager": partial(step, False), "compiled": partial(step, True)}
         convs = self.convs(x, weight, bias)
         peers: Peers = {name: partial(block, conv) for name, conv in convs.items()}
         return peers | {"compiled": partial(block, convs["eager"], compiled=True)}
 
+    def gathered(self, x: Tensor, taps: Tensor, bias: Tensor) -> Tensor:
+        y = torch.addmm(bias, x, taps[CENTRE_TAP])
+        for tap, sources, targets in self.pairs:
+            y.index_add_(0, targets, x.index_select(0, sources) @ taps[tap])
+        return y
+
     def convs(self, x: Tensor, weight: Tensor, bias: Tensor) -> Peers:
-        taps, pairs = weight.flatten(1, 3).permute(1, 2, 0).contiguous(), self.pairs
-
-        def run() -> Tensor:
-            y = torch.addmm(bias, x, taps[CENTRE_TAP])
-            for tap, sources, targets in pairs:
-                y.index_add_(0, targets, x.index_select(0, sources) @ taps[tap])
-            return y
-
+        run = partial(self.gathered, x, by_tap(weight), bias)
         return {"eager": lambda: run} | self.libraries(x, weight, bias, keep_map=True)
 
     def attention(self, lengths: tuple[int, ...], heads: int, head_size: int) -> Peers:
@@ -266,6 +287,7 @@ WORKLOADS: dict[str, Callable[[Scene], Peers]] = {
     "conv64": partial(Scene.conv, channels=64),
     "conv128": partial(Scene.conv, channels=128),
     "convnext": Scene.convnext,
+    "convnext_train": partial(Scene.convnext, train=True),
     "attention": partial(Scene.attention, lengths=(2560, 1024, 512), heads=8, head_size=64),
     "attention128": partial(Scene.attention, lengths=(4096,), heads=12, head_size=128),
     "windows": Scene.windows,

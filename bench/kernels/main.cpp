@@ -9,6 +9,7 @@
 #include "attention.hpp"
 #include "counts.hpp"
 #include "geometry.hpp"
+#include "gradients.hpp"
 #include "options.hpp"
 #include "perceptrons.hpp"
 #include "products.hpp"
@@ -90,7 +91,7 @@ void run(const Options& options) {
   if (options.json || options.overhead || !options.save_data.empty()) {
     throw std::runtime_error("--json, --overhead and --save-data do not go with --kernels");
   }
-  std::vector<std::string> names{"conv", "convnext", "attention"};
+  std::vector<std::string> names{"conv", "convnext", "attention", "weight_gradient"};
   for (const Family& family : kFamilies) names.push_back(family.name);
   options.require_known(names);
 
@@ -112,6 +113,9 @@ void run(const Options& options) {
   }
   if (options.wants("attention")) {
     within = report_attention(*standin, coords, options.check) && within;
+  }
+  if (options.wants("weight_gradient")) {
+    within = report_weight_gradients(*standin, coords, options.check) && within;
   }
   if (options.check && !within) throw std::runtime_error("a kernel exceeds its limits");
 }
