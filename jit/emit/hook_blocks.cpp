@@ -40,7 +40,8 @@ std::optional<BlockTerms> Hook::block_terms(int step, const Reduce& node) const 
 }
 
 std::string Hook::write_reader(Scope& scope, int step, Site site) {
-  const std::string name = code_.name('f'), column = code_.name('c');
+  std::string name = code_.name('f');
+  const std::string column = code_.name('c');
   Scope& body = code_.open(scope, str("const auto ", name, " = [&](auto ", column, ") ES_INLINE {"),
                            "};", "alone");
   site.column = {column, &body};
