@@ -5,6 +5,7 @@
 #include "espalier/nn/attention.hpp"
 #include "espalier/nn/containers.hpp"
 #include "espalier/nn/conv.hpp"
+#include "espalier/nn/dropout.hpp"
 #include "espalier/nn/linear.hpp"
 #include "espalier/nn/module_base.hpp"
 #include "espalier/nn/norm.hpp"

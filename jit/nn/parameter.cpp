@@ -1,5 +1,6 @@
 #include "espalier/nn/parameter.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <mutex>
 
@@ -119,6 +120,21 @@ Fans fans_of(const char* op, const Parameter& weight) {
   return {double(shape.slice(1).numel()), double(shape.with(-1, 1).numel())};
 }
 
+double kaiming_deviation(const char* op, const Parameter& weight, KaimingOptions options) {
+  const Fans fans = fans_of(op, weight);
+  const double slope = options.negative_slope;
+  return std::sqrt(2 / (1 + slope * slope) / (options.mode == Fan::in ? fans.in : fans.out));
+}
+
+/// Winitzki's approximation, and two of Newton's steps.
+constexpr detail::ScalarOp kInverseErf{"erfinv", 1, detail::Typing::floating, 160,
+                                       R"([](T p) ES_INLINE {
+  const T w = log(1.f - p * p), t = 4.3307467f + 0.5f * w;
+  T root = sqrt(abs(sqrt(t * t - w / 0.147f) - t));
+  for (int i = 0; i < 2; ++i) root -= (erf(root) - abs(p)) * 0.88622693f * exp(root * root);
+  return p < 0 ? -root : root;
+}(x))"};
+
 }  // namespace
 
 void constant(const Parameter& parameter, float value) {
@@ -127,12 +143,31 @@ void constant(const Parameter& parameter, float value) {
 
 void zeros(const Parameter& parameter) { constant(parameter, 0); }
 
+void ones(const Parameter& parameter) { constant(parameter, 1); }
+
 void uniform(const Parameter& parameter, float low, float high, Generator& generator) {
   parameter.initialize(rand(parameter.shape(), {}, generator) * (high - low) + low);
 }
 
 void normal(const Parameter& parameter, float mean, float deviation, Generator& generator) {
   parameter.initialize(randn(parameter.shape(), {}, generator) * deviation + mean);
+}
+
+void trunc_normal(const Parameter& parameter, float mean, float deviation, float low, float high,
+                  Generator& generator) {
+  if (!(deviation > 0 && low < high)) {
+    detail::fail("trunc_normal", "it needs a positive deviation and low < high, but has ",
+                 deviation, ", ", low, " and ", high);
+  }
+  // Nearer to ±1 than this, float32's error function is too flat to invert.
+  constexpr double kFarthest = 1 - 0x1p-20;
+  const double scale = std::sqrt(2.0) * deviation;
+  const auto level = [&](double x) {
+    return std::clamp(std::erf((x - mean) / scale), -kFarthest, kFarthest);
+  };
+  const auto levels =
+      rand(parameter.shape(), {}, generator) * (level(high) - level(low)) + level(low);
+  parameter.initialize(clamp(detail::elementwise(kInverseErf, levels) * scale + mean, low, high));
 }
 
 void fan_in_uniform(const Parameter& weight, Generator& generator) {
@@ -144,6 +179,15 @@ void xavier_uniform(const Parameter& weight, Generator& generator) {
   const Fans fans = fans_of("xavier_uniform", weight);
   const double bound = std::sqrt(6 / (fans.in + fans.out));
   uniform(weight, -bound, bound, generator);
+}
+
+void kaiming_uniform(const Parameter& weight, KaimingOptions options, Generator& generator) {
+  const double bound = std::sqrt(3.0) * kaiming_deviation("kaiming_uniform", weight, options);
+  uniform(weight, -bound, bound, generator);
+}
+
+void kaiming_normal(const Parameter& weight, KaimingOptions options, Generator& generator) {
+  normal(weight, 0, kaiming_deviation("kaiming_normal", weight, options), generator);
 }
 
 }  // namespace nn::init

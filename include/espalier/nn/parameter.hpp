@@ -72,10 +72,14 @@ namespace init {
 
 void constant(const Parameter& parameter, float value);
 void zeros(const Parameter& parameter);
+void ones(const Parameter& parameter);
 void uniform(const Parameter& parameter, float low, float high,
              Generator& generator = default_generator());
 void normal(const Parameter& parameter, float mean, float deviation,
             Generator& generator = default_generator());
+/// The normal distribution within [`low`, `high`], which are values and not deviations.
+void trunc_normal(const Parameter& parameter, float mean, float deviation, float low = -2,
+                  float high = 2, Generator& generator = default_generator());
 
 // Of a weight that is [outputs, taps…, inputs].
 
@@ -83,6 +87,20 @@ void normal(const Parameter& parameter, float mean, float deviation,
 void fan_in_uniform(const Parameter& weight, Generator& generator = default_generator());
 /// Within ±sqrt(6 / (fan-in + fan-out)).
 void xavier_uniform(const Parameter& weight, Generator& generator = default_generator());
+
+enum class Fan : std::uint8_t { in, out };
+
+struct KaimingOptions {
+  /// Of the leaky ReLU that follows.
+  float negative_slope = 0;
+  Fan mode = Fan::in;
+};
+
+/// With the variance 2 / ((1 + negative_slope²) · fan).
+void kaiming_uniform(const Parameter& weight, KaimingOptions options = {},
+                     Generator& generator = default_generator());
+void kaiming_normal(const Parameter& weight, KaimingOptions options = {},
+                    Generator& generator = default_generator());
 
 }  // namespace init
 }  // namespace nn

@@ -1,0 +1,22 @@
+// Dropout as a module.
+#pragma once
+
+#include "espalier/nn/linear.hpp"
+#include "espalier/ops/dropout.hpp"
+
+namespace espalier::nn {
+
+/// It draws from the default generator, and does nothing unless it is training.
+struct Dropout : ModuleBase<Dropout> {
+  BOOST_HANA_DEFINE_STRUCT(Dropout);
+  float p;
+
+  explicit Dropout(float probability = 0.5f) : p(detail::dropout_probability(probability)) {}
+
+  template <Expression X>
+  detail::LazyOf<X> operator()(const X& x) const {
+    return dropout(x, p, is_training());
+  }
+};
+
+}  // namespace espalier::nn

@@ -1,0 +1,10 @@
+// All of Espalier, its modules, and what trains them. See docs/optimisers.md.
+#pragma once
+
+#include "espalier/nn.hpp"
+#include "espalier/optim/clip.hpp"
+#include "espalier/optim/grad_scaler.hpp"
+#include "espalier/optim/lr_scheduler.hpp"
+#include "espalier/optim/optimizers.hpp"
+#include "espalier/optim/training_state.hpp"
+#include "espalier/optim/weight_average.hpp"

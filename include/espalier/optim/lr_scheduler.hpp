@@ -1,0 +1,48 @@
+// Learning-rate schedules. Each is a function of the step alone, so a resumed run has the same
+// rates.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "espalier/optim/optimizer.hpp"
+
+namespace espalier::optim {
+
+/// The rate at a step, which counts from 0, of a group whose own rate is `base_lr`.
+using Schedule = std::function<double(std::int64_t step, double base_lr)>;
+
+// PyTorch's StepLR, MultiStepLR and so on, with the same arguments.
+
+Schedule step_lr(std::int64_t step_size, double gamma = 0.1);
+Schedule multi_step_lr(std::vector<std::int64_t> milestones, double gamma = 0.1);
+Schedule exponential_lr(double gamma);
+Schedule linear_lr(double start_factor, double end_factor, std::int64_t total_iters);
+Schedule polynomial_lr(std::int64_t total_iters, double power = 1);
+Schedule cosine_annealing_lr(std::int64_t t_max, double eta_min = 0);
+/// Each milestone starts the next schedule, from that one's step 0.
+Schedule sequential_lr(std::vector<Schedule> schedules, std::vector<std::int64_t> milestones);
+
+/// Sets the rate of every group, at once and at each `step()`. The optimiser must outlive it.
+class LRScheduler {
+ public:
+  LRScheduler(Optimizer& optimizer, Schedule schedule);
+
+  void step();
+  /// The number of steps so far.
+  std::int64_t last_epoch() const { return last_epoch_; }
+
+  nn::StateDict state_dict() const;
+  void load_state_dict(const nn::StateDict& state);
+
+ private:
+  void move_to(std::int64_t epoch);
+
+  Optimizer* optimizer_;
+  Schedule schedule_;
+  std::vector<float> base_lrs_;
+  std::int64_t last_epoch_ = 0;
+};
+
+}  // namespace espalier::optim

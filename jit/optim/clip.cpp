@@ -1,0 +1,74 @@
+#include "espalier/optim/clip.hpp"
+
+#include <cmath>
+
+#include "espalier/ops/arithmetic.hpp"
+#include "espalier/ops/math.hpp"
+#include "espalier/ops/reduce.hpp"
+#include "optim/parts.hpp"
+
+namespace espalier {
+
+// The total is carried from one parameter's kernels to the next, so none depends on their number.
+Tensor detail::total_norm(const std::vector<nn::Parameter>& params, float norm_type,
+                          double factor) {
+  // Rows of one width fill vectors and share their kernels. What does not divide is seldom large.
+  constexpr i64 kLanes = 32;
+  if (!(norm_type > 0)) fail("grad_norm", "norm_type must be positive, but is ", norm_type);
+  const bool largest = std::isinf(norm_type);
+  Tensor total = zeros({}, params.empty() ? Device() : params.front().device());
+  for (const nn::Parameter& parameter : params) {
+    const Tensor gradient = gradient_if_any(parameter);
+    if (!gradient.defined()) continue;
+    const i64 width = gradient.numel() % kLanes == 0 ? kLanes : 1;
+    const Lazy<Tensor> x =
+        with_shape(gradient, {gradient.numel() / width, width}).float32() * factor;
+    total = total.to(gradient.device());
+    if (largest) {
+      total = maximum(total, max(abs(x)));
+    } else {
+      total = total + sum(norm_type == 2 ? Lazy(square(x)) : Lazy(pow(abs(x), norm_type)));
+    }
+  }
+  if (largest) return total;
+  return norm_type == 2 ? Tensor(sqrt(total)) : Tensor(pow(total, 1 / norm_type));
+}
+
+namespace optim {
+namespace {
+
+/// `change` is given each gradient, flat and in float32.
+template <class Change>
+void change_gradients(const std::vector<nn::Parameter>& params, const Change& change) {
+  for (const nn::Parameter& parameter : params) {
+    const Tensor gradient = detail::gradient_if_any(parameter);
+    if (!gradient.defined()) continue;
+    const Tensor changed = change(Lazy(detail::flattened(gradient).float32())).to(gradient.dtype());
+    parameter.set_grad(detail::with_shape(changed, gradient.shape()));
+  }
+}
+
+}  // namespace
+
+Tensor grad_norm(const std::vector<nn::Parameter>& params, float norm_type) {
+  return detail::total_norm(params, norm_type, 1);
+}
+
+Tensor clip_grad_norm_(const std::vector<nn::Parameter>& params, float max_norm, float norm_type) {
+  if (!(max_norm >= 0))
+    detail::fail("clip_grad_norm_", "max_norm must not be negative, but is ", max_norm);
+  Tensor norm = grad_norm(params, norm_type);
+  const Tensor factor = minimum(max_norm / (norm + 1e-6f), 1.f);
+  change_gradients(params, [&](const Lazy<Tensor>& x) { return x * factor.to(x.device()); });
+  return norm;
+}
+
+void clip_grad_value_(const std::vector<nn::Parameter>& params, float clip_value) {
+  if (!(clip_value >= 0))
+    detail::fail("clip_grad_value_", "clip_value must not be negative, but is ", clip_value);
+  change_gradients(params,
+                   [&](const Lazy<Tensor>& x) { return clamp(x, -clip_value, clip_value); });
+}
+
+}  // namespace optim
+}  // namespace espalier

@@ -1,0 +1,37 @@
+#include "optim/parts.hpp"
+
+namespace espalier::detail {
+
+Tensor StateReader::take(const std::string& name, const Shape& shape, DType dtype, Device device) {
+  const auto entry = left_.extract(name);
+  if (entry.empty() || !entry.mapped().defined()) {
+    faults_ += str("\n  missing: ", name);
+    return {};
+  }
+  const Tensor& given = entry.mapped();
+  if (given.shape() == shape && given.dtype() == dtype) return given.detach().to(device);
+  faults_ += str("\n  misshapen: ", name, " is ", given.dtype(), ' ', given.shape(), ", not ",
+                 dtype, ' ', shape);
+  return {};
+}
+
+float StateReader::real(const std::string& name) {
+  const Tensor entry = take(name, {}, float32);
+  return entry.defined() ? entry.item() : 0;
+}
+
+i64 StateReader::count(const std::string& name) {
+  const Tensor entry = take(name, {}, int64);
+  const i64 value = entry.defined() ? entry.item<i64>() : 0;
+  if (value < 0) faults_ += str("\n  negative: ", name, " is ", value);
+  return value;
+}
+
+void StateReader::finish() const {
+  std::string lines = faults_;
+  for (const auto& entry : left_) lines += str("\n  extra: ", entry.first);
+  if (lines.empty()) return;
+  fail("load_state_dict", "the state does not fit the ", owner_, ", which is unchanged", lines);
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,76 @@
+#include "espalier/optim/weight_average.hpp"
+
+#include "espalier/ops/arithmetic.hpp"
+#include "nn/parts.hpp"
+#include "optim/parts.hpp"
+
+namespace espalier::optim {
+namespace {
+
+constexpr const char* kAverage = "WeightAverage";
+
+void assign_converted(const nn::Parameter& parameter, const Tensor& value) {
+  const Tensor flat =
+      detail::converted(detail::flattened(value), {parameter.dtype(), parameter.device()});
+  parameter.assign(detail::with_shape(flat, parameter.shape()));
+}
+
+}  // namespace
+
+WeightAverage::WeightAverage(std::vector<nn::Parameter> params, std::optional<float> decay)
+    : params_(std::move(params)), decay_(decay), averages_(params_.size()) {
+  if (decay && !(*decay >= 0 && *decay <= 1))
+    detail::fail(kAverage, "decay must be from 0 to 1, but is ", *decay);
+  for (std::size_t i = 0; i < params_.size(); ++i) {
+    if (!params_[i].defined() || !is_floating(params_[i].dtype()))
+      detail::fail(kAverage, "parameter ", i, " must be defined and floating-point");
+  }
+}
+
+void WeightAverage::update_parameters() {
+  const double share = decay_ && n_averaged_ > 0 ? 1.0 - *decay_ : 1.0 / double(n_averaged_ + 1);
+  for (std::size_t i = 0; i < params_.size(); ++i) {
+    const Tensor latest = detail::flattened(params_[i].value());
+    const Tensor average = n_averaged_ > 0 ? detail::flattened(averages_[i].to(latest.device()))
+                                           : Tensor(zeros(latest.shape(), latest.device()));
+    averages_[i] = average + share * (latest - average);
+  }
+  ++n_averaged_;
+}
+
+void WeightAverage::copy_to_parameters() const {
+  if (n_averaged_ == 0) return;
+  for (std::size_t i = 0; i < params_.size(); ++i) assign_converted(params_[i], averages_[i]);
+}
+
+WeightAverage::Applied::Applied(const WeightAverage& average) : params_(average.params_) {
+  for (const nn::Parameter& parameter : params_) values_.push_back(parameter.value());
+  average.copy_to_parameters();
+}
+
+WeightAverage::Applied::~Applied() {
+  for (std::size_t i = 0; i < params_.size(); ++i) assign_converted(params_[i], values_[i]);
+}
+
+nn::StateDict WeightAverage::state_dict() const {
+  nn::StateDict state{{"n_averaged", detail::scalar_entry(n_averaged_)}};
+  for (std::size_t i = 0; n_averaged_ > 0 && i < params_.size(); ++i) {
+    state[detail::str("averages.", i)] = detail::with_shape(averages_[i], params_[i].shape());
+  }
+  return state;
+}
+
+void WeightAverage::load_state_dict(const nn::StateDict& state) {
+  detail::StateReader reader(kAverage, state);
+  const std::int64_t count = reader.count("n_averaged");
+  std::vector<Tensor> averages(params_.size());
+  for (std::size_t i = 0; count > 0 && i < params_.size(); ++i) {
+    averages[i] =
+        reader.take(detail::str("averages.", i), params_[i].shape(), float32, params_[i].device());
+  }
+  reader.finish();
+  averages_ = std::move(averages);
+  n_averaged_ = count;
+}
+
+}  // namespace espalier::optim
