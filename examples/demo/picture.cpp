@@ -120,17 +120,17 @@ Vec3 lit(Vec3 color, Vec3 normal, double occlusion) {
 }
 
 void write_png(const std::vector<std::uint8_t>& rgb, const std::string& path) {
+  const auto width = png_uint_32(rgb.size() / 3 / kPixels);
   png_image image{
-      .version = PNG_IMAGE_VERSION, .width = kPixels, .height = kPixels, .format = PNG_FORMAT_RGB};
+      .version = PNG_IMAGE_VERSION, .width = width, .height = kPixels, .format = PNG_FORMAT_RGB};
   if (png_image_write_to_file(&image, path.c_str(), 0, rgb.data(), 0, nullptr) == 0) {
     throw std::runtime_error("cannot write '" + path + "': " + image.message);
   }
 }
 
-}  // namespace
-
-void draw(const std::vector<Voxel>& voxels, const std::vector<Vec3>& colors,
-          const std::string& path) {
+std::vector<std::uint8_t> render(const std::vector<Voxel>& voxels,
+                                 const std::vector<Vec3>& colors) {
+  if (voxels.empty()) return std::vector<std::uint8_t>(3 * kPixels * kPixels);
   const Camera camera(voxels);
   Canvas canvas;
   for (std::size_t voxel = 0; voxel < voxels.size(); ++voxel) {
@@ -161,6 +161,25 @@ void draw(const std::vector<Voxel>& voxels, const std::vector<Vec3>& colors,
       for (const double level : {mean.x, mean.y, mean.z}) {
         rgb.push_back(std::uint8_t(std::lround(255 * std::pow(std::min(level, 1.), 1 / 2.2))));
       }
+    }
+  }
+  return rgb;
+}
+
+}  // namespace
+
+void draw(const std::vector<Voxel>& voxels, const std::vector<Vec3>& colors,
+          const std::string& path) {
+  write_png(render(voxels, colors), path);
+}
+
+void draw(const std::vector<Panel>& panels, const std::string& path) {
+  constexpr std::size_t kLine = 3 * kPixels;
+  std::vector<std::uint8_t> rgb(panels.size() * kLine * kPixels);
+  for (std::size_t i = 0; i < panels.size(); ++i) {
+    const std::vector<std::uint8_t> panel = render(panels[i].voxels, panels[i].colors);
+    for (std::size_t y = 0; y < kPixels; ++y) {
+      std::copy_n(&panel[y * kLine], kLine, &rgb[(y * panels.size() + i) * kLine]);
     }
   }
   write_png(rgb, path);

@@ -12,4 +12,12 @@ namespace demo {
 void draw(const std::vector<Voxel>& voxels, const std::vector<Vec3>& colors,
           const std::string& path);
 
+struct Panel {
+  std::vector<Voxel> voxels;
+  std::vector<Vec3> colors;
+};
+
+/// Likewise, several side by side.
+void draw(const std::vector<Panel>& panels, const std::string& path);
+
 }  // namespace demo
