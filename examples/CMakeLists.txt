@@ -7,6 +7,8 @@ endfunction()
 espalier_example(readme readme.cpp)
 espalier_example(basics basics.cpp)
 espalier_example(devices devices.cpp)
+espalier_example(memory embedding/memory.cpp)
+espalier_example(kernel embedding/kernel.cpp)
 espalier_example(graph-conv graph_conv.cpp)
 espalier_example(backbone backbone/backbone.cpp backbone/int8.cpp backbone/main.cpp
                  backbone/synthetic.cpp)
@@ -54,10 +56,15 @@ set(samples ${CMAKE_CURRENT_SOURCE_DIR}/demo/samples)
 set(small --resolution 16 --out ${CMAKE_CURRENT_BINARY_DIR}/out)
 
 example_test(readme "^1 kernel.*subm_conv, silu, mul, add" espalier-readme)
-example_test(readme.current "" ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:espalier-readme>
-             -P ${CMAKE_CURRENT_SOURCE_DIR}/check_readme.cmake)
+example_test(readme.current "" ${CMAKE_COMMAND} -DPAGE=README.md -DSOURCES=readme.cpp
+             -DPROGRAM=$<TARGET_FILE:espalier-readme> -P ${CMAKE_CURRENT_SOURCE_DIR}/check_quotes.cmake)
 example_test(basics "15 are not zero.*2, 2, 2.: .12, 14.*2, 0, 0.: .15, 16, 196, 225" espalier-basics)
 example_test(graph_conv "^1 kernel.*matmul.*linear.*relu.*mean 9" espalier-graph-conv)
+example_test(memory "first: 21.*doubled: 42.*48, 48.*es_subm_conv_relu" espalier-memory)
+example_test(kernel "y: 30 60 30 50 30 60 70 80.gradient: 0 20 0 10 30 0 10 10" espalier-kernel)
+example_test(embedding.current "" ${CMAKE_COMMAND} -DPAGE=docs/embedding.md
+             -DSOURCES=embedding/*.cpp,torch/*.cpp,torch/*.py
+             -P ${CMAKE_CURRENT_SOURCE_DIR}/check_quotes.cmake)
 example_test(demo "" espalier-demo ${small}/bunny)
 # In each octant its face crosses the voxels 5, 6 or 7 steps from the centre: 8 (21 + 28 + 36).
 example_test(demo.octahedron "voxels +680 .*agree" espalier-demo ${samples}/octahedron.obj ${small}/shape)

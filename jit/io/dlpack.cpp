@@ -10,17 +10,17 @@ namespace {
 constexpr std::string_view kFromDLPack = "from_dlpack";
 
 // The numbers of dlpack.h, which are part of its ABI.
-enum DLPlace { kOnCpu = 1, kOnCuda = 2, kPinned = 3, kManaged = 13 };
-enum DLCode { kSigned = 0, kUnsigned = 1, kReal = 2, kBrainReal = 4, kTruth = 6 };
+enum DLPlace { kDLHost = 1, kDLGpu = 2, kDLPinned = 3, kDLManaged = 13 };
+enum DLCode { kDLSigned = 0, kDLUnsigned = 1, kDLReal = 2, kDLBrain = 4, kDLTruth = 6 };
 
 struct DLType {
   DType dtype;
   int code;
 };
 
-constexpr DLType kDLTypes[] = {{boolean, kTruth}, {uint8, kUnsigned},    {int8, kSigned},
-                               {int32, kSigned},  {int64, kSigned},      {float16, kReal},
-                               {float32, kReal},  {bfloat16, kBrainReal}};
+constexpr DLType kDLTypes[] = {{boolean, kDLTruth}, {uint8, kDLUnsigned}, {int8, kDLSigned},
+                               {int32, kDLSigned},  {int64, kDLSigned},   {float16, kDLReal},
+                               {float32, kDLReal},  {bfloat16, kDLBrain}};
 
 DType dtype_of_view(const DLView& view) {
   std::vector<DType> known;
@@ -33,8 +33,8 @@ DType dtype_of_view(const DLView& view) {
 }
 
 Device device_of_view(const DLView& view) {
-  if (view.device_type == kOnCpu || view.device_type == kPinned) return Device::cpu();
-  if (view.device_type == kOnCuda || view.device_type == kManaged)
+  if (view.device_type == kDLHost || view.device_type == kDLPinned) return Device::cpu();
+  if (view.device_type == kDLGpu || view.device_type == kDLManaged)
     return Device::cuda(view.device_id);
   fail(kFromDLPack, "the device type ", view.device_type, " is neither the CPU nor CUDA");
 }
@@ -68,7 +68,7 @@ DLView export_view(const Tensor& tensor, ExportOptions options) {
   return {.memory = to_blob(tensor, options),
           .shape = {shape.begin(), shape.end()},
           .strides = std::move(strides),
-          .device_type = tensor.device().is_cpu() ? kOnCpu : kOnCuda,
+          .device_type = tensor.device().is_cpu() ? kDLHost : kDLGpu,
           .device_id = std::max(tensor.device().index(), 0),
           .code = type->code,
           .bits = int(8 * size_of(tensor.dtype())),

@@ -6,6 +6,7 @@
 #include "espalier/ops/create.hpp"
 #include "espalier/ops/view.hpp"
 #include "ops/rule.hpp"
+#include "runtime/copies.hpp"
 #include "space/cells.hpp"
 
 namespace espalier {
@@ -31,7 +32,8 @@ VoxelsPtr set_of(std::string_view op, Lazy<Tensor> coords, const Layout& layout)
         {stored_tensor(layout.item_of_row()->tables().sources, {layout.rows(), 1}, int32), coords},
         1);
   }
-  return Voxels::checked(op, buffer_of(Tensor(coords)), layout.rows(), {}, layout.items());
+  return Voxels::checked(op, frozen(buffer_of(Tensor(coords)), int32), layout.rows(), {},
+                         layout.items());
 }
 
 }  // namespace

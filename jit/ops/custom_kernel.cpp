@@ -102,7 +102,7 @@ struct UserKernel {
   static void add_inputs(const std::vector<KernelInput>& inputs, UserArguments& arguments) {
     std::vector<Arg> operands;
     for (const KernelInput& input : inputs) {
-      if (input.term_) operands.emplace_back(input.term_->type, input.term_->value);
+      if (input.term_) operands.emplace_back(input.term_->type, untracked(input.term_->value));
     }
     std::vector<TermPtr> terms(operands.size());
     evaluate(operands.data(), terms.data(), terms.size());

@@ -23,7 +23,7 @@ struct PassingView : Buffer {
   BufferPtr source;
 };
 
-const BufferPtr* stored_at(const Program& program, int step) {
+const BufferPtr* given_buffer(const Program& program, int step) {
   const Input* stored = program.node(step).as<Input>();
   return stored != nullptr && stored->buffer ? &stored->buffer : nullptr;
 }
@@ -48,7 +48,7 @@ class Execution {
   }
 
   const BufferPtr& result(int step) const {
-    const BufferPtr* stored = stored_at(program_, step);
+    const BufferPtr* stored = given_buffer(program_, step);
     return stored != nullptr ? *stored : buffers_[step];
   }
 
@@ -66,7 +66,7 @@ class Execution {
 
   /// What kernels read for a step.
   const BufferPtr& buffer(int step) {
-    const BufferPtr* stored = stored_at(program_, step);
+    const BufferPtr* stored = given_buffer(program_, step);
     if (stored == nullptr || !(*stored)->may_change()) return result(step);
     if (const DType dtype = program_.node(step).dtype; !buffers_[step]) {
       buffers_[step] = is_aligned(**stored, dtype) ? std::make_shared<PassingView>(*stored)
@@ -143,7 +143,7 @@ class Execution {
 
 bool reads_from(const Program& program, const Buffer& memory) {
   for (int step = 0; step < std::ssize(program.steps); ++step) {
-    const BufferPtr* stored = stored_at(program, step);
+    const BufferPtr* stored = given_buffer(program, step);
     if (stored != nullptr && overlap(**stored, memory)) return true;
   }
   return false;

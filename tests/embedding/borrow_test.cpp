@@ -60,6 +60,19 @@ Array seen_through(const Array& memory, std::int64_t first, const oracle::Sizes&
   return seen;
 }
 
+#ifndef DLPACK_MAJOR_VERSION
+/// As dlpack.h has it from version 1.0.
+struct DLManagedTensorVersioned {
+  struct {
+    std::uint32_t major, minor;
+  } version;
+  void* manager_ctx;
+  void (*deleter)(DLManagedTensorVersioned*);
+  std::uint64_t flags;
+  DLTensor dl_tensor;
+};
+#endif
+
 const void* address_of(const es::Tensor& tensor) {
   return es::to_blob(tensor, {.read_only = true}).get();
 }
@@ -322,4 +335,19 @@ TEST_CASE("from_dlpack follows offsets and strides, and calls the deleter once")
   CHECK_REFUSED(spoiled([](DLTensor& t) { t.shape[0] = -2; }), "-2");
   CHECK(deleted == 9);
   CHECK_REFUSED(es::from_dlpack(static_cast<DLManagedTensor*>(nullptr)), "null");
+}
+
+TEST_CASE("versioned DLPack carries its version, and whether it may be written") {
+  const es::Tensor x = upload(Array::vector({1, 2, 3}));
+  const auto exported = [&](bool read_only) {
+    return es::to_dlpack<DLManagedTensorVersioned>(x, {read_only});
+  };
+  DLManagedTensorVersioned* const fixed = exported(true);
+  CHECK((fixed->version.major == 1 && fixed->flags == 1));
+  CHECK_REFUSED(es::eval_into(es::from_dlpack(fixed), x * 2.f), "const");
+  es::eval_into(es::from_dlpack(exported(false)), x * 2.f);
+  CHECK(agrees(x, Array::vector({2, 4, 6}), exactly()));
+  DLManagedTensorVersioned* const future = exported(false);
+  future->version.major = 2;
+  CHECK_REFUSED(es::from_dlpack(future), "major version", "is 2");
 }

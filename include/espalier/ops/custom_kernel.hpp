@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "espalier/tensor/tensor.hpp"
@@ -68,9 +69,10 @@ struct KernelOutput {
 /// types, the launch throws a `CompileError`.
 class CustomKernel {
  public:
-  /// One text for both kinds of device.
-  CustomKernel(const std::string& name, const std::string& code)
-      : CustomKernel(name, KernelCode{code, code}) {}
+  /// One text for both kinds of device. As a template, it is no candidate for a braced list.
+  template <std::convertible_to<std::string_view> Text>
+  CustomKernel(const std::string& name, const Text& code)
+      : CustomKernel(name, KernelCode{std::string(code), std::string(code)}) {}
   CustomKernel(const std::string& name, const KernelCode& code);
   // Copying only, so that no kernel is ever left empty by a move.
   CustomKernel(const CustomKernel&) = default;
