@@ -14,13 +14,15 @@ namespace espalier {
 using detail::fail;
 
 void MinMaxObserver::widen_to(const detail::Arg& x) {
-  constexpr std::string_view kOp = "MinMaxObserver";
-  detail::check_floating(kOp, "the input", x.type);
+  constexpr std::string_view kObserver = "MinMaxObserver";
+  detail::check_floating(kObserver, "the input", x.type);
   const detail::i64 size = x.type.shape.numel();
-  const auto [outer, channels, inner] =
-      per_channel() ? detail::around_axis(kOp, x.type, axis_) : detail::AroundAxis{size, 1, 1};
+  const auto [outer, channels, inner] = per_channel()
+                                            ? detail::around_axis(kObserver, x.type, axis_)
+                                            : detail::AroundAxis{size, 1, 1};
   if (observed_ && channels != std::ssize(least_))
-    fail(kOp, "the input has ", channels, " channels, but an earlier one had ", least_.size());
+    fail(kObserver, "the input has ", channels, " channels, but an earlier one had ",
+         least_.size());
 
   std::vector<float> least(channels), greatest(channels);
   if (size > 0) {
@@ -33,7 +35,7 @@ void MinMaxObserver::widen_to(const detail::Arg& x) {
   }
   for (detail::i64 i = 0; i < channels; ++i) {
     if (std::isfinite(least[i]) && std::isfinite(greatest[i])) continue;
-    fail(kOp, "the input must be finite, but runs from ", least[i], " to ", greatest[i]);
+    fail(kObserver, "the input must be finite, but runs from ", least[i], " to ", greatest[i]);
   }
   observed_ = true;
   least_.resize(channels);

@@ -51,6 +51,24 @@ TEST_CASE("a 2:4 linear takes any number of rows, and has its epilogue", "[porta
   }
 }
 
+TEST_CASE("gradients pass through a 2:4 linear, and through pruning") {
+  Samples samples(712);
+  const auto x = samples.dense({1, 32}, es::float16),
+             weight = samples.weight({16, 32}, es::float16);
+  es::Tensor input = x.tensor, dense = weight.tensor;
+  input.requires_grad_();
+  dense.requires_grad_();
+  const es::Tensor y =
+      es::linear(input, es::to_sparse_semi_structured(es::prune_semi_structured(dense)));
+  y.backward(upload(Array::zeros({1, 16}) + 1, es::float16));
+
+  const Array pruned = oracle::prune_fours(weight.plain);
+  Array totals = Array::zeros({1, 32});
+  for (std::size_t i = 0; i < pruned.values.size(); ++i) totals.values[i % 32] += pruned.values[i];
+  CHECK(agrees(input.grad(), totals, nearly(es::float16)));
+  CHECK(agrees(dense.grad(), where(pruned * pruned > 0, x.plain, 0), nearly(es::float16)));
+}
+
 TEST_CASE("what is not 2:4 is refused") {
   Array weight = Array::zeros({9, 24});
   weight.values[24 + 8] = weight.values[24 + 9] = weight.values[24 + 11] = 1;
