@@ -65,7 +65,7 @@ TEST_CASE("losses reduce sparse and half operands in float32") {
   const auto mask = twin(samples.array({700, 8}) > 0, es::boolean);
   const es::SparseTensor target(mask.tensor, cloud.set);
   const auto term = [](double a, double b) { return oracle::binary_cross_entropy(a, b); };
-  const double sum = oracle::total(oracle::zip(term, x.plain, mask.plain));
+  const double sum = oracle::sum_all(oracle::zip(term, x.plain, mask.plain));
 
   Together losses;
   const auto expect = [&](es::LossReduction how, double divisor) {
@@ -142,7 +142,7 @@ TEST_CASE("dropout is seeded, and its gradient has the same mask") {
   generator.manual_seed(7);
   const Array draws = download(es::rand({2000, 4}, es::Device::cpu(), generator));
   const Array factors = oracle::map([](double draw) { return draw < 0.25 ? 0 : 1 / 0.75; }, draws);
-  CHECK(oracle::total(factors) == Approx(8000).epsilon(0.03));
+  CHECK(oracle::sum_all(factors) == Approx(8000).epsilon(0.03));
   CHECK(agrees(y, x.plain * factors));
   CHECK(agrees(es::grad(y, input, x.tensor)[0], x.plain * factors));
 

@@ -33,7 +33,7 @@ struct Learners {
 
   double norm() const {
     double squares = 0;
-    for (const Array& gradient : gradients) squares += oracle::total(gradient * gradient);
+    for (const Array& gradient : gradients) squares += oracle::sum_all(gradient * gradient);
     return std::sqrt(squares);
   }
 

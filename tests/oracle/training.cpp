@@ -7,7 +7,7 @@
 
 namespace oracle {
 
-double total(const Array& x) { return std::accumulate(x.values.begin(), x.values.end(), 0.0); }
+double sum_all(const Array& x) { return std::accumulate(x.values.begin(), x.values.end(), 0.0); }
 
 Array gradient(const std::function<double(const Array&)>& function, const Array& x) {
   constexpr double kNudge = 1e-6;
@@ -53,7 +53,7 @@ double mean_cross_entropy(const Array& logits, const Array& labels, const Array&
           (double(c) == label ? 1 - smoothing : 0) + smoothing / double(classes);
     }
   }
-  return total(cross_entropy(logits, probabilities, weights)) / mass;
+  return sum_all(cross_entropy(logits, probabilities, weights)) / mass;
 }
 
 Array Sgd::step(const Array& weights, Array gradient) {

@@ -7,7 +7,7 @@
 
 namespace oracle {
 
-double total(const Array& x);
+double sum_all(const Array& x);
 
 /// By central differences.
 Array gradient(const std::function<double(const Array&)>& function, const Array& x);
