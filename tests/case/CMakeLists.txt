@@ -23,7 +23,7 @@ if(NOT Python3_FOUND OR numpy_missing)
   return()
 endif()
 
-set(groups core layout conv nets special)
+set(groups core layout conv nets special grad)
 foreach(back_end IN LISTS back_ends)
   set(device cuda)
   if(back_end STREQUAL cpu)

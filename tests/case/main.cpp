@@ -25,14 +25,14 @@ void run(const std::vector<std::string>& words) {
   const es::Safetensors file = es::load_safetensors(words[0]);
   if (!file.metadata.contains("program")) throw BadCase(words[0] + " holds no program");
   const Json program = Json::parse(file.metadata.at("program"));
-  const Scope inputs = read_inputs(file, device);
+  const Environment inputs = read_inputs(file, program, device);
 
   // The first pass builds the maps and packs the weights; the second is the one that counts.
-  evaluate(build(program, inputs, device));
+  answer(program, inputs);
   const std::int64_t before = es::stats().launches;
-  es::Safetensors answer = evaluate(build(program, inputs, device));
-  answer.metadata["launches"] = std::to_string(es::stats().launches - before);
-  es::save_safetensors(words[1], answer);
+  es::Safetensors second = answer(program, inputs);
+  second.metadata["launches"] = std::to_string(es::stats().launches - before);
+  es::save_safetensors(words[1], second);
 }
 
 }  // namespace

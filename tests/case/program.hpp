@@ -6,12 +6,10 @@
 namespace conformance {
 
 /// The case's tensors on `device`, with those that make up one value put together.
-Scope read_inputs(const es::Safetensors& file, es::Device device);
+Environment read_inputs(const es::Safetensors& file, const Json& program, es::Device device);
 
-/// The values that `program` returns. Only masks and indices are evaluated.
-Scope build(const Json& program, Scope scope, es::Device device);
-
-/// Evaluates `results` together, and gives the tensors that stand for them in a file.
-es::Safetensors evaluate(const Scope& results);
+/// Builds `program` and evaluates all that it returns together, then any gradients that it asks
+/// for. Gives the tensors that stand for them in a file.
+es::Safetensors answer(const Json& program, Environment environment);
 
 }  // namespace conformance

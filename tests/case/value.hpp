@@ -109,17 +109,27 @@ class Value {
 
 using Scope = std::map<std::string, Value>;
 
+/// What a program has made so far, and where it runs.
+struct Environment {
+  es::Device device;
+  Scope scope = {};
+  /// The tensors whose gradients the case asks for. A module puts its parameters in the place of
+  /// the inputs that it copied.
+  std::map<std::string, es::Tensor> leaves = {};
+};
+
 /// The arguments of one call.
 class Arguments {
  public:
-  Arguments(std::vector<Value> values, const Scope& scope, es::Device device)
-      : values_(std::move(values)), scope_(scope), device_(device) {}
+  Arguments(std::vector<Value> values, Environment& environment)
+      : values_(std::move(values)), environment_(environment) {}
 
   /// All that has a name so far.
-  const Scope& scope() const { return scope_; }
+  const Scope& scope() const { return environment_.scope; }
+  std::map<std::string, es::Tensor>& leaves() const { return environment_.leaves; }
 
   /// Where the case runs.
-  es::Device device() const { return device_; }
+  es::Device device() const { return environment_.device; }
 
   const Value& operator[](std::size_t index) const {
     if (index >= values_.size()) throw BadCase("a call has too few arguments");
@@ -156,8 +166,7 @@ class Arguments {
 
  private:
   std::vector<Value> values_;
-  const Scope& scope_;
-  es::Device device_;
+  Environment& environment_;
 };
 
 }  // namespace conformance

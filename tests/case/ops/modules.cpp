@@ -37,6 +37,10 @@ class Call {
     const es::DType dtype = (*this)[0].elements().dtype();
     if (dtype != es::float32) module.to(dtype);
     module.to(args_.device()).eval().load_state_dict(state());
+    for (const auto& [name, parameter] : module.named_parameters()) {
+      const auto leaf = args_.leaves().find(prefix() + name);
+      if (leaf != args_.leaves().end()) leaf->second = parameter.requires_grad_().value();
+    }
     return module;
   }
 
@@ -49,11 +53,13 @@ class Call {
  private:
   static constexpr std::size_t kFirstInput = 3;
 
+  std::string prefix() const { return args_[2].literal<std::string>() + '.'; }
+
   nn::StateDict state() const {
-    const std::string prefix = args_[2].literal<std::string>() + '.';
+    const std::string start = prefix();
     nn::StateDict tensors;
     for (const auto& [key, value] : args_.scope()) {
-      if (key.starts_with(prefix)) tensors.emplace(key.substr(prefix.size()), value.as<Dense>());
+      if (key.starts_with(start)) tensors.emplace(key.substr(start.size()), value.as<Dense>());
     }
     return tensors;
   }
