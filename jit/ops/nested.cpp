@@ -18,22 +18,25 @@ namespace {
 constexpr i64 kMostItemsInProduct = 1024;
 constexpr i64 kFewestItemsInProduct = 8;
 
-/// The items are the taps of a product. Those are compiled in, so their number is rounded up, and
-/// batches of most sizes share a kernel.
-Value product_by_item(const Arg& a, const Arg& b, DType dtype) {
-  const Shape& shape = b.type.shape;
-  const i64 taps = std::max<i64>(std::bit_ceil(u64(shape[0])), kFewestItemsInProduct);
-  const View whole = whole_view(shape);
-  const Value weight = look(b.value, b.type, {whole[2], {0, {taps, 1, 0, shape[0]}}, whole[1]}, {});
-  return contract(a.value, weight, a.type.shape[0], dtype,
-                  {items_as_taps(a.type.space->layout(), taps), shape[2], shape[1]}, "matmul");
-}
-
 /// With no product to speak of: broadcast terms, which a row kernel sums.
 Value sums_by_item(const Arg& a, const Arg& b, DType dtype) {
   const Lazy<VarLenTensor> rows(make_term(a));
   const Lazy<Tensor> matrices(make_term(b));
   return Access::lower(sum((unsqueeze(rows, -1) * matrices).feats(), -2).to(dtype)).value;
+}
+
+/// The items are the taps of a product. Those are compiled in, so their number is rounded up, and
+/// batches of most sizes share a kernel.
+Value product_by_item(const Arg& a, const Arg& b, DType dtype) {
+  const Shape& shape = b.type.shape;
+  const Layout& layout = a.type.space->layout();
+  const i64 taps = std::max<i64>(std::bit_ceil(u64(shape[0])), kFewestItemsInProduct);
+  const bool tracked = is_tracked(a.value) || is_tracked(b.value);
+  if (tracked && taps * layout.rows() > kMaxRows) return sums_by_item(a, b, dtype);
+  const View whole = whole_view(shape);
+  const Value weight = look(b.value, b.type, {whole[2], {0, {taps, 1, 0, shape[0]}}, whole[1]}, {});
+  const RelationPtr rows = tracked ? items_as_table(layout, taps) : items_as_taps(layout, taps);
+  return contract(a.value, weight, layout.rows(), dtype, {rows, shape[2], shape[1]}, "matmul");
 }
 
 /// A number for each of `items`, from as many or from one.

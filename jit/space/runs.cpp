@@ -1,6 +1,7 @@
 #include "space/runs.hpp"
 
 #include "kernels/space/rows.hpp"
+#include "kernels/space/runs.hpp"
 #include "runtime/tasks.hpp"
 
 namespace espalier::detail {
@@ -43,6 +44,17 @@ RelationPtr items_as_taps(const Layout& layout, i64 taps) {
             .offsets = upload(layout.device(), starts)};
   });
   return segments_relation({tables.sources, tables.offsets}, taps);
+}
+
+RelationPtr items_as_table(const Layout& layout, i64 taps) {
+  const Derived tables = layout.derive({"items as a table", {taps}}, [&]() -> Derived {
+    const BufferPtr table = allocate<int>(layout.device(), taps * layout.rows());
+    run_task(layout.device(), taps * layout.rows(),
+             kernels::RowsOfEachItem{layout.items_of_rows(), layout.rows(), table->as<int>()});
+    ++counters.map_builds;
+    return {.sources = table};
+  });
+  return table_relation(Tables{tables.sources}, taps);
 }
 
 }  // namespace espalier::detail

@@ -11,5 +11,7 @@ Selection select_runs(const Layout& layout, const std::vector<i64>& starts,
 
 /// Each row of item i reads itself, at tap i alone. There are `taps`, at least one for each item.
 RelationPtr items_as_taps(const Layout& layout, i64 taps);
+/// The same as a table, which has a derivative but an entry for every row and tap.
+RelationPtr items_as_table(const Layout& layout, i64 taps);
 
 }  // namespace espalier::detail

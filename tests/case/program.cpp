@@ -117,7 +117,8 @@ Environment read_inputs(const es::Safetensors& file, const Json& program, es::De
     inputs.leaves[name] = file.at(name).to(device).requires_grad_();
   }
   for (const auto& [name, stored] : file.tensors) {
-    const es::Tensor tensor = inputs.leaves.contains(name) ? inputs.leaves[name] : stored.to(device);
+    const es::Tensor tensor =
+        inputs.leaves.contains(name) ? inputs.leaves[name] : stored.to(device);
     inputs.scope.emplace(name, tensor);
     if (name.ends_with(kFeats)) {
       const std::string whole = name.substr(0, name.size() - kFeats.size());

@@ -128,6 +128,31 @@ TEST_CASE("masks over the rows of a sparse tensor", "[masked]") {
   CHECK(all.agree());
 }
 
+TEST_CASE("nothing under a mask reaches a gradient", "[masked]") {
+  const es::Tensor mask = upload({{3, 3}, {1, 0, 1, 0, 0, 0, 0, 1, 0}}, es::boolean);
+  es::Tensor x = upload({{3, 3}, {1, NAN, 2, INFINITY, NAN, 0, -1, 4, 0}}, es::float32);
+  es::Tensor w = upload(Array::vector({1, 2, 3}));
+  x.requires_grad_();
+  w.requires_grad_();
+  const auto values = es::masked(x, mask);
+  const auto gradients_of = [&](const auto& y) { return es::grad(es::sum(y.values()), {x, w}); };
+
+  // The second row has no values, and the third has one, whose share is always 1.
+  const es::MaskedTensor quotient = w / values;
+  const auto of_mean = gradients_of(es::mean(quotient, 1));
+  CHECK(agrees(of_mean[0], {{3, 3}, {-1. / 2, 0, -3. / 8, 0, 0, 0, 0, -1. / 8, 0}}));
+  CHECK(agrees(of_mean[1], Array::vector({1. / 2, 1. / 4, 1. / 4})));
+
+  const double share = oracle::sigmoid(1 - 6), slope = 1 - 2 * share;
+  const auto of_shares = gradients_of(es::log(es::softmax(values * w)));
+  CHECK(agrees(of_shares[0], {{3, 3}, {slope, 0, -3 * slope, 0, 0, 0, 0, 0, 0}}));
+  CHECK(agrees(of_shares[1], Array::vector({slope, 0, -2 * slope})));
+
+  const auto of_spread = gradients_of(es::var(values, 1) + es::max(values * w, 1));
+  CHECK(agrees(of_spread[0], {{3, 3}, {-0.5, 0, 3.5, 0, 0, 0, 0, 2, 0}}));
+  CHECK(agrees(of_spread[1], Array::vector({0, 4, 2})));
+}
+
 TEST_CASE("padding and rearranging keep track of what is absent", "[masked]") {
   const es::VarLenTensor rows(upload(Array({3, 1}, {1, 0, 3})), std::vector{1, 0, 2});
   const auto padded = es::to_masked(rows).reshape({3, 2});

@@ -104,6 +104,22 @@ TEST_CASE("each item is multiplied by its own matrix", "[nested]") {
   CHECK_REFUSED(es::matmul(ragged, samples.dense({7, 19, 6}).tensor), "matmul", "[7, 19, 6]");
 }
 
+TEST_CASE("gradients pass through a matrix for each item", "[nested]") {
+  Samples samples(713);
+  const oracle::Sizes lengths{70, 0, 1, 37};
+  auto x = samples.dense({108, 19}), matrices = samples.dense({4, 19, 6});
+  const auto seed = samples.dense({108, 6});
+  const es::VarLenTensor ragged(x.tensor.requires_grad_(), lengths);
+  const std::vector<es::Tensor> got =
+      es::grad(es::matmul(ragged, matrices.tensor.requires_grad_()).feats(),
+               {x.tensor, matrices.tensor}, seed.tensor);
+
+  CHECK(agrees(got[0], times_own_matrix(seed.plain, lengths, permute(matrices.plain, {0, 2, 1}))));
+  const Array terms = x.plain.reshaped({108, 19, 1}) * seed.plain.reshaped({108, 1, 6});
+  CHECK(agrees(got[1],
+               reduce_groups(terms, oracle::items_of(lengths), oracle::statistic(Reduction::sum))));
+}
+
 TEST_CASE("products over the ragged axis, and of integers", "[nested]") {
   const es::VarLenTensor x(upload({{3, 2}, {1, 2, 3, 4, 5, 6}}, es::int32), std::vector{2, 1});
   const LazyDense grams =
