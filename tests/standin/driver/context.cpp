@@ -1,4 +1,5 @@
 // Primary contexts, and each thread's stack of them.
+#include "driver/capture.hpp"
 #include "driver/queue.hpp"
 
 namespace standin {
@@ -23,6 +24,9 @@ CUcontext handle_of(Context* context) { return reinterpret_cast<CUcontext>(conte
 void reset(Context& context) {
   Driver& state = driver();
   finish(context);
+  abandon_captures(context);
+  state.graphs.remove_all(context);
+  state.executables.remove_all(context);
   state.streams.remove_all(context);
   state.events.remove_all(context);
   state.modules.remove_all(context);
@@ -100,6 +104,7 @@ CUresult cuCtxSetCurrent(CUcontext handle) {
 CUresult cuCtxSynchronize() {
   return enter(__func__, [&] {
     Context& context = current_context();
+    require_no_capture(context);
     driver().totals.host_waits += finish(context);
     require_healthy(context);
   });

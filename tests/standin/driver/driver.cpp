@@ -15,6 +15,7 @@ constexpr Architecture kArchitectures[] = {{70, 80, 96 * 1024},
                                            {120, 170, 99 * 1024}};
 
 constexpr uint64_t kMaxDevices = 64;
+constexpr Check kNotPermitted{"not permitted", CUDA_ERROR_NOT_PERMITTED};
 
 uint64_t setting(const char* name, uint64_t otherwise) {
   const char* text = std::getenv(name);
@@ -45,7 +46,11 @@ void initialize(Driver& state) {
   state.initialized = true;
 }
 
+thread_local bool in_callback = false;
+
 CUresult guard(const char* name, const std::function<void()>& body) {
+  // A callback's thread has the lock already.
+  if (in_callback) return report(name, {kNotPermitted, "a callback may not call CUDA"});
   const std::lock_guard lock(driver().mutex);
   try {
     body();
@@ -94,6 +99,12 @@ CUresult enter(const char* name, const std::function<void()>& body) {
     if (!driver().initialized) fail(check::not_initialized, "cuInit has not succeeded");
     body();
   });
+}
+
+void call_back(CUhostFn function, void* argument) {
+  in_callback = true;
+  function(argument);
+  in_callback = false;
 }
 
 void require(bool condition, const char* complaint) {

@@ -1,10 +1,13 @@
 // The driver's state, and the frame in which every entry point runs.
 #pragma once
 
+#include <chrono>
 #include <deque>
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <set>
+#include <thread>
 #include <unordered_map>
 
 #include "fault.hpp"
@@ -23,11 +26,18 @@ constexpr unsigned kMaxThreads = 1024;
 constexpr std::array<uint32_t, 3> kMaxBlock{1024, 1024, 64}, kMaxGrid{0x7fffffff, 65535, 65535};
 
 struct Stream;
+struct Capture;
 
 /// The first `count` pieces of work that were given to a stream.
 struct Mark {
   std::shared_ptr<Stream> stream;
   uint64_t count = 0;
+};
+
+/// A place in a capture: the nodes that come before it. Outside one, `capture` is null.
+struct Frontier {
+  std::shared_ptr<Capture> capture;
+  std::set<size_t> nodes;
 };
 
 /// A device's primary context, the only kind there is here.
@@ -36,6 +46,7 @@ struct Context {
   int references = 0;
   CUresult sticky = CUDA_SUCCESS;
   std::shared_ptr<Stream> null_stream;
+  std::unordered_map<std::thread::id, std::shared_ptr<Stream>> thread_streams;
   /// Those that may have work left, destroyed or not, the most recently used last.
   std::vector<std::shared_ptr<Stream>> busy;
 };
@@ -49,12 +60,38 @@ struct Stream {
   bool blocking;  ///< Ordered with the NULL stream.
   std::deque<Work> queue;
   uint64_t finished = 0;
+  Frontier captured;
 };
 
 struct Event {
   Context* context;
+  bool timed;
   Mark mark;
+  /// When the stream reached the last record, if the event is timed.
+  std::shared_ptr<std::chrono::steady_clock::time_point> reached;
+  Frontier captured;
   bool queried = false;
+};
+
+/// Work to be run again and again. An executable graph is a copy.
+struct Graph {
+  Context* context;
+  std::vector<std::function<void()>> nodes;
+  std::vector<std::shared_ptr<void>> user_objects;
+  Mark last_launch;
+};
+
+struct UserObject {
+  std::vector<std::shared_ptr<void>> references;  ///< The caller's.
+};
+
+struct Capture {
+  uint64_t id;
+  CUstreamCaptureMode mode;
+  std::thread::id thread;
+  CUgraph graph;
+  std::vector<std::shared_ptr<Stream>> streams;  ///< The one that began it comes first.
+  bool invalidated = false, ended = false;
 };
 
 struct LoadedFunction {
@@ -114,6 +151,10 @@ struct Driver {
   Registry<CUevent, Event> events{"event"};
   Registry<CUmodule, Module> modules{"module"};
   Registry<CUfunction, LoadedFunction> functions{"function"};
+  Registry<CUgraph, Graph> graphs{"graph"};
+  Registry<CUgraphExec, Graph> executables{"executable graph"};
+  Registry<CUuserObject, UserObject> user_objects{"user object"};
+  std::vector<std::shared_ptr<Capture>> captures;  ///< Those that have not ended.
 
   std::vector<std::unique_ptr<LaunchRecord>> log;
   StandinTotals totals{};
@@ -129,6 +170,9 @@ CUresult report(const char* where, const Fault& fault);
 
 /// Runs an entry point's body under the driver's lock, and makes a CUresult of how it ends.
 CUresult enter(const char* name, const std::function<void()>& body);
+
+/// Calls a user's function that may not use CUDA.
+void call_back(CUhostFn function, void* argument);
 
 void require(bool condition, const char* complaint);
 

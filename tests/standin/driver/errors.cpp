@@ -31,6 +31,17 @@ constexpr Result kResults[] = {
     RESULT(CUDA_ERROR_ILLEGAL_INSTRUCTION, "illegal instruction"),
     RESULT(CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned address"),
     RESULT(CUDA_ERROR_LAUNCH_FAILED, "the launch failed"),
+    RESULT(CUDA_ERROR_ILLEGAL_STATE, "the resource is in the wrong state"),
+    RESULT(CUDA_ERROR_NOT_PERMITTED, "not permitted"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "not permitted during a capture"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "an earlier error spoilt the capture"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_MERGE, "two captures would merge"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, "the capture began in another stream"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_UNJOINED, "the capture has unjoined work"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, "a dependency would leave the capture"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "the NULL stream would wait for a capture"),
+    RESULT(CUDA_ERROR_CAPTURED_EVENT, "the event was recorded in a capture"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "the capture began on another thread"),
     RESULT(CUDA_ERROR_NOT_SUPPORTED, "not supported")};
 
 CUresult look_up(CUresult code, const char* Result::*field, const char** text) {

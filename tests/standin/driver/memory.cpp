@@ -2,6 +2,7 @@
 // it runs, since the memory may have gone in between.
 #include <cstring>
 
+#include "driver/capture.hpp"
 #include "driver/queue.hpp"
 
 namespace standin {
@@ -79,6 +80,7 @@ void fill(uint64_t target, T value, uint64_t count, CUstream handle) {
 }
 
 uint64_t allocate(uint64_t bytes, Allocation::Kind kind) {
+  require_unsafe_allowed();
   const Allocation* allocation = driver().memory.allocate(bytes, kind, current_context().device);
   if (!allocation) throw Answer{CUDA_ERROR_OUT_OF_MEMORY};
   return allocation->base;
@@ -88,6 +90,7 @@ uint64_t allocate(uint64_t bytes, Allocation::Kind kind) {
 void release(uint64_t address, Allocation::Kind kind) {
   Driver& state = driver();
   current_context();
+  require_unsafe_allowed();
   Allocation* allocation = state.memory.find(address);
   require(allocation && allocation->base == address && allocation->kind == kind,
           "the pointer did not come from the matching allocator");
@@ -161,6 +164,7 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr target, const void* source, size_t bytes,
     }
     const auto stream = stream_of(handle);
     require_range(target, bytes);
+    require_uncaptured(*stream, "a copy from pageable memory");
     const auto* first = static_cast<const std::byte*>(source);
     submit(stream, [target, staged = std::vector(first, first + bytes)] {
       upload(target, staged.data(), staged.size());
@@ -176,6 +180,8 @@ CUresult cuMemcpyDtoHAsync(void* target, CUdeviceptr source, size_t bytes, CUstr
     }
     const auto stream = stream_of(handle);
     require_range(source, bytes);
+    require_uncaptured(*stream, "a copy to pageable memory");
+    require_unsafe_allowed();
     driver().totals.host_waits += finish(submit(stream, [=] { download(target, source, bytes); }));
     require_healthy(*stream->context);
   });

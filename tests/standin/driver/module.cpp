@@ -2,6 +2,7 @@
 #include <cinttypes>
 #include <cstring>
 
+#include "driver/capture.hpp"
 #include "driver/queue.hpp"
 #include "ptx/assembler.hpp"
 #include "ptx/decoder.hpp"
@@ -83,6 +84,7 @@ using namespace standin;
 CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
   return enter(__func__, [&] {
     Module loading{&current_context()};
+    require_unsafe_allowed();
     CUmodule& result = output(handle);
     require(image != nullptr, "the image is null");
     const auto* text = static_cast<const char*>(image);
@@ -112,6 +114,7 @@ CUresult cuModuleUnload(CUmodule handle) {
   return enter(__func__, [&] {
     Driver& state = driver();
     Context& context = current_context();
+    require_unsafe_allowed();
     const Module& loaded = *state.modules.at(handle);
     if (loaded.context != &context) fail(check::invalid_handle, "the module is another context's");
     state.totals.implicit_waits += finish(context);

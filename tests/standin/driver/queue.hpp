@@ -10,6 +10,7 @@ namespace standin {
 std::shared_ptr<Stream> stream_of(CUstream handle);
 
 /// Queues work, to follow the stream's earlier work and `after`. Returns the mark of its end.
+/// A capturing stream adds it to its graph instead.
 Mark submit(const std::shared_ptr<Stream>& stream, std::function<void()> work, Mark after = {});
 
 bool is_reached(const Mark& mark);
