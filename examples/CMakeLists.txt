@@ -65,6 +65,8 @@ example_test(kernel "y: 30 60 30 50 30 60 70 80.gradient: 0 20 0 10 30 0 10 10" 
 example_test(embedding.current "" ${CMAKE_COMMAND} -DPAGE=docs/embedding.md
              -DSOURCES=embedding/*.cpp,torch/*.cpp,torch/*.py
              -P ${CMAKE_CURRENT_SOURCE_DIR}/check_quotes.cmake)
+example_test(cuda.current "" ${CMAKE_COMMAND} -DPAGE=docs/cuda.md -DSOURCES=cuda.cpp
+             -P ${CMAKE_CURRENT_SOURCE_DIR}/check_quotes.cmake)
 example_test(demo "" espalier-demo ${small}/bunny)
 # In each octant its face crosses the voxels 5, 6 or 7 steps from the centre: 8 (21 + 28 + 36).
 example_test(demo.octahedron "voxels +680 .*agree" espalier-demo ${samples}/octahedron.obj ${small}/shape)
@@ -110,4 +112,10 @@ if(TARGET espalier_standin)
   example_test(demo.standin "not GPU times.*agree" ${CMAKE_COMMAND} -E env ESPALIER_DEVICE=cuda
                ESPALIER_BUILD=${CMAKE_BINARY_DIR} ${PROJECT_SOURCE_DIR}/scripts/standin
                $<TARGET_FILE:espalier-demo> ${small}/standin)
+  # It calls the driver itself, and the stand-in is one that every such build can link.
+  espalier_example(cuda cuda.cpp)
+  target_link_libraries(espalier-cuda PRIVATE espalier_standin)
+  example_test(cuda "replayed 50.captured 140" ${CMAKE_COMMAND} -E env
+               ESPALIER_BUILD=${CMAKE_BINARY_DIR} ${PROJECT_SOURCE_DIR}/scripts/standin
+               $<TARGET_FILE:espalier-cuda>)
 endif()

@@ -3,6 +3,7 @@
 
 #include "espalier/autograd.hpp"
 #include "espalier/core/config.hpp"
+#include "espalier/core/cuda.hpp"
 #include "espalier/core/device.hpp"
 #include "espalier/core/dims.hpp"
 #include "espalier/core/dtype.hpp"

@@ -10,6 +10,11 @@ const Kernel& Backend::kernel(const KernelSource& source) {
                        [&] { return load(assemble({source}), source.name); });
 }
 
+BufferPtr Backend::zeroed_counters(std::size_t count) {
+  const std::vector<int> zeros(count);
+  return upload(zeros.data(), count * sizeof(int));
+}
+
 std::string assemble(const std::vector<KernelSource>& sources) {
   std::vector<std::string> skeletons;
   std::string generated;

@@ -16,12 +16,23 @@ namespace espalier::detail {
 class Kernel {
  public:
   virtual ~Kernel() = default;
-  /// `arguments` points to the kernel's one argument, a struct that begins with `rows`.
-  virtual void launch(const void* arguments, i64 rows, const Blocking& blocking) const = 0;
+  /// `arguments` points to the kernel's one argument, a struct of `bytes` that begins with `rows`.
+  /// It must itself point into each buffer that the kernel uses: that is how a GPU's streams are
+  /// ordered, and how a graph finds what to keep.
+  virtual void launch(const void* arguments, std::size_t bytes, i64 rows,
+                      const Blocking& blocking) const = 0;
 };
 
-/// Work is done, or queued, in the order of the calls. A back end is never destroyed, so tensors
-/// may outlive `main`.
+/// The time at which a device reached some point in its work.
+class Moment {
+ public:
+  virtual ~Moment() = default;
+  /// Both are of one device. Waits for them.
+  virtual double seconds_since(const Moment& earlier) const = 0;
+};
+
+/// Work is done, or queued on the thread's current stream, in the order of the calls. A back end is
+/// never destroyed, so tensors may outlive `main`.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -32,10 +43,17 @@ class Backend {
   /// Aligned to 64 bytes at least.
   virtual BufferPtr allocate(std::size_t bytes) = 0;
   /// The host's memory is free to change when these return.
-  virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
+  virtual BufferPtr upload(const void* from, std::size_t bytes) = 0;
   virtual void download(void* to, const void* from, std::size_t bytes) = 0;
   virtual void fill(int* to, int value, std::size_t count) = 0;
   virtual void synchronize() = 0;
+
+  /// At least `count` int32 zeros, for one launch to count in. It must leave them at zero.
+  virtual BufferPtr zeroed_counters(std::size_t count);
+  /// Lets code outside the library use a buffer in the order of the current stream.
+  virtual void hand_over(const Buffer&) {}
+  /// After the work so far. Null during a capture.
+  virtual std::shared_ptr<const Moment> now() = 0;
 
   /// From memory, else from the disk cache, else by compiling it.
   const Kernel& kernel(const KernelSource& source);

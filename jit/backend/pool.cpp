@@ -57,6 +57,13 @@ void Pool::give(Block block) noexcept {
   trim(std::max(most_used_, kAlwaysKept));
 }
 
+bool Pool::clear() {
+  const std::lock_guard lock(mutex_);
+  const bool any = idle_ > 0;
+  trim(0);
+  return any;
+}
+
 void Pool::trim(std::size_t idle_limit) {
   while (idle_ > idle_limit) {
     const Block oldest = by_age_.front();

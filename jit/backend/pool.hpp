@@ -24,6 +24,8 @@ class Pool {
   /// At least `bytes`; null if there is no such memory even when the pool has given up its own.
   Block take(std::size_t bytes);
   void give(Block block) noexcept;
+  /// Releases all idle memory. False if there was none.
+  bool clear();
 
  private:
   void trim(std::size_t idle_limit);

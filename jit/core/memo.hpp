@@ -8,6 +8,31 @@
 
 namespace espalier::detail {
 
+/// Marks a scope in which this thread builds something that will be kept. A CUDA graph may not
+/// capture such work, since the result would be there only after a replay.
+class Building {
+ public:
+  Building() { ++depth; }
+  Building(const Building&) = delete;
+  ~Building() { --depth; }
+
+  static bool under_way() { return depth > 0; }
+
+  /// If `granted`, cancels one inner mark, for something that is kept only until the run ends.
+  class Exemption {
+   public:
+    explicit Exemption(bool granted) : marks_(granted ? 1 : 0) { depth -= marks_; }
+    Exemption(const Exemption&) = delete;
+    ~Exemption() { depth += marks_; }
+
+   private:
+    int marks_;
+  };
+
+ private:
+  static inline thread_local constinit int depth = 0;
+};
+
 /// A value that is built on first use. If building throws, the next use tries again.
 template <class T>
 class Once {
@@ -17,6 +42,7 @@ class Once {
     if (!ready()) {
       const std::lock_guard lock(mutex_);
       if (!ready()) {
+        const Building building;
         value_ = build();
         ready_.store(true, std::memory_order_release);
       }

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 
@@ -55,7 +56,8 @@ class HostKernel final : public Kernel {
 
   explicit HostKernel(void* function) : function_(reinterpret_cast<Function*>(function)) {}
 
-  void launch(const void* arguments, i64 rows, const Blocking& blocking) const override {
+  void launch(const void* arguments, std::size_t, i64 rows,
+              const Blocking& blocking) const override {
     counters.launches.fetch_add(1, std::memory_order_relaxed);
     parallel_for(blocking.blocks(rows), [&](i64 block) {
       if (blocking.scratch_bytes == 0) return function_(arguments, block, nullptr);
@@ -69,6 +71,17 @@ class HostKernel final : public Kernel {
   Function* function_;
 };
 
+class HostMoment final : public Moment {
+ public:
+  double seconds_since(const Moment& earlier) const override {
+    const auto passed = time_ - static_cast<const HostMoment&>(earlier).time_;
+    return std::chrono::duration<double>(passed).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point time_ = std::chrono::steady_clock::now();
+};
+
 class CpuBackend final : public Backend {
  public:
   std::string name() const override {
@@ -78,12 +91,17 @@ class CpuBackend final : public Backend {
   Target target() const override { return set_.target; }
 
   BufferPtr allocate(std::size_t bytes) override { return std::make_shared<HostBuffer>(bytes); }
-  void upload(void* to, const void* from, std::size_t bytes) override { download(to, from, bytes); }
+  BufferPtr upload(const void* from, std::size_t bytes) override {
+    BufferPtr buffer = allocate(bytes);
+    download(buffer->data, from, bytes);
+    return buffer;
+  }
   void download(void* to, const void* from, std::size_t bytes) override {
     if (bytes > 0) std::memcpy(to, from, bytes);
   }
   void fill(int* to, int value, std::size_t count) override { std::fill_n(to, count, value); }
   void synchronize() override {}
+  std::shared_ptr<const Moment> now() override { return std::make_shared<HostMoment>(); }
 
  private:
   std::unique_ptr<const Kernel> load(const std::string& text, const std::string& name) override {

@@ -1,20 +1,12 @@
-// All work goes to the default stream of the device's primary context. So it is ordered, and a
-// buffer can be handed out again as soon as it is freed, while kernels that use it are queued.
 #include "cuda/cuda_backend.hpp"
 
 #include <array>
-#include <atomic>
-#include <limits>
 
-#include "backend/pool.hpp"
-#include "core/counters.hpp"
-#include "cuda/driver.hpp"
-#include "cuda/nvrtc.hpp"
+#include "cuda/device_kernel.hpp"
 
-namespace espalier::detail {
+namespace espalier {
+namespace detail {
 namespace {
-
-constexpr Driver::Handle kStream = nullptr;
 
 /// The first with `ldmatrix`.
 constexpr int kOldestArchitecture = 75;
@@ -38,18 +30,18 @@ int architecture_of(const Driver& api, int index) {
 }
 
 struct Cuda {
-  Driver driver;
+  const Driver& api = driver();
   int gpus = [this] {
     int count = 0;
-    driver.check(driver.init(0), "starting the driver");
-    driver.check(driver.device_count(&count), "counting the GPUs");
+    api.check(api.init(0), "starting the driver");
+    api.check(api.device_count(&count), "counting the GPUs");
     if (count == 0) fail("cuda", "the driver finds no GPU");
-    architecture_of(driver, 0);  // The default device must work.
+    architecture_of(api, 0);  // The default device must work.
     return count;
   }();
   Nvrtc nvrtc{[this] {
     int version = 0;
-    driver.check(driver.version(&version), "asking the driver's version");
+    api.check(api.version(&version), "asking the driver's version");
     return version / 1000;
   }()};
 };
@@ -59,20 +51,14 @@ const Cuda& cuda() {
   return *instance;
 }
 
-const Driver& driver() { return cuda().driver; }
-
-/// Makes a context current for a scope, and leaves the thread as it found it.
-class Current {
- public:
-  explicit Current(Driver::Handle context) {
-    driver().check(driver().push_context(context), "entering the context");
-  }
-  Current(const Current&) = delete;
-  ~Current() {
-    Driver::Handle left = nullptr;
-    driver().pop_context(&left);
-  }
-};
+/// The one that the runtime API and PyTorch use.
+Driver::Handle primary_context(int index) {
+  int gpu = 0;
+  Driver::Handle context = nullptr;
+  driver().check(driver().device(&gpu, index), "opening the GPU");
+  driver().check(driver().retain_context(&context, gpu), "making the primary context");
+  return context;
+}
 
 bool is_pageable(const void* host) {
   int attribute = Driver::kMemoryType;
@@ -82,143 +68,141 @@ bool is_pageable(const void* host) {
   return driver().pointer_attributes(1, &attribute, &answer, address(host)) != 0 || type == 0;
 }
 
-class DeviceKernel final : public Kernel {
+class DeviceMoment final : public Moment {
  public:
-  DeviceKernel(Driver::Handle context, const DeviceCode& code, const std::string& name)
-      : context_(context), launching_("launching " + name) {
-    const Current current(context);
-    Driver::Handle module = nullptr;
-    Driver::Result result = Driver::kNoBinaryForGpu;
-    if (!code.cubin.empty()) result = driver().load_module(&module, code.cubin.data());
-    if (result == Driver::kNoBinaryForGpu) result = driver().load_module(&module, code.ptx.data());
-    driver().check(result, "loading " + name);
-    driver().check(driver().function(&function_, module, name.c_str()), "finding " + name);
+  explicit DeviceMoment(const Gpu& gpu) : context_(gpu.context) {
+    const CurrentContext current(context_);
+    Driver::Handle event = nullptr;
+    driver().check(driver().create_event(&event, 0), "making an event");
+    event_.reset(event);
+    driver().check(driver().record_event(event, gpu.stream()), "recording an event");
   }
 
-  void launch(const void* arguments, i64 rows, const Blocking& blocking) const override {
-    const i64 blocks = blocking.blocks(rows);
-    if (blocks > std::numeric_limits<int>::max()) {
-      fail("cuda", launching_, " needs ", blocks, " blocks, and the limit is 2^31 - 1");
+  double seconds_since(const Moment& earlier) const override {
+    void *const start = static_cast<const DeviceMoment&>(earlier).event_.get(), *end = event_.get();
+    const CurrentContext current(context_);
+    const OutsideCapture outside;
+    for (void* event : {start, end}) {
+      driver().check(driver().synchronize_event(event), "waiting for the GPU");
     }
-    void* parameter = const_cast<void*>(arguments);
-    const Current current(context_);
-    if (blocking.scratch_bytes > shared_limit_) {
-      driver().check(driver().set_attribute(function_, Driver::kDynamicSharedLimit,
-                                            int(blocking.scratch_bytes)),
-                     launching_);
-      shared_limit_ = blocking.scratch_bytes;
-    }
-    driver().check(driver().launch(function_, unsigned(blocks), 1, 1, blocking.threads, 1, 1,
-                                   unsigned(blocking.scratch_bytes), kStream, &parameter, nullptr),
-                   launching_);
-    counters.launches.fetch_add(1, std::memory_order_relaxed);
+    float milliseconds = 0;
+    driver().check(graph_driver().elapsed_time(&milliseconds, start, end), "timing the GPU");
+    return milliseconds * 1e-3;
   }
 
  private:
-  Driver::Handle context_, function_ = nullptr;
-  std::string launching_;
-  mutable std::atomic<std::size_t> shared_limit_{Driver::kDefaultSharedBytes};
-};
-
-class DeviceBuffer : public Buffer {
- public:
-  DeviceBuffer(Pool& pool, Device owner, std::size_t size) : pool_(pool) {
-    device = owner;
-    bytes = size;
-    if (size == 0) return;
-    block_ = pool.take(size);
-    data = block_.data;
-    if (data == nullptr)
-      fail("allocate", "out of memory on ", owner, ", asking for ", size, " bytes");
-  }
-  DeviceBuffer(const DeviceBuffer&) = delete;
-  ~DeviceBuffer() {
-    if (data != nullptr) pool_.give(block_);
-  }
-
- private:
-  Pool& pool_;
-  Pool::Block block_;
+  Driver::Handle context_;
+  std::unique_ptr<void, Driver::Result (*)(void*)> event_{nullptr, driver().destroy_event};
 };
 
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(int index) : device_(Device::cuda(index)) {
+  explicit CudaBackend(int index)
+      : target_{.cuda = true, .architecture = architecture_of(driver(), index)},
+        gpu_(Device::cuda(index), primary_context(index)) {
     const Driver& api = driver();
-    target_.architecture = architecture_of(api, index);
     target_.multiprocessors = attribute_of(api, index, Driver::kMultiprocessors);
     target_.shared_bytes = attribute_of(api, index, Driver::kMostSharedBytes);
     int gpu = 0;
     std::array<char, 256> model{};
     api.check(api.device(&gpu, index), "opening the GPU");
     api.check(api.device_name(model.data(), model.size() - 1, gpu), "naming the GPU");
-    api.check(api.retain_context(&context_, gpu), "making the primary context");
     name_ = model.data();
   }
 
+  Gpu& gpu() { return gpu_; }
   std::string name() const override { return name_; }
   Target target() const override { return target_; }
 
   BufferPtr allocate(std::size_t bytes) override {
-    return std::make_shared<DeviceBuffer>(pool_, device_, bytes);
+    Captures::collect();
+    if (const auto capture = gpu_.captures.of(gpu_.stream())) return capture->allocate(bytes);
+    return gpu_.memory.allocate(gpu_.memory.source_for(gpu_.stream()), bytes);
   }
 
-  void upload(void* to, const void* from, std::size_t bytes) override {
-    if (bytes == 0) return;
-    const Current current(context_);
-    driver().check(driver().upload(address(to), from, bytes, kStream), "copying to the GPU");
+  // Copies may block, so they are made outside `submit`, which would hold up other threads.
+  BufferPtr upload(const void* from, std::size_t bytes) override {
+    if (bytes == 0) return allocate(0);
+    const CurrentContext current(gpu_.context);
+    if (gpu_.captures.of(gpu_.stream())) return upload_now(from, bytes);
+    BufferPtr buffer = allocate(bytes);
+    gpu_.touch(buffer->data);
+    const OutsideCapture outside;
+    driver().check(driver().upload(address(buffer->data), from, bytes, gpu_.stream()),
+                   "copying to the GPU");
+    gpu_.touch(buffer->data);
     // The driver has read pageable memory by now, but reads pinned memory when the copy runs.
     if (!is_pageable(from)) synchronize();
+    return buffer;
   }
 
   void download(void* to, const void* from, std::size_t bytes) override {
     if (bytes == 0) return;
-    const Current current(context_);
-    driver().check(driver().download(to, address(from), bytes, kStream), "copying from the GPU");
-    driver().check(driver().synchronize(kStream), "waiting for the GPU");
+    gpu_.refuse_capture(
+        "reading from the GPU, as to_vector, item and the making of a coordinate set do,");
+    gpu_.touch(from);
+    const CurrentContext current(gpu_.context);
+    const OutsideCapture outside;
+    driver().check(driver().download(to, address(from), bytes, gpu_.stream()),
+                   "copying from the GPU");
+    synchronize();
   }
 
   void fill(int* to, int value, std::size_t count) override {
     if (count == 0) return;
-    const Current current(context_);
-    driver().check(driver().fill(address(to), unsigned(value), count, kStream), "filling memory");
+    gpu_.submit("filling memory", {&to, sizeof to}, [&](Driver::Handle stream) {
+      return driver().fill(address(to), unsigned(value), count, stream);
+    });
   }
 
   void synchronize() override {
-    const Current current(context_);
-    driver().check(driver().synchronize(kStream), "waiting for the GPU");
+    gpu_.refuse_capture("waiting for the GPU");
+    const CurrentContext current(gpu_.context);
+    const OutsideCapture outside;
+    driver().check(driver().synchronize(gpu_.stream()), "waiting for the GPU");
+  }
+
+  // A stream runs one launch at a time, so one set serves all of its launches.
+  BufferPtr zeroed_counters(std::size_t count) override {
+    const auto capture = gpu_.captures.of(gpu_.stream());
+    std::unique_lock lock(mutex_);
+    BufferPtr& kept = capture ? capture->zeros : zeros_[gpu_.stream()];
+    if (kept && kept->bytes >= count * sizeof(int)) return kept;
+    lock.unlock();
+    BufferPtr zeros = Backend::zeroed_counters(count), former = zeros;
+    lock.lock();
+    std::swap(kept, former);
+    lock.unlock();
+    return zeros;
+  }
+
+  void hand_over(const Buffer& buffer) override { gpu_.touch(buffer.data); }
+
+  std::shared_ptr<const Moment> now() override {
+    return gpu_.captures.of(gpu_.stream()) ? nullptr : std::make_shared<DeviceMoment>(gpu_);
   }
 
  private:
   std::unique_ptr<const Kernel> load(const std::string& text, const std::string& name) override {
-    return std::make_unique<DeviceKernel>(
-        context_, cuda().nvrtc.compile(text, name, target_.architecture), name);
+    return load_on_gpu(gpu_, cuda().nvrtc.compile(text, name, target_.architecture), name);
   }
 
-  void* obtain(std::size_t bytes) const {
-    const Current current(context_);
-    Driver::Address data = 0;
-    const Driver::Result result = driver().allocate(&data, bytes);
-    if (result == Driver::kOutOfMemory) return nullptr;
-    driver().check(result, "allocating");
-    return reinterpret_cast<void*>(data);
+  /// A captured copy would read the host's memory at each replay, when it is long gone.
+  BufferPtr upload_now(const void* from, std::size_t bytes) {
+    BufferPtr buffer = gpu_.memory.allocate(gpu_.memory.new_arena(), bytes);
+    const OutsideCapture outside;
+    const PrivateStream stream;
+    driver().check(driver().upload(address(buffer->data), from, bytes, stream.handle()),
+                   "copying to the GPU");
+    driver().check(driver().synchronize(stream.handle()), "waiting for the GPU");
+    return buffer;
   }
 
-  // Destructors call this, perhaps after the driver has shut down, so it reports nothing.
-  void release(void* data) const noexcept {
-    if (driver().push_context(context_) != 0) return;
-    driver().synchronize(kStream);  // Freeing is not promised to wait for queued kernels.
-    driver().free(address(data));
-    Driver::Handle left = nullptr;
-    driver().pop_context(&left);
-  }
-
-  Device device_;
-  Driver::Handle context_ = nullptr;
-  Target target_{.cuda = true};
+  Target target_;
   std::string name_;
-  Pool pool_{[this](std::size_t bytes) { return obtain(bytes); },
-             [this](void* data) { release(data); }};
+  Gpu gpu_;
+  std::mutex mutex_;
+  std::map<Driver::Handle, BufferPtr> zeros_;
 };
 
 }  // namespace
@@ -233,4 +217,25 @@ Backend& cuda_backend(int index) {
   return *backends[index].get([&] { return new CudaBackend(index); });
 }
 
-}  // namespace espalier::detail
+Gpu& gpu_of(std::string_view op, Device device) {
+  if (device.is_cpu()) fail(op, "the device must be a GPU, but is cpu");
+  return static_cast<CudaBackend&>(cuda_backend(device.index())).gpu();
+}
+
+}  // namespace detail
+
+void set_cuda_allocator(Device device, CudaAllocator allocator) {
+  constexpr std::string_view kOp = "set_cuda_allocator";
+  if (!allocator.allocate != !allocator.deallocate) {
+    detail::fail(kOp, "an allocator needs both allocate and deallocate, but has only one");
+  }
+  detail::gpu_of(kOp, device).memory.set_allocator(std::move(allocator));
+}
+
+void cuda_empty_cache(Device device) {
+  if (device.is_cpu()) return;
+  detail::Captures::collect();
+  detail::gpu_of("cuda_empty_cache", device).memory.empty_cache();
+}
+
+}  // namespace espalier

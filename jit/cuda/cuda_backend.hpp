@@ -11,4 +11,8 @@ int count_gpus();
 
 Backend& cuda_backend(int index);
 
+struct Gpu;
+/// Refuses the CPU, in the name of `op`.
+Gpu& gpu_of(std::string_view op, Device device);
+
 }  // namespace espalier::detail

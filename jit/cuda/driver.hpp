@@ -13,7 +13,12 @@ struct Driver {
   using Handle = void*;
   using Address = unsigned long long;
 
-  static constexpr Result kOutOfMemory = 2, kNoBinaryForGpu = 209;
+  static constexpr Result kOutOfMemory = 2, kNoBinaryForGpu = 209, kUnsupportedPtx = 222;
+  static constexpr Result kInvalidHandle = 400, kCaptureImplicit = 906;
+  static constexpr Address kLegacyStream = 1;
+  /// Flags for a stream and for an event.
+  static constexpr unsigned kNonBlocking = 1, kUntimed = 2;
+  static constexpr int kRelaxedMode = 2;
   static constexpr int kCapabilityMajor = 75, kCapabilityMinor = 76;
   static constexpr int kMultiprocessors = 16, kMostSharedBytes = 97;
   /// A pointer's attribute, which is 0 for memory that the driver does not know.
@@ -46,14 +51,57 @@ struct Driver {
   Result (*download)(void*, Address, std::size_t, Handle) = library["cuMemcpyDtoHAsync_v2"];
   Result (*fill)(Address, unsigned, std::size_t, Handle) = library["cuMemsetD32Async"];
   Result (*synchronize)(Handle) = library["cuStreamSynchronize"];
+  Result (*create_stream)(Handle*, unsigned) = library["cuStreamCreate"];
+  Result (*destroy_stream)(Handle) = library["cuStreamDestroy_v2"];
+  Result (*wait_event)(Handle, Handle, unsigned) = library["cuStreamWaitEvent"];
+  Result (*create_event)(Handle*, unsigned) = library["cuEventCreate"];
+  Result (*destroy_event)(Handle) = library["cuEventDestroy_v2"];
+  Result (*record_event)(Handle, Handle) = library["cuEventRecord"];
+  Result (*synchronize_event)(Handle) = library["cuEventSynchronize"];
+  /// Null in a driver that cannot capture.
+  Result (*exchange_capture_mode)(int*) = library.find("cuThreadExchangeStreamCaptureMode");
+  Result (*capture_status)(Handle, int*) = library.find("cuStreamIsCapturing");
 
-  void check(Result result, std::string_view doing) const {
-    if (result == 0) return;
-    const char* name = nullptr;
-    error_name(result, &name);
-    fail("cuda", doing, " failed with ", name != nullptr ? name : "an unknown error", " (", result,
-         ")");
+  /// Whether a capture has the stream, or puts the default stream out of use.
+  bool is_capturing(Handle stream) const {
+    int status = 0;
+    return capture_status != nullptr &&
+           (capture_status(stream, &status) == kCaptureImplicit || status != 0);
   }
+
+  void check(Result result, std::string_view doing) const;
 };
+
+/// Throws if there is none.
+const Driver& driver();
+
+/// What only a program with streams of its own, graphs or a profile needs.
+struct GraphDriver {
+  using Result = Driver::Result;
+  using Handle = Driver::Handle;
+
+  /// A capture's status and mode, and a user object's flag.
+  static constexpr int kActive = 1, kThreadLocalMode = 1;
+  static constexpr unsigned kNoSync = 1;
+
+  const Library& library = driver().library;
+
+  Result (*begin_capture)(Handle, int) = library["cuStreamBeginCapture_v2"];
+  Result (*end_capture)(Handle, Handle*) = library["cuStreamEndCapture"];
+  Result (*capture_info)(Handle, int*, unsigned long long*, Handle*, const Handle**,
+                         std::size_t*) = library["cuStreamGetCaptureInfo_v2"];
+  Result (*instantiate)(Handle*, Handle,
+                        unsigned long long) = library["cuGraphInstantiateWithFlags"];
+  Result (*launch)(Handle, Handle) = library["cuGraphLaunch"];
+  Result (*destroy_graph)(Handle) = library["cuGraphDestroy"];
+  Result (*destroy_executable)(Handle) = library["cuGraphExecDestroy"];
+  Result (*create_object)(Handle*, void*, void (*)(void*), unsigned,
+                          unsigned) = library["cuUserObjectCreate"];
+  Result (*retain_object)(Handle, Handle, unsigned, unsigned) = library["cuGraphRetainUserObject"];
+  Result (*release_object)(Handle, unsigned) = library["cuUserObjectRelease"];
+  Result (*elapsed_time)(float*, Handle, Handle) = library["cuEventElapsedTime"];
+};
+
+const GraphDriver& graph_driver();
 
 }  // namespace espalier::detail

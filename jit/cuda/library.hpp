@@ -10,6 +10,22 @@
 
 namespace espalier::detail {
 
+/// Each of `names` on the loader's path, and then in each place where the toolkit may be.
+inline std::vector<std::string> toolkit_files(const std::vector<std::string>& names) {
+  std::vector<std::string> folders{""};
+  for (const char* root : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
+    if (const std::string prefix = environment(root); !prefix.empty()) {
+      folders.insert(folders.end(), {prefix + "/lib64/", prefix + "/lib/"});
+    }
+  }
+  folders.emplace_back("/usr/local/cuda/lib64/");
+  std::vector<std::string> files;
+  for (const std::string& folder : folders) {
+    for (const std::string& name : names) files.push_back(folder + name);
+  }
+  return files;
+}
+
 /// The first of several files that loads. It is never unloaded.
 class Library {
  public:
@@ -32,10 +48,13 @@ class Library {
     fail("cuda", if_missing);
   }
 
+  /// Null if there is no such function.
+  Symbol find(const char* name) const { return {::dlsym(handle_, name)}; }
+
   Symbol operator[](const char* name) const {
-    void* address = ::dlsym(handle_, name);
-    if (address == nullptr) fail("cuda", file_, " is too old: it has no ", name);
-    return {address};
+    const Symbol symbol = find(name);
+    if (symbol.address == nullptr) fail("cuda", file_, " is too old: it has no ", name);
+    return symbol;
   }
 
   const std::string& file() const { return file_; }

@@ -12,17 +12,7 @@ Library find_nvrtc(int driver_major) {
   if (const std::string chosen = environment("ESPALIER_NVRTC"); !chosen.empty()) {
     return {{chosen}, str("ESPALIER_NVRTC names ", chosen, ", which cannot be loaded")};
   }
-  std::vector<std::string> folders{""};
-  for (const char* root : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
-    if (const std::string prefix = environment(root); !prefix.empty()) {
-      folders.insert(folders.end(), {prefix + "/lib64/", prefix + "/lib/"});
-    }
-  }
-  folders.emplace_back("/usr/local/cuda/lib64/");
-  std::vector<std::string> files;
-  for (const std::string& folder : folders) {
-    files.insert(files.end(), {folder + "libnvrtc.so.13", folder + "libnvrtc.so.12"});
-  }
+  std::vector<std::string> files = toolkit_files({"libnvrtc.so.13", "libnvrtc.so.12"});
   // One that is too new for the driver comes last, and is found only to be named in the refusal.
   if (driver_major < 13) {
     std::stable_partition(files.begin(), files.end(),

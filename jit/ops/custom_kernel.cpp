@@ -27,7 +27,7 @@ class UserArguments {
   void add(float number) { add('s', float32, std::bit_cast<std::uint32_t>(number)); }
   void add(i64 number) { add('s', int64, number); }
 
-  const u64* words() const { return words_.data(); }
+  const std::vector<u64>& words() const { return words_; }
   std::size_t bytes() const { return bytes_; }
   /// Two letters for each argument: its use and its dtype.
   const std::string& signature() const { return signature_; }
@@ -163,8 +163,8 @@ std::vector<Tensor> CustomKernel::operator()(const KernelGrid& grid,
   const detail::Kernel& kernel = kernel_->kernel_for(device, arguments);
   if (grid.blocks == 0) return results;
   const detail::Timed timed(device, kernel_->name, arguments.bytes());
-  kernel.launch(arguments.words(), grid.blocks,
-                {.threads = grid.threads, .scratch_bytes = grid.shared_bytes});
+  kernel.launch(arguments.words().data(), arguments.words().size() * sizeof(detail::u64),
+                grid.blocks, {.threads = grid.threads, .scratch_bytes = grid.shared_bytes});
   return results;
 }
 

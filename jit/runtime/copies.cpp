@@ -28,7 +28,10 @@ BufferPtr copy_of(const Buffer& buffer, DType dtype) {
 BufferPtr frozen(const BufferPtr& buffer, DType dtype) {
   Exposure before = Exposure::none;
   if (buffer->exposure.compare_exchange_strong(before, Exposure::frozen)) return buffer;
-  return before == Exposure::frozen ? buffer : frozen(copy_of(*buffer, dtype), dtype);
+  if (before == Exposure::frozen) return buffer;
+  BufferPtr copy = copy_of(*buffer, dtype);
+  if (!copy->may_change()) copy->exposure = Exposure::frozen;  // A graph's replays rewrite it.
+  return copy;
 }
 
 }  // namespace espalier::detail

@@ -12,9 +12,7 @@ Backend& backend(Device device) {
 }
 
 BufferPtr upload(Device device, const void* host, std::size_t bytes) {
-  BufferPtr buffer = backend(device).allocate(bytes);
-  backend(device).upload(buffer->data, host, bytes);
-  return buffer;
+  return backend(device).upload(host, bytes);
 }
 
 BufferPtr filled(Device device, i64 count, int value) {

@@ -18,6 +18,7 @@ struct PassingView : Buffer {
     data = source->data;
     bytes = source->bytes;
     device = source->device;
+    exposure = Exposure::read_only;
   }
 
   BufferPtr source;
@@ -89,7 +90,8 @@ class Execution {
         blocking.ragged < 0 ? 0 : program_.node(blocking.ragged).as<Attend>()->own().count;
     if (rows == 0) return;
     const Timed timed(device_, routine.name, Timed::wanted() ? bytes_touched(routine) : 0);
-    routine.kernel->launch(arguments_.data(), rows + spare * blocking.rows, blocking);
+    routine.kernel->launch(arguments_.data(), arguments_.size() * sizeof(u64),
+                           rows + spare * blocking.rows, blocking);
   }
 
   std::size_t bytes_touched(const Routine& routine) {
@@ -130,8 +132,10 @@ class Execution {
 
   const Buffer& weight_of(int step, const Packing& packing) {
     const int weight = program_.steps[step].operands[1];
-    return packed_weight(*buffer(weight), program_.node(weight).dtype,
-                         *program_.node(step).as<Contract>(), packing);
+    const Buffer& values = *buffer(weight);
+    const Building::Exemption packed_each_time(values.may_change());
+    return packed_weight(values, program_.node(weight).dtype, *program_.node(step).as<Contract>(),
+                         packing);
   }
 
   const Program& program_;

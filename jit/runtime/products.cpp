@@ -56,11 +56,8 @@ Shares share_tiles(Device device, const SplitLimit& limit, i64 tiles) {
   const i64 places = i64{2} * backend(device).target().multiprocessors;
   const i64 count = std::min<i64>(places / tiles, limit.shares);
   if (count <= 1) return {};
-
-  // A device runs one launch at a time, and each leaves the counts at zero, so one set serves all.
-  static const auto* const arrivals = new Memo<int, BufferPtr>;
   return {count, allocate<float>(device, tiles * count * limit.sums),
-          arrivals->get(device.index(), [&] { return filled(device, places / 2, 0); })};
+          backend(device).zeroed_counters(places / 2)};
 }
 
 }  // namespace espalier::detail

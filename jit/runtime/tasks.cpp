@@ -5,7 +5,7 @@
 namespace espalier::detail {
 
 void launch_task(Device device, const char* name, const char* file, const void* counted,
-                 i64 count) {
+                 std::size_t bytes, i64 count) {
   static const auto* const loaded = new Memo<std::pair<int, std::string_view>, const Kernel*>;
   const Kernel* kernel = loaded->get({device.index(), name}, [&] {
     const std::string function = str("es_", name);
@@ -13,7 +13,7 @@ void launch_task(Device device, const char* name, const char* file, const void* 
         {function, file, str("ES_TASK_KERNEL(", function, ", ", name, ")\n")});
   });
   const Timed timed(device, name);
-  kernel->launch(counted, count, {.rows = 256, .threads = 256});
+  kernel->launch(counted, bytes, count, {.rows = 256, .threads = 256});
 }
 
 }  // namespace espalier::detail

@@ -11,7 +11,8 @@
 
 namespace espalier::detail {
 
-void launch_task(Device device, const char* name, const char* file, const void* counted, i64 count);
+void launch_task(Device device, const char* name, const char* file, const void* counted,
+                 std::size_t bytes, i64 count);
 
 /// Calls `task(index)` for each index below `count`. Each call does `weight` elements' work.
 template <class Task>
@@ -19,7 +20,7 @@ void run_task(Device device, i64 count, const Task& task, i64 weight = 1) {
   if (count == 0) return;
   if (device.is_cuda()) {
     const kernels::Counted<Task> counted{count, task};
-    return launch_task(device, Task::kName, Task::kFile, &counted, count);
+    return launch_task(device, Task::kName, Task::kFile, &counted, sizeof counted, count);
   }
   ++counters.launches;
   const Timed timed(device, Task::kName);

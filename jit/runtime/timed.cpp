@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <map>
 #include <mutex>
 #include <thread>
 
@@ -13,10 +14,18 @@ namespace detail {
 
 using ProfileClock = std::chrono::steady_clock;
 
+/// One instant on a device's clock and on the host's.
+struct ClockAnchor {
+  std::shared_ptr<const Moment> moment;
+  ProfileClock::time_point time;
+};
+
 struct Timed::Span {
   KernelEvent event;
   std::thread::id thread;
-  ProfileClock::time_point start, end;
+  ProfileClock::time_point issued;
+  ClockAnchor anchor;
+  std::shared_ptr<const Moment> start, end;
 };
 
 struct Recording {
@@ -30,6 +39,8 @@ namespace {
 struct Recorder {
   std::mutex mutex;
   std::vector<Recording*> running;
+  /// By device. Clocks drift, so these go when no profile is running.
+  std::map<int, ClockAnchor> anchors;
 };
 
 Recorder& recorder() {
@@ -41,24 +52,37 @@ double seconds_between(ProfileClock::time_point from, ProfileClock::time_point t
   return std::chrono::duration<double>(to - from).count();
 }
 
+/// The first call waits for the device. The moment is null during a capture.
+ClockAnchor anchor_of(Device device) {
+  const std::lock_guard lock(recorder().mutex);
+  ClockAnchor& anchor = recorder().anchors[device.index()];
+  if (!anchor.moment && (anchor.moment = backend(device).now())) {
+    anchor.moment->seconds_since(*anchor.moment);
+    anchor.time = ProfileClock::now();
+  }
+  return anchor;
+}
+
 }  // namespace
 
 Timed::Span* Timed::open(Device device, std::string_view name, std::size_t bytes) {
-  backend(device).synchronize();
-  return new Span{{.name = std::string(name), .device = device, .bytes = bytes},
-                  std::this_thread::get_id(),
-                  ProfileClock::now(),
-                  {}};
+  auto span =
+      std::make_unique<Span>(Span{{.name = std::string(name), .device = device, .bytes = bytes},
+                                  std::this_thread::get_id(),
+                                  ProfileClock::now(),
+                                  anchor_of(device),
+                                  backend(device).now(),
+                                  {}});
+  return span->start ? span.release() : nullptr;  // A captured launch does not run.
 }
 
 void Timed::close(Span* span) noexcept {
   try {
     const std::shared_ptr<Span> closed(span);
-    backend(span->event.device).synchronize();
-    span->end = ProfileClock::now();
+    span->end = backend(span->event.device).now();
     const std::lock_guard lock(recorder().mutex);
     for (Recording* recording : recorder().running) {
-      if (recording->start <= span->start) recording->spans.push_back(closed);
+      if (recording->start <= span->issued) recording->spans.push_back(closed);
     }
   } catch (const std::exception&) {
     // The device has failed, and its next use will say so.
@@ -78,6 +102,7 @@ Profile::~Profile() { stop(); }
 void Profile::stop() {
   const std::lock_guard lock(detail::recorder().mutex);
   detail::Timed::profiles -= int(std::erase(detail::recorder().running, recording_.get()));
+  if (detail::recorder().running.empty()) detail::recorder().anchors.clear();
 }
 
 std::vector<KernelEvent> Profile::events() const {
@@ -88,8 +113,9 @@ std::vector<KernelEvent> Profile::events() const {
     KernelEvent& event = events.emplace_back(span->event);
     event.thread = int(std::ranges::find(threads, span->thread) - threads.begin());
     if (event.thread == std::ssize(threads)) threads.push_back(span->thread);
-    event.start = detail::seconds_between(recording_->start, span->start);
-    event.duration = detail::seconds_between(span->start, span->end);
+    event.start = detail::seconds_between(recording_->start, span->anchor.time) +
+                  span->start->seconds_since(*span->anchor.moment);
+    event.duration = span->end->seconds_since(*span->start);
   }
   std::ranges::stable_sort(events, {}, &KernelEvent::start);
   return events;

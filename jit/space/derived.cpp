@@ -32,6 +32,7 @@ Derived DerivedCache::get(Key key, const std::function<Derived()>& build) const 
   std::unique_lock lock(mutex_);
   if (const Derived* known = find(key)) return *known;
   lock.unlock();
+  const Building building;
   Derived built = build();
   lock.lock();
   if (const Derived* known = find(key)) return *known;  // Another thread was quicker.

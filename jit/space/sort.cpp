@@ -18,7 +18,7 @@ BufferPtr merge_sort(BufferPtr entries, i64 count) {
   const Device device = entries->device;
   const i64 threads = ceil_div(count, SortSpans::kSpan) * SortSpans::kThreads;
   const kernels::Counted<SortSpans> spans{threads, {entries->as<Entry>(), count}};
-  launch_task(device, SortSpans::kName, SortSpans::kFile, &spans, threads);
+  launch_task(device, SortSpans::kName, SortSpans::kFile, &spans, sizeof spans, threads);
   BufferPtr spare;
   for (i64 span = SortSpans::kSpan; span < count; span *= 2) {
     if (!spare) spare = allocate<Entry>(device, count);

@@ -123,6 +123,7 @@ std::shared_ptr<void> to_blob(const Tensor& tensor, ExportOptions options) {
       before != Exposure::writable) {
     buffer = copy_of(*buffer, tensor.dtype());
   }
+  detail::backend(buffer->device).hand_over(*buffer);
   return {buffer, buffer->data};
 }
 

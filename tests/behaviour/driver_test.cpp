@@ -1,7 +1,9 @@
 // What the CUDA back end asks of its driver. These tests need the stand-in, which can tell.
 #include <cstdint>
+#include <fstream>
 
 #include "cuda/driver.hpp"
+#include "cuda/nvtx.hpp"
 #include "standin/standin.h"
 #include "support/child.hpp"
 #include "support/testing.hpp"
@@ -169,6 +171,25 @@ TEST_CASE_METHOD(OnStandin, "child: two devices", "[.][child]") {
 
   const Array once = oracle::subm_conv(cloud.voxels, x.plain, weight.plain);
   CHECK(agrees(second.cuda(0), oracle::subm_conv(cloud.voxels, once, weight.plain)));
+  {
+    // A guard speaks for one device, and its stream must be that device's.
+    const es::detail::Driver& api = es::detail::driver();
+    void *context = nullptr, *stream = nullptr;
+    REQUIRE(api.retain_context(&context, 1) == 0);
+    REQUIRE(api.push_context(context) == 0);
+    REQUIRE(api.create_stream(&stream, api.kNonBlocking) == 0);
+    const es::CudaStreamGuard guard(es::Device::cuda(1), stream);
+    CHECK(es::current_cuda_stream(es::Device::cuda(0)) == nullptr);
+    const es::SparseTensor again = es::subm_conv(x.tensor, weight.tensor);
+    CHECK(same_bits(es::eval(es::subm_conv(again.cuda(1), weight.tensor.cuda(1))).feats(),
+                    second.feats()));
+    const es::CudaStreamGuard wrong(es::Device::cuda(0), stream);
+    CHECK_REFUSED(es::eval(es::subm_conv(x.tensor, weight.tensor)), "stream", "this device");
+    void* left = nullptr;
+    REQUIRE(api.pop_context(&left) == 0);
+    CHECK(left == context);
+    CHECK(api.pop_context(&left) != 0);
+  }
   CHECK_REFUSED(first + second, "add", "cuda:1");
   CHECK_REFUSED(es::subm_conv(second, weight.tensor), "subm_conv", "cuda:1");
 }
@@ -179,16 +200,57 @@ TEST_CASE("work moves between two GPUs", "[.][standin]") {
 
 TEST_CASE("child: CUDA is not usable", "[.][child]") {
   CHECK(es::default_device().is_cpu());
+  const es::Tensor x(std::vector{2.F}, {1});
+  CHECK_REFUSED(x.cuda(), es::cuda_unavailable_reason());
+  CHECK_REFUSED(es::CudaGraph(es::Device::cuda(), [] {}), es::cuda_unavailable_reason());
+  CHECK(agrees(x + 1, Array::vector({3})));
   tell_parent("reason", es::cuda_unavailable_reason());
 }
 
-TEST_CASE("an old GPU or driver is named, and the CPU is chosen", "[.][standin]") {
-  const auto reason = [](const char* setting, const char* value) {
-    const Child child =
-        run_child("child: CUDA is not usable", {{"ESPALIER_DEVICE", ""}, {setting, value}});
+TEST_CASE("whatever is missing or too old is named, and the CPU is chosen", "[.][standin]") {
+  const Scratch scratch;
+  const auto reason = [&](const char* setting, const std::string& value) {
+    // With a warm cache no NVRTC would be needed.
+    const Child child = run_child(
+        "child: CUDA is not usable",
+        {{"ESPALIER_DEVICE", ""}, {"ESPALIER_CACHE", scratch / "cache"}, {setting, value}});
     CHECK(child.verdict());
     return child.told("reason");
   };
   CHECK(mentions(reason("ESPALIER_STANDIN_ARCH", "70"), {"sm_75", "cuda:0 is sm_70"}));
   CHECK(mentions(reason("ESPALIER_STANDIN_VERSION", "11080"), {"NVRTC", "driver is for CUDA 11"}));
+  CHECK(mentions(reason("ESPALIER_STANDIN_DEVICES", "0"), {"CUDA_ERROR_NO_DEVICE"}));
+  CHECK(mentions(reason("ESPALIER_NVRTC", scratch / "none.so"), {"ESPALIER_NVRTC", "none.so"}));
+  // An empty file hides any driver that this machine has.
+  std::ofstream(scratch / "libcuda.so.1").flush();
+  CHECK(mentions(reason("LD_LIBRARY_PATH", scratch / ""), {"no NVIDIA driver"}));
+}
+
+TEST_CASE("child: one statement", "[.][child]") {
+  REQUIRE(es::default_device().is_cuda());
+  const es::Tensor x = upload(Array::vector({-1, 2}));
+  CHECK(agrees(es::relu(x) + 1, Array::vector({1, 3})));
+  CHECK(agrees(es::relu(x) + 2, Array::vector({2, 4})));
+}
+
+TEST_CASE("a GPU that NVRTC does not know runs the newest PTX", "[.][standin]") {
+  const Scratch scratch;
+  CHECK(run_child("child: one statement",
+                  {{"ESPALIER_STANDIN_ARCH", "990"}, {"ESPALIER_CACHE", scratch / "cache"}})
+            .verdict());
+}
+
+TEST_CASE("a profiler that attaches sees each launch in a range named for its ops",
+          "[.][standin]") {
+  const Child child =
+      run_child("child: one statement", {{"NVTX_INJECTION64_PATH", "libcuda.so.1"}});
+  CHECK(child.verdict());
+  try {
+    const es::detail::Library nvtx = es::detail::nvtx_library();
+    es::detail::driver().library["InitializeInjectionNvtx2"];
+  } catch (const es::Error& missing) {
+    WARN(missing.what());
+    return;
+  }
+  CHECK_THAT(child.output, says("NVTX range 0: es_relu_add\nNVTX range 0: es_relu_add\n"));
 }

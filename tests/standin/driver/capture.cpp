@@ -134,8 +134,12 @@ CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
       fail({"capture", CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED}, "the NULL stream cannot capture");
     }
     if (stream->captured.capture) fail({"capture", CUDA_ERROR_ILLEGAL_STATE}, "one is under way");
-    stream->captured.capture = std::make_shared<Capture>(Capture{
-        ++begun, mode, std::this_thread::get_id(), driver().graphs.add({stream->context}), {stream}});
+    stream->captured.capture =
+        std::make_shared<Capture>(Capture{++begun,
+                                          mode,
+                                          std::this_thread::get_id(),
+                                          driver().graphs.add({stream->context}),
+                                          {stream}});
     driver().captures.push_back(stream->captured.capture);
   });
 }

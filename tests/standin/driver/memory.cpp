@@ -86,18 +86,34 @@ uint64_t allocate(uint64_t bytes, Allocation::Kind kind) {
   return allocation->base;
 }
 
+uint64_t allocate_on_device(uint64_t bytes) {
+  Driver& state = driver();
+  require(bytes != 0, "the size is 0");
+  const bool chosen = state.allocations_to_failure != 0 && --state.allocations_to_failure == 0;
+  if (chosen || state.memory.live_bytes() + bytes > state.memory_limit) {
+    throw Answer{CUDA_ERROR_OUT_OF_MEMORY};
+  }
+  const uint64_t address = allocate(bytes, Allocation::Device);
+  ++state.totals.allocations;
+  return address;
+}
+
+Allocation& live_allocation(uint64_t address, Allocation::Kind kind) {
+  Allocation* allocation = driver().memory.find(address);
+  require(allocation && allocation->base == address && allocation->kind == kind,
+          "the pointer did not come from the matching allocator");
+  require(allocation->data != nullptr, "the memory has already been freed");
+  return *allocation;
+}
+
 /// Like a real driver, first waits for the device.
 void release(uint64_t address, Allocation::Kind kind) {
   Driver& state = driver();
   current_context();
   require_unsafe_allowed();
-  Allocation* allocation = state.memory.find(address);
-  require(allocation && allocation->base == address && allocation->kind == kind,
-          "the pointer did not come from the matching allocator");
-  require(allocation->data != nullptr, "the memory has already been freed");
-  Context& owner = primary_context(allocation->device);
+  Context& owner = primary_context(live_allocation(address, kind).device);
   state.totals.implicit_waits += finish(owner);
-  state.memory.release(*allocation);
+  state.memory.release(live_allocation(address, kind));
   require_healthy(owner);
 }
 
@@ -108,21 +124,31 @@ using namespace standin;
 
 CUresult cuMemAlloc(CUdeviceptr* pointer, size_t bytes) {
   return enter(__func__, [&] {
-    Driver& state = driver();
     current_context();
     CUdeviceptr& result = output(pointer);
-    require(bytes != 0, "the size is 0");
-    const bool chosen = state.allocations_to_failure != 0 && --state.allocations_to_failure == 0;
-    if (chosen || state.memory.live_bytes() + bytes > state.memory_limit) {
-      throw Answer{CUDA_ERROR_OUT_OF_MEMORY};
-    }
-    result = allocate(bytes, Allocation::Device);
-    ++state.totals.allocations;
+    result = allocate_on_device(bytes);
   });
 }
 
 CUresult cuMemFree(CUdeviceptr pointer) {
   return enter(__func__, [&] { release(pointer, Allocation::Device); });
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr* pointer, size_t bytes, CUstream stream) {
+  return enter(__func__, [&] {
+    require_uncaptured(*stream_of(stream), "on the stand-in, an allocation");
+    CUdeviceptr& result = output(pointer);
+    result = allocate_on_device(bytes);
+  });
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream handle) {
+  return enter(__func__, [&] {
+    const auto stream = stream_of(handle);
+    require_uncaptured(*stream, "on the stand-in, a free");
+    live_allocation(pointer, Allocation::Device);
+    submit(stream, [=] { driver().memory.release(live_allocation(pointer, Allocation::Device)); });
+  });
 }
 
 CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned flags) {

@@ -19,7 +19,8 @@ int pop_range() { return --open_ranges; }
 }  // namespace
 
 extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t table_of) {
-  const auto* callbacks = static_cast<const NvtxExportTableCallbacks*>(table_of(NVTX_ETID_CALLBACKS));
+  const auto* callbacks =
+      static_cast<const NvtxExportTableCallbacks*>(table_of(NVTX_ETID_CALLBACKS));
   NvtxFunctionTable core = nullptr;
   unsigned size = 0;
   if (!callbacks->GetModuleFunctionTable(NVTX_CB_MODULE_CORE, &core, &size)) return 0;

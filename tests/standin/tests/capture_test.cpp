@@ -16,7 +16,9 @@ struct Capturing : Device {
   void begin(CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL) const {
     ok(cuStreamBeginCapture(stream, mode));
   }
-  CUresult set(int value, CUstream on) const { return cuMemsetD32Async(cell.address, value, 1, on); }
+  CUresult set(int value, CUstream on) const {
+    return cuMemsetD32Async(cell.address, value, 1, on);
+  }
   CUresult end() { return cuStreamEndCapture(stream, &graph); }
   void follow(CUstream waiting, CUstream leading) const {
     ok(cuEventRecord(event, leading));

@@ -1,0 +1,35 @@
+#include "cuda/context.hpp"
+
+#include <array>
+#include <atomic>
+#include <utility>
+
+#include "core/numbers.hpp"
+
+namespace espalier {
+
+detail::ChosenStream& detail::chosen_stream(Device device) {
+  // Nothing to destroy, so that it serves tensors that outlive their thread's other variables.
+  thread_local std::array<ChosenStream, 64> chosen;
+  if (device.index() >= std::ssize(chosen)) {
+    fail("cuda", "at most ", chosen.size(), " GPUs can be used, so ", device, " cannot");
+  }
+  return chosen[device.index()];
+}
+
+CudaStreamGuard::CudaStreamGuard(Device device, void* stream) : device_(device) {
+  static std::atomic<detail::u64> guards{0};
+  if (device.is_cpu()) return;
+  if (detail::address(stream) == detail::Driver::kLegacyStream) stream = nullptr;
+  outer_ = std::exchange(detail::chosen_stream(device), {stream, ++guards});
+}
+
+CudaStreamGuard::~CudaStreamGuard() {
+  if (device_.is_cuda()) detail::chosen_stream(device_) = outer_;
+}
+
+void* current_cuda_stream(Device device) {
+  return device.is_cpu() ? nullptr : detail::chosen_stream(device).handle;
+}
+
+}  // namespace espalier

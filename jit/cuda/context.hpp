@@ -1,0 +1,55 @@
+// The state that a thread needs while it calls the driver, and leaves as it found it.
+#pragma once
+
+#include "cuda/driver.hpp"
+#include "espalier/core/cuda.hpp"
+
+namespace espalier::detail {
+
+class CurrentContext {
+ public:
+  explicit CurrentContext(Driver::Handle context) {
+    driver().check(driver().push_context(context), "entering the context");
+  }
+  CurrentContext(const CurrentContext&) = delete;
+  ~CurrentContext() {
+    Driver::Handle left = nullptr;
+    driver().pop_context(&left);
+  }
+};
+
+/// For calls that no graph needs to replay, such as an allocation or a wait for another stream.
+/// Without this they would spoil a capture, even one on another thread.
+class OutsideCapture {
+ public:
+  OutsideCapture() { exchange(); }
+  OutsideCapture(const OutsideCapture&) = delete;
+  ~OutsideCapture() { exchange(); }
+
+ private:
+  void exchange() {
+    if (driver().exchange_capture_mode != nullptr) driver().exchange_capture_mode(&mode_);
+  }
+
+  int mode_ = Driver::kRelaxedMode;
+};
+
+/// A stream of the library's own, ordered with no other. Its context must be current.
+class PrivateStream {
+ public:
+  PrivateStream() {
+    driver().check(driver().create_stream(&handle_, Driver::kNonBlocking), "making a stream");
+  }
+  PrivateStream(const PrivateStream&) = delete;
+  ~PrivateStream() { driver().destroy_stream(handle_); }
+
+  Driver::Handle handle() const { return handle_; }
+
+ private:
+  Driver::Handle handle_ = nullptr;
+};
+
+/// Where this thread's work on a GPU goes.
+ChosenStream& chosen_stream(Device device);
+
+}  // namespace espalier::detail

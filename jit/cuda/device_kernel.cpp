@@ -1,0 +1,66 @@
+#include "cuda/device_kernel.hpp"
+
+#include <limits>
+
+#include "core/counters.hpp"
+#include "cuda/nvtx.hpp"
+
+namespace espalier::detail {
+namespace {
+
+class DeviceKernel final : public Kernel {
+ public:
+  DeviceKernel(Gpu& gpu, const DeviceCode& code, const std::string& name)
+      : gpu_(gpu), name_(name), launching_("launching " + name) {
+    const CurrentContext current(gpu.context);
+    const OutsideCapture outside;
+    Driver::Handle module = nullptr;
+    Driver::Result result = Driver::kNoBinaryForGpu;
+    if (!code.cubin.empty()) result = driver().load_module(&module, code.cubin.data());
+    if (result == Driver::kNoBinaryForGpu) result = driver().load_module(&module, code.ptx.data());
+    driver().check(result, "loading " + name);
+    driver().check(driver().function(&function_, module, name.c_str()), "finding " + name);
+  }
+
+  void launch(const void* arguments, std::size_t bytes, i64 rows,
+              const Blocking& blocking) const override {
+    const i64 blocks = blocking.blocks(rows);
+    if (blocks > std::numeric_limits<int>::max()) {
+      fail("cuda", launching_, " needs ", blocks, " blocks, and the limit is 2^31 - 1");
+    }
+    if (blocking.scratch_bytes > Driver::kDefaultSharedBytes) allow(blocking.scratch_bytes);
+    const NvtxRange range(name_);
+    void* parameter = const_cast<void*>(arguments);
+    gpu_.submit(launching_, {arguments, bytes}, [&](Driver::Handle stream) {
+      return driver().launch(function_, unsigned(blocks), 1, 1, blocking.threads, 1, 1,
+                             unsigned(blocking.scratch_bytes), stream, &parameter, nullptr);
+    });
+    counters.launches.fetch_add(1, std::memory_order_relaxed);
+  }
+
+ private:
+  void allow(std::size_t shared_bytes) const {
+    const std::lock_guard lock(mutex_);
+    if (shared_bytes <= shared_limit_) return;
+    const CurrentContext current(gpu_.context);
+    driver().check(
+        driver().set_attribute(function_, Driver::kDynamicSharedLimit, int(shared_bytes)),
+        launching_);
+    shared_limit_ = shared_bytes;
+  }
+
+  Gpu& gpu_;
+  Driver::Handle function_ = nullptr;
+  std::string name_, launching_;
+  mutable std::mutex mutex_;
+  mutable std::size_t shared_limit_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<const Kernel> load_on_gpu(Gpu& gpu, const DeviceCode& code,
+                                          const std::string& name) {
+  return std::make_unique<DeviceKernel>(gpu, code, name);
+}
+
+}  // namespace espalier::detail

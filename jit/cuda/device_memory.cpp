@@ -1,0 +1,183 @@
+#include "cuda/device_memory.hpp"
+
+#include <utility>
+
+namespace espalier::detail {
+namespace {
+
+class DeviceBuffer : public Tenant {
+ public:
+  DeviceBuffer(StreamOrder& order, SourcePtr from) : source(std::move(from)), order_(order) {}
+  DeviceBuffer(const DeviceBuffer&) = delete;
+  ~DeviceBuffer() {
+    if (data == nullptr) return;
+    order_.set_tenant(data, nullptr);
+    source->give(block_);
+  }
+
+  bool take(std::size_t size) {
+    block_ = source->take(size);
+    data = block_.data;
+    bytes = size;
+    if (data != nullptr) order_.set_tenant(data, this);
+    return data != nullptr;
+  }
+
+  const SourcePtr source;
+
+ private:
+  StreamOrder& order_;
+  Pool::Block block_;
+};
+
+}  // namespace
+
+class DeviceMemory::Pooled final : public MemorySource {
+ public:
+  explicit Pooled(DeviceMemory& memory)
+      : pool_([&memory](std::size_t bytes) { return memory.obtain(bytes); },
+              [&memory](void* data) { memory.release({data}); }) {}
+
+  Pool::Block take(std::size_t bytes) override { return pool_.take(bytes); }
+  void give(Pool::Block block) noexcept override { pool_.give(block); }
+  bool clear() { return pool_.clear(); }
+
+ private:
+  Pool pool_;
+};
+
+class DeviceMemory::Arena final : public MemorySource {
+ public:
+  explicit Arena(DeviceMemory& memory) : memory_(memory) {}
+  ~Arena() override {
+    for (void* data : blocks_) memory_.release({data});
+  }
+
+  Pool::Block take(std::size_t bytes) override { return pool_.take(bytes); }
+  void give(Pool::Block block) noexcept override { pool_.give(block); }
+
+ private:
+  void* obtain(std::size_t bytes) {
+    void* data = memory_.obtain(bytes);
+    if (data != nullptr) blocks_.push_back(data);
+    return data;
+  }
+
+  DeviceMemory& memory_;
+  std::vector<void*> blocks_;
+  Pool pool_{[this](std::size_t bytes) { return obtain(bytes); }, [](void*) {}};
+};
+
+class DeviceMemory::Lent final : public MemorySource {
+ public:
+  Lent(DeviceMemory& memory, std::shared_ptr<const CudaAllocator> allocator, Driver::Handle stream)
+      : memory_(memory), allocator_(std::move(allocator)), stream_(stream) {}
+
+  Pool::Block take(std::size_t bytes) override {
+    constexpr u64 kAlignment = 64;
+    const CurrentContext current(memory_.context_);
+    void* data = allocator_->allocate(bytes, stream_);
+    if (const u64 excess = address(data) % kAlignment; excess != 0) {
+      allocator_->deallocate(data, stream_);
+      fail("allocate", "a CudaAllocator must align memory to ", kAlignment,
+           " bytes, but gave an address that is ", excess, " beyond that");
+    }
+    if (data != nullptr) memory_.order_.add(data, bytes);
+    return {data, bytes};
+  }
+
+  void give(Pool::Block block) noexcept override {
+    memory_.release({block.data, allocator_, stream_});
+  }
+
+ private:
+  DeviceMemory& memory_;
+  std::shared_ptr<const CudaAllocator> allocator_;
+  Driver::Handle stream_;
+};
+
+SourcePtr DeviceMemory::source_for(Driver::Handle stream) {
+  const std::lock_guard lock(mutex_);
+  if (allocator_) return std::make_shared<Lent>(*this, allocator_, stream);
+  std::shared_ptr<Pooled>& pool = pools_[stream];
+  return pool ? pool : pool = std::make_shared<Pooled>(*this);
+}
+
+SourcePtr DeviceMemory::new_arena() { return std::make_shared<Arena>(*this); }
+
+BufferPtr DeviceMemory::allocate(const SourcePtr& source, std::size_t bytes) {
+  const auto buffer = std::make_shared<DeviceBuffer>(order_, source);
+  buffer->device = device_;
+  if (bytes == 0 || buffer->take(bytes)) return buffer;
+  if (empty_cache() && buffer->take(bytes)) return buffer;
+  fail("allocate", "out of memory on ", device_, ", asking for ", bytes, " bytes");
+}
+
+bool DeviceMemory::is_from(const Buffer& buffer, const SourcePtr& source) {
+  return static_cast<const DeviceBuffer&>(buffer).source == source;
+}
+
+void DeviceMemory::set_allocator(CudaAllocator allocator) {
+  auto chosen =
+      allocator.allocate ? std::make_shared<const CudaAllocator>(std::move(allocator)) : nullptr;
+  std::unique_lock lock(mutex_);
+  std::swap(allocator_, chosen);
+  lock.unlock();
+  empty_cache();
+}
+
+bool DeviceMemory::empty_cache() {
+  std::unique_lock lock(mutex_);
+  const auto pools = pools_;
+  bool freed = !leaving_.empty();
+  lock.unlock();
+  for (const auto& [stream, pool] : pools) freed |= pool && pool->clear();
+  release_waiting();
+  return freed;
+}
+
+void* DeviceMemory::obtain(std::size_t bytes) {
+  const CurrentContext current(context_);
+  const OutsideCapture outside;
+  Driver::Address at = 0;
+  const Driver::Result result = driver().allocate(&at, bytes);
+  if (result == Driver::kOutOfMemory) return nullptr;
+  driver().check(result, "allocating");
+  void* data = reinterpret_cast<void*>(at);
+  order_.add(data, bytes);
+  return data;
+}
+
+void DeviceMemory::release(Leaving block) noexcept {
+  try {
+    std::unique_lock lock(mutex_);
+    leaving_.push_back(std::move(block));
+    lock.unlock();
+    release_waiting();
+  } catch (...) {
+    // Destructors call this, perhaps after the driver has shut down, so it reports nothing.
+  }
+}
+
+void DeviceMemory::release_waiting() {
+  const CurrentContext current(context_);
+  // An allocator's own work would be captured, and a free may wait for the whole device.
+  if (driver().is_capturing(chosen_stream(device_).handle)) return;
+
+  std::unique_lock lock(mutex_);
+  std::vector<Leaving> blocks = std::exchange(leaving_, {});
+  lock.unlock();
+  const OutsideCapture outside;
+  for (Leaving& block : blocks) {
+    if (!order_.remove(block.data, block.allocator ? &block.stream : nullptr)) {
+      const std::lock_guard relock(mutex_);
+      leaving_.push_back(std::move(block));
+    } else if (block.allocator) {
+      block.allocator->deallocate(block.data, block.stream);
+    } else {
+      driver().free(address(block.data));
+    }
+  }
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,64 @@
+// Where a GPU's buffers come from: a pool for each stream, the caller's allocator, or an arena.
+#pragma once
+
+#include "backend/pool.hpp"
+#include "cuda/stream_order.hpp"
+
+namespace espalier::detail {
+
+/// Each buffer shares the ownership of its source.
+class MemorySource {
+ public:
+  virtual ~MemorySource() = default;
+  /// Null if there is no memory.
+  virtual Pool::Block take(std::size_t bytes) = 0;
+  virtual void give(Pool::Block block) noexcept = 0;
+};
+using SourcePtr = std::shared_ptr<MemorySource>;
+
+class DeviceMemory {
+ public:
+  DeviceMemory(Device device, Driver::Handle context, StreamOrder& order)
+      : device_(device), context_(context), order_(order) {}
+
+  /// A block that one stream frees is kept for that stream, which can reuse it without waiting.
+  SourcePtr source_for(Driver::Handle stream);
+  /// Memory that no other work has used or ever will: its blocks are reused among its own buffers,
+  /// and freed together when the last of them and of its other owners has gone.
+  SourcePtr new_arena();
+
+  BufferPtr allocate(const SourcePtr& source, std::size_t bytes);
+  /// Whether `buffer`, which `allocate` made, came from `source`.
+  static bool is_from(const Buffer& buffer, const SourcePtr& source);
+
+  void set_allocator(CudaAllocator allocator);
+  /// Frees the pools' idle blocks, and whatever had to be put off. False if there was nothing.
+  bool empty_cache();
+
+ private:
+  class Pooled;
+  class Arena;
+  class Lent;
+
+  /// A block on its way back to the driver, or else to an allocator.
+  struct Leaving {
+    void* data;
+    std::shared_ptr<const CudaAllocator> allocator = {};
+    Driver::Handle stream = nullptr;
+  };
+
+  void* obtain(std::size_t bytes);
+  /// Put off for as long as a capture forbids it.
+  void release(Leaving block) noexcept;
+  void release_waiting();
+
+  Device device_;
+  Driver::Handle context_;
+  StreamOrder& order_;
+  std::mutex mutex_;
+  std::map<Driver::Handle, std::shared_ptr<Pooled>> pools_;
+  std::shared_ptr<const CudaAllocator> allocator_;
+  std::vector<Leaving> leaving_;
+};
+
+}  // namespace espalier::detail

@@ -1,0 +1,63 @@
+// The library's own capture, for callers who do not hold a stream.
+#include "cuda/cuda_backend.hpp"
+#include "cuda/gpu.hpp"
+
+namespace espalier {
+namespace detail {
+
+struct CapturedGraph {
+  explicit CapturedGraph(Gpu& owner) : gpu(owner) {}
+  CapturedGraph(const CapturedGraph&) = delete;
+  ~CapturedGraph() {
+    if (executable != nullptr) graph_driver().destroy_executable(executable);
+    Captures::collect();
+  }
+
+  void record(const std::function<void()>& work) {
+    const GraphDriver& api = graph_driver();
+    const CurrentContext current(gpu.context);
+    const PrivateStream stream;
+    const CudaStreamGuard guard(gpu.device, stream.handle());
+    Driver::Handle graph = nullptr;
+    driver().check(api.begin_capture(stream.handle(), api.kThreadLocalMode), "beginning a capture");
+    try {
+      const std::shared_ptr<Capture> capture = gpu.captures.of(stream.handle());
+      work();
+      addresses = capture->addresses();
+    } catch (...) {
+      if (api.end_capture(stream.handle(), &graph) == 0) api.destroy_graph(graph);
+      throw;
+    }
+    driver().check(api.end_capture(stream.handle(), &graph), "ending a capture");
+    const OutsideCapture outside;
+    const Driver::Result result = api.instantiate(&executable, graph, 0);
+    api.destroy_graph(graph);
+    driver().check(result, "instantiating a graph");
+  }
+
+  Gpu& gpu;
+  Driver::Handle executable = nullptr;
+  std::vector<u64> addresses;
+};
+
+}  // namespace detail
+
+CudaGraph::CudaGraph(Device device, const std::function<void()>& work) {
+  detail::Gpu& gpu = detail::gpu_of("CudaGraph", device);
+  if (!work) detail::fail("CudaGraph", "the function to capture is empty");
+  gpu.refuse_capture("another capture");
+  auto graph = std::make_shared<detail::CapturedGraph>(gpu);
+  graph->record(work);
+  graph_ = std::move(graph);
+}
+
+void CudaGraph::replay() const {
+  if (!graph_) detail::fail("replay", "the CudaGraph was default-constructed or moved from");
+  graph_->gpu.refuse_capture("a replay");
+  const std::vector<detail::u64>& used = graph_->addresses;
+  graph_->gpu.submit(
+      "replaying a graph", {used.data(), used.size() * sizeof used[0]},
+      [&](void* stream) { return detail::graph_driver().launch(graph_->executable, stream); });
+}
+
+}  // namespace espalier
