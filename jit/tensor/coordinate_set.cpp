@@ -37,7 +37,8 @@ CoordinateSet CoordinateSet::to(Device device) const { return CoordinateSet(spac
 std::array<double, 3> CoordinateSet::scale() const { return space_->scale(); }
 
 void CoordinateSet::register_spatial_cache(const std::string& key, const Tensor& value) const {
-  detail::TermPtr tensor = detail::collapse(value);
+  // A tensor's history may own this set's maps, and then neither would ever be freed.
+  detail::TermPtr tensor = detail::collapse(value.detach());
   auto& [mutex, tensors] = space_->voxels().user_entries();
   const std::lock_guard lock(mutex);
   tensors[key] = std::move(tensor);

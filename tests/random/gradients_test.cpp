@@ -31,7 +31,12 @@ void check_tree_gradients(int seed, int steps, const std::vector<trees::Rule>& e
 
 }  // namespace
 
-TEST_CASE("gradients of random trees agree with finite differences", "[gradients]") {
+TEST_CASE("gradients of a random tree agree with finite differences", "[gradients]") {
+  check_tree_gradients(kShares, 6, {});
+}
+
+// These are hundreds of kernels, which NVRTC takes minutes over. Any device can run them.
+TEST_CASE("gradients of random trees that share out all the ops", "[host][gradient-trees]") {
   const int seed = GENERATE(range(0, kShares));
   const std::vector<trees::Rule> all = differentiable_rules();
   std::vector<trees::Rule> share;
@@ -40,7 +45,7 @@ TEST_CASE("gradients of random trees agree with finite differences", "[gradients
 }
 
 TEST_CASE("gradients of many more random trees", "[.][soak][gradient-soak]") {
-  const int seed = GENERATE(range(4, 100));
+  const int seed = GENERATE(range(kShares + 1, 100));
   Samples samples(seed);
   const std::vector<trees::Rule> all = differentiable_rules();
   std::vector<trees::Rule> drawn(seed % 4);
