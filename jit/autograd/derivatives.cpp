@@ -126,6 +126,10 @@ void Derivative::pass_back(int step, const Reduce& node, const Value& gradient) 
 
 void Derivative::pass_back(int step, const Contract& node, const Value& gradient) {
   const int source = operand(step, 0), weight = operand(step, 1);
+  // Ops choose a table instead when their operands require gradients.
+  if (node.rows && node.rows->kind != Relation::Kind::table) {
+    fail("backward", entry(step).label, " has no derivative in the form that it ran in");
+  }
   // Both products then have operands of one type, as tensor cores need.
   const Value narrowed = converted(gradient, entry(step).dtype);
   if (is_wanted(source)) {
