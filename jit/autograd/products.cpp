@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "espalier/ops/arithmetic.hpp"
-#include "ops/rules.hpp"
+#include "ops/fold.hpp"
 #include "space/transposes.hpp"
 
 namespace espalier::detail {
@@ -44,7 +44,7 @@ Value weight_gradient(const Contract& node, const Value& source, const Value& gr
             rows = how.width() / width;
   return reduce(
       partial, rows,
-      {affine_relation({{{rows, 1}, {shares, rows}}}, shares), width, &scalar_ops::add, 0},
+      {second_stage({{{rows, 1}, {shares, rows}}}, shares, how.count), width, &scalar_ops::add, 0},
       "reduce");
 }
 

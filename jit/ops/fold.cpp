@@ -67,6 +67,12 @@ Value finish_groups(const Value& totals, const Groups& groups, Reduction op) {
   return zero_if_empty(totals, groups, op);
 }
 
+RelationPtr second_stage(const Strided& order, i64 parts, i64 terms) {
+  const auto relation = std::make_shared<Relation>(RelationForm(*affine_relation(order, parts)));
+  relation->identity = mix(relation->identity, terms);
+  return relation;
+}
+
 Value fold_taps(Value x, Strided order, i64 taps, i64 width, Reduction op, bool varies) {
   // More terms than this are folded in two stages, for parallelism and for precision.
   constexpr i64 kLongestFold = 512;
@@ -79,7 +85,7 @@ Value fold_taps(Value x, Strided order, i64 taps, i64 width, Reduction op, bool 
       x = take_rows(x, affine_relation(order), rows * taps, width);
     x = folded(x, rows * runs, affine_relation({{{rows, taps}, {runs * run, 1, 0, taps}}}, run),
                width, op, kPartial);
-    return folded(x, rows, affine_relation({{{rows * runs, 1}}}, runs), width, op, "reduce");
+    return folded(x, rows, second_stage({{{rows * runs, 1}}}, runs, taps), width, op, "reduce");
   }
   return taps > 1 ? folded(x, rows, affine_relation(order, taps), width, op, "reduce") : x;
 }

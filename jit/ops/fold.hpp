@@ -15,6 +15,11 @@ Value folded(Value x, i64 count, RelationPtr rows, i64 width, Reduction op,
              std::string_view label = {});
 /// From what `folded` gives for each group to the reduction's result.
 Value finish_groups(const Value& totals, const Groups& groups, Reduction op);
+/// The affine relation that gathers the partial results of a fold over `terms` rows. It equals
+/// another only if `terms` does too: folds that shared a kernel whenever their numbers of parts
+/// happened to agree would need new kernels as the voxel counts change.
+RelationPtr second_stage(const Strided& order, i64 parts, i64 terms);
+
 /// Folds each `taps` consecutive rows of those that `order` lists. If `taps` `varies` from call to
 /// call, as a number of voxels does, the kernels do not depend on it.
 Value fold_taps(Value x, Strided order, i64 taps, i64 width, Reduction op, bool varies);
