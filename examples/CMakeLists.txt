@@ -37,6 +37,13 @@ target_link_libraries(espalier-demo PRIVATE espalier_voxels)
 # The plain loops do billions of multiply-adds, and -O2 does not vectorise them.
 set_source_files_properties(demo/reference.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
+espalier_example(vae vae/main.cpp vae/model.cpp vae/report.cpp vae/shapes.cpp)
+target_link_libraries(espalier-vae PRIVATE espalier_voxels)
+espalier_example(segment backbone/synthetic.cpp segment/main.cpp segment/minkunet.cpp)
+# Their time is spent in kernels, and optimising their own code would only slow the build.
+target_compile_options(espalier-vae PRIVATE -O0)
+target_compile_options(espalier-segment PRIVATE -O0)
+
 if(NOT ESPALIER_BUILD_TESTS)
   return()
 endif()
@@ -83,6 +90,12 @@ example_test(backbone "voxels +10220 .*1, 256, 200, 176., mean 0\\.00722[89].*me
              --repeat 1)
 example_test(backbone.int8 "int8 +differs from float32 by [0-9]\\.[0-9]+%" espalier-backbone --int8)
 example_test(backbone.grid "--grid takes kitti or nuscenes" espalier-backbone --grid waymo)
+
+example_test(vae "resuming after step.*the same bits" ${CMAKE_COMMAND} -E env ESPALIER_DEVICE=cpu
+             ${CMAKE_CURRENT_SOURCE_DIR}/vae/check_resume.sh $<TARGET_FILE:espalier-vae>
+             ${samples}/octahedron.obj ${CMAKE_CURRENT_BINARY_DIR}/out/vae)
+example_test(vae.option "--steps takes a number" espalier-vae --steps none)
+example_test(segment "derived.*step +25/25.*unseen angle: +ground 0\\.[89]" espalier-segment --steps 25)
 
 set(trellis_out --steps 2 --out ${CMAKE_CURRENT_BINARY_DIR}/out/trellis)
 example_test(trellis.shape "not trained.*grid is 64.*shape +[1-9][0-9]+ voxels at 256.*texture.png"

@@ -25,3 +25,12 @@ if(ESPALIER_BUILD_EXAMPLES)
   espalier_add_peer_test(backbone spconv ${PROJECT_SOURCE_DIR}/examples/backbone/peer.py --rounds 0
                          --program $<TARGET_FILE:espalier-backbone>)
 endif()
+
+espalier_add_peer_test(training torch ${CMAKE_CURRENT_SOURCE_DIR}/torch_training.py
+                       $<TARGET_FILE:espalier-train-unet>)
+if(TEST cpu.peers.training)
+  add_executable(espalier-train-unet train_unet.cpp ${PROJECT_SOURCE_DIR}/examples/segment/minkunet.cpp)
+  espalier_warnings(espalier-train-unet)
+  target_compile_options(espalier-train-unet PRIVATE -O0)
+  target_link_libraries(espalier-train-unet PRIVATE espalier::espalier)
+endif()
