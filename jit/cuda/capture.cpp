@@ -44,12 +44,12 @@ BufferPtr Capture::allocate(std::size_t bytes) {
   return buffer;
 }
 
-void Capture::hold(std::vector<StreamOrder::Found> found) {
+void Capture::hold(const std::vector<StreamOrder::Found>& found) {
   const std::lock_guard lock(mutex_);
-  for (auto& [base, tenant] : found) {
+  for (const auto& [base, tenant] : found) {
     addresses_.insert(base);
     // Holding its own buffers would stop the arena from reusing them for later layers.
-    if (tenant && !DeviceMemory::is_from(*tenant, arena_)) held_.insert(std::move(tenant));
+    if (tenant && !DeviceMemory::is_from(*tenant, arena_)) held_.insert(tenant);
   }
 }
 

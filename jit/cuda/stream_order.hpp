@@ -52,7 +52,7 @@ class StreamOrder {
  private:
   /// A stream's work is counted. A caller may destroy a stream, or begin to capture it, as soon as
   /// we return, so its event is recorded after each piece of work. The default stream's is recorded
-  /// on demand, and a program with no other stream makes none.
+  /// on demand, which spares a program with no other stream.
   struct Lane {
     Driver::Handle stream = nullptr, event = nullptr;
     u64 guard = 0, submitted = 0, recorded = 0, finished = 0;

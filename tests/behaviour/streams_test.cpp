@@ -1,5 +1,6 @@
 // The caller's streams, allocator and graphs. The stand-in runs only the work that a wait needs, so
 // any order that the library leaves out shows as memory that was never written.
+#include <array>
 #include <map>
 #include <set>
 #include <span>
@@ -166,6 +167,22 @@ TEST_CASE_METHOD(CudaHost, "warm streams wait for neither the host nor each othe
   CHECK(same_bits(replayed.feats(), a.feats()));
 }
 
+TEST_CASE_METHOD(CudaHost, "threads with streams and captures share cold tensors", "[.][standin]") {
+  const auto x = input();
+  std::array<es::SparseTensor, 4> results;
+  std::vector<std::thread> threads;
+  threads.reserve(results.size());
+  for (es::SparseTensor& y : results) {
+    threads.emplace_back([&, stream = new_stream()] {
+      const es::CudaStreamGuard guard(device, stream);
+      const es::SparseTensor h = net(x.tensor);
+      es::CudaGraph(device, [&] { y = net(h, 2); }).replay();
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  for (const es::SparseTensor& y : results) CHECK(agrees(y, net(x.plain, 3), kAfterLayers));
+}
+
 TEST_CASE_METHOD(CudaHost, "the caller's allocator takes the pool's place", "[.][standin]") {
   int (*allocate)(void**, std::size_t, void*) = api.library["cuMemAllocAsync"];
   int (*free)(void*, void*) = api.library["cuMemFreeAsync"];
@@ -292,6 +309,24 @@ TEST_CASE_METHOD(CudaHost, "a graph packs weights that change, and keeps uploads
     CHECK(agrees(y, net(x.plain)));
     CHECK(agrees(z, net(fixed.plain)));
   }
+}
+
+TEST_CASE_METHOD(CudaHost, "scales, windows and a backward pass are captured", "[.][standin]") {
+  const es::SparseTensor x = input().tensor;
+  es::to_blob(x.feats());
+  const es::Tensor leaf = weight.tensor.requires_grad_();
+  const auto step = [&] {
+    const es::SparseTensor coarse = es::downsample(es::subm_conv(x, leaf), 2);
+    const es::SparseTensor heads = es::layer_norm(es::upsample(coarse, 2) + x).reshape({1, 6});
+    const es::SparseTensor y = es::window_attention(heads, heads, heads, 2);
+    return es::grad(es::sum(y.feats()), leaf)[0];
+  };
+  step();
+  es::Tensor replayed;
+  const es::CudaGraph graph(device, [&] { replayed = step(); });
+  overwrite(x.feats(), input().plain);
+  graph.replay();
+  CHECK(same_bits(replayed, step()));
 }
 
 TEST_CASE_METHOD(CudaHost, "what cannot be captured is refused, and does no harm", "[.][standin]") {

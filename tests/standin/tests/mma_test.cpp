@@ -23,8 +23,8 @@ Buffer<uint32_t> run_mma(const std::string& form, int a, int b, int c, const Reg
   for (int at = 0; at < kRegisters; ++at) {
     const std::string name = "%r" + std::to_string(at),
                       place = "[p+" + std::to_string(4 * at) + "]";
-    loads += "ld.global.b32 " + name + ", " + place + ";";
-    stores += "st.global.b32 " + place + ", " + name + ";";
+    loads.append("ld.global.b32 ").append(name).append(", ").append(place).append(";");
+    stores.append("st.global.b32 ").append(place).append(", ").append(name).append(";");
   }
   const std::string ptx =
       ".version 8.7 .target sm_80 .address_size 64 .entry k(.param .u64 all) {"
