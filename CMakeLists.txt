@@ -15,6 +15,13 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_CXX_EXTENSIONS OFF)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -fuse-ld=lld ESPALIER_HAS_LLD)
+  # lld is faster, but cannot read what GCC writes for link-time optimisation.
+  if(ESPALIER_HAS_LLD AND NOT CMAKE_INTERPROCEDURAL_OPTIMIZATION AND NOT CMAKE_CXX_FLAGS MATCHES lto)
+    add_link_options(-fuse-ld=lld)
+  endif()
 endif()
 
 include(cmake/Unity.cmake)

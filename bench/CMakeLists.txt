@@ -2,11 +2,13 @@ find_package(benchmark REQUIRED)
 
 add_library(espalier_bench_common STATIC geometry.cpp options.cpp statements.cpp)
 espalier_warnings(espalier_bench_common)
+espalier_unity(espalier_bench_common)
 target_include_directories(espalier_bench_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(espalier_bench_common PUBLIC espalier::espalier)
 
 add_executable(espalier-bench main.cpp matrices.cpp medians.cpp overheads.cpp workloads.cpp)
 espalier_warnings(espalier-bench)
+espalier_unity(espalier-bench)
 target_link_libraries(espalier-bench PRIVATE espalier_bench_common benchmark::benchmark)
 target_compile_definitions(espalier-bench PRIVATE
   STANDIN_FOLDER="${CMAKE_BINARY_DIR}/standin"

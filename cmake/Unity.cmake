@@ -1,7 +1,7 @@
 # Most of a source's compilation is spent on headers and templates that its neighbours share.
 include_guard(GLOBAL)
 
-option(ESPALIER_UNITY "Compile each folder's sources as one" OFF)
+option(ESPALIER_UNITY "Compile each folder's sources as one" ON)
 
 # Compiles the target's sources a folder at a time. So only names in one folder can clash, and a new
 # file moves no other into new company.
@@ -18,4 +18,56 @@ function(espalier_unity target)
     string(MAKE_C_IDENTIFIER "${folder}" group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
+endfunction()
+
+# Sets `text` to what includes a test source in a namespace of its own. Its headers come first, and
+# are then skipped inside. Empty for a source that has flags of its own, or reopens a namespace.
+function(espalier_isolate source text)
+  get_source_file_property(definitions ${source} COMPILE_DEFINITIONS)
+  get_source_file_property(options ${source} COMPILE_OPTIONS)
+  file(STRINGS ${source} reopened REGEX "^(namespace [A-Za-z_:]+ {|template <>)")
+  set(${text} "" PARENT_SCOPE)
+  if(definitions OR options OR reopened)
+    return()
+  endif()
+
+  get_filename_component(folder ${source} DIRECTORY)
+  get_filename_component(name ${source} NAME_WE)
+  file(STRINGS ${source} includes REGEX "^#include ")
+  set(headers "")
+  foreach(line IN LISTS includes)
+    string(REGEX MATCH "\"(.+)\"" quoted "${line}")
+    if(quoted AND EXISTS ${folder}/${CMAKE_MATCH_1})
+      set(line "#include \"${folder}/${CMAKE_MATCH_1}\"")
+    endif()
+    string(APPEND headers "${line}\n")
+  endforeach()
+  set(${text} "${headers}namespace ${name} {\n#include \"${source}\"\n}\n" PARENT_SCOPE)
+endfunction()
+
+# Adds Catch2 sources to the target, a dozen to a unit. They may reuse each other's names.
+function(espalier_test_sources target)
+  set(texts "")
+  foreach(source IN LISTS ARGN)
+    espalier_isolate(${source} text)
+    if(ESPALIER_UNITY AND text)
+      set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+      list(APPEND texts "${text}")
+    else()
+      target_sources(${target} PRIVATE ${source})
+      set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    endif()
+  endforeach()
+
+  list(LENGTH texts count)
+  set(first 0)
+  while(first LESS count)
+    list(SUBLIST texts ${first} 12 dozen)
+    list(JOIN dozen "" text)
+    set(unit ${CMAKE_CURRENT_BINARY_DIR}/Unity/${target}-${first}.cxx)
+    file(CONFIGURE OUTPUT ${unit} CONTENT "${text}" @ONLY)
+    target_sources(${target} PRIVATE ${unit})
+    set_source_files_properties(${unit} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    math(EXPR first "${first} + 12")
+  endwhile()
 endfunction()

@@ -1,6 +1,7 @@
 function(espalier_example name)
   add_executable(espalier-${name} ${ARGN})
   espalier_warnings(espalier-${name})
+  espalier_unity(espalier-${name})
   target_link_libraries(espalier-${name} PRIVATE espalier::espalier)
 endfunction()
 

@@ -33,6 +33,14 @@ def flags_of(command: str) -> list[Flags]:
     return [*plain, *(pair for pair in pairwise(words) if pair[0] == "-isystem")]
 
 
+def sources_of(file: Path) -> list[Path]:
+    """The file itself, or those that it includes if it is one of the build's merged units."""
+    if file.parent.name != "Unity":
+        return [file]
+    names = re.findall(r'^#include "(.+\.cpp)"', file.read_text(), re.MULTILINE)
+    return [Path(name) for name in names]
+
+
 def family_of(source: Path) -> str:
     """Sources of one family have most of their headers in common."""
     if "standin" in source.relative_to(ROOT).parts:
@@ -91,7 +99,7 @@ def main() -> int:
     wanted = {Path(file).resolve() for file in files}
     families: dict[str, dict[Path, list[Flags]]] = defaultdict(dict)
     for entry in json.loads(Path(build, "compile_commands.json").read_text()):
-        if (source := Path(entry["file"]).resolve()) in wanted:
+        for source in wanted.intersection(s.resolve() for s in sources_of(Path(entry["file"]))):
             families[family_of(source)][source] = flags_of(entry["command"])
 
     batches = []

@@ -9,25 +9,33 @@ find_package(nlohmann_json 3.10 REQUIRED)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
 list(FILTER test_sources EXCLUDE REGEX "/tests/standin/")
-file(GLOB helper_sources CONFIGURE_DEPENDS oracle/*.cpp random/*.cpp support/*.cpp)
+file(GLOB helper_sources CONFIGURE_DEPENDS random/*.cpp support/*.cpp)
 list(FILTER helper_sources EXCLUDE REGEX "(_test|/catch_main)\\.cpp$")
+file(GLOB oracle_sources CONFIGURE_DEPENDS oracle/*.cpp)
+list(FILTER oracle_sources EXCLUDE REGEX "_test\\.cpp$")
 
-add_executable(espalier-tests ${test_sources} ${helper_sources})
+add_library(espalier_oracle OBJECT ${oracle_sources})
+espalier_warnings(espalier_oracle)
+espalier_unity(espalier_oracle)
+target_include_directories(espalier_oracle PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(espalier_oracle PRIVATE -O2 -ffp-contract=off)
+target_link_libraries(espalier_oracle PUBLIC espalier::espalier)
+
+add_executable(espalier-tests ${helper_sources})
 espalier_warnings(espalier-tests)
+espalier_unity(espalier-tests)
 target_include_directories(espalier-tests PRIVATE ${PROJECT_SOURCE_DIR}/jit)
 set_source_files_properties(behaviour/cache_test.cpp behaviour/environment_test.cpp PROPERTIES
   COMPILE_DEFINITIONS ESPALIER_TEST_CXX="${CMAKE_CXX_COMPILER}")
 set_source_files_properties(nn/trellis_test.cpp PROPERTIES
   COMPILE_DEFINITIONS ESPALIER_TRELLIS_CONFIGS="${PROJECT_SOURCE_DIR}/examples/trellis/configs/")
-target_link_libraries(espalier-tests PRIVATE
+espalier_test_sources(espalier-tests ${test_sources})
+target_link_libraries(espalier-tests PRIVATE espalier_oracle
   espalier_trellis espalier_catch nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
-# Test bodies take far longer to optimise than to run. The oracle's loops are the exception.
+# Test bodies take far longer to optimise than to run.
 target_compile_options(espalier-tests PRIVATE -O0)
 target_precompile_headers(espalier-tests PRIVATE support/testing.hpp)
-file(GLOB oracle_sources CONFIGURE_DEPENDS oracle/*.cpp)
-set_source_files_properties(${oracle_sources} PROPERTIES
-  COMPILE_OPTIONS "-O2;-ffp-contract=off" SKIP_PRECOMPILE_HEADERS ON)
 
 include(back_ends.cmake)
 include(suites.cmake)

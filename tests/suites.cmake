@@ -45,10 +45,16 @@ endif()
 # The CPU's kernels differ with the vector width and the compiler.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   include(CheckCXXSourceRuns)
-  check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"avx2\"); }"
-                        ESPALIER_HOST_HAS_AVX2)
+  # Where AVX2 is the best that the CPU has, the suites above have run it.
+  check_cxx_source_runs([[
+    #include <cpuid.h>
+    int main() {
+      unsigned a = 0, b, c, d;
+      const bool has_avx_vnni = __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & 16);
+      return !(has_avx_vnni || __builtin_cpu_supports("avx512f"));
+    }]] ESPALIER_HOST_EXCEEDS_AVX2)
 endif()
-if(ESPALIER_HOST_HAS_AVX2)
+if(ESPALIER_HOST_EXCEEDS_AVX2)
   foreach(tag IN LISTS op_tags)
     espalier_add_suite(cpu avx2.${tag} "[${tag}]" COST 10 ENVIRONMENT ESPALIER_CPU=avx2)
   endforeach()

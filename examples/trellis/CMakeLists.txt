@@ -3,6 +3,7 @@ find_package(nlohmann_json 3.10 REQUIRED)
 
 add_library(espalier_trellis STATIC config.cpp flow.cpp pipeline.cpp sampler.cpp vae.cpp)
 espalier_warnings(espalier_trellis)
+espalier_unity(espalier_trellis)
 # This code only builds expressions, so optimising it would cost time and gain none.
 target_compile_options(espalier_trellis PRIVATE -O0)
 target_include_directories(espalier_trellis INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/..)

@@ -2,6 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ops/*.cpp)
 add_executable(espalier-case ${sources})
 espalier_warnings(espalier-case)
+espalier_unity(espalier-case)
 target_compile_options(espalier-case PRIVATE -O0)
 target_include_directories(espalier-case PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(espalier-case PRIVATE espalier_trellis nlohmann_json::nlohmann_json)
@@ -26,11 +27,12 @@ endif()
 set(groups core layout conv nets special grad)
 foreach(back_end IN LISTS back_ends)
   set(device cuda)
-  if(back_end STREQUAL cpu)
-    set(device cpu)
-  endif()
   # The cases' kernels are more instances of what the tests compile for every architecture.
   set(cache ESPALIER_CACHE=${kernel_caches}/conformance)
+  if(back_end STREQUAL cpu)
+    set(device cpu)
+    set(cache "")
+  endif()
   foreach(group IN LISTS groups)
     espalier_add_test(${back_end} conformance.${group} COST 15 ENVIRONMENT ${cache}
       COMMAND ${Python3_EXECUTABLE} ${ESPALIER_CONFORMANCE}/check.py ${ESPALIER_CONFORMANCE}/${group}

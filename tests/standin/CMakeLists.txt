@@ -7,6 +7,7 @@ endif()
 
 include(CheckCXXSourceRuns)
 include(../../cmake/CudaToolkit.cmake)
+include(../../cmake/Unity.cmake)
 include(../../cmake/Warnings.cmake)
 
 espalier_find_cuda(has_cuda)
@@ -17,6 +18,10 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS *.cpp driver/*.cpp isa/*.cpp machine/*.cpp ptx/*.cpp)
 add_library(espalier_standin SHARED ${sources})
 espalier_warnings(espalier_standin)
+espalier_unity(espalier_standin)
+# Each of these has a table of the same name.
+file(GLOB instructions isa/*.cpp)
+set_source_files_properties(${instructions} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_features(espalier_standin PRIVATE cxx_std_20)
 target_include_directories(espalier_standin PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(espalier_standin SYSTEM PUBLIC ${ESPALIER_CUDA_INCLUDE})

@@ -1,8 +1,11 @@
 include(../../../cmake/Catch.cmake)
 
 find_package(Threads REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(standin-tests ${sources})
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+file(GLOB helpers CONFIGURE_DEPENDS *.cpp)
+list(REMOVE_ITEM helpers ${sources})
+add_executable(standin-tests ${helpers})
+espalier_test_sources(standin-tests ${sources})
 espalier_warnings(standin-tests)
 target_include_directories(standin-tests SYSTEM PRIVATE ${ESPALIER_NVRTC_INCLUDE})
 target_link_libraries(standin-tests PRIVATE espalier_catch espalier_standin ${ESPALIER_NVRTC}
