@@ -226,7 +226,7 @@ TEST_CASE("whatever is missing or too old is named, and the CPU is chosen", "[.]
   CHECK(mentions(reason("LD_LIBRARY_PATH", scratch / ""), {"no NVIDIA driver"}));
 }
 
-TEST_CASE("child: one statement", "[.][child]") {
+TEST_CASE("child: a statement for the driver", "[.][child]") {
   REQUIRE(es::default_device().is_cuda());
   const es::Tensor x = upload(Array::vector({-1, 2}));
   CHECK(agrees(es::relu(x) + 1, Array::vector({1, 3})));
@@ -235,7 +235,7 @@ TEST_CASE("child: one statement", "[.][child]") {
 
 TEST_CASE("a GPU that NVRTC does not know runs the newest PTX", "[.][standin]") {
   const Scratch scratch;
-  CHECK(run_child("child: one statement",
+  CHECK(run_child("child: a statement for the driver",
                   {{"ESPALIER_STANDIN_ARCH", "990"}, {"ESPALIER_CACHE", scratch / "cache"}})
             .verdict());
 }
@@ -243,7 +243,7 @@ TEST_CASE("a GPU that NVRTC does not know runs the newest PTX", "[.][standin]") 
 TEST_CASE("a profiler that attaches sees each launch in a range named for its ops",
           "[.][standin]") {
   const Child child =
-      run_child("child: one statement", {{"NVTX_INJECTION64_PATH", "libcuda.so.1"}});
+      run_child("child: a statement for the driver", {{"NVTX_INJECTION64_PATH", "libcuda.so.1"}});
   CHECK(child.verdict());
   try {
     const es::detail::Library nvtx = es::detail::nvtx_library();
