@@ -12,10 +12,10 @@ DType common_dtype(const ScalarOp& op, std::span<const Type* const> operands) {
     DType& common = operand->role == Role::scalar ? numbers : tensors;
     common = promote(common, operand->dtype);
   }
-  if (is_floating(numbers) && !is_floating(tensors)) return float32;
+  if (!is_floating(tensors) && (is_floating(numbers) || op.typing == Typing::floating))
+    return float32;
   const bool counts = op.typing == Typing::numeric || op.typing == Typing::modular;
-  if (tensors == boolean && (numbers != boolean || counts)) return int32;
-  return op.typing == Typing::floating && !is_floating(tensors) ? float32 : tensors;
+  return tensors == boolean && (numbers != boolean || counts) ? int32 : tensors;
 }
 
 bool fits_int32(i64 value) { return value == static_cast<std::int32_t>(value); }

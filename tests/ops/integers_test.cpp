@@ -72,6 +72,7 @@ TEST_CASE("booleans have their truth tables, and count as 0 and 1", "[elementwis
   all.expect("maximum", es::maximum(p, q), Array::vector({0, 1, 1, 1}), truth);
   all.expect("where", es::where(p, q, !q), Array::vector({1, 0, 0, 1}), truth);
   all.expect("sum", p + q, Array::vector({0, 1, 1, 2}), exactly(es::int32));
+  all.expect("halved", p / 2, Array::vector({0, 0, 0.5, 0.5}), exactly());
   all.expect("scaled", p * 2.5, Array::vector({0, 0, 2.5, 2.5}), exactly());
   CHECK(all.agree());
 }
