@@ -35,7 +35,8 @@ SparseMatrix over_union(std::string_view op, const SparseMatrix& a, const Sparse
     fail(op, "the matrices must have the same axes, but are ", a.shape(), " with ", a.sparse_dim(),
          " sparse and ", b.shape(), " with ", b.sparse_dim());
   }
-  if (a.pattern() == b.pattern()) return a.replace(combine(a.values(), b.values()));
+  if (const SparseMatrix x = distributive(a), y = distributive(b); x.pattern() == y.pattern())
+    return x.replace(combine(x.values(), y.values()));
   const SparseMatrix first = summed(a);
   const SparseMatrix second = is_blocked(a.layout()) || is_blocked(b.layout())
                                   ? b.to(a.layout(), a.block_size())
@@ -60,13 +61,15 @@ SparseMatrix operator-(const SparseMatrix& a, const SparseMatrix& b) {
 SparseMatrix operator-(const SparseMatrix& m) { return m.replace(-m.values()); }
 
 SparseMatrix operator*(const SparseMatrix& m, const Lazy<Tensor>& factor) {
-  return m.replace(m.values() * at_entries("mul", factor, m));
+  const SparseMatrix terms = distributive(m);
+  return terms.replace(terms.values() * at_entries("mul", factor, terms));
 }
 
 SparseMatrix operator*(const Lazy<Tensor>& factor, const SparseMatrix& m) { return m * factor; }
 
 SparseMatrix operator/(const SparseMatrix& m, const Lazy<Tensor>& divisor) {
-  return m.replace(m.values() / at_entries("div", divisor, m));
+  const SparseMatrix terms = distributive(m);
+  return terms.replace(terms.values() / at_entries("div", divisor, terms));
 }
 
 SparseMatrix sparse_mask(const Lazy<Tensor>& dense, const SparseMatrix& m) {

@@ -1,6 +1,5 @@
 // Between sparse matrices and the other kinds of tensor.
 #include "espalier/ops/compare.hpp"
-#include "espalier/ops/create.hpp"
 #include "espalier/ops/matrix.hpp"
 #include "kernels/matrix/indices.hpp"
 #include "matrix/operands.hpp"
@@ -26,7 +25,7 @@ PatternPtr nonzero_pattern(const Tensor& dense, int rank) {
   check_sparse_axes(kToSparse, shape);
   check_rows(kToSparse, cells);
   check_width(kToSparse, type_of(dense), width);
-  const Tensor flags = lazy_tensor({cells}, device, boolean, [&] {
+  const Tensor flags = lazy_tensor({cells}, boolean, {dense}, [&] {
     if (width == 0) return constant(0, boolean, cells);
     const Value set =
         map(scalar_ops::not_equal, {dense.dtype(), boolean, dense.numel()}, value_of(dense), 0.0);
@@ -81,7 +80,7 @@ SparseMatrix to_sparse(const Tensor& dense, SparseLayout layout, BlockSize block
 
 Lazy<Tensor> SparseMatrix::to_dense() const {
   constexpr std::string_view kOp = "to_dense";
-  if (shape().numel() == 0) return zeros(shape(), {dtype(), device()});
+  if (shape().numel() == 0) return viewed(values_, shape());
   const SparseMatrix m = summed(*this);
   const MatrixPattern& elements = m.pattern().elements();
   const MatrixAxis& cells = elements.projection(kOp, all_axes(elements));

@@ -2,13 +2,23 @@
 
 namespace espalier::detail {
 
+Lazy<Tensor> lazy_tensor(const Shape& shape, DType dtype,
+                         std::initializer_list<Lazy<Tensor>> operands,
+                         const std::function<Value()>& lower) {
+  std::vector<Value> values;
+  for (const Lazy<Tensor>& operand : operands) values.push_back(value_of(operand));
+  const Value result = shape.numel() > 0 ? lower() : input(nullptr, dtype, 0);
+  return Lazy<Tensor>(
+      make_term({shape, nullptr, operands.begin()->device(), dtype}, tracked_as(result, values)));
+}
+
 Lazy<Tensor> viewed(const Lazy<Tensor>& x, const Shape& shape) {
-  return lazy_tensor(shape, x.device(), x.dtype(), [&] { return value_of(x); });
+  return lazy_tensor(shape, x.dtype(), {x}, [&] { return value_of(x); });
 }
 
 Lazy<Tensor> picked(const Lazy<Tensor>& x, const RelationPtr& sources, i64 width,
                     const Shape& shape, std::string_view label) {
-  return lazy_tensor(shape, x.device(), x.dtype(), [&] {
+  return lazy_tensor(shape, x.dtype(), {x}, [&] {
     return take_rows(value_of(x), sources, shape.numel() / width, width, label);
   });
 }
@@ -26,6 +36,8 @@ Shape dense_axes_of(const SparseMatrix& m) {
 SparseMatrix summed(const SparseMatrix& m) {
   return m.pattern().order == EntryOrder::unknown ? m.coalesce() : m;
 }
+
+SparseMatrix distributive(const SparseMatrix& m) { return is_floating(m.dtype()) ? m : summed(m); }
 
 void check_two_axes(std::string_view op, const SparseMatrix& m) {
   if (m.sparse_dim() == 2 && m.dense_dim() == 0) return;

@@ -1,6 +1,7 @@
 // Checks and lowerings that the ops on sparse matrices share.
 #pragma once
 
+#include "espalier/ops/matrix.hpp"
 #include "matrix/pattern.hpp"
 #include "ops/rule.hpp"
 
@@ -8,12 +9,11 @@ namespace espalier::detail {
 
 inline const Value& value_of(const Lazy<Tensor>& x) { return Access::term(x).value; }
 
-/// A dense expression. `lower` is not called if it has no elements.
-template <class Lower>
-Lazy<Tensor> lazy_tensor(const Shape& shape, Device device, DType dtype, const Lower& lower) {
-  return Lazy<Tensor>(make_term({shape, nullptr, device, dtype},
-                                shape.numel() > 0 ? lower() : input(nullptr, dtype, 0)));
-}
+/// A dense expression of `operands`, whose need of a gradient it keeps even if there are no
+/// entries. `lower` is not called if it has no elements.
+Lazy<Tensor> lazy_tensor(const Shape& shape, DType dtype,
+                         std::initializer_list<Lazy<Tensor>> operands,
+                         const std::function<Value()>& lower);
 
 /// The same elements in another shape.
 Lazy<Tensor> viewed(const Lazy<Tensor>& x, const Shape& shape);

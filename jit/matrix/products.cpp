@@ -44,7 +44,9 @@ Value blocks_times(const SparseMatrix& m, const Value& x, const BlockTerms& shap
 }
 
 /// `x` has rows of `width`, and so has the result.
-Value matrix_times(const SparseMatrix& m, const Value& x, i64 width, DType dtype, Reduction op) {
+Value matrix_times(const SparseMatrix& given, const Value& x, i64 width, DType dtype,
+                   Reduction op) {
+  const SparseMatrix m = op == Reduction::sum ? distributive(given) : summed(given);
   if (m.nnz() == 0) return constant(op == Reduction::prod, dtype, m.shape()[0] * width);
   const BlockTerms terms{m.block_size().rows, m.block_size().columns, width};
   const bool in_blocks =
@@ -70,9 +72,8 @@ Lazy<Tensor> matmul(const SparseMatrix& m, const Lazy<Tensor>& x, Reduction op) 
   const i64 width = entry_width(kMatmul, type_of(x));
   DType dtype = promote(m.dtype(), x.dtype());
   if (op == Reduction::mean) dtype = reduced_dtype(op, dtype);
-  return lazy_tensor(right.with(0, left[0]), m.device(), dtype, [&] {
-    return matrix_times(op == Reduction::sum ? m : summed(m), value_of(x), width, dtype, op);
-  });
+  return lazy_tensor(right.with(0, left[0]), dtype, {m.values(), x},
+                     [&] { return matrix_times(m, value_of(x), width, dtype, op); });
 }
 
 Lazy<Tensor> matmul(const Lazy<Tensor>& x, const SparseMatrix& m) {
@@ -83,7 +84,7 @@ Lazy<Tensor> matmul(const Lazy<Tensor>& x, const SparseMatrix& m) {
   const i64 rows = left.slice(0, left.rank() - 1).numel();
   if (rows > kMaxWidth) fail(kMatmul, left, " has more than the limit of ", kMaxWidth, " rows");
   const DType dtype = promote(m.dtype(), x.dtype());
-  return lazy_tensor(left.with(-1, right[1]), m.device(), dtype, [&] {
+  return lazy_tensor(left.with(-1, right[1]), dtype, {m.values(), x}, [&] {
     const Value columns = flipped(value_of(x), rows, right[0]);
     return flipped(matrix_times(m.t(), columns, rows, dtype, Reduction::sum), right[1], rows);
   });
@@ -101,7 +102,7 @@ SparseMatrix sampled_matmul(const SparseMatrix& m, const Lazy<Tensor>& a, const 
   const i64 depth = entry_width(kOp, type_of(a));
   const DType dtype = promote(a.dtype(), b.dtype());
   const SparseMatrix mask = summed(m);
-  return mask.replace(lazy_tensor(values_shape(mask.pattern()), m.device(), dtype, [&] {
+  return mask.replace(lazy_tensor(values_shape(mask.pattern()), dtype, {a, b}, [&] {
     const MatrixPattern& elements = mask.pattern().elements();
     if (depth == 0) return constant(0, dtype, elements.entries);
     const auto along = [&](int axis, const Value& x) {

@@ -1,4 +1,5 @@
 // Reductions and softmax over a sparse matrix's stored entries.
+#include "espalier/ops/cast.hpp"
 #include "espalier/ops/math.hpp"
 #include "espalier/ops/matrix.hpp"
 #include "espalier/ops/reduce.hpp"
@@ -21,7 +22,7 @@ SparseMatrix matrix_softmax(const SparseMatrix& given, int dim, bool logarithm) 
   if (const int within = axis - m.sparse_dim() + 1; within > 0)
     return m.replace(logarithm ? log_softmax(values, within) : softmax(values, within));
 
-  return m.replace(lazy_tensor(values.shape(), m.device(), m.dtype(), [&] {
+  return m.replace(lazy_tensor(values.shape(), m.dtype(), {values}, [&] {
     const MatrixPattern& elements = m.pattern().elements();
     const MatrixAxis& lines = elements.projection(op, all_axes(elements) & ~(1u << axis));
     const i64 size = values.numel(), width = size / elements.entries;
@@ -50,7 +51,7 @@ Lazy<Tensor> reduce(const SparseMatrix& m, Reduction op, const Dims& dims, bool 
   const Reducer reducer = Reducer::over(name, dense_like(type_of(m.values()), m.shape()), dims);
   const Type result = reducer.result(keepdim, reduced_dtype(op, m.dtype()));
 
-  return lazy_tensor(result.shape, m.device(), result.dtype, [&] {
+  return lazy_tensor(result.shape, result.dtype, {m.values()}, [&] {
     // An axis of size 1 is the same kept or reduced.
     const Shape left = reducer.result(true, result.dtype).shape, shape = m.shape();
     unsigned kept = 0;
@@ -60,8 +61,11 @@ Lazy<Tensor> reduce(const SparseMatrix& m, Reduction op, const Dims& dims, bool 
       if (axis < m.sparse_dim()) kept |= unsigned(stays) << axis;
       if (axis >= m.sparse_dim() && !stays) within.push_back(axis - m.sparse_dim() + 1);
     }
-    const SparseMatrix from = op == Reduction::sum && m.dtype() != boolean ? m : summed(m);
-    const Lazy<Tensor> terms = within.empty() ? from.values() : reduce(from.values(), op, within);
+    const SparseMatrix from = op == Reduction::sum ? distributive(m) : summed(m);
+    Lazy<Tensor> terms = from.values();
+    // These partial results may be stored, and a half type would round or overflow.
+    if (!within.empty())
+      terms = reduce(is_floating(m.dtype()) ? terms.to(float32) : terms, op, within);
     const BalancedGroups& groups = from.pattern().elements().projection(name, kept).balanced();
     const i64 width = left.slice(m.sparse_dim()).numel();
     return named(groups.fold(in_registers(value_of(terms), result.dtype), width, op), result.dtype,

@@ -4,6 +4,7 @@
 #include "espalier/ops/cast.hpp"
 #include "espalier/ops/matrix.hpp"
 #include "espalier/ops/view.hpp"
+#include "espalier/tensor/print.hpp"
 #include "kernels/matrix/indices.hpp"
 #include "matrix/operands.hpp"
 #include "runtime/tasks.hpp"
@@ -48,7 +49,7 @@ SparseMatrix rearranged(std::string_view op, const SparseMatrix& m, SparseLayout
   const auto add_repeats = [&] {
     return named(change.repeats->fold(value_of(values), width, Reduction::sum), m.dtype(), op);
   };
-  return {change.pattern, Tensor(lazy_tensor(shape, m.device(), m.dtype(), add_repeats))};
+  return {change.pattern, Tensor(lazy_tensor(shape, m.dtype(), {values}, add_repeats))};
 }
 
 }  // namespace
@@ -61,6 +62,27 @@ std::string to_string(SparseLayout layout) {
 std::ostream& operator<<(std::ostream& out, SparseLayout layout) {
   return out << to_string(layout);
 }
+
+std::string to_string(const SparseMatrix& m) {
+  std::string text =
+      str("SparseMatrix(shape=", m.shape(), ", layout=", m.layout(), ", nnz=", m.nnz(), ")");
+  const auto add = [&](std::string_view name, const Tensor& part) {
+    text += str("\n", name, ": ", to_string(part));
+  };
+  if (m.layout() == SparseLayout::coo) {
+    add("indices", m.indices());
+  } else if (major_axis(m.layout()) == 0) {
+    add("crow_indices", m.crow_indices());
+    add("col_indices", m.col_indices());
+  } else {
+    add("ccol_indices", m.ccol_indices());
+    add("row_indices", m.row_indices());
+  }
+  add("values", m.values());
+  return text;
+}
+
+std::ostream& operator<<(std::ostream& out, const SparseMatrix& m) { return out << to_string(m); }
 
 SparseMatrix::SparseMatrix(PatternPtr pattern, Lazy<Tensor> values)
     : pattern_(std::move(pattern)), values_(std::move(values)) {

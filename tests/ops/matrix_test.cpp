@@ -141,6 +141,31 @@ TEST_CASE("COO has any rank, dense axes and repeats", "[matrix]") {
                oracle::from_coordinates(indices.take({1}), row_sums, {9}).reshaped({1, 9, 1, 1})));
 }
 
+TEST_CASE("a sum over dense and sparse axes is rounded once", "[matrix]") {
+  // Each entry's own sum is beyond float16, and there are enough entries to be added in runs.
+  Array values = Array::zeros({300, 2}) + 6e4;
+  std::fill_n(values.values.begin(), 300, -6e4);
+  const SparseMatrix m = SparseMatrix::coo(upload(Array::zeros({1, 300}), es::int32),
+                                           upload(values, es::float16), {1, 2});
+  CHECK(agrees(es::sum(m), 0, exactly(es::float16)));
+}
+
+TEST_CASE("repeats that are not reals add up in their own dtype", "[matrix]") {
+  // The one edge of this graph is listed twice.
+  const SparseMatrix m = SparseMatrix::coo(upload(Array::zeros({2, 2}), es::int32),
+                                           upload(Array::vector({1, 1}), es::boolean), {1, 1});
+  const es::Tensor two = upload(Array({1, 1}, {2}));
+  Together all;
+  all.expect("matmul", es::matmul(m, two), Array({1, 1}, {2}), exactly());
+  all.expect("from the right", es::matmul(two, m), Array({1, 1}, {2}), exactly());
+  all.expect("times a number", (m * 2.0).values(), Array::vector({2}), exactly());
+  all.expect("over a number", (m / 2).values(), Array::vector({0.5}), exactly());
+  all.expect("times a tensor", (m * two).values(), Array::vector({2}), exactly());
+  all.expect("over a tensor", (m / two).values(), Array::vector({0.5}), exactly());
+  all.expect("added", (m + m).values(), Array::vector({2}), exactly(es::int32));
+  CHECK(all.agree());
+}
+
 TEST_CASE("a sparse tensor converts to COO and back", "[matrix]") {
   Samples samples(703);
   const Cloud cloud(samples.voxels({20, 0, 9}, 5), {.grid = es::Int3{5, 6, 7}, .items = 4});
@@ -304,6 +329,32 @@ TEST_CASE("matrices may be empty", "[matrix]") {
       CHECK(agrees(es::max(m, 0), Array::zeros({shape[1]})));
     }
   }
+}
+
+TEST_CASE("a graph with no edges gives gradients of zero", "[matrix]") {
+  const es::Tensor weights = upload(Array::zeros({0})).requires_grad_(),
+                   x = upload(Array::zeros({2, 2}) + 1).requires_grad_();
+  const SparseMatrix m =
+      SparseMatrix::coo(upload(Array::zeros({2, 0}), es::int32), weights, {2, 2});
+  const SparseMatrix fixed = m.replace(weights.detach());
+  const auto gradient = [&](const LazyDense& y, const es::Tensor& input) {
+    return es::grad(y, {input}, x.detach()).front();
+  };
+  const SparseMatrix attended = es::softmax(es::sampled_matmul(fixed, x, x));
+  for (const LazyDense& y : {es::matmul(fixed, x), es::matmul(x, fixed), attended.to_dense()}) {
+    CHECK(agrees(gradient(y, x), Array::zeros({2, 2}), exactly()));
+  }
+  CHECK(gradient(es::matmul(m.to(SparseLayout::csc) + m, x.detach()), weights).shape() ==
+        es::Shape{0});
+}
+
+TEST_CASE("a matrix prints its storage", "[matrix]") {
+  const SparseMatrix m = SparseMatrix::csr(whole_numbers({0, 1, 2}), whole_numbers({2, 0}),
+                                           upload(Array::vector({1.5, 7})), {2, 3});
+  CHECK(mentions(es::to_string(m),
+                 {"[2, 3]", "csr", "nnz=2", "crow_indices", "[0, 1, 2]", "[2, 0]", "[1.5, 7]"}));
+  CHECK(mentions(es::to_string(m.t()), {"[3, 2]", "csc", "ccol_indices"}));
+  CHECK(mentions(es::to_string(m.to(SparseLayout::coo)), {"coo", "[[0, 1],"}));
 }
 
 TEST_CASE("bad matrices are refused", "[matrix]") {

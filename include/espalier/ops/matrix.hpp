@@ -9,6 +9,17 @@
 #include "espalier/tensor/sparse_tensor.hpp"
 
 namespace espalier {
+namespace detail {
+
+/// `m` for an op that is linear in its values. Reals may add up after it. Integers and booleans
+/// add up first, since they wrap or saturate in a dtype that the op may not keep.
+SparseMatrix distributive(const SparseMatrix& m);
+
+}  // namespace detail
+
+/// The shape and the layout, then the first and last of its indices and values.
+std::string to_string(const SparseMatrix& m);
+std::ostream& operator<<(std::ostream& out, const SparseMatrix& m);
 
 /// The matrix with its values computed, for one that is used again.
 SparseMatrix eval(const SparseMatrix& m);
@@ -48,7 +59,8 @@ SparseMatrix operator/(const SparseMatrix& m, const Lazy<Tensor>& divisor);
 
 template <class T>
 requires std::is_arithmetic_v<T> SparseMatrix operator*(const SparseMatrix& m, T factor) {
-  return m.replace(m.values() * factor);
+  const SparseMatrix terms = detail::distributive(m);
+  return terms.replace(terms.values() * factor);
 }
 
 template <class T>
@@ -58,7 +70,8 @@ requires std::is_arithmetic_v<T> SparseMatrix operator*(T factor, const SparseMa
 
 template <class T>
 requires std::is_arithmetic_v<T> SparseMatrix operator/(const SparseMatrix& m, T divisor) {
-  return m.replace(m.values() / divisor);
+  const SparseMatrix terms = detail::distributive(m);
+  return terms.replace(terms.values() / divisor);
 }
 
 /// Reduces the stored entries: absent ones do not count as zeros. No `dims` means every axis.
