@@ -6,6 +6,7 @@
 #include "autograd/pass.hpp"
 #include "ops/replay.hpp"
 #include "ops/rules.hpp"
+#include "runtime/tape.hpp"
 
 namespace espalier {
 namespace detail {
@@ -119,17 +120,19 @@ TermPtr with_backward(const Arg& result, const Terms& inputs,
   return make_term(plain->type, with_derivative(plain->value, back));
 }
 
-// The second call makes new statements, which the pass then goes through like any others.
+// Only the first call can tell whether the function reads anything that requires gradients. The
+// second makes new statements, which the pass then goes through like any others.
 TermPtr checkpoint(std::function<TermPtr()> function) {
   if (!grad_enabled()) return stored_result(*function());
   std::vector<u64> keys;
   const auto call = [function = std::move(function)](std::vector<u64>& drawn, bool again) {
-    const GradMode tracking(again);
+    const GradMode tracking(true);
+    const Recording recording(again);
     const Replay replay(drawn, again);
     return stored_result(*function());
   };
   const TermPtr plain = call(keys, false);
-  if (!is_floating(plain->type.dtype)) return plain;
+  if (!plain->value->tracked) return plain;
   const auto back = [=, shape = plain->type.shape](const Value& gradient) {
     std::vector<u64> drawn = keys;
     const TermPtr again = call(drawn, true);
@@ -181,7 +184,7 @@ std::vector<Tensor> grad(const detail::Terms& outputs, const detail::Terms& inpu
     const detail::Type type{input.shape, nullptr, input.device, dtype};
     if (gradient) {
       results.emplace_back(make_term(type, gradient));
-    } else if (pass.met_dead_end()) {
+    } else if (pass.met_dead_end() || type.shape.numel() == 0) {
       results.emplace_back(
           detail::evaluate({type, detail::constant(0, dtype, type.shape.numel())}));
     } else if (options.allow_unused) {

@@ -57,7 +57,8 @@ void BackwardPass::add(const Edge& edge, const Value& gradient) {
     total = sum_of(total, gradient);
     finished_[place->second] = ++clock_;
   }
-  if (leaf != nullptr) return;
+  // An origin that is no later than all those wanted depends on none of them.
+  if (leaf != nullptr || (!all_leaves_ && key.first <= places_.begin()->first.first)) return;
   Pending& next = pending_[edge.origin->order];
   next.origin = edge.origin;
   next.gradients.resize(edge.origin->results);
@@ -84,7 +85,9 @@ void BackwardPass::flush() {
 std::vector<BackwardPass::Found> BackwardPass::run(bool retain) {
   const GradMode plain(false);
   while (!pending_.empty()) {
-    auto& history = static_cast<History&>(*pending_.begin()->second.origin);
+    const std::shared_ptr<Origin> origin = pending_.begin()->second.origin;
+    auto& history = static_cast<History&>(*origin);
+    const std::lock_guard lock(history.mutex);
     if (history.forgotten) {
       fail("backward",
            "an earlier pass freed what these statements saved: give that one retain_graph, or "

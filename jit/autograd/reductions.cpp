@@ -4,7 +4,7 @@
 #include "espalier/ops/arithmetic.hpp"
 #include "espalier/ops/cast.hpp"
 #include "espalier/ops/compare.hpp"
-#include "ops/rules.hpp"
+#include "ops/fold.hpp"
 #include "space/transposes.hpp"
 
 namespace espalier::detail {
@@ -88,9 +88,9 @@ Value extreme_gradient(std::span<const FoldStage> stages, Value source, const Va
   const Value each = terms.from_sources(source);
   const i64 size = each->size;
   const Value exists = terms.from_sources(constant(1, float32, source->size));
-  const Value attains = apply(
-      scalar_ops::mul, size, exists,
-      apply(scalar_ops::equal, size, each, terms.from_results(at_first_stage(extreme, stages))));
+  const Value attains =
+      apply(scalar_ops::mul, size, exists,
+            apply(kAttains, size, each, terms.from_results(at_first_stage(extreme, stages))));
   const Value ties = refolded(sum_of_terms(attains, first), stages.subspan(1), scalar_ops::add, 0);
   const Value share = apply(scalar_ops::div, gradient->size, gradient, ties);
   return terms.to_sources(apply(scalar_ops::where, size, attains,

@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
+#include "runtime/origins.hpp"
 #include "runtime/timed.hpp"
 #include "tensor/stored.hpp"
 
@@ -122,6 +123,16 @@ struct UserKernel {
     }
   }
 
+  /// If an input requires a gradient, a backward pass must not go by this result in silence.
+  Tensor result(const std::vector<KernelInput>& inputs, const Tensor& stored) const {
+    const auto tracked = [](const KernelInput& x) { return x.term_ && is_tracked(x.term_->value); };
+    if (!is_floating(stored.dtype()) || std::ranges::none_of(inputs, tracked)) return stored;
+    const Term& term = Access::term(stored);
+    const std::string reason =
+        str(name, " has no derivative: give it one by with_backward, or detach its result");
+    return Tensor(make_term(term.type, without_derivative(term.value, reason)));
+  }
+
   const Kernel& kernel_for(Device device, const UserArguments& arguments) const {
     return *loaded.get({device.index(), arguments.signature()}, [&] {
       // The compiler's messages then count lines as the user does.
@@ -158,7 +169,7 @@ std::vector<Tensor> CustomKernel::operator()(const KernelGrid& grid,
   for (const KernelOutput& output : outputs) {
     const detail::BufferPtr buffer = detail::new_output(device, output);
     arguments.add(buffer, {.shape = output.shape, .dtype = output.dtype}, true);
-    results.push_back(stored_tensor(buffer, output.shape, output.dtype));
+    results.push_back(kernel_->result(inputs, stored_tensor(buffer, output.shape, output.dtype)));
   }
   const detail::Kernel& kernel = kernel_->kernel_for(device, arguments);
   if (grid.blocks == 0) return results;

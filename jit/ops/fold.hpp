@@ -7,6 +7,10 @@
 
 namespace espalier::detail {
 
+/// Whether `x` is the extreme `y`. If there is a NaN, that is the extreme.
+inline constexpr ScalarOp kAttains{"attains", 2, Typing::predicate, 3,
+                                   "truth<T>((x == y) | (x != x))"};
+
 std::string_view name_of(Reduction op);
 DType reduced_dtype(Reduction op, DType dtype);
 

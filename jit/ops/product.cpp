@@ -93,7 +93,7 @@ Value lower_product(std::string_view op, RelationPtr rows, const Type& result, c
                       std::array{x.value, weight.value, bias.value});
   const i64 groups = source_width > 0 ? source_width / weight.type.shape[-1] : 1;
   Value sums = source_width == 0
-                   ? constant(0, result.dtype, size)
+                   ? tracked_as(constant(0, result.dtype, size), std::array{x.value, weight.value})
                    : sums_of_product(op, x.value, weight.value, size / width, result.dtype,
                                      {std::move(rows), width, source_width, groups});
   return bias.value ? scale_and_shift(std::move(sums), nullptr, bias.value, result, "bias") : sums;

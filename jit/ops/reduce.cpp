@@ -10,9 +10,6 @@
 namespace espalier::detail::rules {
 namespace {
 
-/// Whether `x` is the extreme `y`. If there is a NaN, that is the extreme.
-constexpr ScalarOp kAttains{"attains", 2, Typing::predicate, 3, "truth<T>((x == y) | (x != x))"};
-
 RulePtr reduced(std::string_view name, const Type& x, const Reducer& reducer, Reduction op,
                 bool keepdim) {
   const DType dtype = reduced_dtype(op, x.dtype);

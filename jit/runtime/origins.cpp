@@ -1,6 +1,7 @@
 #include "runtime/origins.hpp"
 
 #include "core/release.hpp"
+#include "core/text.hpp"
 
 namespace espalier::detail {
 
@@ -32,6 +33,13 @@ Value with_derivative(const Value& result, Opaque::Backward function) {
   const BufferPtr& buffer = result->as<Input>()->buffer;
   return input(buffer, result->dtype, result->size,
                {std::make_shared<Opaque>(buffer->device, result->dtype, std::move(function))});
+}
+
+Value without_derivative(const Value& result, std::string reason) {
+  const auto refuse = [reason = std::move(reason)](const Value&) -> std::vector<Opaque::Flow> {
+    fail("backward", reason);
+  };
+  return with_derivative(result, refuse);
 }
 
 }  // namespace espalier::detail

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "ir/node.hpp"
@@ -24,6 +25,8 @@ struct History : Origin {
   using Origin::Origin;
   virtual void forget() = 0;
 
+  /// Held by the pass that is going through it, which may free it.
+  std::mutex mutex;
   bool forgotten = false;
 };
 
@@ -71,5 +74,7 @@ struct Opaque : History {
 
 /// The stored value `result`, with `function` as its derivative.
 Value with_derivative(const Value& result, Opaque::Backward function);
+/// The stored value `result`, at which a backward pass fails with `reason`.
+Value without_derivative(const Value& result, std::string reason);
 
 }  // namespace espalier::detail

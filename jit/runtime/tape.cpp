@@ -3,6 +3,7 @@
 #include "runtime/tape.hpp"
 
 #include <unordered_map>
+#include <utility>
 
 #include "ir/partials.hpp"
 #include "runtime/devices.hpp"
@@ -14,6 +15,8 @@ namespace espalier::detail {
 namespace {
 
 constexpr std::size_t kMaxCachedSchedules = 4096;
+
+constinit thread_local bool keeps_tapes = true;
 
 /// The steps that come from memory or go to it, or that are costly enough to deserve to.
 std::vector<bool> find_kept(const Program& program, Device device) {
@@ -81,9 +84,30 @@ std::vector<int> saved_steps(const Program& program, Device device) {
   return saved;
 }
 
+std::vector<Value> execute_unrecorded(std::span<const Request> requests, Device device) {
+  std::vector<BufferPtr> buffers(requests.size());
+  execute(requests, device, buffers);
+  std::vector<Value> results;
+  for (const Request& request : requests) {
+    Value result = input(buffers[results.size()], request.node->dtype, request.node->size);
+    if (request.node->tracked) {
+      result = without_derivative(
+          result,
+          "a tensor that a checkpointed function made, but did not return, has no derivative");
+    }
+    results.push_back(std::move(result));
+  }
+  return results;
+}
+
 }  // namespace
 
+Recording::Recording(bool enabled) : before_(std::exchange(keeps_tapes, enabled)) {}
+
+Recording::~Recording() { keeps_tapes = before_; }
+
 std::vector<Value> execute_and_record(std::span<const Request> requests, Device device) {
+  if (!keeps_tapes) return execute_unrecorded(requests, device);
   const Program program(requests, std::pmr::new_delete_resource());
   const std::vector<int> saved = saved_steps(program, device);
   std::vector<Request> all(requests.begin(), requests.end());

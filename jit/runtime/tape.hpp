@@ -11,4 +11,16 @@ namespace espalier::detail {
 /// to the statement.
 std::vector<Value> execute_and_record(std::span<const Request> requests, Device device);
 
+/// Sets, for as long as it lives, whether this thread's statements keep tapes. Without one, a
+/// result still tells whether it requires a gradient, but refuses to take one.
+class Recording {
+ public:
+  explicit Recording(bool enabled);
+  Recording(const Recording&) = delete;
+  ~Recording();
+
+ private:
+  bool before_;
+};
+
 }  // namespace espalier::detail

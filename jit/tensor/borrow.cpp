@@ -100,7 +100,10 @@ TermPtr borrowed(const void* data, const Shape& shape, DType dtype, const BlobOp
 TermPtr snapshot(const Arg& operand) {
   TermPtr term = evaluate(operand);
   BufferPtr fixed = frozen(buffer_of(*term), term->type.dtype);
-  return fixed == buffer_of(*term) ? term : stored_term(term->type, std::move(fixed));
+  if (fixed == buffer_of(*term)) return term;
+  const Node& given = *term->value;
+  return make_term(term->type,
+                   input(std::move(fixed), given.dtype, given.size, given.as<Input>()->edge));
 }
 
 }  // namespace detail

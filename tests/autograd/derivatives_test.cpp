@@ -185,4 +185,8 @@ TEST_CASE("ties share a gradient, and a product's zeros divide nothing", "[gradi
   const double third = 1.0 / 3;
   CHECK(agrees(gradient(x.max(0)), Array({5, 2}, {third, 0, 0, 0, third, 1, third, 0, 0, 0})));
   CHECK(agrees(gradient(x.prod(0)), Array({5, 2}, {0, 40, 0, 0, 0, 0, 0, 0, 27, 0})));
+
+  // A NaN is the extreme, so it takes the gradient, and a step that checks for one can see it.
+  x = upload(Array({5, 2}, {3, 0, NAN, 2, 3, 5, 3, 4, 0, 1})).requires_grad_();
+  CHECK(agrees(gradient(x.max(0)), Array({5, 2}, {0, 0, 1, 0, 0, 1, 0, 0, 0, 0})));
 }

@@ -1,4 +1,6 @@
 // Leaves, accumulation, scopes, checkpoints and users' own derivatives.
+#include <atomic>
+#include <chrono>
 #include <thread>
 
 #include "espalier/nn.hpp"
@@ -36,6 +38,39 @@ TEST_CASE("gradients accumulate until they are cleared", "[autograd]") {
   CHECK(holds(both[0], {2, 8, 18}));
   CHECK(holds(both[1], {4, 32, 108}));
   CHECK_FALSE(x.grad().defined());
+}
+
+TEST_CASE("grad goes no further back than its inputs", "[autograd]") {
+  const es::Tensor x = new_leaf({1, 2, 3}), ones = upload(Array::vector({1, 1, 1}));
+  const es::Tensor h = x * x;
+  h.backward(es::grad(h * h, h, ones)[0]);
+  CHECK(holds(x.grad(), {4, 32, 108}));
+}
+
+TEST_CASE("of two threads that would free one statement, the second is refused", "[autograd]") {
+  const es::Tensor x = new_leaf({1, 2, 3});
+  std::thread rival;
+  std::atomic<int> calls = 0, refusals = 0;
+  es::Tensor y;
+  const auto race = [&] {
+    try {
+      y.backward(x.detach());
+    } catch (const es::Error&) {
+      ++refusals;
+    }
+  };
+  y = es::with_backward(x, x, [&](const es::Tensor& gradient) {
+    if (calls++ == 0) {
+      rival = std::thread(race);
+      // Time for the rival to get in, if it can.
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    }
+    return std::vector{gradient};
+  });
+  race();
+  rival.join();
+  CHECK((calls == 1 && refusals == 1));
+  CHECK(holds(x.grad(), {1, 2, 3}));
 }
 
 TEST_CASE("detach and NoGrad stop gradients", "[autograd]") {
@@ -107,6 +142,29 @@ TEST_CASE("a checkpoint changes no gradient, and repeats no side effect", "[auto
   CHECK(norm.num_batches_tracked.item<int>() == 4);
 }
 
+TEST_CASE("a checkpoint requires a gradient only if its function's result does", "[autograd]") {
+  const es::Tensor x = new_leaf({1, 2, 3}), ones = upload(Array::vector({1, 1, 1}));
+  CHECK_FALSE(es::checkpoint([](const es::Tensor& h) { return h * h; }, ones).requires_grad());
+
+  es::Tensor aside;
+  const auto captures = [&](const es::Tensor& h) {
+    aside = x * x;
+    return aside * h;
+  };
+  const es::Tensor y = es::checkpoint(captures, ones);
+  CHECK_REFUSED(aside.backward(ones), "checkpointed", "did not return");
+  CHECK(holds(es::grad(y, x, ones)[0], {2, 4, 6}));
+}
+
+TEST_CASE("a copy of borrowed memory keeps its gradient", "[autograd]") {
+  es::Tensor points = upload(Array({1, 4}, {0, 1, 1, 1}));
+  const std::shared_ptr<void> lent = es::to_blob(points, {.read_only = false});
+  points.requires_grad_();
+  Samples samples(4);
+  const es::SparseTensor x = samples.sparse(samples.cloud({3}), {2}).tensor;
+  CHECK_REFUSED(es::sample(x, points), "sample", "no derivative");
+}
+
 TEST_CASE("users supply derivatives, and a missing one is refused", "[autograd]") {
   const es::Tensor x = new_leaf({3, 5, 8}), y = new_leaf({4, 12, 15}),
                    ones = upload(Array::vector({1, 1, 1}));
@@ -148,6 +206,10 @@ TEST_CASE("a batch with no voxels has zero gradients", "[autograd]") {
   const std::vector<es::Tensor> gradients = es::grad(y.sum(), {x, weight});
   CHECK(gradients[0].shape() == es::Shape{0, 4});
   CHECK(agrees(gradients[1], Array::zeros({4, 3, 3, 3, 4})));
+
+  const es::Tensor none = new_leaf({}), some = new_leaf({1, 2, 3});
+  CHECK(es::grad(es::cat({some, none}), none, some)[0].shape() == es::Shape{0});
+  CHECK(es::linear(none.reshape({2, 0}), none.reshape({3, 0})).requires_grad());
 }
 
 TEST_CASE("a long chain of statements is differentiated and freed", "[autograd][host]") {

@@ -129,6 +129,16 @@ TEST_CASE("a custom kernel takes expressions and numbers, and compiles once for 
   CHECK(run_scaled(upload(Array::zeros({0, 5})), 3, 0)[0].shape() == es::Shape{0, 5});
 }
 
+TEST_CASE("a custom kernel refuses a gradient until it is given a derivative") {
+  const es::Tensor x = upload(Array::vector({1, 2, 3})).requires_grad_();
+  const es::Tensor y = run_scaled(x, 3)[0];
+  CHECK_REFUSED(y.backward(x), "scaled", "no derivative", "with_backward");
+  CHECK_FALSE(run_scaled(x.detach(), 3)[0].requires_grad());
+  const auto tripled = [](const es::Tensor& dy) { return std::vector{run_scaled(dy, 3)[0]}; };
+  es::with_backward(y, x, tripled).backward(x);
+  CHECK(agrees(x.grad(), Array::vector({3, 6, 9})));
+}
+
 TEST_CASE("a custom kernel has a text for each device, and memory for each block") {
   const es::CustomKernel sums("sums", {.cpu = R"(
     void sums(Place at, const int* x, int* y) {
