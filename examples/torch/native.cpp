@@ -3,7 +3,9 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <cstdint>
 #include <espalier/espalier.hpp>
+#include <utility>
 #include <vector>
 
 namespace es = espalier;
@@ -38,13 +40,27 @@ py::capsule to_capsule(const es::Tensor& tensor) {
   return py::capsule(es::to_dlpack(tensor), "dltensor", free_if_unused);
 }
 
+/// A GPU's index, or -1 for the CPU, and PyTorch's current stream there.
+using Stream = std::pair<int, std::uintptr_t>;
+
+es::CudaStreamGuard enter(const Stream& stream) {
+  const auto& [index, handle] = stream;
+  return {index < 0 ? es::Device::cpu() : es::Device::cuda(index), reinterpret_cast<void*>(handle)};
+}
+
+es::CoordinateSet set_of(const py::capsule& coords, const Stream& stream) {
+  const es::CudaStreamGuard guard = enter(stream);
+  return es::CoordinateSet(from_capsule(coords));
+}
+
 /// One forward pass, and what its backward pass needs.
 class Pass {
  public:
   Pass(const es::CoordinateSet& voxels, const std::vector<py::capsule>& operands,
-       const std::vector<bool>& needs_grad) {
+       const std::vector<bool>& needs_grad, const Stream& stream) {
     if (operands.size() != kOperands || needs_grad.size() != kOperands)
       throw py::value_error("the block takes its features and eight parameters");
+    const es::CudaStreamGuard guard = enter(stream);
     std::vector<es::Tensor> in;
     for (int i = 0; i < kOperands; ++i) {
       in.push_back(from_capsule(operands[i]));
@@ -54,10 +70,14 @@ class Pass {
     result_ = convnext(voxels, in);
   }
 
-  py::capsule result() const { return to_capsule(result_.feats().detach()); }
+  py::capsule result(const Stream& stream) const {
+    const es::CudaStreamGuard guard = enter(stream);
+    return to_capsule(result_.feats());
+  }
 
   /// Of the operands that need one.
-  std::vector<py::capsule> gradients(const py::capsule& of_result) const {
+  std::vector<py::capsule> gradients(const py::capsule& of_result, const Stream& stream) const {
+    const es::CudaStreamGuard guard = enter(stream);
     const es::SparseTensor given(from_capsule(of_result), result_.coordinate_set());
     std::vector<es::Tensor> found;
     {
@@ -78,11 +98,9 @@ class Pass {
 
 PYBIND11_MODULE(_native, module) {
   py::register_exception<es::Error>(module, "Error", PyExc_RuntimeError);
-  py::class_<es::CoordinateSet>(module, "CoordinateSet")
-      .def(py::init(
-          [](const py::capsule& coords) { return es::CoordinateSet(from_capsule(coords)); }));
+  py::class_<es::CoordinateSet>(module, "CoordinateSet").def(py::init(&set_of));
   py::class_<Pass>(module, "Pass")
-      .def(py::init<es::CoordinateSet, std::vector<py::capsule>, std::vector<bool>>())
+      .def(py::init<es::CoordinateSet, std::vector<py::capsule>, std::vector<bool>, Stream>())
       .def("result", &Pass::result)
       .def("gradients", &Pass::gradients);
   module.def("stats", [] {

@@ -14,15 +14,20 @@ from ._native import Error, stats
 __all__ = ["ConvNeXtBlock", "Error", "Voxels", "stats"]
 
 
+def _stream(x: Tensor) -> tuple[int, int]:
+    return x.get_device(), torch.cuda.current_stream(x.device).cuda_stream if x.is_cuda else 0
+
+
 class Voxels:
     """int32 coordinates [N, 4] as (item, x, y, z). It copies them, and keeps their maps."""
 
     def __init__(self, coords: Tensor) -> None:
-        self.set = _native.CoordinateSet(to_dlpack(coords))
+        self.set = _native.CoordinateSet(to_dlpack(coords), _stream(coords))
 
 
 def _run(voxels: Voxels, operands: Sequence[Tensor], needs_grad: Sequence[bool]) -> _native.Pass:
-    return _native.Pass(voxels.set, [to_dlpack(x.detach()) for x in operands], needs_grad)
+    capsules = [to_dlpack(x.detach()) for x in operands]
+    return _native.Pass(voxels.set, capsules, needs_grad, _stream(operands[0]))
 
 
 class _Fused(torch.autograd.Function):  # type: ignore[misc]
@@ -31,7 +36,7 @@ class _Fused(torch.autograd.Function):  # type: ignore[misc]
         # The C++ side reads these again later. Saving them makes PyTorch refuse a change meanwhile.
         ctx.save_for_backward(*operands)
         ctx.voxels, ctx.saved = voxels, _run(voxels, operands, ctx.needs_input_grad[1:])
-        return from_dlpack(ctx.saved.result())
+        return from_dlpack(ctx.saved.result(_stream(operands[0])))
 
     @staticmethod
     @once_differentiable  # type: ignore[untyped-decorator]
@@ -40,7 +45,7 @@ class _Fused(torch.autograd.Function):  # type: ignore[misc]
         # The first backward pass frees the activations. With retain_graph, the next recomputes.
         saved = ctx.saved or _run(ctx.voxels, operands, ctx.needs_input_grad[1:])
         ctx.saved = None
-        found = iter(saved.gradients(to_dlpack(of_result)))
+        found = iter(saved.gradients(to_dlpack(of_result), _stream(of_result)))
         return tuple(from_dlpack(next(found)) if need else None for need in ctx.needs_input_grad)
 
 
@@ -62,4 +67,4 @@ class ConvNeXtBlock(nn.Module):  # type: ignore[misc]
         operands = [feats, *(x for layer in layers for x in (layer.weight, layer.bias))]
         if torch.is_grad_enabled():
             return _Fused.apply(voxels, *operands)
-        return from_dlpack(_run(voxels, operands, [False] * len(operands)).result())
+        return from_dlpack(_run(voxels, operands, [False] * len(operands)).result(_stream(feats)))
