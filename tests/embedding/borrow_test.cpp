@@ -2,10 +2,17 @@
 #include <dlpack/dlpack.h>
 
 #include "io/folder.hpp"
+#include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
 #include "support/testing.hpp"
 
 namespace {
+
+void overwrite(void* to, const std::string& raw) {
+  const es::detail::BufferPtr staged =
+      es::detail::upload(es::default_device(), raw.data(), raw.size());
+  es::detail::copy_bytes(staged->device, to, staged->data, raw.size());
+}
 
 /// Memory on the default device that the library does not know about. It ends with its elements.
 class Foreign {
@@ -18,10 +25,7 @@ class Foreign {
     write(values);
   }
 
-  void write(const Array& values) const { write_bytes(bytes_of(upload(values, dtype_))); }
-  void write_bytes(const std::string& raw) const {
-    es::detail::backend(es::default_device()).upload(data(), raw.data(), bytes());
-  }
+  void write(const Array& values) const { overwrite(data(), bytes_of(upload(values, dtype_))); }
   Array read() const {
     std::string raw(bytes(), '\0');
     es::detail::backend(es::default_device()).download(raw.data(), data(), bytes());
@@ -157,8 +161,7 @@ TEST_CASE("a borrowed weight is packed anew each time, unless it is frozen") {
   CHECK(address_of(ours) != nullptr);
   CHECK(warm_launches(y) == 1);
   const auto next = samples.weight({8, 3, 3, 3, 8});
-  es::detail::backend(ours.device())
-      .upload(es::to_blob(ours).get(), bytes_of(next.tensor).data(), ours.nbytes());
+  overwrite(es::to_blob(ours).get(), bytes_of(next.tensor));
   CHECK(agrees(y, oracle::subm_conv(cloud.voxels, x.plain, next.plain)));
 }
 
@@ -186,7 +189,7 @@ TEST_CASE("borrowed coordinates, indices and masks are read when their op is cal
   const Foreign mask(Array::vector({1, 0, 0, 1}), es::boolean);
   const es::Tensor mask_view = mask.view();
   const LazySparse kept = es::prune(x, mask_view);
-  mask.write_bytes({0, 7, 1, 0});
+  overwrite(mask.data(), {0, 7, 1, 0});
   CHECK(agrees(kept, feats.plain.take({0, 3}), exactly()));
   CHECK(agrees(es::prune(x, mask_view), feats.plain.take({1, 2}), exactly()));
   CHECK(agrees(es::prune(x, mask.view(true)), feats.plain.take({1, 2}), exactly()));
