@@ -127,7 +127,7 @@ TermPtr checkpoint(std::function<TermPtr()> function) {
   std::vector<u64> keys;
   const auto call = [function = std::move(function)](std::vector<u64>& drawn, bool again) {
     const GradMode tracking(true);
-    const Recording recording(again);
+    const TapeMode taping(again);
     const Replay replay(drawn, again);
     return stored_result(*function());
   };

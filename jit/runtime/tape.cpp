@@ -102,9 +102,9 @@ std::vector<Value> execute_unrecorded(std::span<const Request> requests, Device 
 
 }  // namespace
 
-Recording::Recording(bool enabled) : before_(std::exchange(keeps_tapes, enabled)) {}
+TapeMode::TapeMode(bool enabled) : before_(std::exchange(keeps_tapes, enabled)) {}
 
-Recording::~Recording() { keeps_tapes = before_; }
+TapeMode::~TapeMode() { keeps_tapes = before_; }
 
 std::vector<Value> execute_and_record(std::span<const Request> requests, Device device) {
   if (!keeps_tapes) return execute_unrecorded(requests, device);

@@ -13,11 +13,11 @@ std::vector<Value> execute_and_record(std::span<const Request> requests, Device 
 
 /// Sets, for as long as it lives, whether this thread's statements keep tapes. Without one, a
 /// result still tells whether it requires a gradient, but refuses to take one.
-class Recording {
+class TapeMode {
  public:
-  explicit Recording(bool enabled);
-  Recording(const Recording&) = delete;
-  ~Recording();
+  explicit TapeMode(bool enabled);
+  TapeMode(const TapeMode&) = delete;
+  ~TapeMode();
 
  private:
   bool before_;
