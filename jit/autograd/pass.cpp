@@ -5,6 +5,7 @@
 
 #include "autograd/derivatives.hpp"
 #include "ops/rules.hpp"
+#include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/execute.hpp"
 
@@ -55,6 +56,9 @@ void BackwardPass::add(const Edge& edge, const Value& gradient) {
   for (auto [place, last] = places_.equal_range(key); place != last; ++place) {
     Value& total = found_[place->second].gradient;
     total = sum_of(total, gradient);
+    const Input* stored = total->as<Input>();
+    if (stored != nullptr && stored->buffer && stored->buffer->may_change())
+      borrowed_.insert(stored->buffer);
     finished_[place->second] = ++clock_;
   }
   // An origin that is no later than all those wanted depends on none of them.
@@ -80,6 +84,18 @@ void BackwardPass::flush() {
     for (Value& gradient : next.gradients) batch.add(gradient, next.origin->device);
   }
   batch.store();
+}
+
+void BackwardPass::separate() {
+  std::vector<BufferPtr> buffers(borrowed_.begin(), borrowed_.end());
+  for (const Found& each : found_) {
+    if (each.gradient) buffers.push_back(each.gradient->as<Input>()->buffer);
+  }
+  copy_repeats(buffers);
+  auto next = buffers.begin() + std::ssize(borrowed_);
+  for (auto& [edge, dtype, gradient] : found_) {
+    if (gradient) gradient = input(*next++, gradient->dtype, gradient->size);
+  }
 }
 
 std::vector<BackwardPass::Found> BackwardPass::run(bool retain) {
@@ -113,6 +129,7 @@ std::vector<BackwardPass::Found> BackwardPass::run(bool retain) {
     if (!retain) history.forget();
   }
   flush();
+  separate();
   return std::move(found_);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "runtime/origins.hpp"
@@ -40,10 +41,14 @@ class BackwardPass {
 
   /// Evaluates all that has been found or is pending.
   void flush();
+  /// A sum passes its gradient on as it is, but each that is found needs memory of its own.
+  void separate();
 
   bool all_leaves_;
   bool met_dead_end_ = false;
   std::vector<Found> found_;
+  /// Memory that the host may change, and that has been passed on to `found_`.
+  std::set<BufferPtr> borrowed_;
   /// From an origin's order and a slot to their place in `found_`.
   std::multimap<std::pair<u64, int>, std::size_t> places_;
   /// When each of those was last added to.

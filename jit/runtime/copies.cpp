@@ -25,6 +25,13 @@ BufferPtr copy_of(const Buffer& buffer, DType dtype) {
   return copy;
 }
 
+void copy_repeats(std::span<BufferPtr> results) {
+  for (auto result = results.begin(); result != results.end(); ++result) {
+    if (result->use_count() > 1 && std::find(results.begin(), result, *result) != result)
+      *result = copy_of(**result, uint8);
+  }
+}
+
 BufferPtr frozen(const BufferPtr& buffer, DType dtype) {
   Exposure before = Exposure::none;
   if (buffer->exposure.compare_exchange_strong(before, Exposure::frozen)) return buffer;

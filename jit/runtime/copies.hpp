@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 
 #include "espalier/core/dtype.hpp"
 #include "ir/buffer.hpp"
@@ -13,6 +14,10 @@ void copy_bytes(Device device, void* to, const void* from, std::size_t bytes);
 
 /// The same elements in aligned memory of the library's own.
 BufferPtr copy_of(const Buffer& buffer, DType dtype);
+
+/// Replaces each repeat of a buffer by a copy. Equal values are computed once, but the host may
+/// write to each result that it is handed. Nulls are left.
+void copy_repeats(std::span<BufferPtr> results);
 
 /// Whether a generated kernel can read and write it where it is.
 inline bool is_aligned(const Buffer& buffer, DType dtype) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ir/partials.hpp"
+#include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/execute.hpp"
 #include "runtime/origins.hpp"
@@ -114,6 +115,7 @@ std::vector<Value> execute_and_record(std::span<const Request> requests, Device 
   for (const int step : saved) all.push_back(lone_request(program.node(step), all.size()));
   std::vector<BufferPtr> buffers(all.size());
   execute(all, device, buffers);
+  copy_repeats(std::span(buffers).first(requests.size()));
 
   const auto tape = std::make_shared<Tape>(device, int(requests.size()));
   tape->entries.reserve(program.steps.size());

@@ -5,6 +5,7 @@
 #include "core/recycler.hpp"
 #include "core/text.hpp"
 #include "espalier/expr/eval.hpp"
+#include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/execute.hpp"
 #include "runtime/origins.hpp"
@@ -48,6 +49,7 @@ std::vector<Value> results_of(std::span<const Request> requests, Device device) 
     return execute_and_record(requests, device);
   std::vector<BufferPtr> buffers(requests.size());
   if (!requests.empty()) execute(requests, device, buffers);
+  copy_repeats(buffers);
   std::vector<Value> results;
   for (const Request& request : requests) {
     results.push_back(

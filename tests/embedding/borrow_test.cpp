@@ -275,6 +275,28 @@ TEST_CASE("memory that must not change is handed out only as a copy, or to be re
   CHECK(es::to_blob(x.feats()).get() == address_of(x.feats()));
 }
 
+TEST_CASE("equal results and gradients are handed out in memory of their own") {
+  const Array values = Array::vector({1, 2, 3});
+  const es::Tensor a = upload(values).requires_grad_(), b = upload(values).requires_grad_();
+  for (const es::Tensor& x : {a, a.detach()}) {
+    const auto [first, second] = es::eval(x * 2.f, x * 2.f);
+    es::to_blob(first);
+    es::eval_into(first, x);
+    CHECK(agrees(second, values * 2, exactly()));
+  }
+
+  const Foreign given(values);
+  const std::vector<es::Tensor> found = es::grad((a + b) * 2.f, {a, b}, given.view());
+  CHECK(address_of(found[0]) != address_of(found[1]));
+  CHECK(agrees(found[1], values * 2, exactly()));
+
+  // A sum passes its gradient on as it is, and the host then uses that memory for the next.
+  es::eval(a + b).backward(given.view());
+  given.write(values * 2);
+  CHECK(agrees(a.grad(), values, exactly()));
+  CHECK(address_of(a.grad()) != address_of(b.grad()));
+}
+
 TEST_CASE("DLPack carries every dtype out and in without a copy") {
   const Array values({2, 3}, {1, 0, 1, 1, 0, 0});
   const bool on_gpu = es::default_device().is_cuda();
