@@ -169,7 +169,8 @@ void DeviceMemory::release_waiting() {
   lock.unlock();
   const OutsideCapture outside;
   for (Leaving& block : blocks) {
-    if (!order_.remove(block.data, block.allocator ? &block.stream : nullptr)) {
+    const bool captured = block.allocator && driver().is_capturing(block.stream);
+    if (captured || !order_.remove(block.data, block.allocator ? &block.stream : nullptr)) {
       const std::lock_guard relock(mutex_);
       leaving_.push_back(std::move(block));
     } else if (block.allocator) {

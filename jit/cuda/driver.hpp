@@ -15,14 +15,15 @@ struct Driver {
 
   static constexpr Result kOutOfMemory = 2, kNoBinaryForGpu = 209, kUnsupportedPtx = 222;
   static constexpr Result kInvalidHandle = 400, kCaptureImplicit = 906;
-  static constexpr Address kLegacyStream = 1;
+  static constexpr Address kLegacyStream = 1, kPerThreadStream = 2;
   /// Flags for a stream and for an event.
   static constexpr unsigned kNonBlocking = 1, kUntimed = 2;
   static constexpr int kRelaxedMode = 2;
   static constexpr int kCapabilityMajor = 75, kCapabilityMinor = 76;
   static constexpr int kMultiprocessors = 16, kMostSharedBytes = 97;
-  /// A pointer's attribute, which is 0 for memory that the driver does not know.
-  static constexpr int kMemoryType = 2;
+  /// A pointer's attributes, which are 0 for memory that the driver does not know.
+  static constexpr int kMemoryType = 2, kIsManaged = 8, kDeviceOrdinal = 9;
+  static constexpr unsigned kDeviceMemory = 2;
   /// A function's attribute, and its value until it is set.
   static constexpr int kDynamicSharedLimit = 8;
   static constexpr std::size_t kDefaultSharedBytes = 48 << 10;

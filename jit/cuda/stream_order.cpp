@@ -21,7 +21,12 @@ bool StreamOrder::remove(void* data, const Driver::Handle* spared) {
   const std::lock_guard lock(mutex_);
   const auto region = regions_.upper_bound(address(data));
   for (const Use& use : region->second.uses) {
-    if ((spared == nullptr || *spared != use.lane->stream) && !finish(use)) return false;
+    if (spared == nullptr || *spared != use.lane->stream) {
+      if (!finish(use)) return false;
+    } else if (address(*spared) == Driver::kPerThreadStream) {
+      // On this thread the handle may mean another stream than it did for the use.
+      driver().check(driver().wait_event(*spared, use.lane->event, 0), "ordering streams");
+    }
   }
   regions_.erase(region);
   return true;
