@@ -1,6 +1,8 @@
 #include "cuda/cuda_backend.hpp"
 
 #include <array>
+#include <atomic>
+#include <optional>
 
 #include "cuda/device_kernel.hpp"
 
@@ -60,13 +62,25 @@ Driver::Handle primary_context(int index) {
   return context;
 }
 
-bool is_pageable(const void* host) {
-  int attribute = Driver::kMemoryType;
-  unsigned type = 0;
-  void* answer = &type;
-  // cuda.h allows either an error or a zero for a pointer that the driver does not know.
-  return driver().pointer_attributes(1, &attribute, &answer, address(host)) != 0 || type == 0;
+struct PointerFacts {
+  unsigned type = 0, managed = 0;
+  int gpu = 0;
+};
+
+/// cuda.h allows either an error or zeros for a pointer that the driver does not know.
+std::optional<PointerFacts> facts_of(const void* data) {
+  PointerFacts facts;
+  std::array attributes{Driver::kMemoryType, Driver::kIsManaged, Driver::kDeviceOrdinal};
+  std::array<void*, 3> answers{&facts.type, &facts.managed, &facts.gpu};
+  const Driver::Result result = driver().pointer_attributes(
+      attributes.size(), attributes.data(), answers.data(), address(data));
+  return result == 0 ? std::optional(facts) : std::nullopt;
 }
+
+bool is_pageable(const void* host) { return facts_of(host).value_or(PointerFacts{}).type == 0; }
+
+/// A program that keeps to the CPU never loads the driver.
+constinit std::atomic<bool> any_gpu_is_open{false};
 
 class DeviceMoment final : public Moment {
  public:
@@ -108,6 +122,7 @@ class CudaBackend final : public Backend {
     api.check(api.device(&gpu, index), "opening the GPU");
     api.check(api.device_name(model.data(), model.size() - 1, gpu), "naming the GPU");
     name_ = model.data();
+    any_gpu_is_open = true;
   }
 
   Gpu& gpu() { return gpu_; }
@@ -215,6 +230,20 @@ Backend& cuda_backend(int index) {
   }
   static const auto* const backends = new Once<CudaBackend*>[count_gpus()];
   return *backends[index].get([&] { return new CudaBackend(index); });
+}
+
+void check_location(std::string_view op, const void* data, Device device) {
+  if (!any_gpu_is_open) return;
+  // Memory that a captured stream allocates is not there until the graph runs.
+  if (Gpu* gpu = device.is_cuda() ? &gpu_of(op, device) : nullptr) {
+    if (gpu->captures.of(gpu->stream())) return;
+  }
+  const std::optional<PointerFacts> facts = facts_of(data);
+  if (!facts || facts->managed != 0) return;
+  const bool on_gpu = facts->type == Driver::kDeviceMemory, pinned = !on_gpu && facts->type != 0;
+  const Device found = on_gpu ? Device::cuda(facts->gpu) : Device::cpu();
+  if (!pinned && found != device)
+    fail(op, "the device is ", device, ", but the memory is on ", found);
 }
 
 Gpu& gpu_of(std::string_view op, Device device) {

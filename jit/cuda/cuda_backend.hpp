@@ -11,6 +11,9 @@ int count_gpus();
 
 Backend& cuda_backend(int index);
 
+/// Refuses memory that the driver knows not to be on `device`, where reading it would crash.
+void check_location(std::string_view op, const void* data, Device device);
+
 struct Gpu;
 /// Refuses the CPU, in the name of `op`.
 Gpu& gpu_of(std::string_view op, Device device);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/text.hpp"
+#include "cuda/cuda_backend.hpp"
 #include "espalier/expr/rule.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
@@ -81,6 +82,7 @@ TermPtr borrowed(const void* data, const Shape& shape, DType dtype, const BlobOp
   Backend& runner = backend(options.device);
   if (shape.numel() == 0) return stored_term(type, runner.allocate(0));
   if (data == nullptr) fail(kFromBlob, "the pointer is null, but the shape is ", shape);
+  check_location(kFromBlob, data, options.device);
 
   const Footprint footprint = footprint_of(shape, options.strides);
   const auto view = std::make_shared<BorrowedBuffer>();

@@ -253,6 +253,11 @@ TEST_CASE("from_blob takes an empty view, and refuses one that cannot be") {
   CHECK_REFUSED(es::from_blob(none, {2}, es::float32), "from_blob", "null");
   CHECK_REFUSED(es::from_blob(some, {2, 2}, es::float32, {.strides = {1}}), "2 strides", "are 1");
   CHECK_REFUSED(es::from_blob(some, {3}, es::float32, {.strides = {INT64_MIN}}), "beyond");
+  if (es::default_device().is_cpu()) return;
+  const Foreign memory(Array::zeros({4}));
+  CHECK_REFUSED(es::from_blob(memory.data(), {4}, es::float32), "from_blob", "is cpu", "on cuda:0");
+  CHECK_REFUSED(es::from_blob(some, {4}, es::float32, {es::default_device()}), "is cuda:0",
+                "on cpu");
 }
 
 TEST_CASE("memory that must not change is handed out only as a copy, or to be read") {

@@ -171,13 +171,17 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
   return enter(__func__, [&] {
     require(attributes && answers, "an array is null");
     const Allocation* allocation = driver().memory.find(pointer);
+    const bool known = allocation && allocation->data;
     for (unsigned i = 0; i < count; ++i) {
-      if (attributes[i] != CU_POINTER_ATTRIBUTE_MEMORY_TYPE) {
+      unsigned& answer = output(static_cast<unsigned*>(answers[i])) = 0;
+      if (attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) {
+        const bool pinned = known && allocation->kind == Allocation::Pinned;
+        if (known) answer = pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+      } else if (attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) {
+        if (known) answer = allocation->device;
+      } else if (attributes[i] != CU_POINTER_ATTRIBUTE_IS_MANAGED) {  // No memory is, here.
         fail(check::not_supported, "pointer attribute %d", attributes[i]);
       }
-      unsigned& type = output(static_cast<unsigned*>(answers[i])) = 0;
-      if (!allocation || !allocation->data) continue;
-      type = allocation->kind == Allocation::Pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
     }
   });
 }
