@@ -82,10 +82,15 @@ CacheFolder::CacheFolder() {
     state_ = writable ? State::writable : State::read_only;
     return;
   }
-  state_ = State::shared;
+  state_ = is_owned(folder) ? State::shared : State::foreign;
   [[maybe_unused]] static const int warned = std::fprintf(
-      stderr, "espalier: not caching kernels in %s, because other users can write to it\n",
-      path_.c_str());
+      stderr, "espalier: not caching kernels in %s, because %s\n", path_.c_str(), fault());
+}
+
+const char* CacheFolder::fault() const {
+  if (state_ == State::absent) return "it is no folder";
+  return state_ == State::shared ? "other users can write to it"
+                                 : "another user owns it, who is not root";
 }
 
 bool CacheFolder::is_anchored() const {
@@ -101,10 +106,8 @@ bool CacheFolder::is_anchored() const {
 
 std::string CacheFolder::describe() const {
   if (path_.empty()) return "a kernel cache (set ESPALIER_CACHE)";
-  const char* fault = state_ == State::absent   ? " (which is no folder)"
-                      : state_ == State::shared ? " (unused, as other users can write to it)"
-                                                : "";
-  return str("the kernel cache '", path_.string(), '\'', fault);
+  return str("the kernel cache '", path_.string(), '\'',
+             is_usable() ? "" : str(" (unused, as ", fault(), ")"));
 }
 
 std::vector<std::string> CacheFolder::names() const {

@@ -34,9 +34,11 @@ class CacheFolder {
   bool write(const std::string& name, std::string_view contents) const;
 
  private:
-  enum class State { absent, shared, read_only, writable };
+  enum class State { absent, foreign, shared, read_only, writable };
 
   bool is_usable() const { return state_ == State::read_only || state_ == State::writable; }
+  /// Why an unusable folder is so.
+  const char* fault() const;
   void trim(std::uintmax_t bytes) const;
 
   std::filesystem::path path_;

@@ -13,10 +13,34 @@
 #include "core/text.hpp"
 
 namespace espalier::detail {
+namespace {
+
+std::string program_folders() {
+  const std::string path = environment("PATH");
+  return path.empty() ? "/usr/bin" : path + ":/usr/bin";
+}
+
+/// As `argv` and `environ` are.
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  for (std::size_t i = 0; i < strings.size(); ++i) pointers[i] = strings[i].data();
+  return pointers;
+}
+
+/// A compiler looks for its assembler and linker on the path, which must be where it was found.
+std::vector<std::string> command_environment() {
+  std::vector<std::string> variables{"PATH=" + program_folders()};
+  for (char** next = environ; next != nullptr && *next != nullptr; ++next) {
+    if (!std::string_view(*next).starts_with("PATH=")) variables.emplace_back(*next);
+  }
+  return variables;
+}
+
+}  // namespace
 
 std::optional<Command> Command::find(const std::string& name) {
   const bool is_path = name.find('/') != std::string::npos;
-  std::istringstream folders(is_path ? "." : environment("PATH") + ":/usr/bin");
+  std::istringstream folders(is_path ? "." : program_folders());
   for (std::string folder; std::getline(folders, folder, ':');) {
     const std::string path = is_path ? name : str(folder, "/", name);
     struct stat file {};
@@ -30,14 +54,14 @@ std::optional<Command> Command::find(const std::string& name) {
 
 bool Command::run(std::vector<std::string> arguments, const std::string& log) const {
   arguments.insert(arguments.begin(), path_);
-  std::vector<char*> words(arguments.size() + 1);
-  for (std::size_t i = 0; i < arguments.size(); ++i) words[i] = arguments[i].data();
+  std::vector<std::string> variables = command_environment();
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
   posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
   pid_t child = 0;
-  const int error = posix_spawn(&child, path_.c_str(), &files, nullptr, words.data(), environ);
+  const int error = posix_spawn(&child, path_.c_str(), &files, nullptr,
+                                pointers_to(arguments).data(), pointers_to(variables).data());
   posix_spawn_file_actions_destroy(&files);
   if (error != 0) fail("compile", "cannot run ", path_, ": ", std::strerror(error));
   int status = 0;

@@ -79,9 +79,12 @@ void* open_in_place(const CacheEntry& entry, const std::string& name) {
 void* open_copy(const std::string& binary, const std::string& name) {
   const TemporaryFolder folder;
   if (void* function = open_function(folder.write("kernel.so", binary), name)) return function;
-  const char* cause = ::dlerror();
-  fail("compile", "cannot load ", name, ": ", cause != nullptr ? cause : "it is null",
-       "; ESPALIER_CACHE or TMPDIR must be a folder from which programs may run");
+  const char* error = ::dlerror();
+  const std::string_view cause = error != nullptr ? error : "it is null";
+  fail("compile", "cannot load ", name, ": ", cause,
+       cause.find("undefined symbol") != std::string_view::npos
+           ? "; the kernel uses something that is declared but not defined"
+           : "; ESPALIER_CACHE or TMPDIR must be a folder from which programs may run");
 }
 
 void* open_cached(const CacheEntry& entry, const std::string& name) {

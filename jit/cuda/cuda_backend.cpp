@@ -72,8 +72,8 @@ std::optional<PointerFacts> facts_of(const void* data) {
   PointerFacts facts;
   std::array attributes{Driver::kMemoryType, Driver::kIsManaged, Driver::kDeviceOrdinal};
   std::array<void*, 3> answers{&facts.type, &facts.managed, &facts.gpu};
-  const Driver::Result result = driver().pointer_attributes(
-      attributes.size(), attributes.data(), answers.data(), address(data));
+  const Driver::Result result = driver().pointer_attributes(attributes.size(), attributes.data(),
+                                                            answers.data(), address(data));
   return result == 0 ? std::optional(facts) : std::nullopt;
 }
 

@@ -97,6 +97,10 @@ TEST_CASE_METHOD(Cache, "eight processes fill one cold cache", "[host]") {
   CHECK(compiles() == 0);
 }
 
+TEST_CASE_METHOD(Cache, "the system's compiler works when the path lacks it", "[host]") {
+  CHECK(compiles({{"PATH", "/no/such/folder"}}) == 1);
+}
+
 TEST_CASE("child: the cache's writer is killed", "[.][child]") {
   const CacheEntry entry{"a long entry"};
   REQUIRE(entry.write(".so", "the old contents"));
@@ -136,7 +140,7 @@ TEST_CASE_METHOD(Cache, "a cache that others can write to is never read", "[host
     fs::permissions(part, fs::perms::others_write, fs::perm_options::remove);
     // Only root can give a file away.
     if (::chown(part.c_str(), 12345, -1) == 0) {
-      CHECK_FALSE(is_read());
+      CHECK_THAT(refusal({kNoCompiler}), says(part == binary ? "readable" : "another user owns"));
       REQUIRE(::chown(part.c_str(), ::geteuid(), -1) == 0);
     }
     CHECK(is_read());

@@ -191,8 +191,9 @@ TEST_CASE_METHOD(OnStandin, "child: two devices", "[.][child]") {
     CHECK(api.pop_context(&left) != 0);
   }
   CHECK_REFUSED(first + second, "add", "cuda:1");
-  CHECK_REFUSED(es::from_blob(es::to_blob(second.feats()).get(), {1}, es::float32, {first.device()}),
-                "is cuda:0", "on cuda:1");
+  CHECK_REFUSED(
+      es::from_blob(es::to_blob(second.feats()).get(), {1}, es::float32, {first.device()}),
+      "is cuda:0", "on cuda:1");
   CHECK_REFUSED(es::subm_conv(second, weight.tensor), "subm_conv", "cuda:1");
 }
 

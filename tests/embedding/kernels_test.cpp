@@ -171,6 +171,9 @@ TEST_CASE("a custom kernel has a text for each device, and memory for each block
   CHECK_REFUSED(es::CustomKernel("blank", ""), "empty");
   if (es::default_device().is_cuda()) {
     CHECK_REFUSED(sums({}, {values, values.cpu()}, {}), "one device");
+  } else {
+    const es::CustomKernel declared("declared", "void declared(Place, const int*);");
+    CHECK_REFUSED(declared({}, {values}, {}), "es_declared", "declared but not defined");
   }
 }
 
