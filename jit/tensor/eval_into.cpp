@@ -48,6 +48,9 @@ void evaluate_into(const std::vector<Tensor>& destinations, const std::vector<Ar
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const Type& type = operands[i].type;
     check_destination(destinations, i, type);
+    if (is_tracked(operands[i].value)) {
+      fail(kEvalInto, "it has no derivative, but the expression requires a gradient: detach it, or use NoGrad");
+    }
     if (type.shape.numel() == 0) continue;
     const Input* stored = operands[i].value->as<Input>();
     if (stored != nullptr && stored->buffer) {
