@@ -110,7 +110,8 @@ AroundAxis around_axis(std::string_view op, const Type& x, int axis) {
 TermPtr quantized(const Arg& reals, const QParams& qparams) {
   check_floating("quantize", "the input", reals.type);
   if (is_tracked(reals.value)) {
-    fail("quantize", "it has no derivative, but the input requires a gradient: detach it, or use NoGrad");
+    fail("quantize",
+         "it has no derivative, but the input requires a gradient: detach it, or use NoGrad");
   }
   return with_qparams(kQuantize, reals, qparams, stored_as(qparams.dtype()));
 }

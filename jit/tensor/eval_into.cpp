@@ -49,7 +49,9 @@ void evaluate_into(const std::vector<Tensor>& destinations, const std::vector<Ar
     const Type& type = operands[i].type;
     check_destination(destinations, i, type);
     if (is_tracked(operands[i].value)) {
-      fail(kEvalInto, "it has no derivative, but the expression requires a gradient: detach it, or use NoGrad");
+      fail(
+          kEvalInto,
+          "it has no derivative, but the expression requires a gradient: detach it, or use NoGrad");
     }
     if (type.shape.numel() == 0) continue;
     const Input* stored = operands[i].value->as<Input>();

@@ -195,7 +195,8 @@ TEST_CASE("misuse of gradients is refused", "[autograd]") {
   CHECK_FALSE(es::grad(x * x, unused, plain, {.allow_unused = true})[0].defined());
   CHECK_REFUSED(es::eval(x * x).grad(), "leaf");
   CHECK_REFUSED(x.set_grad(unused), "[3]", "[1]");
-  CHECK_REFUSED(es::eval(es::quantize_per_tensor(x, 0.5, 0, es::qint8).int_repr()), "quantize", "no derivative");
+  CHECK_REFUSED(es::eval(es::quantize_per_tensor(x, 0.5, 0, es::qint8).int_repr()), "quantize",
+                "no derivative");
   const es::Tensor exported = upload(Array::vector({0, 0, 0}));
   const auto memory = es::to_blob(exported);
   CHECK_REFUSED(es::eval_into(exported, x * x), "eval_into", "no derivative");

@@ -59,7 +59,7 @@ TEST_CASE_METHOD(SafetensorsFile, "safetensors keep every dtype and shape bit fo
   const es::Safetensors loaded = es::load_safetensors(file, device);
 
   CHECK(loaded.metadata == content.metadata);
-  CHECK(loaded.tensors.size() == 21);
+  CHECK(loaded.tensors.size() == 24);
   for (const auto& [name, tensor] : content.tensors) {
     INFO(name);
     CHECK(loaded.at(name).device() == device);

@@ -110,9 +110,9 @@ TEST_CASE("gradients pass through a matrix for each item", "[nested]") {
   auto x = samples.dense({108, 19}), matrices = samples.dense({4, 19, 6});
   const auto seed = samples.dense({108, 6});
   const es::VarLenTensor ragged(x.tensor.requires_grad_(), lengths);
-  const std::vector<es::Tensor> got =
-      es::grad(es::matmul(ragged, matrices.tensor.requires_grad_()).feats(),
-               {x.tensor, matrices.tensor}, seed.tensor);
+  matrices.tensor.requires_grad_();
+  const std::vector<es::Tensor> got = es::grad(es::matmul(ragged, matrices.tensor).feats(),
+                                               {x.tensor, matrices.tensor}, seed.tensor);
 
   CHECK(agrees(got[0], times_own_matrix(seed.plain, lengths, permute(matrices.plain, {0, 2, 1}))));
   const Array terms = x.plain.reshaped({108, 19, 1}) * seed.plain.reshaped({108, 1, 6});

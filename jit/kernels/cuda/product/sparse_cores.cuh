@@ -16,6 +16,7 @@ namespace espalier::kernels {
 /// Adds `a`, the kept half of 16 by 32, times `b`, 32 by 8.
 template <class T>
 ES_FN void sparse_mma(float (&sums)[4], const u32* a, const u32* b, u32 metadata) {
+  static_assert(sizeof(T) == 2 && __CUDA_ARCH__ >= 800, "this kernel is for sm_80 and later");
 #define ES_MMA(type)                                                                          \
   asm volatile("mma." ES_SPARSE ".sync.aligned.m16n8k32.row.col.f32." type "." type           \
                ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9, %10, %11}, "                \
