@@ -62,10 +62,10 @@ void seed_outputs(std::string_view op, const Terms& outputs, const Terms& gradie
 void accumulate(std::vector<BackwardPass::Found> found) {
   const std::lock_guard lock(Leaf::lock());
   Batch sums;
-  for (auto& [edge, dtype, gradient] : found) {
-    if (const BufferPtr& earlier = static_cast<Leaf&>(*edge.origin).gradient) {
-      gradient = sum_of(input(earlier, dtype, gradient->size), gradient);
-      sums.add(gradient, edge.origin->device);
+  for (BackwardPass::Found& each : found) {
+    if (const BufferPtr& earlier = static_cast<Leaf&>(*each.edge.origin).gradient) {
+      each.gradient = sum_of(input(earlier, each.dtype, each.gradient->size), each.gradient);
+      sums.add(each.gradient, each.edge.origin->device);
     }
   }
   sums.store();
@@ -93,14 +93,15 @@ TermPtr with_backward(const Arg& result, const Terms& inputs,
                       std::function<std::vector<Tensor>(TermPtr)> function) {
   constexpr std::string_view kOp = "with_backward";
   check_floating(kOp, "the result", result.type);
-  const TermPtr plain = evaluate({result.type, untracked(result.value)});
+  TermPtr plain = evaluate({result.type, untracked(result.value)});
   const auto tracked = [](const TermPtr& term) { return term && is_tracked(term->value); };
   if (std::ranges::none_of(inputs.list, tracked)) return plain;
 
   std::vector<TermPtr> sources;
   for (const TermPtr& term : inputs.list)
     sources.push_back(tracked(term) ? stored_result(*term) : nullptr);
-  const auto back = [=, type = plain->type, space = plain->space](const Value& gradient) {
+  const auto back = [=, function = std::move(function), type = plain->type,
+                     space = plain->space](const Value& gradient) {
     const std::vector<Tensor> gradients = function(make_term(type, gradient));
     if (gradients.size() != sources.size()) {
       fail(kOp, "there are ", sources.size(), " inputs, but the function gave ", gradients.size(),
@@ -131,7 +132,7 @@ TermPtr checkpoint(std::function<TermPtr()> function) {
     const Replay replay(drawn, again);
     return stored_result(*function());
   };
-  const TermPtr plain = call(keys, false);
+  TermPtr plain = call(keys, false);
   if (!plain->value->tracked) return plain;
   const auto back = [=, shape = plain->type.shape](const Value& gradient) {
     std::vector<u64> drawn = keys;

@@ -75,13 +75,14 @@ Value transpose_strided(Value x, const Strided& strided, i64 source_count, const
     const Digit within{padded, 1, first, std::min(first + length, padded)};
     x = axis.move(std::move(x), {{{blocks, length}, within}, -first}, blocks * length);
   };
-  for (auto leg = legs.rbegin(); leg != legs.rend(); ++leg) {
-    if (extent > leg->source_stride)
+  std::ranges::reverse(legs);
+  for (const Leg& leg : legs) {
+    if (extent > leg.source_stride)
       fail("backward", "a view whose parts overlap has no derivative");
-    pad(0, leg->source_stride);
-    blocks /= leg->count;
-    length = leg->count * leg->source_stride;
-    extent += (leg->count - 1) * leg->source_stride;
+    pad(0, leg.source_stride);
+    blocks /= leg.count;
+    length = leg.count * leg.source_stride;
+    extent += (leg.count - 1) * leg.source_stride;
   }
   pad(start, source_count);
   return x;

@@ -66,6 +66,13 @@ void check_single(const Type& type) {
     fail("item", "the tensor must have one element, but its shape is ", type.shape);
 }
 
+TermPtr clone(const Arg& operand) {
+  static constexpr ScalarOp kClone{"clone", 1, Typing::same, 0, "x", "1"};
+  const Node& x = *operand.value;
+  return evaluate(
+      {operand.type, map(kClone, {x.dtype, x.dtype, x.size, kClone.name}, operand.value)});
+}
+
 TermPtr move_to(const Arg& operand, Device device) {
   TermPtr here = evaluate(operand);
   if (device == here->type.device) return here;

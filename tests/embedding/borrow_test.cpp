@@ -381,3 +381,12 @@ TEST_CASE("versioned DLPack carries its version, and whether it may be written")
   future->version.major = 2;
   CHECK_REFUSED(es::from_dlpack(future), "major version", "is 2");
 }
+
+TEST_CASE("a clone keeps the values that borrowed memory had") {
+  const Array before = Array::vector({1, 2, 3}), after = Array::vector({4, 5, 6});
+  const Foreign memory(before);
+  const es::Tensor shared = memory.view(), kept = shared.clone();
+  memory.write(after);
+  CHECK(agrees(shared, after, exactly()));
+  CHECK(agrees(kept, before, exactly()));
+}

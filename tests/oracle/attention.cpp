@@ -64,6 +64,7 @@ void each_softmax(const Array& q, const Array& k, const Labels& queries, const L
     for (int64_t head = 0; head < heads && !seen.empty(); ++head) {
       const int64_t query = row * heads + head;
       std::vector<KeyShare> weights;
+      weights.reserve(seen.size());
       for (const int64_t key : seen) {
         weights.push_back(
             {key * heads + head, dot_of_heads(q, query, k, key * heads + head) * scale});

@@ -34,22 +34,14 @@ class MinkUNet:
     def conv(self, name: str, x: Tensor, source: Tensor, target: Tensor) -> Tensor:
         size = 3 if source is target else 2
         weight = self.weight(f"{name}.weight", WIDTH, size, size, size, x.shape[1])
-        volume = (
-            x.new_zeros(*source.shape, x.shape[1])
-            .index_put((source,), x)
-            .movedim(-1, 1)
-        )
+        volume = x.new_zeros(*source.shape, x.shape[1]).index_put((source,), x).movedim(-1, 1)
         if target.numel() > source.numel():
             y = functional.conv_transpose3d(volume, weight.movedim(-1, 0), stride=2)
         else:
-            y = functional.conv3d(
-                volume, weight.movedim(-1, 1), stride=4 - size, padding=size - 2
-            )
+            y = functional.conv3d(volume, weight.movedim(-1, 1), stride=4 - size, padding=size - 2)
         return y.movedim(1, -1)[target]
 
-    def layer(
-        self, name: str, at: int, x: Tensor, source: Tensor, target: Tensor
-    ) -> Tensor:
+    def layer(self, name: str, at: int, x: Tensor, source: Tensor, target: Tensor) -> Tensor:
         """A convolution, and the batch norm that follows it in a Sequential."""
 
         def part(key: str, initial: Tensor) -> Tensor:
@@ -78,9 +70,7 @@ class MinkUNet:
         for level in reversed(range(LEVELS)):
             skip, fine = skips[level]
             x, mask = self.layer(f"up.{level}", 0, x, mask, fine).relu(), fine
-            x = self.layer(
-                f"merge.{level}", 0, torch.cat([x, skip], 1), mask, mask
-            ).relu()
+            x = self.layer(f"merge.{level}", 0, torch.cat([x, skip], 1), mask, mask).relu()
         weight = self.weight("classifier.weight", CLASSES, WIDTH)
         return x @ weight.T + self.weight("classifier.bias", CLASSES)
 
@@ -89,15 +79,11 @@ def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     data = {"class_weights": torch.tensor([0.5, 1.0, 2.0])}
-    masks = [
-        torch.rand(2, SIDE, SIDE, SIDE) < 0.1 + 0.004 * step for step in range(STEPS)
-    ]
+    masks = [torch.rand(2, SIDE, SIDE, SIDE) < 0.1 + 0.004 * step for step in range(STEPS)]
     for step, mask in enumerate(masks):
         data[f"coords.{step}"] = mask.nonzero().int().contiguous()
         data[f"feats.{step}"] = feats = torch.randn(int(mask.sum()), 3)
-        data[f"labels.{step}"] = feats.argmax(1).where(
-            torch.rand(len(feats)) < 0.9, -100
-        )
+        data[f"labels.{step}"] = feats.argmax(1).where(torch.rand(len(feats)) < 0.9, -100)
 
     model = MinkUNet()
     model(data["feats.0"], masks[0])
@@ -114,9 +100,7 @@ def main() -> None:
     theirs = []
     for step, mask in enumerate(masks):
         logits = model(data[f"feats.{step}"], mask)
-        loss = functional.cross_entropy(
-            logits, data[f"labels.{step}"], data["class_weights"]
-        )
+        loss = functional.cross_entropy(logits, data[f"labels.{step}"], data["class_weights"])
         optimizer.zero_grad()
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(parameters, 1)
@@ -130,9 +114,7 @@ def main() -> None:
     print(f"the largest relative gap is {max(gaps):.2g}")
     for step, (gap, tolerance) in enumerate(zip(gaps, TOLERANCES, strict=True), 1):
         if not gap < tolerance:
-            sys.exit(
-                f"at step {step} the gap is {gap:.2g}, which is more than {tolerance}"
-            )
+            sys.exit(f"at step {step} the gap is {gap:.2g}, which is more than {tolerance}")
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ CoordinateSet coordinate_set_of(const Space& space);
 TermPtr features_of(const Arg& operand);
 TermPtr move_to(const Arg& operand, Device device);
 void check_single(const Type& type);
+TermPtr clone(const Arg& operand);
 TermPtr detach(const Arg& operand);
 bool requires_grad(const Arg& operand);
 TermPtr as_leaf(const Arg& operand, bool wanted);
@@ -67,6 +68,10 @@ class Methods : public Base {
   auto half() const { return to(DType::float16); }
   auto bfloat16() const { return to(DType::bfloat16); }
   auto float32() const { return to(DType::float32); }
+
+  /// Evaluates into memory of its own, where assignment would share a borrowed or a captured
+  /// buffer.
+  Kind clone() const { return Kind(detail::clone(Access::lower(self()))); }
 
   /// The same values. No gradient flows through it.
   auto detach() const {

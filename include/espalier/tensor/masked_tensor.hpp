@@ -54,7 +54,7 @@ class Masked {
   template <Expression V, Expression M>
   Masked(const V& values, const M& mask) {
     using detail::Access;
-    const Lazy<Kind> all(values);
+    const Lazy<Kind>& all = values;
     const detail::TermPtr present = detail::mask_for(Access::type(all), Access::lower(mask));
     assign(Lazy<Kind>(detail::cleared({Access::lower(all)}, *present)), Lazy<Kind>(present));
   }
