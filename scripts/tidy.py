@@ -19,7 +19,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 CONFIG = ROOT / ".clang-tidy"
-BATCH_SIZE = 64
+BATCH_SIZE = 96
 # clang-tidy refuses to run without a check. This one costs nothing.
 PARSE_ONLY = "--checks=-*,misc-unused-alias-decls"
 

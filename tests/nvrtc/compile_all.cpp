@@ -1,7 +1,8 @@
-// espalier-compile-all ARCHITECTURE FOLDER
+// espalier-compile-all ARCHITECTURE FOLDER [THIRD]
 //
 // Compiles each CUDA kernel in a cache folder to machine code. The stand-in runs PTX for one
 // architecture; this shows that NVRTC and ptxas accept every kernel for the others too.
+// Given 0, 1 or 2, it takes the first few kernels of each kind, and that third of the rest.
 #include <nvrtc.h>
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 #include <iostream>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <sstream>
 #include <string>
@@ -51,6 +53,15 @@ struct Kernel {
     if (start == std::string::npos) return;
     own = skeleton.substr(start);
     skeleton.resize(start);
+  }
+
+  /// The skeleton's instance up to its first number, such as `Product<Statement,
+  /// TensorCores<Stage<f`.
+  std::string kind() const {
+    const auto call = own.rfind("ES_KERNEL(");
+    if (call == std::string::npos) return own;
+    const auto first = own.find(',', call);
+    return own.substr(first, own.find_first_of("0123456789", first) - first);
   }
 };
 
@@ -112,19 +123,21 @@ int failures_in(std::span<const Kernel> kernels, const std::string& architecture
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 3 || !fs::is_directory(argv[2])) {
-    std::cerr << "usage: espalier-compile-all ARCHITECTURE FOLDER, after the CUDA tests\n";
+  if (argc < 3 || argc > 4 || !fs::is_directory(argv[2])) {
+    std::cerr << "usage: espalier-compile-all ARCHITECTURE FOLDER [THIRD], after the CUDA tests\n";
     return 1;
   }
   const std::string architecture = argv[1];
   std::map<std::string, std::vector<Kernel>> by_skeleton;
+  std::map<std::string, int> of_kind;
   int count = 0, failures = 0;
-  for (const fs::path& file : fs::recursive_directory_iterator(argv[2])) {
+  for (const fs::path& file : std::set<fs::path>(fs::recursive_directory_iterator(argv[2]), {})) {
     if (file.extension() != ".cu") continue;
-    ++count;
-    if (is_compiled(file, architecture)) continue;
     const Kernel kernel(file);
-    by_skeleton[kernel.skeleton].push_back(kernel);
+    const int place = of_kind[kernel.kind()]++;
+    if (argc == 4 && place >= 3 && std::to_string(place % 3) != argv[3]) continue;
+    ++count;
+    if (!is_compiled(file, architecture)) by_skeleton[kernel.skeleton].push_back(kernel);
   }
 
   constexpr std::size_t kBatch = 16;
