@@ -286,7 +286,7 @@ TEST_CASE("equal results and gradients are handed out in memory of their own") {
   for (const es::Tensor& x : {a, a.detach()}) {
     const auto [first, second] = es::eval(x * 2.f, x * 2.f);
     es::to_blob(first);
-    es::eval_into(first, x);
+    es::eval_into(first, x.detach());
     CHECK(agrees(second, values * 2, exactly()));
   }
 
