@@ -40,7 +40,9 @@ i64 even_part(i64 width, i64 step, i64 most) {
 }
 
 Tiling tile_cpu_outer(const Target& target, const Contract& product) {
-  constexpr i64 kBatch = 64, kTileRows = 1024, kMostTaps = 32;
+  constexpr i64 kTileRows = 1024, kMostTaps = 32;
+  // A convolution's rows are scattered, and fewer of them fit in L1 without evicting each other.
+  const i64 batch = product.taps() > 1 ? 32 : 64;
   const i64 each_out = product.width / product.groups,
             each_in = product.source_width / product.groups;
   // The sums of all of a block's taps should stay in L2.
@@ -53,11 +55,11 @@ Tiling tile_cpu_outer(const Target& target, const Contract& product) {
                          even_part(each_in, block_vectors * target.lanes, widest),
                          ceil_div(product.taps(), ceil_div(product.taps(), kMostTaps)),
                          target.lanes};
-  const i64 floats = shape.taps * shape.outs * shape.ins + kBatch * (shape.outs + shape.ins + 32);
-  return {{1, shape.blocks(product), 1,
-           std::size_t(4 * floats + 8 * (kTileRows + kBatch) + 16 * kBatch)},
-          str(shape.type(product), ", ", kTileRows, ", ", kBatch, ", ", block_outs, ", ",
-              block_vectors)};
+  const i64 floats = shape.taps * shape.outs * shape.ins + batch * (shape.outs + shape.ins + 32);
+  return {
+      {1, shape.blocks(product), 1, std::size_t(4 * floats + 8 * (kTileRows + batch) + 16 * batch)},
+      str(shape.type(product), ", ", kTileRows, ", ", batch, ", ", block_outs, ", ",
+          block_vectors)};
 }
 
 Tiling tile_cuda_outer(const Target& target, const Contract& product, DType dtype) {

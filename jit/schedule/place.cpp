@@ -148,6 +148,10 @@ Scheduler::Summary Scheduler::place(int step, const Reduce& node) {
     read_across(source, step);
     if (node.rows->brief && summary(source).reduces && last_reader_[source] > step)
       cut(source, "it is too costly to repeat in each pass over a sparse matrix");
+    // A convolution will have it stored in any case, as when this is the gradient of its bias.
+    const Contract* later = program_.node(last_reader_[source]).as<Contract>();
+    if (later != nullptr && later->taps() > 1 && summary(source).reduces)
+      cut(source, "a convolution reads it too");
     if (const int sibling = sibling_of(step, node); sibling >= 0) {
       return {.owner = sibling, .width = node.source_width, .claim = Claim::strong};
     }

@@ -33,10 +33,11 @@ struct Outer {
           at[i] = static_cast<const float*>(Side::stored(a)) + i64(rows[i]) * Side::kWidth + column;
         } else {
           if (column < Side::kWidth) Side::start(a, rows[i], part, staged[i] - column);
-          at[i] = staged[i];
         }
       }
     }
+
+    ES_FN const float* row(i64 i) const { return kDirect ? at[i] : staged[i]; }
 
     template <class Args>
     ES_FN static void expect(const Args& a, i64 row, int column) {
@@ -60,8 +61,8 @@ struct Outer {
   __attribute__((noinline)) static void add_block(const Scratch& s, int count, i64 out, i64 in,
                                                   float* sums) {
     Vec<float> block[Outs][Vectors] = {};
-    for (int pair = 0; pair < count; ++pair) {
-      const float *source = s.sources.at[pair] + in, *gradient = s.gradients.at[pair] + out;
+    for (i64 pair = 0; pair < count; ++pair) {
+      const float *source = s.sources.row(pair) + in, *gradient = s.gradients.row(pair) + out;
       // Otherwise the compiler keeps a register for each output's offset, and spills those.
       asm("" : "+r"(source), "+r"(gradient));
       Vec<float> x[Vectors];
