@@ -79,9 +79,10 @@ void Derivative::pass_back(int step, const Map& node, const Value& gradient) {
       fail("backward", node.op->name, " has no derivative by its operand ", "xyz"[i],
            node.op->is_custom ? ": give its CustomOp one, or detach that operand" : "");
     }
+    const unsigned reads = operands_in(code);
     std::array<Source, kMaxOperands> sources;
     for (int j = 0; j < node.op->arity; ++j) {
-      if ((operands_in(code) >> j & 1) == 0) continue;
+      if ((reads >> j & 1) == 0) continue;
       if (operand(step, j) >= 0) {
         sources[j] = value(operand(step, j));
       } else {
@@ -115,7 +116,6 @@ void Derivative::pass_back(int step, const Reduce& node, const Value& gradient) 
   const Reduce* stage = &node;
   do {
     const int source = operand(step, 0);
-
     stages.insert(stages.begin(), {stage, entry(step).size, entry(source).size});
     step = source;
     stage = std::get_if<Reduce>(&entry(step).payload);

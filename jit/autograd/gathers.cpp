@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "espalier/ops/arithmetic.hpp"
 #include "ops/fold.hpp"
 #include "space/transposes.hpp"
 
@@ -32,8 +31,8 @@ struct ColumnAxis {
     return gather(std::move(x), rows, {nullptr, order.size(), count, order.simplified()});
   }
   Value add_up(Value x, const Strided& order, i64 count, i64 terms) const {
-    return reduce(move(std::move(x), order, count), rows * order.size() / terms,
-                  {nullptr, terms, &scalar_ops::add, 0});
+    return folded(move(std::move(x), order, count), rows * order.size() / terms, nullptr, terms,
+                  Reduction::sum);
   }
 };
 
@@ -89,7 +88,7 @@ Value transpose_strided(Value x, const Strided& strided, i64 source_count, const
 }
 
 Value summed(const Value& x, const Groups& groups, i64 width) {
-  return reduce(x, groups.count, {groups.relation(), width, &scalar_ops::add, 0}, "scatter");
+  return folded(x, groups.count, groups.relation(), width, Reduction::sum, "scatter");
 }
 
 Value transpose_table(const Value& x, const Relation& table, i64 source_rows, i64 width) {

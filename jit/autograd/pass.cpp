@@ -28,9 +28,8 @@ void Batch::store() const {
     for (const Value* value : values) requests.push_back(lone_request(**value, requests.size()));
     std::vector<BufferPtr> buffers(requests.size());
     execute(requests, device, buffers);
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      *values[i] = input(buffers[i], (*values[i])->dtype, (*values[i])->size);
-    }
+    const std::vector<Value> stored = inputs_for(requests, buffers);
+    for (std::size_t i = 0; i < values.size(); ++i) *values[i] = stored[i];
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "espalier/ops/arithmetic.hpp"
 #include "ops/fold.hpp"
 #include "space/transposes.hpp"
 
@@ -42,10 +41,8 @@ Value weight_gradient(const Contract& node, const Value& source, const Value& gr
   const Value partial = outer(source, gradient, shares, how, "weight_gradient");
   const i64 width = node.depthwise() ? node.width : node.source_width / node.groups,
             rows = how.width() / width;
-  return reduce(
-      partial, rows,
-      {second_stage({{{rows, 1}, {shares, rows}}}, shares, how.count), width, &scalar_ops::add, 0},
-      "reduce");
+  return folded(partial, rows, second_stage({{{rows, 1}, {shares, rows}}}, shares, how.count),
+                width, Reduction::sum, "reduce");
 }
 
 }  // namespace espalier::detail

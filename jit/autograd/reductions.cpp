@@ -62,8 +62,7 @@ Value at_first_stage(Value x, std::span<const FoldStage> stages) {
 /// The sum over each of the first stage's results' terms. Unlike its sources, these are not shared.
 Value sum_of_terms(const Value& terms, const FoldStage& stage) {
   const Reduce& node = *stage.node;
-  if (!node.rows)
-    return reduce(terms, stage.size, {nullptr, node.source_width, &scalar_ops::add, 0});
+  if (!node.rows) return folded(terms, stage.size, nullptr, node.source_width, Reduction::sum);
   const i64 rows = stage.size / node.source_width, taps = node.rows->taps;
   RelationPtr own;
   if (node.rows->kind == Relation::Kind::csr) {
@@ -71,7 +70,7 @@ Value sum_of_terms(const Value& terms, const FoldStage& stage) {
   } else {
     own = affine_relation({{{rows * taps, 1}}}, taps);
   }
-  return reduce(terms, rows, {own, node.source_width, &scalar_ops::add, 0});
+  return folded(terms, rows, own, node.source_width, Reduction::sum);
 }
 
 // The extreme is found again, from a stored source, since a second computation of either might

@@ -57,8 +57,6 @@ std::shared_ptr<Node> make(Parts&&... parts) {
                                     std::forward<Parts>(parts)...);
 }
 
-constexpr ScalarOp kSame{"same", 1, Typing::same, 0, "x", "1"};
-
 /// A copy of `x` that requires a gradient, or does not, whatever `x` does.
 Value retracked(const Value& x, bool tracked) {
   const auto node = make<Map>(x->dtype, x->size, "", Value(x), Value(), Value(), kSame,

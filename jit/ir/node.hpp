@@ -21,6 +21,8 @@ namespace espalier::detail {
 
 inline constexpr int kMaxOperands = 3;
 
+inline constexpr ScalarOp kSame{"same", 1, Typing::same, 0, "x", "1"};
+
 /// What a Map gives.
 struct Mapped {
   DType compute, dtype;

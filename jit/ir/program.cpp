@@ -111,6 +111,16 @@ class Walk {
 
 }  // namespace
 
+std::vector<Value> inputs_for(std::span<const Request> requests,
+                              std::span<const BufferPtr> buffers) {
+  std::vector<Value> inputs;
+  inputs.reserve(requests.size());
+  for (const Request& request : requests) {
+    inputs.push_back(input(buffers[inputs.size()], request.node->dtype, request.node->size));
+  }
+  return inputs;
+}
+
 Program::Program(std::span<const Request> requests, std::pmr::memory_resource* memory)
     : steps(memory), outputs(memory), key(memory) {
   steps.reserve(48);

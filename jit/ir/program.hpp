@@ -21,6 +21,10 @@ inline Request lone_request(const Node& node, std::size_t index) {
   return {&node, -1 - i64(index), 0};
 }
 
+/// An Input for each request, over the buffer that holds its result.
+std::vector<Value> inputs_for(std::span<const Request> requests,
+                              std::span<const BufferPtr> buffers);
+
 struct Step {
   const Node* node;
   /// Earlier steps; -1 for a scalar or no operand.

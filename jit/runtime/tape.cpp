@@ -88,15 +88,12 @@ std::vector<int> saved_steps(const Program& program, Device device) {
 std::vector<Value> execute_unrecorded(std::span<const Request> requests, Device device) {
   std::vector<BufferPtr> buffers(requests.size());
   execute(requests, device, buffers);
-  std::vector<Value> results;
-  for (const Request& request : requests) {
-    Value result = input(buffers[results.size()], request.node->dtype, request.node->size);
-    if (request.node->tracked) {
-      result = without_derivative(
-          result,
-          "a tensor that a checkpointed function made, but did not return, has no derivative");
-    }
-    results.push_back(std::move(result));
+  std::vector<Value> results = inputs_for(requests, buffers);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (!requests[i].node->tracked) continue;
+    results[i] = without_derivative(
+        results[i],
+        "a tensor that a checkpointed function made, but did not return, has no derivative");
   }
   return results;
 }

@@ -67,10 +67,8 @@ void check_single(const Type& type) {
 }
 
 TermPtr clone(const Arg& operand) {
-  static constexpr ScalarOp kClone{"clone", 1, Typing::same, 0, "x", "1"};
   const Node& x = *operand.value;
-  return evaluate(
-      {operand.type, map(kClone, {x.dtype, x.dtype, x.size, kClone.name}, operand.value)});
+  return evaluate({operand.type, map(kSame, {x.dtype, x.dtype, x.size, "clone"}, operand.value)});
 }
 
 TermPtr move_to(const Arg& operand, Device device) {

@@ -50,12 +50,7 @@ std::vector<Value> results_of(std::span<const Request> requests, Device device) 
   std::vector<BufferPtr> buffers(requests.size());
   if (!requests.empty()) execute(requests, device, buffers);
   copy_repeats(buffers);
-  std::vector<Value> results;
-  for (const Request& request : requests) {
-    results.push_back(
-        input(std::move(buffers[results.size()]), request.node->dtype, request.node->size));
-  }
-  return results;
+  return inputs_for(requests, buffers);
 }
 
 std::vector<Request> requests_for(std::string_view op, std::span<const Arg> operands) {
