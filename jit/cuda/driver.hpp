@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "cuda/library.hpp"
+#include "core/library.hpp"
 
 namespace espalier::detail {
 
@@ -27,7 +27,7 @@ struct Driver {
   /// A function's attribute.
   static constexpr int kDynamicSharedLimit = 8;
 
-  Library library{{"libcuda.so.1"}, "no NVIDIA driver: libcuda.so.1 was not found"};
+  Library library{"cuda", {"libcuda.so.1"}, "no NVIDIA driver: libcuda.so.1 was not found"};
 
   Result (*init)(unsigned) = library["cuInit"];
   Result (*version)(int*) = library["cuDriverGetVersion"];

@@ -12,7 +12,7 @@ namespace {
 
 Library find_nvrtc(int driver_major) {
   if (const std::string chosen = environment("ESPALIER_NVRTC"); !chosen.empty()) {
-    return {{chosen}, str("ESPALIER_NVRTC names ", chosen, ", which cannot be loaded")};
+    return {"cuda", {chosen}, str("ESPALIER_NVRTC names ", chosen, ", which cannot be loaded")};
   }
   std::vector<std::string> files = toolkit_files({"libnvrtc.so.13", "libnvrtc.so.12"});
   // One that is too new for the driver comes last, and is found only to be named in the refusal.
@@ -20,7 +20,8 @@ Library find_nvrtc(int driver_major) {
     std::stable_partition(files.begin(), files.end(),
                           [](const std::string& file) { return file.ends_with(".12"); });
   }
-  return {files, "NVRTC 12 or 13 was not found: install the CUDA toolkit, or set ESPALIER_NVRTC"};
+  return {"cuda", files,
+          "NVRTC 12 or 13 was not found: install the CUDA toolkit, or set ESPALIER_NVRTC"};
 }
 
 /// Of the library that has `function`. The name that loaded it may not tell: that may be a link, or

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cache/disk_cache.hpp"
-#include "cuda/library.hpp"
+#include "cuda/toolkit.hpp"
 
 namespace espalier::detail {
 

@@ -1,12 +1,13 @@
 // NVTX ranges, which name each launch on a profiler's timeline.
 #pragma once
 
-#include "cuda/library.hpp"
+#include "cuda/toolkit.hpp"
 
 namespace espalier::detail {
 
 inline Library nvtx_library() {
-  return {toolkit_files({"libnvtx3interop.so.1", "libnvToolsExt.so.1"}), "NVTX was not found"};
+  return {"cuda", toolkit_files({"libnvtx3interop.so.1", "libnvToolsExt.so.1"}),
+          "NVTX was not found"};
 }
 
 /// With no tool attached it loads nothing, and costs two branches.

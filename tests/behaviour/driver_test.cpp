@@ -247,7 +247,8 @@ TEST_CASE("NVRTC's builtins are those beside it, though a link loads it", "[.][s
   std::vector<std::string> files = es::detail::toolkit_files({"libnvrtc.so.13", "libnvrtc.so.12"});
   if (const char* chosen = std::getenv("ESPALIER_NVRTC")) files = {chosen};
   Dl_info nvrtc{};
-  REQUIRE(dladdr(es::detail::Library(files, "no NVRTC")["nvrtcVersion"].address, &nvrtc) != 0);
+  REQUIRE(dladdr(es::detail::Library("test", files, "no NVRTC")["nvrtcVersion"].address, &nvrtc) !=
+          0);
 
   const Scratch scratch;
   const fs::path moved = scratch / "moved";
