@@ -52,6 +52,11 @@ class Backend {
   virtual BufferPtr zeroed_counters(std::size_t count);
   /// Lets code outside the library use a buffer in the order of the current stream.
   virtual void hand_over(const Buffer&) {}
+  /// What a buffer over the caller's memory must hold, so that `owner` outlives the work that uses
+  /// the memory.
+  virtual std::shared_ptr<const void> borrow(const Buffer&, std::shared_ptr<const void> owner) {
+    return owner;
+  }
   /// After the work so far. Null during a capture.
   virtual std::shared_ptr<const Moment> now() = 0;
 

@@ -1,77 +1,221 @@
 #include "backend/pool.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <utility>
+#include <vector>
 
-#include "core/numbers.hpp"
 #include "core/text.hpp"
 
 namespace espalier::detail {
 namespace {
 
-constexpr std::size_t kAlwaysKept = 64 << 20;
-
-/// Eight sizes to an octave, so that row counts that differ a little share blocks.
-std::size_t size_class(std::size_t bytes) {
-  return round_up(i64(bytes), i64(std::max<std::size_t>(std::bit_floor(bytes) / 8, 512)));
-}
+constexpr u64 kLargeBlock = 256 << 10, kSmallestSegment = 2 << 20;
+/// A reserve of up to this size is allowed whatever the peak.
+constexpr u64 kAlwaysAllowed = 8 << 20;
 
 }  // namespace
 
-Pool::Pool(std::function<void*(std::size_t)> obtain, std::function<void(void*)> release)
-    : obtain_(std::move(obtain)),
-      release_(std::move(release)),
-      enabled_(environment("ESPALIER_POOL") != "0") {}
+Pool::Pool(Supplier supplier)
+    : supplier_(std::move(supplier)), enabled_(environment("ESPALIER_POOL") != "0") {}
 
-Pool::Block Pool::take(std::size_t bytes) {
-  if (!enabled_) return {obtain_(bytes), bytes};
-  Block block{nullptr, size_class(bytes)};
-  const std::lock_guard lock(mutex_);
-  auto found = by_size_.lower_bound(block.bytes);
-  if (found != by_size_.end() && found->first <= block.bytes + block.bytes / 4) {
-    found = std::prev(by_size_.upper_bound(found->first));  // The newest is the warmest.
-    block = *found->second;
-    idle_ -= block.bytes;
-    by_age_.erase(found->second);
-    by_size_.erase(found);
-  } else if ((block.data = obtain_(block.bytes)) == nullptr) {
-    trim(0);
-    if ((block.data = obtain_(block.bytes)) == nullptr) return {};
+Pool::Block Pool::take(std::size_t bytes, Stream stream) {
+  if (!enabled_) return {supplier_.obtain(bytes), bytes};
+  // Large blocks start on a page. Otherwise a CPU mistakes a kernel's loads for its recent stores.
+  const u64 rounded = round_up(i64(bytes), bytes < kLargeBlock ? 512 : 4096);
+  const Key wanted{bytes < kLargeBlock && !supplier_.exact, address(stream), rounded, 0};
+
+  std::unique_lock lock(mutex_);
+  if (is_short_of_slack(wanted)) {
+    const u64 generous = next_segment(wanted, 0);
+    lock.unlock();
+    if (const Block fresh = grow(wanted, generous); fresh.data != nullptr) return fresh;
+    lock.lock();
   }
-  most_used_ = std::max(most_used_, used_ += block.bytes);
-  return block;
+  if (const Block own = reuse(wanted, wanted.stream); own.data != nullptr) return own;
+  if (const Block idle = take_from_others(wanted, true); idle.data != nullptr) return idle;
+  u64 released = 0;
+  if (!supplier_.exact && !has_room_for(wanted)) {
+    if (const Block shared = take_from_others(wanted, false); shared.data != nullptr) return shared;
+    lock.unlock();
+    released = release_empty_segments();
+    lock.lock();
+  }
+  const u64 generous = next_segment(wanted, released);
+  lock.unlock();
+  if (const Block fresh = grow(wanted, generous); fresh.data != nullptr) return fresh;
+
+  release_empty_segments();
+  if (const Block fresh = grow(wanted, rounded); fresh.data != nullptr) return fresh;
+  lock.lock();
+  return take_from_others(wanted, false);
 }
 
-void Pool::give(Block block) noexcept {
-  if (!enabled_) return release_(block.data);
+void Pool::give(Block block, bool exported) noexcept {
+  if (!enabled_) return supplier_.release(block);
   const std::lock_guard lock(mutex_);
+  const auto piece = pieces_.find(address(block.data));
   used_ -= block.bytes;
-  try {
-    std::list<Block> entry{block};
-    by_size_.emplace(block.bytes, entry.begin());
-    by_age_.splice(by_age_.end(), entry);
-  } catch (const std::bad_alloc&) {
-    return release_(block.data);
-  }
-  idle_ += block.bytes;
-  trim(std::max(most_used_, kAlwaysKept));
+  piece->second.segment->used -= block.bytes;
+  piece->second.exported = exported;
+  make_free(piece);
 }
 
 bool Pool::clear() {
+  const bool any = release_empty_segments() > 0;
   const std::lock_guard lock(mutex_);
-  const bool any = idle_ > 0;
-  trim(0);
+  peak_ = used_;
   return any;
 }
 
-void Pool::trim(std::size_t idle_limit) {
-  while (idle_ > idle_limit) {
-    const Block oldest = by_age_.front();
-    by_size_.erase(by_size_.lower_bound(oldest.bytes));  // Equal sizes are in order of age.
-    by_age_.pop_front();
-    idle_ -= oldest.bytes;
-    release_(oldest.data);
+Pool::Block Pool::reuse(const Key& wanted, u64 owner) {
+  for (auto next = free_.lower_bound({wanted.small, owner, wanted.bytes, 0});
+       next != free_.end() && next->small == wanted.small && next->stream == owner; ++next) {
+    const auto piece = pieces_.find(next->start);
+    if (owner == wanted.stream || !piece->second.exported) return cut(piece, wanted);
   }
+  return {};
+}
+
+// Taking no more than the request leaves a stream that is only pausing with memory of its own.
+Pool::Block Pool::take_from_others(const Key& wanted, bool only_idle) {
+  std::vector<u64> donors;
+  for (auto next = free_.lower_bound({wanted.small, 0, 0, 0});
+       next != free_.end() && next->small == wanted.small;
+       next = free_.upper_bound({wanted.small, next->stream, UINT64_MAX, 0})) {
+    if (next->stream == wanted.stream) continue;
+    if (only_idle && !supplier_.is_idle(reinterpret_cast<Stream>(next->stream))) continue;
+    if (const Block block = reuse(wanted, next->stream); block.data != nullptr) return block;
+    donors.push_back(next->stream);
+  }
+  if (donors.empty()) return {};
+
+  // No one block is large enough, but neighbours merge once they belong to the same stream.
+  for (auto piece = pieces_.begin(); piece != pieces_.end(); ++piece) {
+    Piece& other = piece->second;
+    if (other.is_free() && !other.exported && other.key.small == wanted.small &&
+        std::ranges::count(donors, other.key.stream) > 0) {
+      other.entry = free_.extract(other.key);
+      other.key.stream = wanted.stream;
+      piece = make_free(piece);
+    }
+  }
+  return reuse(wanted, wanted.stream);
+}
+
+Pool::Block Pool::grow(const Key& wanted, u64 bytes) {
+  const Block memory{supplier_.obtain(bytes), bytes};
+  if (memory.data == nullptr) return {};
+  const u64 start = address(memory.data);
+  std::unique_lock lock(mutex_);
+  try {
+    Segment& segment = segments_.emplace(start, Segment{memory}).first->second;
+    add_free({wanted.small, wanted.stream, bytes, start}, &segment, false);
+  } catch (const std::bad_alloc&) {
+    segments_.erase(start);
+    lock.unlock();
+    supplier_.release(memory);
+    throw;
+  }
+  reserved_ += bytes;
+  return cut(pieces_.find(start), wanted);
+}
+
+bool Pool::has_room_for(const Key& wanted) const {
+  const u64 peak = std::max(peak_, used_ + wanted.bytes);
+  return reserved_ + std::max(wanted.bytes, kSmallestSegment) <=
+         std::max(peak + peak / 2, kAlwaysAllowed);
+}
+
+// A later step may pack its blocks worse than this one did. So while many blocks are raising the
+// peak, the pool grows before it must, and that step finds the room that it needs.
+bool Pool::is_short_of_slack(const Key& wanted) const {
+  const u64 used = used_ + wanted.bytes;
+  return !supplier_.exact && !wanted.small && used > peak_ && 8 * wanted.bytes < used &&
+         reserved_ < used + used / 7;
+}
+
+// Growing by a quarter makes segments that hold many tensors. It stops short of the limit, so that
+// small blocks still fit.
+u64 Pool::next_segment(const Key& wanted, u64 released) const {
+  if (supplier_.exact) return wanted.bytes;
+  if (wanted.small) return kSmallestSegment;
+  const u64 aim = std::max(peak_, used_ + wanted.bytes) / 5 * 7;
+  const u64 ahead = std::min(released + reserved_ / 4, aim - std::min(aim, reserved_));
+  return std::max(wanted.bytes, ahead / kSmallestSegment * kSmallestSegment);
+}
+
+u64 Pool::release_empty_segments() {
+  std::map<u64, Segment> empty;
+  std::unique_lock lock(mutex_);
+  for (auto next = segments_.begin(); next != segments_.end();) {
+    const auto& [start, segment] = *next;
+    if (segment.used > 0) {
+      ++next;
+      continue;
+    }
+    for (auto piece = pieces_.find(start);
+         piece != pieces_.end() && piece->second.segment == &segment;) {
+      free_.erase(piece->second.key);
+      piece = pieces_.erase(piece);
+    }
+    reserved_ -= segment.memory.bytes;
+    empty.insert(segments_.extract(next++));
+  }
+  lock.unlock();
+
+  u64 released = 0;
+  for (const auto& [start, segment] : empty) {
+    supplier_.release(segment.memory);
+    released += segment.memory.bytes;
+  }
+  return released;
+}
+
+// The start of a free block goes into use, and the rest stays free.
+Pool::Block Pool::cut(Pieces::iterator piece, const Key& wanted) {
+  Piece& taken = piece->second;
+  const Key whole = taken.key;
+  if (whole.bytes > wanted.bytes) {
+    add_free({whole.small, whole.stream, whole.bytes - wanted.bytes, whole.start + wanted.bytes},
+             taken.segment, taken.exported);
+  }
+  taken.entry = free_.extract(whole);
+  taken.key = {whole.small, wanted.stream, wanted.bytes, whole.start};
+  taken.segment->used += wanted.bytes;
+  peak_ = std::max(peak_, used_ += wanted.bytes);
+  return {reinterpret_cast<void*>(whole.start), wanted.bytes};
+}
+
+// If it throws, nothing has changed.
+void Pool::add_free(const Key& key, Segment* segment, bool exported) {
+  std::set<Key> entry{key};
+  pieces_.emplace(key.start, Piece{key, segment, exported, {}});
+  free_.merge(entry);
+}
+
+// Returns the free block that the piece has become part of.
+Pool::Pieces::iterator Pool::make_free(Pieces::iterator piece) noexcept {
+  Piece& freed = piece->second;
+  const auto merges = [&](const Piece& other) {
+    return other.is_free() && other.segment == freed.segment &&
+           other.key.stream == freed.key.stream;
+  };
+  if (const auto after = std::next(piece); after != pieces_.end() && merges(after->second)) {
+    freed.key.bytes += after->second.key.bytes;
+    freed.exported |= after->second.exported;
+    free_.erase(after->second.key);
+    pieces_.erase(after);
+  }
+  if (piece != pieces_.begin() && merges(std::prev(piece)->second)) {
+    Piece& before = std::prev(piece)->second;
+    before.entry = free_.extract(before.key);
+    before.key.bytes += freed.key.bytes;
+    before.exported |= freed.exported;
+    piece = std::prev(pieces_.erase(piece));
+  }
+  piece->second.entry.value() = piece->second.key;
+  free_.insert(std::exchange(piece->second.entry, {}));
+  return piece;
 }
 
 }  // namespace espalier::detail

@@ -1,43 +1,107 @@
-// Memory that is kept for reuse: a fresh page costs more than the kernel that fills it.
+// A caching allocator. Asking the system for memory costs more than the kernel that fills it, and
+// on a GPU, giving memory back waits for the whole device.
+//
+// The pool obtains large *segments* and cuts them into blocks. A request takes the smallest free
+// block that fits, and a freed block merges with its free neighbours. So memory that held tensors
+// of one size serves any other size, and a training loop whose row counts vary stops allocating.
+//
+// A free block stays with the stream that used it, since that stream can reuse it without waiting.
+// A request that its own stream cannot serve tries these in turn:
+//
+//   1. the free blocks of streams that have finished their work, such as destroyed ones;
+//   2. a new segment, if the reserve stays within 1.5 times the peak in use;
+//   3. a free block of a busy stream, which makes the two streams wait for each other;
+//   4. a new segment in exchange for all the empty ones, which were too small.
 #pragma once
 
 #include <cstddef>
 #include <functional>
-#include <list>
 #include <map>
+#include <set>
 
 #include "core/fork.hpp"
+#include "core/numbers.hpp"
 
 namespace espalier::detail {
 
-/// Idle memory is bounded by the most that has been in use at once, and the longest idle goes
-/// first. `ESPALIER_POOL=0` keeps none and rounds no size up, for memory checkers.
+/// `ESPALIER_POOL=0` keeps no memory and rounds no size up, for memory checkers.
 class Pool {
  public:
+  using Stream = void*;
+
   struct Block {
     void* data = nullptr;
     std::size_t bytes = 0;
   };
 
-  /// `obtain` returns null when there is no memory.
-  Pool(std::function<void*(std::size_t)> obtain, std::function<void(void*)> release);
+  struct Supplier {
+    /// Returns null when there is no memory. It and `release` are called with no lock held.
+    std::function<void*(std::size_t)> obtain;
+    std::function<void(Block)> release;
+    /// Whether a stream has finished all of its work. It must not wait.
+    std::function<bool(Stream)> is_idle = {};
+    /// If set, each segment has the size of the request that needed it, and only `clear` releases
+    /// any.
+    bool exact = false;
+  };
+
+  explicit Pool(Supplier supplier);
 
   /// At least `bytes`; null if there is no such memory even when the pool has given up its own.
-  Block take(std::size_t bytes);
-  void give(Block block) noexcept;
-  /// Releases all idle memory. False if there was none.
+  Block take(std::size_t bytes, Stream stream = nullptr);
+  /// An `exported` block may still be in use by work that the library cannot see, so it passes to
+  /// no other stream.
+  void give(Block block, bool exported = false) noexcept;
+  /// Releases the empty segments, and forgets the peak. False if there were none.
   bool clear();
 
  private:
-  void trim(std::size_t idle_limit);
+  /// Orders the free blocks for a best-fit search. Small blocks have segments of their own, so that
+  /// a long-lived bias does not keep a large segment from being released.
+  struct Key {
+    bool small;
+    u64 stream, bytes, start;
 
-  std::function<void*(std::size_t)> obtain_;
-  std::function<void(void*)> release_;
+    auto operator<=>(const Key&) const = default;
+  };
+
+  struct Segment {
+    Block memory;
+    u64 used = 0;
+  };
+
+  struct Piece {
+    Key key;
+    Segment* segment;
+    bool exported = false;
+    /// While the block is in use, this holds its entry of `free_`, so that `give` needs no memory.
+    std::set<Key>::node_type entry;
+
+    bool is_free() const { return entry.empty(); }
+  };
+  using Pieces = std::map<u64, Piece>;
+
+  /// These three give a null block if they fail.
+  Block reuse(const Key& wanted, u64 owner);
+  Block take_from_others(const Key& wanted, bool only_idle);
+  Block grow(const Key& wanted, u64 bytes);
+  u64 next_segment(const Key& wanted, u64 released) const;
+  bool is_short_of_slack(const Key& wanted) const;
+  bool has_room_for(const Key& wanted) const;
+  u64 release_empty_segments();
+
+  Block cut(Pieces::iterator piece, const Key& wanted);
+  void add_free(const Key& key, Segment* segment, bool exported);
+  Pieces::iterator make_free(Pieces::iterator piece) noexcept;
+
+  Supplier supplier_;
   bool enabled_;
   BriefMutex mutex_;
-  std::list<Block> by_age_;
-  std::multimap<std::size_t, std::list<Block>::iterator> by_size_;
-  std::size_t idle_ = 0, used_ = 0, most_used_ = 0;
+  /// Both are ordered by address.
+  std::map<u64, Segment> segments_;
+  Pieces pieces_;
+  std::set<Key> free_;
+  u64 reserved_ = 0, used_ = 0, peak_ = 0;
 };
 
 }  // namespace espalier::detail

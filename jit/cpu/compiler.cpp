@@ -11,10 +11,10 @@
 
 #include "cache/disk_cache.hpp"
 #include "cache/files.hpp"
+#include "core/command.hpp"
 #include "core/counters.hpp"
 #include "core/fork.hpp"
 #include "core/text.hpp"
-#include "cpu/command.hpp"
 #include "cpu/instrumentation.hpp"
 
 namespace espalier::detail {

@@ -30,7 +30,9 @@ void* obtain_pages(std::size_t bytes) {
 }
 
 Pool& pool() {
-  return lasting([] { return new Pool(obtain_pages, std::free); });
+  return lasting([] {
+    return new Pool({obtain_pages, [](Pool::Block segment) { std::free(segment.data); }});
+  });
 }
 
 class HostBuffer : public Buffer {
@@ -66,7 +68,7 @@ class HostKernel final : public Kernel {
     counters.launches.fetch_add(1, std::memory_order_relaxed);
     parallel_for(blocking.blocks(rows), [&](i64 block) {
       if (blocking.scratch_bytes == 0) return function_(arguments, block, nullptr);
-      // The pool hands out its newest block first, which is the one this thread just gave back.
+      // The best fit in the pool is usually the block that this thread just gave back.
       const HostBuffer scratch(blocking.scratch_bytes);
       function_(arguments, block, scratch.data);
     });

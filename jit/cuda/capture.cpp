@@ -44,12 +44,14 @@ BufferPtr Capture::allocate(std::size_t bytes) {
   return buffer;
 }
 
-void Capture::hold(const std::vector<StreamOrder::Found>& found) {
+void Capture::hold(const std::vector<StreamOrder::Found>& found,
+                   const std::vector<Loans::Owner>& owners) {
   const std::lock_guard lock(mutex_);
-  for (const auto& [base, tenant] : found) {
+  held_.insert(owners.begin(), owners.end());
+  for (const auto& [base, buffer] : found) {
     addresses_.insert(base);
     // Holding its own buffers would stop the arena from reusing them for later layers.
-    if (tenant && !DeviceMemory::is_from(*tenant, arena_)) held_.insert(tenant);
+    if (buffer && !DeviceMemory::is_from(*buffer, arena_)) held_.insert(buffer);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cuda/device_memory.hpp"
+#include "cuda/loans.hpp"
 
 namespace espalier::detail {
 
@@ -14,8 +15,8 @@ class Capture {
 
   /// Replays write it again, so nothing is ever derived from it and kept.
   BufferPtr allocate(std::size_t bytes);
-  /// Takes a share in the buffers that a captured launch uses.
-  void hold(const std::vector<StreamOrder::Found>& found);
+  /// Takes a share in the buffers and the borrowed memory that a captured launch uses.
+  void hold(const std::vector<StreamOrder::Found>& found, const std::vector<Loans::Owner>& owners);
   /// Of all memory that a replay uses.
   std::vector<u64> addresses() const { return {addresses_.begin(), addresses_.end()}; }
 
@@ -26,7 +27,7 @@ class Capture {
   DeviceMemory& memory_;
   SourcePtr arena_;
   std::mutex mutex_;
-  std::set<BufferPtr> held_;
+  std::set<std::shared_ptr<const void>> held_;
   std::set<u64> addresses_;
 };
 

@@ -135,25 +135,28 @@ class CudaBackend final : public Backend {
   Target target() const override { return target_; }
 
   BufferPtr allocate(std::size_t bytes) override {
-    Captures::collect();
     if (const auto capture = gpu_.captures.of(gpu_.stream())) return capture->allocate(bytes);
+    gpu_.collect();
     return gpu_.memory.allocate(gpu_.memory.source_for(gpu_.stream()), bytes);
   }
 
-  // Copies may block, so they are made outside `submit`, which would hold up other threads.
+  // Copies that may block are made outside `submit`, which would hold up other threads.
   BufferPtr upload(const void* from, std::size_t bytes) override {
     if (bytes == 0) return allocate(0);
     const CurrentContext current(gpu_.context);
     if (gpu_.captures.of(gpu_.stream())) return upload_now(from, bytes);
     BufferPtr buffer = allocate(bytes);
+    if (is_pageable(from)) {
+      gpu_.staging.upload(chosen_stream(gpu_.device), buffer->data, from, bytes);
+      return buffer;
+    }
+    // Pinned memory needs no staging, but the driver reads it only when the copy runs.
     gpu_.touch(buffer->data);
     const OutsideCapture outside;
     driver().check(driver().upload(address(buffer->data), from, bytes, gpu_.stream()),
                    "copying to the GPU");
     gpu_.touch(buffer->data);
-    // The driver reads pinned memory when the copy runs. Pageable memory it has staged by now,
-    // though NVIDIA's documentation promises that only of the synchronous call.
-    if (!is_pageable(from)) synchronize();
+    synchronize();
     return buffer;
   }
 
@@ -179,25 +182,38 @@ class CudaBackend final : public Backend {
   void synchronize() override {
     gpu_.refuse_capture("waiting for the GPU");
     const CurrentContext current(gpu_.context);
-    const OutsideCapture outside;
-    driver().check(driver().synchronize(gpu_.stream()), "waiting for the GPU");
+    gpu_.order.synchronize(chosen_stream(gpu_.device));
+    gpu_.collect();
   }
 
   // A stream runs one launch at a time, so one set serves all of its launches.
   BufferPtr zeroed_counters(std::size_t count) override {
+    constexpr std::size_t kMostStreams = 64;
     const auto capture = gpu_.captures.of(gpu_.stream());
+    const auto slot = [&]() -> BufferPtr& {
+      return capture ? capture->zeros : zeros_[gpu_.stream()];
+    };
     std::unique_lock lock(mutex_);
-    BufferPtr& kept = capture ? capture->zeros : zeros_[gpu_.stream()];
-    if (kept && kept->bytes >= count * sizeof(int)) return kept;
+    if (const BufferPtr& kept = slot(); kept && kept->bytes >= count * sizeof(int)) return kept;
     lock.unlock();
     BufferPtr zeros = Backend::zeroed_counters(count), former = zeros;
+    decltype(zeros_) dropped;
     lock.lock();
-    std::swap(kept, former);
+    if (zeros_.size() > kMostStreams) dropped.swap(zeros_);  // Most of them will be destroyed.
+    std::swap(slot(), former);
     lock.unlock();
     return zeros;
   }
 
-  void hand_over(const Buffer& buffer) override { gpu_.touch(buffer.data); }
+  void hand_over(const Buffer& buffer) override {
+    gpu_.touch(buffer.data);
+    gpu_.order.note_export(buffer.data);
+  }
+
+  std::shared_ptr<const void> borrow(const Buffer& memory,
+                                     std::shared_ptr<const void> owner) override {
+    return gpu_.loans.borrow(memory.data, memory.bytes, std::move(owner));
+  }
 
   std::shared_ptr<const Moment> now() override {
     return gpu_.captures.of(gpu_.stream()) ? nullptr : std::make_shared<DeviceMoment>(gpu_);
@@ -269,8 +285,9 @@ void set_cuda_allocator(Device device, CudaAllocator allocator) {
 
 void cuda_empty_cache(Device device) {
   if (device.is_cpu()) return;
-  detail::Captures::collect();
-  detail::gpu_of("cuda_empty_cache", device).memory.empty_cache();
+  detail::Gpu& gpu = detail::gpu_of("cuda_empty_cache", device);
+  if (!gpu.captures.of(gpu.stream())) gpu.collect();
+  gpu.memory.empty_cache();
 }
 
 }  // namespace espalier

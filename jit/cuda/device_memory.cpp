@@ -7,22 +7,22 @@
 namespace espalier::detail {
 namespace {
 
-class DeviceBuffer : public Tenant {
+class DeviceBuffer : public TrackedBuffer {
  public:
   DeviceBuffer(StreamOrder& order, SourcePtr from) : source(std::move(from)), order_(order) {}
   DeviceBuffer(const DeviceBuffer&) = delete;
   ~DeviceBuffer() {
-    if (data == nullptr) return;
-    order_.set_tenant(data, nullptr);
-    source->give(block_);
+    if (data != nullptr) order_.vacate(data);
+    if (block_.data != nullptr) source->give(block_, exported);
   }
 
   bool take(std::size_t size) {
-    block_ = source->take(size);
+    block_ = source->take(size, chosen_stream(device).handle);
+    if (block_.data == nullptr) return false;
+    order_.track(block_.data, block_.bytes, this);
     data = block_.data;
     bytes = size;
-    if (data != nullptr) order_.set_tenant(data, this);
-    return data != nullptr;
+    return true;
   }
 
   const SourcePtr source;
@@ -37,11 +37,17 @@ class DeviceBuffer : public Tenant {
 class DeviceMemory::Pooled final : public MemorySource {
  public:
   explicit Pooled(DeviceMemory& memory)
-      : pool_([&memory](std::size_t bytes) { return memory.obtain(bytes); },
-              [&memory](void* data) { memory.release({data}); }) {}
+      : pool_({[&memory](std::size_t bytes) { return memory.obtain(bytes); },
+               [&memory](Pool::Block segment) { memory.release({segment}); },
+               [&memory](Driver::Handle stream) {
+                 const CurrentContext current(memory.context_);
+                 return memory.order_.is_idle(stream);
+               }}) {}
 
-  Pool::Block take(std::size_t bytes) override { return pool_.take(bytes); }
-  void give(Pool::Block block) noexcept override { pool_.give(block); }
+  Pool::Block take(std::size_t bytes, Driver::Handle stream) override {
+    return pool_.take(bytes, stream);
+  }
+  void give(Pool::Block block, bool exported) noexcept override { pool_.give(block, exported); }
   bool clear() { return pool_.clear(); }
 
  private:
@@ -52,23 +58,26 @@ class DeviceMemory::Arena final : public MemorySource {
  public:
   explicit Arena(DeviceMemory& memory) : memory_(memory) {}
   ~Arena() override {
-    for (void* data : blocks_) memory_.release({data});
+    for (const Pool::Block segment : segments_) memory_.release({segment});
   }
 
-  Pool::Block take(std::size_t bytes) override { return pool_.take(bytes); }
-  void give(Pool::Block block) noexcept override { pool_.give(block); }
+  Pool::Block take(std::size_t bytes, Driver::Handle) override { return pool_.take(bytes); }
+  void give(Pool::Block block, bool) noexcept override { pool_.give(block); }
 
  private:
   void* obtain(std::size_t bytes) {
-    std::list<void*> place(1);  // First, so that no block is lost for want of it.
-    void* data = place.front() = memory_.obtain(bytes);
-    if (data != nullptr) blocks_.splice(blocks_.end(), place);
+    std::list<Pool::Block> place(1);  // First, so that no segment is lost for want of it.
+    void* const data = memory_.obtain(bytes);
+    place.front() = {data, bytes};
+    if (data != nullptr) segments_.splice(segments_.end(), place);
     return data;
   }
 
   DeviceMemory& memory_;
-  std::list<void*> blocks_;
-  Pool pool_{[this](std::size_t bytes) { return obtain(bytes); }, [](void*) {}};
+  std::list<Pool::Block> segments_;
+  Pool pool_{{.obtain = [this](std::size_t bytes) { return obtain(bytes); },
+              .release = [](Pool::Block) {},
+              .exact = true}};
 };
 
 class DeviceMemory::Lent final : public MemorySource {
@@ -76,7 +85,7 @@ class DeviceMemory::Lent final : public MemorySource {
   Lent(DeviceMemory& memory, std::shared_ptr<const CudaAllocator> allocator, Driver::Handle stream)
       : memory_(memory), allocator_(std::move(allocator)), stream_(stream) {}
 
-  Pool::Block take(std::size_t bytes) override {
+  Pool::Block take(std::size_t bytes, Driver::Handle) override {
     constexpr u64 kAlignment = 64;
     const CurrentContext current(memory_.context_);
     void* data = allocator_->allocate(bytes, stream_);
@@ -86,7 +95,7 @@ class DeviceMemory::Lent final : public MemorySource {
            " bytes, but gave an address that is ", excess, " beyond that");
     }
     try {
-      if (data != nullptr) memory_.admit(data, bytes);
+      if (data != nullptr) memory_.admit();
     } catch (...) {
       allocator_->deallocate(data, stream_);
       throw;
@@ -94,8 +103,8 @@ class DeviceMemory::Lent final : public MemorySource {
     return {data, bytes};
   }
 
-  void give(Pool::Block block) noexcept override {
-    memory_.release({block.data, allocator_, stream_});
+  void give(Pool::Block block, bool) noexcept override {
+    memory_.release({block, allocator_, stream_});
   }
 
  private:
@@ -104,11 +113,13 @@ class DeviceMemory::Lent final : public MemorySource {
   Driver::Handle stream_;
 };
 
+DeviceMemory::DeviceMemory(Device device, Driver::Handle context, StreamOrder& order)
+    : device_(device), context_(context), order_(order), pool_(std::make_shared<Pooled>(*this)) {}
+
 SourcePtr DeviceMemory::source_for(Driver::Handle stream) {
   const std::lock_guard lock(mutex_);
   if (allocator_) return std::make_shared<Lent>(*this, allocator_, stream);
-  std::shared_ptr<Pooled>& pool = pools_[stream];
-  return pool ? pool : pool = std::make_shared<Pooled>(*this);
+  return pool_;
 }
 
 SourcePtr DeviceMemory::new_arena() { return std::make_shared<Arena>(*this); }
@@ -136,10 +147,9 @@ void DeviceMemory::set_allocator(CudaAllocator allocator) {
 
 bool DeviceMemory::empty_cache() {
   std::unique_lock lock(mutex_);
-  const auto pools = pools_;
   bool freed = !leaving_.empty();
   lock.unlock();
-  for (const auto& [stream, pool] : pools) freed |= pool && pool->clear();
+  freed |= pool_->clear();
   release_waiting();
   return freed;
 }
@@ -153,7 +163,7 @@ void* DeviceMemory::obtain(std::size_t bytes) {
   driver().check(result, "allocating");
   void* data = reinterpret_cast<void*>(at);
   try {
-    admit(data, bytes);
+    admit();
   } catch (...) {
     driver().free(at);
     throw;
@@ -161,9 +171,8 @@ void* DeviceMemory::obtain(std::size_t bytes) {
   return data;
 }
 
-void DeviceMemory::admit(void* data, std::size_t bytes) {
+void DeviceMemory::admit() {
   std::list<Leaving> place(1);
-  order_.add(data, bytes);
   const std::lock_guard lock(mutex_);
   places_.splice(places_.end(), place);
 }
@@ -191,14 +200,25 @@ void DeviceMemory::release_waiting() {
   const OutsideCapture outside;
   for (auto next = blocks.begin(); next != blocks.end();) {
     const auto block = next++;
-    const bool captured = block->allocator && driver().is_capturing(block->stream);
-    if (captured || !order_.remove(block->data, block->allocator ? &block->stream : nullptr)) {
+    const auto [data, bytes] = block->memory;
+    bool unused = false;
+    if (block->allocator) {
+      unused = !driver().is_capturing(block->stream) &&
+               order_.order_after_uses(block->stream, data, bytes);
+    } else {
+      StreamOrder::Fence uses = order_.fence(data, bytes);
+      unused = order_.wait_for(uses);
+    }
+    if (!unused) {
       const std::lock_guard relock(mutex_);
       leaving_.splice(leaving_.end(), blocks, block);
-    } else if (block->allocator) {
-      block->allocator->deallocate(block->data, block->stream);
+      continue;
+    }
+    order_.forget(data, bytes);
+    if (block->allocator) {
+      block->allocator->deallocate(data, block->stream);
     } else {
-      driver().free(address(block->data));
+      driver().free(address(data));
     }
   }
 }

@@ -1,4 +1,4 @@
-// Where a GPU's buffers come from: a pool for each stream, the caller's allocator, or an arena.
+// Where a GPU's buffers come from: the pool, the caller's allocator, or an arena.
 #pragma once
 
 #include <list>
@@ -13,17 +13,16 @@ class MemorySource {
  public:
   virtual ~MemorySource() = default;
   /// Null if there is no memory.
-  virtual Pool::Block take(std::size_t bytes) = 0;
-  virtual void give(Pool::Block block) noexcept = 0;
+  virtual Pool::Block take(std::size_t bytes, Driver::Handle stream) = 0;
+  virtual void give(Pool::Block block, bool exported) noexcept = 0;
 };
 using SourcePtr = std::shared_ptr<MemorySource>;
 
 class DeviceMemory {
  public:
-  DeviceMemory(Device device, Driver::Handle context, StreamOrder& order)
-      : device_(device), context_(context), order_(order) {}
+  DeviceMemory(Device device, Driver::Handle context, StreamOrder& order);
 
-  /// A block that one stream frees is kept for that stream, which can reuse it without waiting.
+  /// The pool, or else the caller's allocator.
   SourcePtr source_for(Driver::Handle stream);
   /// Memory that no other work has used or ever will: its blocks are reused among its own buffers,
   /// and freed together when the last of them and of its other owners has gone.
@@ -34,7 +33,7 @@ class DeviceMemory {
   static bool is_from(const Buffer& buffer, const SourcePtr& source);
 
   void set_allocator(CudaAllocator allocator);
-  /// Frees the pools' idle blocks, and whatever had to be put off. False if there was nothing.
+  /// Frees the pool's empty segments, and whatever had to be put off. False if there was nothing.
   bool empty_cache();
 
  private:
@@ -44,14 +43,14 @@ class DeviceMemory {
 
   /// A block on its way back to the driver, or else to an allocator.
   struct Leaving {
-    void* data = nullptr;
+    Pool::Block memory = {};
     std::shared_ptr<const CudaAllocator> allocator = {};
     Driver::Handle stream = nullptr;
   };
 
   void* obtain(std::size_t bytes);
   /// Every block comes in by this, and goes out by `release`.
-  void admit(void* data, std::size_t bytes);
+  void admit();
   /// Put off for as long as a capture forbids it.
   void release(Leaving block) noexcept;
   void release_waiting();
@@ -60,7 +59,7 @@ class DeviceMemory {
   Driver::Handle context_;
   StreamOrder& order_;
   std::mutex mutex_;
-  std::map<Driver::Handle, std::shared_ptr<Pooled>> pools_;
+  const std::shared_ptr<Pooled> pool_;
   std::shared_ptr<const CudaAllocator> allocator_;
   /// A place is made for each block as it comes, so that it can go when the host has no memory.
   std::list<Leaving> leaving_, places_;

@@ -14,7 +14,8 @@ struct Driver {
   using Address = unsigned long long;
 
   static constexpr Result kOutOfMemory = 2, kNoBinaryForGpu = 209, kUnsupportedPtx = 222;
-  static constexpr Result kInvalidHandle = 400, kCaptureImplicit = 906;
+  static constexpr Result kInvalidHandle = 400, kNotReady = 600, kCaptureImplicit = 906;
+  static constexpr Result kStubLibrary = 34, kNoDevice = 100;
   static constexpr Address kLegacyStream = 1, kPerThreadStream = 2;
   /// Flags for a stream and for an event.
   static constexpr unsigned kNonBlocking = 1, kUntimed = 2;
@@ -46,6 +47,7 @@ struct Driver {
                    Handle, void**, void**) = library["cuLaunchKernel"];
   Result (*allocate)(Address*, std::size_t) = library["cuMemAlloc_v2"];
   Result (*free)(Address) = library["cuMemFree_v2"];
+  Result (*allocate_pinned)(std::byte**, std::size_t, unsigned) = library["cuMemHostAlloc"];
   Result (*pointer_attributes)(unsigned, int*, void**, Address) = library["cuPointerGetAttributes"];
   Result (*upload)(Address, const void*, std::size_t, Handle) = library["cuMemcpyHtoDAsync_v2"];
   Result (*download)(void*, Address, std::size_t, Handle) = library["cuMemcpyDtoHAsync_v2"];
@@ -57,6 +59,7 @@ struct Driver {
   Result (*create_event)(Handle*, unsigned) = library["cuEventCreate"];
   Result (*destroy_event)(Handle) = library["cuEventDestroy_v2"];
   Result (*record_event)(Handle, Handle) = library["cuEventRecord"];
+  Result (*query_event)(Handle) = library["cuEventQuery"];
   Result (*synchronize_event)(Handle) = library["cuEventSynchronize"];
   /// Null in a driver that cannot capture.
   Result (*exchange_capture_mode)(int*) = library.find("cuThreadExchangeStreamCaptureMode");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/capture.hpp"
+#include "cuda/staging.hpp"
 
 namespace espalier::detail {
 
@@ -12,6 +13,8 @@ struct Gpu {
   const Driver::Handle context;
   StreamOrder order;
   DeviceMemory memory{device, context, order};
+  Staging staging{order};
+  Loans loans{context, order};
   Captures captures{context, memory};
 
   Driver::Handle stream() const { return chosen_stream(device).handle; }
@@ -30,13 +33,22 @@ struct Gpu {
            " builds a map, a packed weight or the like, which would be empty "
            "until a replay; run the same work once before capturing it");
     }
-    capture->hold(order.settle(words));
+    capture->hold(order.settle(words), loans.owners_of(words));
     checked();
   }
 
   /// Orders the current stream as for work that uses `data`, and notes such a use.
   void touch(const void* data) {
     submit("sharing memory", {&data, sizeof data}, [](Driver::Handle) { return 0; });
+  }
+
+  /// Lets go of what finished work and dead graphs held. That runs the caller's deleters, which may
+  /// take locks or free memory, so it is put off while a map or the like is being built.
+  /// The current stream must not be in a capture.
+  void collect() {
+    if (Building::under_way()) return;
+    Captures::collect();
+    loans.collect();
   }
 
   /// Throws if the current stream is being captured, which stays valid.

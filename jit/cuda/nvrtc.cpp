@@ -62,7 +62,8 @@ std::optional<DeviceCode> Nvrtc::any_cached(const CacheEntry& kernel, int archit
 
 DeviceCode Nvrtc::compile(const std::string& text, const std::string& name,
                           int architecture) const {
-  const std::vector<std::string> flags{"-std=c++17", "-fmad=false"};
+  std::vector<std::string> flags{"-std=c++17", "-fmad=false"};
+  if (environment("ESPALIER_LINEINFO") == "1") flags.emplace_back("-lineinfo");
   const CacheEntry kernel{text, join(flags)};
   if (!library_ || nvrtc_has_exited) {
     if (const auto code = any_cached(kernel, architecture)) return *code;

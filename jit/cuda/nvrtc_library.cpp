@@ -14,14 +14,25 @@ Library find_nvrtc(int driver_major) {
   if (const std::string chosen = environment("ESPALIER_NVRTC"); !chosen.empty()) {
     return {"cuda", {chosen}, str("ESPALIER_NVRTC names ", chosen, ", which cannot be loaded")};
   }
-  std::vector<std::string> files = toolkit_files({"libnvrtc.so.13", "libnvrtc.so.12"});
-  // One that is too new for the driver comes last, and is found only to be named in the refusal.
-  if (driver_major < 13) {
-    std::stable_partition(files.begin(), files.end(),
-                          [](const std::string& file) { return file.ends_with(".12"); });
+  const std::string missing =
+      str("NVRTC 12 or 13 was not found: install the CUDA toolkit, run `pip install ",
+          driver_major < 13 ? "nvidia-cuda-nvrtc-cu12" : "nvidia-cuda-nvrtc",
+          "`, or set ESPALIER_NVRTC");
+  const std::string newer = "libnvrtc.so.13", older = "libnvrtc.so.12";
+  const std::vector usable = driver_major < 13 ? std::vector{older} : std::vector{newer, older};
+  const auto first_of = [&](const std::vector<std::string>& files) -> std::optional<Library> {
+    try {
+      return Library("cuda", files, missing);
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  };
+  if (const auto library = first_of(toolkit_files(usable))) return *library;
+  for (const std::string& name : usable) {
+    if (const auto library = first_of(wheel_files(name))) return *library;
   }
-  return {"cuda", files,
-          "NVRTC 12 or 13 was not found: install the CUDA toolkit, or set ESPALIER_NVRTC"};
+  // One that is too new for the driver is found only to be named in the refusal.
+  return {"cuda", toolkit_files({newer}), missing};
 }
 
 /// Of the library that has `function`. The name that loaded it may not tell: that may be a link, or
@@ -76,7 +87,10 @@ DeviceCode NvrtcLibrary::compile(const std::string& text, const std::string& nam
 
   ++counters.compiles;
   Program program = nullptr;
-  int status = create_(&program, text.c_str(), (name + ".cu").c_str(), 0, nullptr, nullptr);
+  // Line numbers refer to the cache's copy of the source, so that a profiler can show it.
+  const bool has_lines = std::ranges::count(flags, "-lineinfo") > 0;
+  const std::string file = has_lines ? entry.path(".cu").string() : name + ".cu";
+  int status = create_(&program, text.c_str(), file.c_str(), 0, nullptr, nullptr);
   if (status != 0) fail("compile", "NVRTC failed with ", error_name_(status));
   const std::unique_ptr<Program, int (*)(Program*)> owner(&program, destroy_);
   const auto fetch = [&](SizeOf size_of, TextOf text_of) {

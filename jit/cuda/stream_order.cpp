@@ -1,122 +1,251 @@
 #include "cuda/stream_order.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 namespace espalier::detail {
 
-void StreamOrder::add(void* data, std::size_t bytes) {
-  const std::lock_guard lock(mutex_);
-  regions_.emplace(address(data) + bytes, Region{address(data), bytes});
-}
-
-void StreamOrder::set_tenant(void* data, const Tenant* tenant) {
-  const std::lock_guard lock(mutex_);
-  Region& region = regions_.upper_bound(address(data))->second;
-  region.tenant = tenant;
-  for (Use& use : region.uses) use.by_tenant = false;
-}
-
-bool StreamOrder::remove(void* data, const Driver::Handle* spared) {
-  const std::lock_guard lock(mutex_);
-  const auto region = regions_.upper_bound(address(data));
-  for (const Use& use : region->second.uses) {
-    if (spared == nullptr || *spared != use.lane->stream) {
-      if (!finish(use)) return false;
-    } else if (address(*spared) == Driver::kPerThreadStream) {
-      // On this thread the handle may mean another stream than it did for the use.
-      driver().check(driver().wait_event(*spared, use.lane->event, 0), "ordering streams");
+template <class Visit>
+void StreamOrder::for_each_use(const void* data, std::size_t bytes, const Visit& visit) {
+  for (auto next = regions_.upper_bound(address(data));
+       next != regions_.end() && next->second.base < address(data) + bytes; ++next) {
+    for (const Use& use : next->second.uses) {
+      if (use.count > lanes_[use.lane].finished) visit(use);
     }
   }
-  regions_.erase(region);
-  return true;
+}
+
+void StreamOrder::split_at(u64 at) {
+  const auto region = regions_.upper_bound(at);
+  if (region == regions_.end() || region->second.base >= at) return;
+  regions_.emplace_hint(region, at, region->second);
+  region->second.base = at;
+}
+
+void StreamOrder::track(const void* data, std::size_t bytes, const TrackedBuffer* buffer) {
+  const u64 base = address(data), end = base + bytes;
+  const std::lock_guard lock(mutex_);
+  std::vector<Use> inherited;
+  for_each_use(data, bytes, [&](const Use& use) {
+    const auto known = std::ranges::find(inherited, use.lane, &Use::lane);
+    if (known == inherited.end()) return inherited.push_back({use.lane, use.count, false});
+    known->count = std::max(known->count, use.count);
+  });
+  split_at(base);
+  split_at(end);
+  const auto region = regions_.try_emplace(end).first;
+  region->second = {base, buffer, std::move(inherited)};
+  regions_.erase(regions_.upper_bound(base), region);
+}
+
+void StreamOrder::vacate(const void* data) noexcept {
+  const std::lock_guard lock(mutex_);
+  regions_.upper_bound(address(data))->second.buffer = nullptr;
+}
+
+void StreamOrder::forget(const void* data, std::size_t bytes) noexcept {
+  const std::lock_guard lock(mutex_);
+  regions_.erase(regions_.upper_bound(address(data)), regions_.upper_bound(address(data) + bytes));
+}
+
+void StreamOrder::note_export(const void* data) {
+  const std::lock_guard lock(mutex_);
+  find({&data, sizeof data});
+  for (const Region* region : found_) {
+    if (region->buffer != nullptr) region->buffer->exported = true;
+  }
+}
+
+StreamOrder::Fence StreamOrder::fence() noexcept {
+  Fence result;
+  const std::lock_guard lock(mutex_);
+  for (int lane = 0; lane < kLanes; ++lane) add(result, lane, lanes_[lane].submitted);
+  return result;
+}
+
+StreamOrder::Fence StreamOrder::fence(const void* data, std::size_t bytes) noexcept {
+  Fence result;
+  const std::lock_guard lock(mutex_);
+  for_each_use(data, bytes, [&](const Use& use) { add(result, use.lane, use.count); });
+  return result;
+}
+
+bool StreamOrder::is_idle(Driver::Handle stream) {
+  Fence latest;
+  std::unique_lock lock(mutex_);
+  if (const int lane = lane_of(stream); lane >= 0) add(latest, lane, lanes_[lane].submitted);
+  lock.unlock();
+  return has_passed(latest);
+}
+
+void StreamOrder::synchronize(ChosenStream stream) {
+  std::unique_lock lock(mutex_);
+  const int lane = lane_of(stream.handle);
+  // Under another guard, the same handle may have meant another stream.
+  const bool is_same = lane == 0 || (lane > 0 && lanes_[lane].guard == stream.guard);
+  const u64 count = is_same ? lanes_[lane].submitted : 0;
+  lock.unlock();
+  const OutsideCapture outside;
+  driver().check(driver().synchronize(stream.handle), "waiting for the GPU");
+  lock.lock();
+  if (is_same) lanes_[lane].finished = std::max(lanes_[lane].finished, count);
+}
+
+bool StreamOrder::order_after_uses(Driver::Handle stream, const void* data, std::size_t bytes) {
+  bool ordered = true;
+  const std::lock_guard lock(mutex_);
+  for_each_use(data, bytes, [&](const Use& use) {
+    const Lane& lane = lanes_[use.lane];
+    // On this thread, the per-thread handle may mean another stream than it did for the use.
+    if (lane.stream == stream && address(stream) != Driver::kPerThreadStream) return;
+    if (!has_event(use.lane, use.count)) {
+      ordered = false;
+      return;
+    }
+    driver().check(driver().wait_event(stream, lane.event.get(), 0), "ordering streams");
+  });
+  return ordered;
 }
 
 std::vector<StreamOrder::Found> StreamOrder::settle(Words words) {
   std::vector<Found> result;  // It outlives the lock, which a buffer's destructor takes.
   result.reserve(words.bytes / sizeof(u64));
-  const std::lock_guard lock(mutex_);
+  Fence uses;
+  std::unique_lock lock(mutex_);
   find(words);
   for (const Region* region : found_) {
-    // If the default stream is out of reach, the capturing one is blocking, and so follows it.
-    for (const Use& use : region->uses) finish(use);
+    for (const Use& use : region->uses) add(uses, use.lane, use.count);
     result.push_back(
-        {region->base, region->tenant ? region->tenant->weak_from_this().lock() : nullptr});
+        {region->base, region->buffer ? region->buffer->weak_from_this().lock() : nullptr});
   }
+  lock.unlock();
+  // If the default stream is out of reach, the capturing one is blocking, and so follows it.
+  wait_for(uses);
   return result;
 }
 
 void StreamOrder::find(Words words) {
   found_.clear();
-  for (u64 at = 0, word = 0; at + sizeof word <= words.bytes; at += sizeof word) {
-    std::memcpy(&word, static_cast<const std::byte*>(words.data) + at, sizeof word);
+  words.for_each([&](u64 word) {
     const auto next = regions_.upper_bound(word);
     if (next != regions_.end() && next->second.base <= word) found_.push_back(&next->second);
-  }
+  });
 }
 
-StreamOrder::Lane& StreamOrder::prepare(ChosenStream stream, Words words) {
-  Lane& lane = lanes_[stream.handle];
-  lane.stream = stream.handle;
-  // The handle may have been a stream that is now destroyed, or each thread's own default stream.
-  if (lane.stream != nullptr && lane.recorded > 0 && lane.guard != stream.guard) {
-    driver().check(driver().wait_event(lane.stream, lane.event, 0), "ordering streams");
+/// -1 if it has none.
+int StreamOrder::lane_of(Driver::Handle stream) const {
+  const auto* lane = std::ranges::find(lanes_, stream, &Lane::stream);
+  return lane != lanes_.end() ? int(lane - lanes_.begin()) : -1;
+}
+
+int StreamOrder::prepare(ChosenStream stream, Words words) {
+  int index = lane_of(stream.handle);
+  if (index < 0) {
+    // Nothing tells us that a stream was destroyed, so a new one takes the longest unused lane.
+    const auto* oldest =
+        std::ranges::min_element(lanes_.begin() + 1, lanes_.end(), {}, &Lane::last_used);
+    index = int(oldest - lanes_.begin());
   }
+  Lane& lane = lanes_[index];
+  if (index > 0) {
+    make_spare(lane);  // Once work is queued, noting it must not fail.
+    // Even the same handle may have been a stream that is now destroyed, or another thread's own
+    // default stream.
+    if (lane.guard != stream.guard && lane.recorded > lane.finished) {
+      driver().check(driver().wait_event(stream.handle, lane.event.get(), 0), "ordering streams");
+    }
+  }
+  lane.stream = stream.handle;
   lane.guard = stream.guard;
+  lane.last_used = ++clock_;
 
   find(words);
   for (Region* region : found_) {
-    region->uses.reserve(region->uses.size() + 1);  // Work that is queued must be noted.
+    region->uses.reserve(region->uses.size() + 1);
     // A buffer is written before it is shared, so later readers need not wait for one another.
-    const bool fixed = region->tenant != nullptr && !region->tenant->may_change();
-    const auto seen = [&](const Use& use) { return use.lane == &lane && use.by_tenant; };
+    const bool fixed = region->buffer != nullptr && !region->buffer->may_change();
+    const auto seen = [&](const Use& use) { return use.lane == index && use.by_buffer; };
     if (fixed && std::ranges::any_of(region->uses, seen)) continue;
-    for (const Use& use : region->uses) follow(lane, use);
+    for (const Use& use : region->uses) follow(index, use);
   }
-  return lane;
+  return index;
 }
 
-void StreamOrder::note_use(Lane& lane) {
-  const Use latest{&lane, ++lane.submitted, true};
+void StreamOrder::note_use(int lane) {
+  const Use latest{lane, ++lanes_[lane].submitted, true};
   for (Region* region : found_) {
-    const auto own = std::ranges::find(region->uses, &lane, &Use::lane);
+    const auto own = std::ranges::find(region->uses, lane, &Use::lane);
     (own != region->uses.end() ? *own : region->uses.emplace_back()) = latest;
   }
-  if (lane.stream != nullptr) record(lane);
+  if (lane > 0) record(lanes_[lane]);
+}
+
+void StreamOrder::make_spare(Lane& lane) {
+  if (lane.event.use_count() == 1 || lane.spare) return;
+  Driver::Handle event = nullptr;
+  driver().check(driver().create_event(&event, Driver::kUntimed), "making an event");
+  lane.spare = Event(event, driver().destroy_event);
 }
 
 void StreamOrder::record(Lane& lane) {
-  if (lane.event == nullptr) {
-    driver().check(driver().create_event(&lane.event, Driver::kUntimed), "making an event");
-  }
-  driver().check(driver().record_event(lane.event, lane.stream), "recording an event");
+  Event& event = lane.event.use_count() == 1 ? lane.event : lane.spare;
+  driver().check(driver().record_event(event.get(), lane.stream), "recording an event");
+  if (&event == &lane.spare) lane.event = std::move(lane.spare);
   lane.recorded = lane.submitted;
 }
 
-/// Whether the lane's event comes after the use, or can be made to.
-bool StreamOrder::has_event(const Use& use) {
-  if (use.lane->recorded >= use.count) return true;
-  if (driver().is_capturing(use.lane->stream)) return false;
-  record(*use.lane);
+/// Whether the lane's event comes after that much of its work, or can be made to.
+bool StreamOrder::has_event(int lane, u64 count) {
+  if (lanes_[lane].recorded >= count) return true;
+  if (driver().is_capturing(lanes_[lane].stream)) return false;
+  make_spare(lanes_[lane]);
+  record(lanes_[lane]);
   return true;
 }
 
-void StreamOrder::follow(Lane& lane, const Use& use) {
-  if (use.lane == &lane || use.lane->finished >= use.count) return;
-  u64& followed = lane.followed[use.lane];
-  if (followed >= use.count) return;
-  if (!has_event(use)) driver().check(Driver::kCaptureImplicit, "waiting for the default stream");
-  driver().check(driver().wait_event(lane.stream, use.lane->event, 0), "ordering streams");
-  followed = use.lane->recorded;
+void StreamOrder::follow(int lane, const Use& use) {
+  const Lane& other = lanes_[use.lane];
+  u64& followed = lanes_[lane].followed[use.lane];
+  if (use.lane == lane || other.finished >= use.count || followed >= use.count) return;
+  if (!has_event(use.lane, use.count))
+    driver().check(Driver::kCaptureImplicit, "waiting for the default stream");
+  driver().check(driver().wait_event(lanes_[lane].stream, other.event.get(), 0),
+                 "ordering streams");
+  followed = other.recorded;
 }
 
-bool StreamOrder::finish(const Use& use) {
-  if (use.lane->finished >= use.count) return true;
-  if (!has_event(use)) return false;
-  const OutsideCapture outside;
-  driver().check(driver().synchronize_event(use.lane->event), "waiting for the GPU");
-  use.lane->finished = use.lane->recorded;
-  return true;
+void StreamOrder::add(Fence& fence, int lane, u64 count) noexcept {
+  Fence::Mark& mark = fence.marks_[lane];
+  if (count <= mark.count || count <= lanes_[lane].finished) return;
+  mark = {count, nullptr};
+  try {
+    if (has_event(lane, count)) mark = {lanes_[lane].recorded, lanes_[lane].event};
+  } catch (const std::exception&) {
+    // `reach` tries again, and reports the failure.
+  }
+}
+
+bool StreamOrder::reach(Fence& fence, bool blocking) {
+  bool reached = true;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    Fence::Mark& mark = fence.marks_[lane];
+    if (mark.count == 0) continue;
+    std::unique_lock lock(mutex_);
+    if (lanes_[lane].finished >= mark.count) continue;
+    if (!mark.event && has_event(lane, mark.count)) mark.event = lanes_[lane].event;
+    lock.unlock();
+
+    const OutsideCapture outside;
+    const auto ask = blocking ? driver().synchronize_event : driver().query_event;
+    const Driver::Result result = mark.event ? ask(mark.event.get()) : Driver::kNotReady;
+    if (result == Driver::kNotReady) {
+      reached = false;
+      continue;
+    }
+    driver().check(result, "waiting for the GPU");
+    lock.lock();
+    lanes_[lane].finished = std::max(lanes_[lane].finished, mark.count);
+  }
+  return reached;
 }
 
 }  // namespace espalier::detail

@@ -6,19 +6,11 @@
 namespace espalier::detail {
 
 /// Each of `names` on the loader's path, and then in each place where the toolkit may be.
-inline std::vector<std::string> toolkit_files(const std::vector<std::string>& names) {
-  std::vector<std::string> folders{""};
-  for (const char* root : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
-    if (const std::string prefix = environment(root); !prefix.empty()) {
-      folders.insert(folders.end(), {prefix + "/lib64/", prefix + "/lib/"});
-    }
-  }
-  folders.emplace_back("/usr/local/cuda/lib64/");
-  std::vector<std::string> files;
-  for (const std::string& folder : folders) {
-    for (const std::string& name : names) files.push_back(folder + name);
-  }
-  return files;
-}
+std::vector<std::string> toolkit_files(const std::vector<std::string>& names);
+
+/// The files of that name in NVIDIA's pip wheels: beside this library if that is in a Python
+/// package, in the active virtual or conda environment, and wherever `python3` finds packages.
+/// It starts `python3` only if the other places have none.
+std::vector<std::string> wheel_files(const std::string& name);
 
 }  // namespace espalier::detail

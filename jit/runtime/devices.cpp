@@ -1,8 +1,12 @@
 #include "runtime/devices.hpp"
 
+#include <atomic>
+#include <cstdio>
+
 #include "core/text.hpp"
 #include "cpu/cpu_backend.hpp"
 #include "cuda/cuda_backend.hpp"
+#include "cuda/presence.hpp"
 
 namespace espalier {
 namespace detail {
@@ -47,7 +51,17 @@ int cuda_device_count() { return cuda_is_available() ? detail::count_gpus() : 0;
 
 Device default_device() {
   const std::string chosen = detail::environment("ESPALIER_DEVICE");
-  if (chosen.empty()) return cuda_is_available() ? Device::cuda() : Device::cpu();
+  if (chosen.empty()) {
+    if (cuda_is_available()) return Device::cuda();
+    static constinit std::atomic<bool> explained{false};
+    if (!explained.exchange(true) && detail::machine_has_gpu()) {
+      std::fprintf(stderr,
+                   "espalier: running on the CPU, because this machine's GPU cannot be used (%s). "
+                   "Set ESPALIER_DEVICE=cpu to choose the CPU without this message.\n",
+                   cuda_unavailable_reason().c_str());
+    }
+    return Device::cpu();
+  }
   try {
     const Device device(chosen);
     detail::backend(device);

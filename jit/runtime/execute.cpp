@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "cpu/last_cache.hpp"
-#include "espalier/core/config.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/products.hpp"
@@ -57,7 +56,7 @@ class Execution {
  private:
   void run(const Plan::Launch& launch) {
     const i64 rows = program_.node(launch.first_result).size / launch.width;
-    if (launch.tuner && rows > 0 && config::tuning()) {
+    if (launch.tuner && rows > 0 && Tuner::is_wanted()) {
       const auto trial = [&](const Routine& routine) { call(routine, rows); };
       call(launch.tuner->choose(program_, rows, trial), rows);
     } else {

@@ -1,25 +1,27 @@
 #include "runtime/tuner.hpp"
 
 #include <algorithm>
-#include <chrono>
+#include <utility>
 
 #include "cache/disk_cache.hpp"
 #include "core/text.hpp"
+#include "espalier/core/config.hpp"
 #include "runtime/devices.hpp"
 
 namespace espalier::detail {
 namespace {
 
-/// Seconds for one run. Short runs are queued in batches, so that the wait adds little.
+thread_local constinit ForcedTiling* forced_tiling = nullptr;
+
+/// Seconds for one run, by the device's clock. Short runs are queued in batches.
 double time_of(Backend& runner, const std::function<void()>& run) {
   constexpr int kSamples = 3, kLongestBatch = 32;
   constexpr double kBatchSeconds = 2e-3;
   const auto sample = [&](int runs) {
     runner.synchronize();
-    const auto start = std::chrono::steady_clock::now();
+    const auto start = runner.now();
     for (int i = 0; i < runs; ++i) run();
-    runner.synchronize();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / runs;
+    return runner.now()->seconds_since(*start) / runs;
   };
   run();  // This one builds maps, packs the weight and fills the pool.
   double best = sample(1);
@@ -30,7 +32,30 @@ double time_of(Backend& runner, const std::function<void()>& run) {
 
 }  // namespace
 
+ForcedTiling::ForcedTiling(int choice)
+    : choice_(choice), outer_(std::exchange(forced_tiling, this)) {}
+
+ForcedTiling::~ForcedTiling() { forced_tiling = outer_; }
+
+bool Tuner::is_wanted() { return forced_tiling != nullptr || config::tuning(); }
+
+Tuner::Forced Tuner::load_forced(const Program& program, int choice) const {
+  Backend& runner = backend(device_);
+  const EmittedKernel by_rule = emit(program, fusion_, runner.target());
+  if (choice >= by_rule.choices) return {load(runner, by_rule), ""};
+  const EmittedKernel chosen = emit(program, fusion_, runner.target(), choice);
+  const std::string& text = chosen.source.text;
+  const std::size_t first = text.find(", ", text.rfind("<Statement")) + 2;
+  return {load(runner, chosen), text.substr(first, text.rfind('>') - first)};
+}
+
 const Routine& Tuner::choose(const Program& program, i64 rows, const Trial& trial) const {
+  if (forced_tiling != nullptr) {
+    const int choice = forced_tiling->choice_;
+    const Forced& forced = forced_.get(choice, [&] { return load_forced(program, choice); });
+    if (!forced.shape.empty()) forced_tiling->shape_ = forced.shape;
+    return forced.routine;
+  }
   const int size = int(std::bit_width(u64(rows)));
   return chosen_.get(size, [&] { return find(program, size, trial); });
 }

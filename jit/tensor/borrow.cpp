@@ -90,7 +90,7 @@ TermPtr borrowed(const void* data, const Shape& shape, DType dtype, const BlobOp
   view->bytes = footprint.span * size_of(dtype);
   view->device = options.device;
   view->exposure = options.frozen ? Exposure::frozen : exposure;
-  view->owner = options.owner;
+  if (options.owner.use_count() > 0) view->owner = runner.borrow(*view, options.owner);
   const BufferPtr buffer =
       options.frozen && !can_freeze(*view, dtype) ? copy_of(*view, dtype) : view;
   if (footprint.places.simplified().is_identity(shape.numel())) return stored_term(type, buffer);

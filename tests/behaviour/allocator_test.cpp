@@ -12,9 +12,11 @@ struct LendingHost : CudaHost {
   int (*free)(void*, void*) = api.library["cuMemFreeAsync"];
   /// Each block's stream.
   std::map<void*, void*> lent;
+  bool exhausted = false;
   const es::CudaAllocator allocator{[this](std::size_t bytes, void* stream) {
                                       void* data = nullptr;
-                                      if (allocate(&data, bytes, stream) == 0) lent[data] = stream;
+                                      if (!exhausted && allocate(&data, bytes, stream) == 0)
+                                        lent[data] = stream;
                                       return data;
                                     },
                                     [this](void* data, void* stream) {
@@ -25,23 +27,23 @@ struct LendingHost : CudaHost {
 
 }  // namespace
 
-TEST_CASE_METHOD(LendingHost, "the caller's allocator takes the pool's place", "[.][standin]") {
+TEST_CASE_METHOD(LendingHost, "the caller's allocator takes the pool's place", "[.][cuda]") {
   void *own = new_stream(), *foreign = new_stream();
   const auto x = input();
   for (void* stream : {own, foreign}) on(stream, [&] { return net(x.tensor); });
 
   es::set_cuda_allocator(device, allocator);
-  standin->reset();
+  reset();
   es::SparseTensor y = on(own, [&] { return net(x.tensor, 3); });
-  CHECK(standin->totals().host_waits == 0);
   CHECK(lent.size() == 1);
-  standin->fail_allocation(1);
+  exhausted = true;
   CHECK_REFUSED(net(y), "out of memory");
   es::set_cuda_allocator(device, {});
 
   const es::SparseTensor z = on(foreign, [&] { return net(y); });
   y = {};
   CHECK(lent.empty());
+  if (has_counts()) CHECK(standin->totals().host_waits == 0);
   REQUIRE(api.synchronize(own) == 0);
   CHECK(agrees(z, net(x.plain, 4), kAfterLayers));
 
@@ -54,7 +56,7 @@ TEST_CASE_METHOD(LendingHost, "the caller's allocator takes the pool's place", "
 }
 
 TEST_CASE_METHOD(LendingHost, "an allocator's stream may be captured, or be another thread's",
-                 "[.][standin]") {
+                 "[.][cuda]") {
   void *own = new_stream(), *per_thread = reinterpret_cast<void*>(2), *graph = nullptr;
   const auto x = input();
   net(x.tensor);

@@ -13,7 +13,7 @@
 
 #include "cache/disk_cache.hpp"
 #include "cache/files.hpp"
-#include "cpu/command.hpp"
+#include "core/command.hpp"
 #include "espalier/nn/parameter.hpp"
 #include "support/child.hpp"
 #include "support/testing.hpp"

@@ -2,7 +2,7 @@
 #include "support/cuda_host.hpp"
 
 TEST_CASE_METHOD(CudaHost, "a graph replays on new inputs, and owns all that it uses",
-                 "[.][standin]") {
+                 "[.][cuda]") {
   net(input().tensor);
   const std::uint64_t before = live_bytes();
   {
@@ -27,15 +27,17 @@ TEST_CASE_METHOD(CudaHost, "a graph replays on new inputs, and owns all that it 
       });
       CHECK(agrees(y, net(values, 8), kAfterLayers));
     }
-    standin->reset();
-    graph.replay();
-    CHECK(standin->totals().host_waits + standin->totals().allocations == 0);
-    CHECK(standin->launch_count() == 8);
+    if (has_counts()) {
+      reset();
+      graph.replay();
+      CHECK(standin->totals().host_waits + standin->totals().allocations == 0);
+      CHECK(standin->launch_count() == 8);
+    }
   }
   CHECK(live_bytes() == before);
 }
 
-TEST_CASE_METHOD(CudaHost, "the caller's own capture outlives the network", "[.][standin]") {
+TEST_CASE_METHOD(CudaHost, "the caller's own capture outlives the network", "[.][cuda]") {
   const unsigned flags = GENERATE(0U, Driver::kNonBlocking);
   void *stream = new_stream(flags), *graph = nullptr, *executable = nullptr;
   net(input().tensor);
@@ -65,10 +67,10 @@ TEST_CASE_METHOD(CudaHost, "the caller's own capture outlives the network", "[.]
   es::cuda_empty_cache(device);
   on(stream, [&] { CHECK(agrees(result, want, kAfterLayers)); });
   result = {};
-  CHECK(live_bytes() == before);
+  if (has_counts()) CHECK(live_bytes() == before);
 }
 
-TEST_CASE_METHOD(CudaHost, "a graph packs weights that change, and keeps uploads", "[.][standin]") {
+TEST_CASE_METHOD(CudaHost, "a graph packs weights that change, and keeps uploads", "[.][cuda]") {
   const auto x = input();
   es::to_blob(weight.tensor);
   net(x.tensor);
@@ -89,7 +91,7 @@ TEST_CASE_METHOD(CudaHost, "a graph packs weights that change, and keeps uploads
   }
 }
 
-TEST_CASE_METHOD(CudaHost, "scales, windows and a backward pass are captured", "[.][standin]") {
+TEST_CASE_METHOD(CudaHost, "scales, windows and a backward pass are captured", "[.][cuda]") {
   const es::SparseTensor x = input().tensor;
   es::to_blob(x.feats());
   const es::Tensor leaf = weight.tensor.requires_grad_();
@@ -107,7 +109,7 @@ TEST_CASE_METHOD(CudaHost, "scales, windows and a backward pass are captured", "
   CHECK(same_bits(replayed, step()));
 }
 
-TEST_CASE_METHOD(CudaHost, "what cannot be captured is refused, and does no harm", "[.][standin]") {
+TEST_CASE_METHOD(CudaHost, "what cannot be captured is refused, and does no harm", "[.][cuda]") {
   const auto x = input();
   const es::Tensor coords = upload(cloud.voxels);
   const es::CudaGraph empty(device, [] {});
@@ -140,12 +142,12 @@ TEST_CASE_METHOD(CudaHost, "what cannot be captured is refused, and does no harm
   REQUIRE(graphs.begin_capture(blocking, 0) == 0);
   CHECK_REFUSED(net(x.tensor), "default stream", "CudaStreamGuard");
   graphs.end_capture(blocking, &captured);
-  standin->take_fault(nullptr);
+  if (standin != nullptr) standin->take_fault(nullptr);
   CHECK(agrees(net(x.tensor), net(x.plain)));
 }
 
 TEST_CASE_METHOD(CudaHost, "a capture writes only to memory that was borrowed or exported",
-                 "[.][standin]") {
+                 "[.][cuda]") {
   const auto x = input();
   const es::Tensor wide = samples.dense({cloud.rows(), 8}).tensor;
   const std::shared_ptr<void> memory = es::to_blob(wide);
@@ -165,6 +167,7 @@ TEST_CASE_METHOD(CudaHost, "a capture writes only to memory that was borrowed or
 }
 
 TEST_CASE_METHOD(CudaHost, "each allocation of a capture fails in turn", "[.][standin]") {
+  REQUIRE(standin != nullptr);
   const auto x = input();
   net(x.tensor);
   es::SparseTensor y;

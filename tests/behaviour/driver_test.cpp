@@ -1,11 +1,7 @@
-// What the CUDA back end asks of its driver. These tests need the stand-in, which can tell.
+// What the CUDA back end asks of its driver. Most of these tests need the stand-in, which can tell.
 #include <cstdint>
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
 
 #include "cuda/driver.hpp"
-#include "cuda/nvtx.hpp"
 #include "standin/standin.h"
 #include "support/child.hpp"
 #include "support/testing.hpp"
@@ -81,26 +77,7 @@ TEST_CASE_METHOD(OnStandin, "memory stays flat as coordinate sets come and go", 
   CHECK(totals_of(frames).allocations == 0);
 }
 
-TEST_CASE_METHOD(OnStandin, "pinned memory may change once it is uploaded", "[.][standin]") {
-  const es::detail::Driver api;
-  int (*allocate_pinned)(float**, std::size_t, unsigned) = api.library["cuMemHostAlloc"];
-  int (*free_pinned)(float*) = api.library["cuMemFreeHost"];
-  void* context = nullptr;
-  float* pinned = nullptr;
-  REQUIRE(api.retain_context(&context, 0) == 0);
-  REQUIRE(api.push_context(context) == 0);
-  REQUIRE(allocate_pinned(&pinned, sizeof(float), 0) == 0);
-
-  *pinned = 1;
-  const es::Tensor sent = es::Tensor::from_bytes(pinned, {1}, es::float32, es::default_device());
-  *pinned = 2;
-  CHECK(sent.item<float>() == 1);
-  free_pinned(pinned);
-  api.pop_context(&context);
-}
-
-TEST_CASE_METHOD(OnStandin, "static shared memory does not count against the first 48 KB",
-                 "[.][standin]") {
+TEST_CASE("static shared memory does not count against the first 48 KB", "[.][cuda]") {
   const es::CustomKernel both("both", {.cuda = R"(
     __device__ void both(Place at, const int* x, int* y) {
       __shared__ volatile int fixed[32];
@@ -113,7 +90,7 @@ TEST_CASE_METHOD(OnStandin, "static shared memory does not count against the fir
   CHECK(both({1, 32, 48 << 10}, {x}, {{{1}, es::int32}})[0].item<int>() == 11 * 12);
 }
 
-TEST_CASE_METHOD(OnStandin, "a kernel's arguments fit in 4 KB", "[.][standin]") {
+TEST_CASE("a kernel's arguments fit in 4 KB", "[.][cuda]") {
   const es::CustomOp<3> affine("affine", "x * y + z");
   es::Lazy<es::Tensor> chain = upload(Array::vector({1}));
   for (int link = 0; link < 260; ++link) chain = affine(chain, 1.f, 2.f);
@@ -190,92 +167,4 @@ TEST_CASE_METHOD(OnStandin, "child: two devices", "[.][child]") {
 
 TEST_CASE("work moves between two GPUs", "[.][standin]") {
   CHECK(run_child("child: two devices", {{"ESPALIER_STANDIN_DEVICES", "2"}}).verdict());
-}
-
-TEST_CASE("child: CUDA is not usable", "[.][child]") {
-  CHECK(es::default_device().is_cpu());
-  const es::Tensor x(std::vector{2.F}, {1});
-  CHECK_REFUSED(x.cuda(), es::cuda_unavailable_reason());
-  CHECK_REFUSED(es::CudaGraph(es::Device::cuda(), [] {}), es::cuda_unavailable_reason());
-  CHECK(agrees(x + 1, Array::vector({3})));
-  tell_parent("reason", es::cuda_unavailable_reason());
-}
-
-TEST_CASE("whatever is missing or too old is named, and the CPU is chosen", "[.][standin]") {
-  const Scratch scratch;
-  const auto reason = [&](const char* setting, const std::string& value) {
-    // With a warm cache no NVRTC would be needed.
-    const Child child = run_child(
-        "child: CUDA is not usable",
-        {{"ESPALIER_DEVICE", ""}, {"ESPALIER_CACHE", scratch / "cache"}, {setting, value}});
-    CHECK(child.verdict());
-    return child.told("reason");
-  };
-  CHECK(mentions(reason("ESPALIER_STANDIN_ARCH", "70"), {"sm_75", "cuda:0 is sm_70"}));
-  CHECK(mentions(reason("ESPALIER_STANDIN_VERSION", "11080"), {"NVRTC", "driver is for CUDA 11"}));
-  CHECK(mentions(reason("ESPALIER_STANDIN_DEVICES", "0"), {"CUDA_ERROR_NO_DEVICE"}));
-  CHECK(mentions(reason("ESPALIER_NVRTC", scratch / "none.so"), {"ESPALIER_NVRTC", "none.so"}));
-  // An empty file hides any driver that this machine has.
-  std::ofstream(scratch / "libcuda.so.1").flush();
-  CHECK(mentions(reason("LD_LIBRARY_PATH", scratch / ""), {"no NVIDIA driver"}));
-}
-
-TEST_CASE("child: a statement for the driver", "[.][child]") {
-  REQUIRE(es::default_device().is_cuda());
-  const es::Tensor x = upload(Array::vector({-1, 2}));
-  CHECK(agrees(es::relu(x) + 1, Array::vector({1, 3})));
-  CHECK(agrees(es::relu(x) + 2, Array::vector({2, 4})));
-}
-
-TEST_CASE("a GPU that NVRTC does not know runs the newest PTX", "[.][standin]") {
-  const Scratch scratch;
-  CHECK(run_child("child: a statement for the driver",
-                  {{"ESPALIER_STANDIN_ARCH", "990"}, {"ESPALIER_CACHE", scratch / "cache"}})
-            .verdict());
-}
-
-TEST_CASE("child: NVRTC's builtins", "[.][child]") {
-  CHECK(agrees(upload(Array::vector({2})) + 1, Array::vector({3})));
-  std::ifstream mapped("/proc/self/maps");
-  for (std::string line; std::getline(mapped, line);) {
-    if (line.find("libnvrtc-builtins") != std::string::npos) CHECK_THAT(line, says("/moved/"));
-  }
-}
-
-TEST_CASE("NVRTC's builtins are those beside it, though a link loads it", "[.][standin]") {
-  namespace fs = std::filesystem;
-  std::vector<std::string> files = es::detail::toolkit_files({"libnvrtc.so.13", "libnvrtc.so.12"});
-  if (const char* chosen = std::getenv("ESPALIER_NVRTC")) files = {chosen};
-  Dl_info nvrtc{};
-  REQUIRE(dladdr(es::detail::Library("test", files, "no NVRTC")["nvrtcVersion"].address, &nvrtc) !=
-          0);
-
-  const Scratch scratch;
-  const fs::path moved = scratch / "moved";
-  fs::create_directory(moved);
-  fs::copy_file(nvrtc.dli_fname, moved / "nvrtc.so");
-  for (const auto& entry : fs::directory_iterator(fs::canonical(nvrtc.dli_fname).parent_path())) {
-    const fs::path& file = entry.path();
-    if (file.filename().string().starts_with("libnvrtc-builtins.so."))
-      fs::copy_file(file, moved / file.filename());
-  }
-  fs::create_symlink(moved / "nvrtc.so", scratch / "link.so");
-  CHECK(run_child("child: NVRTC's builtins",
-                  {{"ESPALIER_NVRTC", scratch / "link.so"}, {"ESPALIER_CACHE", scratch / "cache"}})
-            .verdict());
-}
-
-TEST_CASE("a profiler that attaches sees each launch in a range named for its ops",
-          "[.][standin]") {
-  const Child child =
-      run_child("child: a statement for the driver", {{"NVTX_INJECTION64_PATH", "libcuda.so.1"}});
-  CHECK(child.verdict());
-  try {
-    const es::detail::Library nvtx = es::detail::nvtx_library();
-    es::detail::driver().library["InitializeInjectionNvtx2"];
-  } catch (const es::Error& missing) {
-    WARN(missing.what());
-    return;
-  }
-  CHECK_THAT(child.output, says("NVTX range 0: es_relu_add\nNVTX range 0: es_relu_add\n"));
 }

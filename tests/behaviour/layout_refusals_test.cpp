@@ -169,7 +169,7 @@ TEST_CASE_METHOD(Operands, "coordinates that would pass the limit", "[refusals]"
   CHECK_REFUSED(es::SparseTensor::full({0, 0, kLimit, 0, 0, kLimit + 1}, {1, 6}, 0), "524288");
 }
 
-TEST_CASE_METHOD(Operands, "operands of layout ops on another device", "[.][standin]") {
+TEST_CASE_METHOD(Operands, "operands of layout ops on another device", "[.][cuda]") {
   const es::Tensor here = weight.cpu();
   CHECK_REFUSED(es::conv(x, here), "conv", "weight", "cpu", "cuda");
   CHECK_REFUSED(es::conv_transpose(x, here), "conv_transpose", "weight", "cpu", "cuda");

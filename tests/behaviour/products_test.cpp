@@ -1,18 +1,10 @@
-// How a GPU runs a product: on which cores, in how many blocks, and with which tiles. These tests
-// need the stand-in driver, which can tell.
-#include <filesystem>
-#include <fstream>
-#include <set>
-
-#include "cache/disk_cache.hpp"
+// How a GPU runs a product: on which cores, and in how many blocks. These tests need the stand-in
+// driver, which can tell.
 #include "oracle/compression.hpp"
 #include "standin/standin.h"
-#include "support/child.hpp"
 #include "support/testing.hpp"
 
 namespace {
-
-namespace fs = std::filesystem;
 
 const Standin& standin() {
   REQUIRE(es::default_device().is_cuda());
@@ -45,14 +37,6 @@ struct Layer {
     return y;
   }
 };
-
-std::vector<fs::path> choices_in(const fs::path& cache) {
-  std::vector<fs::path> found;
-  for (const fs::path& file : fs::directory_iterator(cache)) {
-    if (file.extension() == ".tuned") found.push_back(file);
-  }
-  return found;
-}
 
 }  // namespace
 
@@ -121,49 +105,4 @@ TEST_CASE("a shared tile has the same bits whichever block is last", "[.][standi
     standin().shuffle(seed);
     CHECK(same_bits(first, y.feats()));
   }
-}
-
-TEST_CASE_METHOD(Layer, "child: a tuned layer", "[.][child]") {
-  const Cloud cloud = samples.cloud({140});
-  es::Lazy<es::SparseTensor> y;
-  tell_parent("launches", std::to_string(work_of([&] { y = on(cloud); }).launches));
-  const StandinLaunch launch = launch_of(y);
-  tell_parent("tiling",
-              std::to_string(launch.block[0]) + " " + std::to_string(launch.shared_bytes));
-}
-
-// The stand-in's times mean nothing, so this says nothing of which tiling wins.
-TEST_CASE("the tuner times tilings once, and later processes find its choice", "[.][standin]") {
-  const Scratch scratch;
-  const std::string cache = scratch / "cache";
-  const auto run = [&](const char* tune) {
-    const Child child =
-        run_child("child: a tuned layer", {{"ESPALIER_CACHE", cache}, {"ESPALIER_TUNE", tune}});
-    REQUIRE(child.verdict());
-    return std::pair(std::stoi(child.told("launches")), child.told("tiling"));
-  };
-  const auto by_rule = run("0");
-  CHECK(choices_in(cache).empty());
-
-  const auto tuned = run("1");
-  CHECK(tuned.first > by_rule.first);
-  REQUIRE(choices_in(cache).size() == 1);
-  CHECK(run("1") == std::pair(by_rule.first, tuned.second));
-
-  // Each choice in turn is planted, so that every tiling is held against the oracle.
-  const fs::path stored = choices_in(cache).front();
-  const espalier::detail::CacheEntry planted{"a planted choice"};
-  std::set<std::string> tilings;
-  for (const char* choice : {"0", "1", "2", "3"}) {
-    REQUIRE(planted.write(".tuned", choice));
-    fs::copy_file(planted.path(".tuned"), stored, fs::copy_options::overwrite_existing);
-    const auto [launches, tiling] = run("1");
-    CHECK(launches == by_rule.first);
-    tilings.insert(tiling);
-  }
-  CHECK(tilings.size() == 4);
-  CHECK(run("0") == by_rule);
-
-  std::ofstream(stored) << "damaged";
-  CHECK(run("1").first > by_rule.first);
 }

@@ -1,12 +1,13 @@
 // Work on the caller's streams.
 #include <array>
-#include <set>
-#include <span>
+#include <future>
 #include <thread>
 
+#include "runtime/devices.hpp"
 #include "support/cuda_host.hpp"
+#include "support/spy.hpp"
 
-TEST_CASE_METHOD(CudaHost, "guards nest, and speak for one thread", "[.][standin]") {
+TEST_CASE_METHOD(CudaHost, "guards nest, and speak for one thread", "[.][cuda]") {
   void *outer = new_stream(), *inner = new_stream(), *elsewhere = outer;
   const auto x = input();
   const es::SparseTensor y = on(outer, [&] {
@@ -26,8 +27,7 @@ TEST_CASE_METHOD(CudaHost, "guards nest, and speak for one thread", "[.][standin
   CHECK(agrees(es::Tensor(read, y.feats().shape()), net(x.plain)));
 }
 
-TEST_CASE_METHOD(CudaHost, "results, maps and packed weights pass between streams",
-                 "[.][standin]") {
+TEST_CASE_METHOD(CudaHost, "results, maps and packed weights pass between streams", "[.][cuda]") {
   const auto x = input(), other = input();
   void *first = new_stream(), *second = new_stream();
   const es::SparseTensor y = on(first, [&] { return net(x.tensor); });
@@ -44,8 +44,7 @@ TEST_CASE_METHOD(CudaHost, "results, maps and packed weights pass between stream
   on(per_thread, [&] { CHECK(agrees(theirs, net(other.plain, 2), kAfterLayers)); });
 }
 
-TEST_CASE_METHOD(CudaHost, "memory is not written while another stream may read it",
-                 "[.][standin]") {
+TEST_CASE_METHOD(CudaHost, "memory is not written while another stream may read it", "[.][cuda]") {
   const auto x = input(), other = input();
   void *writer = new_stream(), *reader = new_stream();
   es::SparseTensor y = on(writer, [&] { return net(x.tensor); });
@@ -64,8 +63,7 @@ TEST_CASE_METHOD(CudaHost, "memory is not written while another stream may read 
   CHECK(agrees(z, net(other.plain, 2), kAfterLayers));
 }
 
-TEST_CASE_METHOD(CudaHost, "warm streams wait for neither the host nor each other",
-                 "[.][standin]") {
+TEST_CASE_METHOD(CudaHost, "warm streams wait for neither the host nor each other", "[.][cuda]") {
   const auto x = samples.sparse(cloud, {32}, es::float16);
   const auto wide = samples.weight({32, 3, 3, 3, 32}, es::float16);
   const auto bias = samples.dense({32}, es::float16);
@@ -73,22 +71,17 @@ TEST_CASE_METHOD(CudaHost, "warm streams wait for neither the host nor each othe
   void *first = new_stream(), *second = new_stream();
   for (void* stream : {first, second}) on(stream, run);
 
-  standin->reset();
+  reset();
   const es::SparseTensor a = on(first, run), b = on(second, run);
-  const StandinTotals totals = standin->totals();
-  CHECK(totals.host_waits + totals.implicit_waits + totals.allocations == 0);
-  REQUIRE(api.synchronize(second) == 0);
-  CHECK(standin->launch(1) == nullptr);
-
-  // So their blocks may overlap on a GPU, and must count their arrivals apart.
-  std::set<std::uint64_t> counters;
-  for (std::size_t index = 0; index < standin->launch_count(); ++index) {
-    const StandinLaunch& launch = *standin->launch(index);
-    for (const StandinBuffer& buffer : std::span(launch.buffers, launch.buffer_count)) {
-      if (buffer.atomics.bytes > 0) counters.insert(buffer.base);
-    }
+  if (has_counts()) {
+    const StandinTotals totals = standin->totals();
+    CHECK(totals.host_waits + totals.implicit_waits + totals.allocations == 0);
+    REQUIRE(api.synchronize(second) == 0);
+    CHECK(standin->launch(1) == nullptr);
   }
-  CHECK(counters.size() == 2);
+  // So their blocks may overlap on a GPU, and must count their arrivals apart.
+  const auto counters = [&] { return es::detail::backend(device).zeroed_counters(1); };
+  CHECK(on(first, counters) != on(second, counters));
   CHECK(same_bits(a.feats(), b.feats()));
 
   es::SparseTensor replayed;
@@ -97,7 +90,7 @@ TEST_CASE_METHOD(CudaHost, "warm streams wait for neither the host nor each othe
   CHECK(same_bits(replayed.feats(), a.feats()));
 }
 
-TEST_CASE_METHOD(CudaHost, "threads with streams and captures share cold tensors", "[.][standin]") {
+TEST_CASE_METHOD(CudaHost, "threads with streams and captures share cold tensors", "[.][cuda]") {
   const auto x = input();
   std::array<es::SparseTensor, 4> results;
   std::vector<std::thread> threads;
@@ -111,4 +104,39 @@ TEST_CASE_METHOD(CudaHost, "threads with streams and captures share cold tensors
   }
   for (std::thread& thread : threads) thread.join();
   for (const es::SparseTensor& y : results) CHECK(agrees(y, net(x.plain, 3), kAfterLayers));
+}
+
+TEST_CASE_METHOD(CudaHost, "a result passes through a hundred streams", "[.][cuda]") {
+  const auto x = samples.dense({40});
+  es::Tensor y = x.tensor;
+  for (int step = 0; step < 100; ++step) {
+    void* stream = new_stream();
+    y = on(stream, [&] { return es::eval(y + 1); });
+    REQUIRE(api.destroy_stream(stream) == 0);
+  }
+  CHECK(agrees(y, x.plain + 100));
+}
+
+TEST_CASE_METHOD(CudaHost, "other threads launch while one waits for the GPU", "[.][cuda]") {
+  const auto x = input();
+  const es::Tensor other = samples.dense({40}).tensor;
+  const auto launch = [&] { es::eval(other + 1); };
+  launch();
+
+  // Each wait for an event is held up until another thread has allocated and launched.
+  std::vector<std::future<void>> launches;
+  const Spy spy(&Driver::synchronize_event, [&](void*) {
+    launches.push_back(std::async(std::launch::async, launch));
+    CHECK(launches.back().wait_for(std::chrono::seconds(20)) == std::future_status::ready);
+  });
+  es::SparseTensor y;
+  SECTION("before it frees memory") {
+    on(new_stream(), [&] { es::eval(es::zeros({1 << 18}, device) + 1); });
+    es::cuda_empty_cache(device);
+  }
+  SECTION("before it captures") {
+    net(x.tensor);
+    const es::CudaGraph graph(device, [&] { y = net(x.tensor); });
+  }
+  CHECK_FALSE(launches.empty());
 }

@@ -1,7 +1,9 @@
-// The fixture of the tests that share a GPU with other CUDA code. The stand-in runs only the work
-// that a wait needs, so any order that the library leaves out shows as memory that was never
-// written.
+// The fixture of the tests that share a GPU with other CUDA code. They check values on any driver.
+// The stand-in also counts waits and allocations, and it runs only the work that a wait needs, so
+// any order that the library leaves out shows there as memory that was never written.
 #pragma once
+
+#include <list>
 
 #include "core/numbers.hpp"
 #include "cuda/context.hpp"
@@ -22,10 +24,25 @@ struct CudaHost {
   Cloud cloud = samples.cloud({30, 20});
   Twin<es::Tensor> weight = samples.weight({6, 3, 3, 3, 6});
 
+  /// What `overwrite` has queued copies from.
+  std::list<std::vector<float>> sources;
+
+  CudaHost() = default;
+  CudaHost(const CudaHost&) = delete;
+  ~CudaHost() {
+    int (*synchronize_context)() = api.library["cuCtxSynchronize"];
+    synchronize_context();
+  }
+
+  /// Whether the driver counts. If not, the test's output says that its counts were left out.
+  bool has_counts() const {
+    if (standin == nullptr) WARN("counts are skipped: only the stand-in driver keeps them");
+    return standin != nullptr;
+  }
+
   void* primary_context() const {
     void* context = nullptr;
     REQUIRE(device.is_cuda());
-    REQUIRE(standin != nullptr);
     REQUIRE(api.retain_context(&context, 0) == 0);
     return context;
   }
@@ -54,16 +71,22 @@ struct CudaHost {
   }
 
   /// Copies over a tensor, as the host's own kernels might.
-  void overwrite(const es::Tensor& tensor, const Array& values) const {
-    const std::vector<float> floats = upload(values).to_vector<float>();
+  void overwrite(const es::Tensor& tensor, const Array& values) {
+    const std::vector<float>& floats = sources.emplace_back(upload(values).to_vector<float>());
     REQUIRE(api.upload(es::detail::address(es::to_blob(tensor).get()), floats.data(),
                        tensor.nbytes(), es::current_cuda_stream(device)) == 0);
   }
 
+  /// Finishes the queued work, and restarts the counts.
+  void reset() const {
+    if (standin != nullptr) standin->reset();
+  }
+
+  /// Once the idle memory is freed. It is 0 on a driver that keeps no counts.
   std::uint64_t live_bytes() const {
-    standin->reset();
+    reset();
     es::cuda_empty_cache(device);
-    return standin->totals().live_bytes;
+    return standin != nullptr ? standin->totals().live_bytes : 0;
   }
 };
 

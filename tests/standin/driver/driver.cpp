@@ -7,10 +7,11 @@
 namespace standin {
 namespace {
 
-/// Those of a V100, a T4, an A100, an H100, an RTX 5090, and a GPU that no NVRTC knows.
-constexpr Architecture kArchitectures[] = {{70, 80, 96 * 1024},   {75, 40, 64 * 1024},
-                                           {80, 108, 163 * 1024}, {90, 132, 227 * 1024},
-                                           {120, 170, 99 * 1024}, {990, 170, 99 * 1024}};
+/// Those of a V100, a T4, an A100, an RTX 4090, an H100, an RTX 5090, and a GPU that no NVRTC
+/// knows.
+constexpr Architecture kArchitectures[] = {
+    {70, 80, 96 * 1024},   {75, 40, 64 * 1024},   {80, 108, 163 * 1024}, {89, 128, 99 * 1024},
+    {90, 132, 227 * 1024}, {120, 170, 99 * 1024}, {990, 170, 99 * 1024}};
 
 constexpr uint64_t kMaxDevices = 64;
 constexpr Check kNotPermitted{"not permitted", CUDA_ERROR_NOT_PERMITTED};
@@ -29,7 +30,7 @@ Architecture chosen_architecture() {
   for (const Architecture& each : kArchitectures) {
     if (version == static_cast<uint64_t>(each.version)) return each;
   }
-  fail(check::invalid_value, "ESPALIER_STANDIN_ARCH must be 70, 75, 80, 90, 120 or 990");
+  fail(check::invalid_value, "ESPALIER_STANDIN_ARCH must be 70, 75, 80, 89, 90, 120 or 990");
 }
 
 void initialize(Driver& state) {

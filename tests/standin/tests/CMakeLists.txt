@@ -34,7 +34,7 @@ endfunction()
 foreach(topic arithmetic conversions warps matrices checks counters driver uninitialized)
   standin_test(${topic} [${topic}])
 endforeach()
-foreach(architecture 75 80 90 120)
+foreach(architecture 75 80 89 90 120)
   standin_test(sm_${architecture} [architecture] ESPALIER_STANDIN_ARCH=${architecture})
 endforeach()
 # NVRTC has a different compiler for sm_100 and later, which writes different PTX.

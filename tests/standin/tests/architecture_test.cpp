@@ -61,7 +61,8 @@ TEST_CASE_METHOD(Device, "shared memory above 48 KB must be asked for", "[archit
   int most = 0;
   ok(cuDeviceGetAttribute(&most, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 0));
   CHECK(most ==
-        std::map<int, int>{{75, 65536}, {80, 166912}, {90, 232448}, {120, 101376}}[architecture()]);
+        std::map<int, int>{
+            {75, 65536}, {80, 166912}, {89, 101376}, {90, 232448}, {120, 101376}}[architecture()]);
 
   ok(launch(47 * 1024));
   check_refused(launch(47 * 1024 + 1), "dynamic shared memory");

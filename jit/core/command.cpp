@@ -1,4 +1,4 @@
-#include "cpu/command.hpp"
+#include "core/command.hpp"
 
 #include <fcntl.h>
 #include <spawn.h>

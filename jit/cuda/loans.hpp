@@ -1,0 +1,43 @@
+// Keeps borrowed GPU memory alive until the kernels that read it have run.
+#pragma once
+
+#include <list>
+
+#include "cuda/stream_order.hpp"
+
+namespace espalier::detail {
+
+/// One device's.
+class Loans {
+ public:
+  using Owner = std::shared_ptr<const void>;
+
+  Loans(Driver::Handle context, StreamOrder& order) : context_(context), order_(order) {}
+
+  /// Returns a handle for the buffer to hold. `owner` is released when the handle has gone and all
+  /// the work that was queued by then is done.
+  Owner borrow(const void* data, std::size_t bytes, Owner owner);
+  /// The owners of the borrowed memory that `words` point into, for a graph to keep.
+  std::vector<Owner> owners_of(StreamOrder::Words words);
+  /// Releases the owners whose work is done. It runs their deleters, and does not wait.
+  void collect() noexcept;
+
+ private:
+  struct Loan {
+    u64 base, bytes;
+    Owner owner;
+    StreamOrder::Fence last_use = {};
+  };
+
+  void end(std::list<Loan>::iterator loan) noexcept;
+  bool is_over(Loan& loan) noexcept;
+
+  Driver::Handle context_;
+  StreamOrder& order_;
+  std::mutex mutex_;
+  /// `ended_` is in the order of its fences.
+  std::list<Loan> active_, ended_;
+  std::atomic<bool> any_ended_{false};
+};
+
+}  // namespace espalier::detail
