@@ -32,12 +32,19 @@ endif()
 add_test(NAME clear-kernel-caches COMMAND ${CMAKE_COMMAND} -E rm -rf ${kernel_caches})
 set_tests_properties(clear-kernel-caches PROPERTIES FIXTURES_SETUP empty-kernel-caches)
 
-# espalier_add_test(<back end> <name> COMMAND <word>... [ENVIRONMENT <name=value>...] [COST <n>])
-# adds the test <back end>.<name>. ctest starts the costliest first.
+# espalier_add_test(<back end> <name> COMMAND <word>... [ENVIRONMENT <name=value>...] [COST <n>]
+#                   [LONG])
+# adds the test <back end>.<name>. ctest starts the costliest first. A LONG one runs only under
+# `scripts/test --long`.
 function(espalier_add_test back_end name)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" COST "COMMAND;ENVIRONMENT")
+  cmake_parse_arguments(PARSE_ARGV 2 arg LONG COST "COMMAND;ENVIRONMENT")
   set(test ${back_end}.${name})
-  add_test(NAME ${test} COMMAND ${arg_COMMAND})
+  if(arg_LONG)
+    add_test(NAME ${test} CONFIGURATIONS Long COMMAND ${arg_COMMAND})
+    set(test_timeout 7200)
+  else()
+    add_test(NAME ${test} COMMAND ${arg_COMMAND})
+  endif()
 
   # Idle threads sleep, since spinning would starve the tests that run beside this one.
   set(environment OMP_WAIT_POLICY=passive)
@@ -51,7 +58,9 @@ function(espalier_add_test back_end name)
   if(back_end STREQUAL cuda-standin)
     list(APPEND environment ESPALIER_STANDIN_SHUFFLE=1)
     list(APPEND libraries LD_LIBRARY_PATH=path_list_prepend:${CMAKE_BINARY_DIR}/standin)
-    set_property(GLOBAL APPEND PROPERTY espalier_standin_tests ${test})
+    if(NOT arg_LONG)
+      set_property(GLOBAL APPEND PROPERTY espalier_standin_tests ${test})
+    endif()
   endif()
   list(APPEND environment ${arg_ENVIRONMENT})
 

@@ -2,12 +2,14 @@
 #
 #   [portable]  also runs with other compilers and instruction sets
 #   [host]      is about the CPU alone
-#   [standin]   needs the stand-in driver's counters, and is hidden from a plain run
+#   [cuda]      needs a CUDA device on any driver, and is hidden from a plain run. So are [repeats],
+#               which runs each kernel whose blocks cooperate many times, and [tilings]
+#   [standin]   needs the stand-in driver's counters, and is hidden too
 #   [offsets]   likewise runs on the stand-in alone, and needs ESPALIER_POOL=0
 #   [large]     needs up to 14 GB and takes minutes, so it is hidden and run by hand
 #   [deep]      is hidden too, since the stand-in takes minutes over it
 #   [child]     is run by another test, in a process of its own
-#   [checkout]  reads files of the source tree, so the bundle of scripts/gpu-check leaves it out
+#   [checkout]  reads files of the source tree, so a GPU's suites leave it out
 #   [sees-NAME] shows that the sanitizer NAME reports a fault, and is hidden from a plain run
 
 # Runs the test cases that a Catch2 `spec` selects. Further arguments go to espalier_add_test.
@@ -25,17 +27,34 @@ foreach(tag IN LISTS op_tags layout_tags)
   string(APPEND rest "~[${tag}]")
 endforeach()
 
-foreach(back_end IN LISTS back_ends)
-  # Without the pool each buffer is an allocation of its own, whose bounds the stand-in checks.
-  set(unpooled "")
-  if(back_end STREQUAL cuda-standin)
-    set(unpooled ESPALIER_POOL=0)
-  endif()
-  foreach(tag IN LISTS op_tags layout_tags)
-    espalier_add_suite(${back_end} ${tag} "[${tag}]" COST 20 ENVIRONMENT ${unpooled})
-  endforeach()
-  espalier_add_suite(${back_end} rest ${rest} COST 30 ENVIRONMENT ${unpooled})
+foreach(tag IN LISTS op_tags layout_tags)
+  espalier_add_suite(cpu ${tag} "[${tag}]" COST 20)
 endforeach()
+espalier_add_suite(cpu rest ${rest} COST 30)
+
+# A suite for any CUDA driver. scripts/gpu-check runs the same list from this file, a name and a
+# filter to a line. Further arguments apply on the stand-in alone.
+set(cuda_suites ${CMAKE_BINARY_DIR}/cuda-suites.txt)
+file(WRITE ${cuda_suites} "")
+function(espalier_add_cuda_suite name spec)
+  if(cuda-standin IN_LIST back_ends)
+    espalier_add_suite(cuda-standin ${name} "${spec}~[host]" ${ARGN})
+  endif()
+  string(APPEND spec "~[host]~[checkout]")
+  if(cuda-gpu IN_LIST back_ends)
+    espalier_add_suite(cuda-gpu ${name} ${spec} COST 20)
+  endif()
+  file(APPEND ${cuda_suites} "${name} ${spec}\n")
+endfunction()
+
+# Without the pool each buffer is an allocation of its own, whose bounds the stand-in checks.
+espalier_add_cuda_suite(rest ${rest} COST 30 ENVIRONMENT ESPALIER_POOL=0)
+foreach(tag IN LISTS op_tags layout_tags)
+  espalier_add_cuda_suite(${tag} "[${tag}]" COST 20 ENVIRONMENT ESPALIER_POOL=0)
+endforeach()
+espalier_add_cuda_suite(cuda "[cuda]" COST 20)
+espalier_add_cuda_suite(repeats "[repeats]" COST 10 ENVIRONMENT ESPALIER_TEST_REPEATS=2)
+espalier_add_cuda_suite(tilings "[tilings]" LONG)
 
 espalier_add_suite(cpu host "[host]")
 if(ESPALIER_SANITIZE)
@@ -57,6 +76,17 @@ if(cuda-standin IN_LIST back_ends)
   espalier_add_suite(cuda-standin sm_75 "[portable]" COST 20
                      ENVIRONMENT ESPALIER_POOL=0 ESPALIER_STANDIN_ARCH=75
                                  ESPALIER_CACHE=${cuda_caches}/sm_75)
+  # Tile shapes follow from the size of shared memory, and split-K from the multiprocessors.
+  foreach(architecture 89 90 120)
+    set(settings ESPALIER_POOL=0 ESPALIER_STANDIN_ARCH=${architecture}
+                 ESPALIER_CACHE=${cuda_caches}/sm_${architecture})
+    espalier_add_suite(cuda-standin sm_${architecture}.products
+                       "[rule-tilings],[linear][portable],[conv][portable],[attention][portable]"
+                       COST 20 ENVIRONMENT ${settings})
+    espalier_add_suite(cuda-standin sm_${architecture}.all-products
+                       "[tilings],[linear]~[host],[conv]~[host],[attention]~[host]"
+                       LONG ENVIRONMENT ${settings})
+  endforeach()
 endif()
 
 # The CPU's kernels differ with the vector width and the compiler.
