@@ -1,15 +1,18 @@
 find_package(benchmark REQUIRED)
 
-add_library(espalier_bench_common STATIC geometry.cpp matrices.cpp options.cpp statements.cpp
-                                         workloads.cpp)
+add_library(espalier_bench_common STATIC geometry.cpp matrices.cpp networks.cpp options.cpp
+            statements.cpp workloads.cpp ../examples/backbone/backbone.cpp
+            ../examples/backbone/synthetic.cpp)
 espalier_warnings(espalier_bench_common)
 espalier_unity(espalier_bench_common)
 target_include_directories(espalier_bench_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(espalier_bench_common PUBLIC espalier::espalier)
+target_link_libraries(espalier_bench_common PUBLIC espalier::espalier espalier_trellis)
 
-add_executable(espalier-bench main.cpp medians.cpp overheads.cpp scaling.cpp)
+add_executable(espalier-bench costs.cpp main.cpp medians.cpp overheads.cpp scaling.cpp sweep.cpp
+                              timing.cpp)
 espalier_warnings(espalier-bench)
 espalier_unity(espalier-bench)
+target_include_directories(espalier-bench PRIVATE ${PROJECT_SOURCE_DIR}/jit)
 target_link_libraries(espalier-bench PRIVATE espalier_bench_common benchmark::benchmark)
 target_compile_definitions(espalier-bench PRIVATE
   STANDIN_FOLDER="${CMAKE_BINARY_DIR}/standin"
@@ -18,14 +21,12 @@ target_compile_definitions(espalier-bench PRIVATE
   ESPALIER_INCLUDE="${PROJECT_SOURCE_DIR}/include"
   HANA_INCLUDE="${ESPALIER_HANA_DIR}")
 
-if(TARGET espalier_trellis)
-  add_executable(espalier-models models.cpp)
-  espalier_warnings(espalier-models)
-  target_compile_options(espalier-models PRIVATE -O0)
-  target_compile_definitions(espalier-models PRIVATE
-    CONFIGS="${PROJECT_SOURCE_DIR}/examples/trellis/configs/full")
-  target_link_libraries(espalier-models PRIVATE espalier_bench_common espalier_trellis)
-endif()
+add_executable(espalier-models models.cpp)
+espalier_warnings(espalier-models)
+target_compile_options(espalier-models PRIVATE -O0)
+target_compile_definitions(espalier-models PRIVATE
+  CONFIGS="${PROJECT_SOURCE_DIR}/examples/trellis/configs/full")
+target_link_libraries(espalier-models PRIVATE espalier_bench_common)
 
 # Built only so that it cannot fall behind the headers.
 add_library(espalier_ten_statements OBJECT ten_statements.cpp)

@@ -3,16 +3,19 @@
 
 #include <cstdio>
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "costs.hpp"
 #include "geometry.hpp"
 #include "medians.hpp"
 #include "options.hpp"
 #include "overheads.hpp"
 #include "scaling.hpp"
-#include "workloads.hpp"
+#include "sweep.hpp"
+#include "timing.hpp"
 
 namespace bench {
 namespace {
@@ -22,49 +25,85 @@ constexpr int kResolution = 160;
 /// Keeps one workload's operands between its repetitions, and frees them before making the next's.
 class Timer {
  public:
-  Timer(const es::Tensor& coords, es::DType dtype) : random_(coords, dtype) {}
+  Timer(const Options& options, const es::Tensor& coords, es::DType dtype)
+      : options_(options), random_(coords, dtype) {
+    random_.small = options.small;
+    random_.scan = options.scan;
+  }
+
+  Rotation& prepare(const Workload& workload) {
+    if (current_ == &workload) return *rotation_;
+    rotation_.emplace(workload, random_, options_.small ? 2 : 128);
+    current_ = &workload;
+    if (!options_.save_cases.empty() && !rotation_->first_case().tensors.empty()) {
+      es::save_safetensors(options_.save_cases + '/' + workload.name + ".safetensors",
+                           rotation_->first_case());
+    }
+    return *rotation_;
+  }
 
   void time(benchmark::State& state, const Workload& workload) {
-    if (current_ != &workload) {
-      job_ = nullptr;
-      job_ = workload.prepare(random_);
-      current_ = &workload;
-      run();
-    }
-    for ([[maybe_unused]] const auto iteration : state) run();
+    Rotation& rotation = prepare(workload);
+    for ([[maybe_unused]] const auto iteration : state) state.SetIterationTime(rotation.seconds());
   }
 
  private:
-  void run() {
-    job_();
-    es::synchronize(random_.coords().device());
-  }
-
+  const Options& options_;
   Operands random_;
   const Workload* current_ = nullptr;
-  Job job_;
+  std::optional<Rotation> rotation_;
 };
 
+es::DType dtype_of(const Options& options, es::Device device) {
+  if (options.dtype.empty()) return device.is_cuda() ? es::float16 : es::float32;
+  for (const es::DType dtype : {es::float32, es::float16, es::bfloat16}) {
+    if (to_string(dtype) == options.dtype) return dtype;
+  }
+  throw std::runtime_error("--dtype takes float32, float16 or bfloat16, not '" + options.dtype +
+                           "'");
+}
+
+std::vector<const Workload*> chosen_workloads(const Options& options) {
+  std::vector<const Workload*> chosen;
+  for (const Workload& workload : workloads()) {
+    if (!options.overhead && options.wants(workload.name)) chosen.push_back(&workload);
+  }
+  for (const Workload& workload : large_workloads()) {
+    if (!options.only.empty() && options.wants(workload.name)) chosen.push_back(&workload);
+  }
+  return chosen;
+}
+
+void print_launches(Timer& timer, const std::vector<const Workload*>& chosen, int turns) {
+  std::string members;
+  for (const Workload* workload : chosen) {
+    members += (members.empty() ? "\"" : ", \"") + workload->name + "\": ";
+    members += launches_as_json(timer.prepare(*workload), turns);
+  }
+  std::printf("{%s}\n", members.c_str());
+}
+
 /// Our defaults go before the user's flags, which therefore override them.
-void initialize_google_benchmark(int argc, char** argv) {
-  static char repetitions[] = "--benchmark_repetitions=11";
-  std::vector<char*> words{argv[0], repetitions};
+void initialize_google_benchmark(int argc, char** argv, bool small) {
+  static char many[] = "--benchmark_repetitions=11", one[] = "--benchmark_repetitions=1";
+  std::vector<char*> words{argv[0], small ? one : many};
   words.insert(words.end(), argv + 1, argv + argc);
   int count = static_cast<int>(words.size());
   benchmark::Initialize(&count, words.data());
 }
 
 void describe(const Options& options, const es::Tensor& coords, es::DType dtype) {
+  const bool is_data = options.json || options.launches;
   const std::string hardware = es::device_name(coords.device());
   if (hardware.find("stand-in") != std::string::npos) {
     std::fputs("These are not GPU times: the stand-in driver runs kernels on the CPU.\n",
-               options.json ? stderr : stdout);
+               is_data ? stderr : stdout);
   }
-  if (options.json) return;
+  if (is_data) return;
   std::printf("%s; %s; %ld voxels of %s\n\n", hardware.c_str(), to_string(dtype).c_str(),
               coords.shape()[0],
               options.data.empty() ? "a sphere and a torus" : options.data.c_str());
-  std::printf("%-19s %10s %10s\n", "", "median", "best");
+  if (!options.sweep) std::printf("%-19s %10s %10s\n", "", "median", "best");
   std::fflush(stdout);
 }
 
@@ -79,7 +118,10 @@ void run(const Options& options) {
       names.push_back(entry.name);
     }
   };
-  if (!options.overhead) list(workloads());
+  if (!options.overhead) {
+    list(workloads());
+    list(large_workloads());
+  }
   list(overheads());
   options.require_known(names);
 
@@ -88,15 +130,22 @@ void run(const Options& options) {
     return es::save_safetensors(options.save_data, {{{"coords", host_coords}}});
   }
   const es::Tensor coords = host_coords.to(es::default_device());
-  const es::DType dtype = coords.device().is_cuda() ? es::float16 : es::float32;
-  Timer timer(coords, dtype);
+  const es::DType dtype = dtype_of(options, coords.device());
+  describe(options, coords, dtype);
+  Timer timer(options, coords, dtype);
+  const std::vector<const Workload*> chosen = chosen_workloads(options);
+  const int turns = options.small ? 1 : 11;
+  if (options.launches) return print_launches(timer, chosen, turns);
+  if (options.sweep) {
+    for (const Workload* each : chosen) print_sweep(each->name, timer.prepare(*each), turns);
+    return;
+  }
 
   constexpr double kSecondsPerRepetition = 0.05;
-  for (const Workload& workload : workloads()) {
-    if (options.overhead || !options.wants(workload.name)) continue;
-    const auto time = [&](benchmark::State& state) { timer.time(state, workload); };
-    benchmark::RegisterBenchmark(workload.name.c_str(), time)
-        ->UseRealTime()
+  for (const Workload* workload : chosen) {
+    const auto time = [&timer, workload](benchmark::State& state) { timer.time(state, *workload); };
+    benchmark::RegisterBenchmark(workload->name.c_str(), time)
+        ->UseManualTime()
         ->MinTime(kSecondsPerRepetition);
   }
   const bool with_overheads = options.overhead || !options.json || !options.only.empty();
@@ -110,7 +159,6 @@ void run(const Options& options) {
     }
   }
 
-  describe(options, coords, dtype);
   Medians reporter(options.json, work);
   benchmark::RunSpecifiedBenchmarks(&reporter);
 }
@@ -132,7 +180,7 @@ int main(int argc, char** argv) try {
     std::puts(bench::kUsage);
     return 0;
   }
-  bench::initialize_google_benchmark(argc, argv);
+  bench::initialize_google_benchmark(argc, argv, options.small);
   bench::run(options);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "bench: %s\n", error.what());

@@ -11,7 +11,7 @@
 #include <string>
 
 #include "geometry.hpp"
-#include "trellis/flow.hpp"
+#include "networks.hpp"
 #include "trellis/vae.hpp"
 
 namespace {
@@ -32,13 +32,10 @@ struct Autoencoder : nn::ModuleBase<Autoencoder> {
   }
 };
 
-/// A fresh model has layers of zeros, which would hide a fault from the comparison.
 template <class Model>
 void seed(Model& model, const std::string& path) {
   if (!std::ifstream(path)) {
-    for (const auto& [name, parameter] : model.named_parameters()) {
-      if (name.ends_with("weight") && parameter.ndim() > 1) nn::init::fan_in_uniform(parameter);
-    }
+    bench::randomize(model.named_parameters());
     model.save(path);
   }
   model.eval().load_state_dict(es::map_safetensors(path).tensors);
@@ -62,12 +59,7 @@ Pass flow(const std::string& folder, es::Safetensors& inputs) {
   const es::Tensor feats = es::randn({4096, kChannels}), mod = 0.1f * es::randn({1, 6 * kChannels});
   const es::Tensor context = es::randn({1, 1029, 1024});
   inputs.tensors = {{"coords", coords}, {"feats", feats}, {"mod", mod}, {"context", context}};
-  nn::ModulatedSparseTransformerCrossBlock block(
-      kChannels, 1024, 12,
-      {.mlp_ratio = 5.3334,
-       .attention = {.use_rope = true, .qk_rms_norm = true},
-       .qk_rms_norm_cross = true,
-       .share_mod = true});
+  auto block = bench::flow_block(12);
   seed(block, folder + "/weights.safetensors");
   return [=] { return block(es::SparseTensor(feats, coords), mod, context); };
 }

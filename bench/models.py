@@ -18,9 +18,9 @@ import time
 from pathlib import Path
 
 import torch
-from peers import keep_freed_memory
 from safetensors.torch import load_file
 from torch_models import Autoencoder, FlowBlock
+from torch_timing import keep_freed_memory
 
 MODELS: dict[str, type[Autoencoder | FlowBlock]] = {"vae": Autoencoder, "flow": FlowBlock}
 MMAP_THRESHOLD = 65536

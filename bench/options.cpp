@@ -13,7 +13,13 @@ Times the workloads on the default device (ESPALIER_DEVICE), then the library's 
   --data FILE       a safetensors file with int32 `coords` [N, 4]; by default, a sphere and a torus
   --resolution N    the grid of that sphere and torus
   --save-data FILE  write the coordinates to a file, and time nothing
-  --only NAME...    run only these
+  --only NAME...    run only these. The networks and other large workloads run only when named
+  --dtype NAME      float32, float16 or bfloat16; by default float16 on a GPU, else float32
+  --scan FILE       a KITTI scan for the backbone; by default, a made-up one
+  --save-cases DIR  write each network's weights, inputs and result there, for peers.py
+  --small           shrink the workloads and repeat little, for the stand-in driver
+  --sweep           time each of a GPU's tile shapes, and compare the default with the best
+  --launches        print JSON with the time, the bytes and the flops of each launch
   --overhead        run only the overheads
   --json            print {name: median milliseconds}; overheads only when they are asked for
   --benchmark_...   Google Benchmark's flags, such as --benchmark_repetitions=21
@@ -65,6 +71,18 @@ Options parse_options(int argc, char** argv, int default_resolution) {
       options.data = value();
     } else if (word == "--save-data") {
       options.save_data = value();
+    } else if (word == "--save-cases") {
+      options.save_cases = value();
+    } else if (word == "--scan") {
+      options.scan = value();
+    } else if (word == "--dtype") {
+      options.dtype = value();
+    } else if (word == "--small") {
+      options.small = true;
+    } else if (word == "--sweep") {
+      options.sweep = true;
+    } else if (word == "--launches") {
+      options.launches = true;
     } else if (word == "--resolution") {
       options.resolution = parse_number(word, value(), 4, 1024);
     } else if (word == "--rows") {

@@ -10,13 +10,14 @@ extern const char* const kUsage;
 
 struct Options {
   std::string data;
-  std::string save_data;
+  std::string save_data, save_cases, scan, dtype;
   std::vector<std::string> only;
   int resolution = 0;
   /// 0 for all.
   int rows = 0;
   int rounds = 7;
   bool json = false, overhead = false, scaling = false, check = false, help = false;
+  bool small = false, sweep = false, launches = false;
 
   /// Whether `--only` names it, or is absent.
   bool wants(const std::string& name) const;

@@ -2,98 +2,118 @@
 """Time Espalier's workloads beside PyTorch, eager and compiled, and spconv and FlexGEMM.
 
 Needs torch and safetensors; the other two race where they import. Every contender gets the same
-voxels, device and dtype, waits for its result each time, and reports its median. Each peer's
-result is compared with eager PyTorch's, so that none is timed on other work.
+voxels, device and dtype, and reports its median. Each peer's result is compared with eager
+PyTorch's, so that none is timed on other work. A network's peers have Espalier's weights, and
+eager PyTorch must give Espalier's result.
 """
 
-import argparse
-import ctypes
 import json
-import os
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
 import torch
-from torch_workloads import WORKLOADS, Peers, Run, Scene
+from runner import Runner, common_options
+from torch import Tensor
+from torch_networks import NETWORKS
+from torch_timing import cache_to_outgrow, keep_freed_memory, median_ms
+from torch_workloads import LARGE_WORKLOADS, WORKLOADS, Peers, Scene
+
+EVERYTHING = WORKLOADS | LARGE_WORKLOADS | NETWORKS
+KINDS = ("eager", "libraries", "compiled")
+TOLERANCE = 0.03
 
 
-def median_ms(run: Run) -> float:
-    times: list[float] = []
-    while len(times) < 7 or sum(times) < 0.5:
-        start = time.perf_counter()
-        if run().is_cuda:
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return 1e3 * statistics.median(times)
+def kind_of(peer: str) -> str:
+    if peer in ("spconv", "FlexGEMM"):
+        return "libraries"
+    return "compiled" if peer == "compiled" else "eager"
 
 
-def race(name: str, ours: float, peers: Peers) -> None:
-    expected = None
-    for peer, prepare in peers.items():
+def agree(result: Tensor, expected: Tensor) -> bool:
+    if result.shape != expected.shape:
+        return False
+    error = (result.float() - expected.float()).norm()
+    return bool(error <= TOLERANCE * expected.float().norm())
+
+
+def rotation(name: str, scene: Scene, runner: Runner) -> list[Peers]:
+    """Enough sets of operands that together they are twice the size of a GPU's L2 cache."""
+    enough = scene.bytes_drawn + 2 * cache_to_outgrow(runner.device)
+    sets = [EVERYTHING[name](scene)]
+    while (runner.small or scene.bytes_drawn < enough) and len(sets) < (2 if runner.small else 128):
+        sets.append(EVERYTHING[name](scene))
+    return sets
+
+
+def race(name: str, ours: float, scene: Scene, runner: Runner, kinds: list[str]) -> bool:
+    """False if PyTorch fails, or disagrees with Espalier. A library's failure is only reported."""
+    sets = rotation(name, scene, runner)
+    peers = [peer for peer in sets[0] if kind_of(peer) in kinds]
+    if not peers:
+        return True
+    expected = sets[0]["eager"]()()
+    if name in NETWORKS and not agree(scene.case(name)["result"], expected):
+        print(f"{name:14} FAILED: Espalier's result differs from eager PyTorch's", flush=True)
+        return False
+
+    passed = True
+    for peer in peers:
         line = f"{name:14} {ours:9.3f} ms  {peer:9}"
         try:
-            run = prepare()
-            result = run()
-            theirs = median_ms(run)
+            runs = [each[peer]() for each in sets]
+            result = runs[0]()
+            theirs = median_ms(runs, runner.device, runner.small)
         except Exception as error:
             print(f"{line} failed: {str(error).strip()[:200]!r}", flush=True)
+            passed &= peer not in ("eager", "compiled")
             continue
         line += f" {theirs:9.3f} ms {theirs / ours:7.2f}x"
-        if peer == "eager":
-            expected = result if result.is_floating_point() else None
-        elif expected is not None and not torch.allclose(result, expected, rtol=0.03, atol=0.03):
+        if expected.is_floating_point() and not agree(result, expected):
             line += "  (its result differs from eager's)"
         print(line, flush=True)
+    torch.compiler.reset()  # Or later workloads would reach the limit on recompilations.
+    return passed
 
 
-def keep_freed_memory() -> None:
-    """Espalier pools its buffers. Without this, glibc would make peers fault theirs in anew."""
-    trim_threshold, mmap_max = -1, -4
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(trim_threshold, 2**31 - 1)
-        mallopt(mmap_max, 0)
+def our_times(names: list[str], runner: Runner, folder: Path) -> dict[str, float]:
+    """Those that `folder` does not have yet are measured, and added to it."""
+    file = folder / "times.json"
+    times: dict[str, float] = json.loads(file.read_text()) if file.exists() else {}
+    if missing := [name for name in names if name not in times]:
+        times |= json.loads(runner.espalier("--json", "--save-cases", folder, "--only", *missing))
+        file.write_text(json.dumps(times))
+    return times
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="safetensors with int32 `coords` [N, 4]")
-    parser.add_argument("--resolution", default="160", help="of the surfaces used without --data")
-    parser.add_argument("--device", choices=("cpu", "cuda"), help="default: cuda if torch has it")
-    parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--bench", type=Path, default=Path(__file__).parents[1] / "scripts/bench")
+def main() -> int:
+    parser = common_options(__doc__)
+    parser.add_argument("--only", nargs="+", choices=EVERYTHING, default=list(WORKLOADS))
+    parser.add_argument("--peers", nargs="+", choices=KINDS, default=list(KINDS))
+    parser.add_argument(
+        "--keep", type=Path, help="a folder in which races on the same data share Espalier's runs"
+    )
     options = parser.parse_args()
-    device = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
-
-    def espalier(*arguments: str | Path) -> str:
-        environment = os.environ | {"ESPALIER_DEVICE": device}
-        command = [options.bench.absolute(), *arguments]
-        done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True)
-        if done.returncode:
-            sys.exit(f"{options.bench} failed")
-        return done.stdout
-
-    with tempfile.TemporaryDirectory() as folder:
-        data = options.data or Path(folder, "surfaces.safetensors")
-        if not options.data:
-            espalier("--resolution", options.resolution, "--save-data", data)
-        ours = json.loads(espalier("--data", data, "--json", "--only", *options.only))
-        scene = Scene(data, device)
-
+    runner = Runner(options)
     warnings.simplefilter("ignore")
     keep_freed_memory()
     torch.set_grad_enabled(False)
-    threads = torch.get_num_threads()
-    hardware = torch.cuda.get_device_name() if device == "cuda" else f"CPU, {threads} threads"
-    print(f"{hardware}; {scene.dtype}; {len(scene.coords)} voxels; PyTorch {torch.__version__}\n")
-    print(f"{'':14} {'Espalier':>12}  {'peer':9} {'its time':>12} {'speed-up':>8}")
-    for name in options.only:
-        race(name, ours[name], WORKLOADS[name](scene))
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (options.keep or Path(scratch)) / runner.dtype
+        folder.mkdir(parents=True, exist_ok=True)
+        runner.espalier("--save-data", folder / "coords.safetensors")
+        scene = Scene(folder, runner.device, getattr(torch, runner.dtype), runner.small)
+        if options.peers == ["libraries"] and len(scene.convolutions) == 1:
+            print(f"SKIPPED: neither spconv nor FlexGEMM can run {runner.dtype} here")
+            return 0
+        ours = our_times(options.only, runner, folder)
+        print(f"{runner.describe()}; {len(scene.coords)} voxels\n")
+        print(f"{'':14} {'Espalier':>12}  {'peer':9} {'its time':>12} {'speed-up':>8}")
+        verdicts = [race(name, ours[name], scene, runner, options.peers) for name in options.only]
+    return int(not all(verdicts))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

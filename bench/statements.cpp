@@ -8,6 +8,7 @@ es::Tensor Operands::dense(const es::Shape& shape, float bound) {
   for (float& value : values) value = uniform(engine_);
   // Rounded on the host, so that the device runs only what is being measured.
   es::Tensor operand = es::eval(es::Tensor(values, shape).to(dtype_)).to(set_.device());
+  count(operand);
   if (leaves_) leaves_->push_back(operand.requires_grad_());
   return operand;
 }

@@ -5,6 +5,8 @@
 #include <functional>
 #include <optional>
 #include <random>
+#include <string>
+#include <utility>
 #include <vector>
 
 namespace bench {
@@ -20,9 +22,27 @@ class Operands {
   const es::Tensor& coords() const { return coords_; }
   std::int64_t items() const { return set_.items(); }
 
+  es::DType dtype() const { return dtype_; }
+
+  /// Whether workloads shrink to what the stand-in driver can run in seconds.
+  bool small = false;
+  int size(int usual, int if_small) const { return small ? if_small : usual; }
+  /// A KITTI scan for the backbone; if empty, a made-up one.
+  std::string scan;
+
   /// Uniform in [-bound, bound].
   es::Tensor dense(const es::Shape& shape, float bound = 1);
   es::SparseTensor sparse(int channels) { return {dense({set_.rows(), channels}), set_}; }
+
+  /// Notes a tensor that a peer needs in order to run the same work, and returns it.
+  es::Tensor name(const std::string& key, const es::Tensor& tensor) {
+    return named_.tensors[key] = tensor;
+  }
+  es::Safetensors take_named() { return std::exchange(named_, {}); }
+  /// The size of all the operands so far. `dense` counts its own, and the others are counted by
+  /// whoever makes them.
+  void count(const es::Tensor& operand) { *bytes_drawn_ += operand.nbytes(); }
+  std::size_t bytes_drawn() const { return *bytes_drawn_; }
 
   /// From now on, operands are leaves that require gradients, and are listed.
   void require_gradients() { leaves_.emplace(); }
@@ -34,6 +54,9 @@ class Operands {
   es::CoordinateSet set_;
   es::DType dtype_;
   std::mt19937 engine_{1};
+  es::Safetensors named_;
+  /// Copies share it.
+  std::shared_ptr<std::size_t> bytes_drawn_ = std::make_shared<std::size_t>(0);
 };
 
 struct Statement {

@@ -1,59 +1,19 @@
 """The workloads of workloads.cpp, in PyTorch and in spconv and FlexGEMM where they import."""
 
-import importlib
-import itertools
-import sys
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
-from types import ModuleType
 
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
-from torch.nn.functional import layer_norm, linear, scaled_dot_product_attention, silu
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.functional import gelu, layer_norm, linear, scaled_dot_product_attention, silu
+from torch_convs import Eager, convolutions, neighbors
 
 Run = Callable[[], Tensor]
 # A peer is set up only when its turn comes, so that a failure costs no more than its own time.
 Peers = dict[str, Callable[[], Run]]
-
-CENTRE_TAP = 13
-
-
-def optional(name: str) -> ModuleType | None:
-    try:
-        return importlib.import_module(name)
-    except Exception as error:  # Builds for another CUDA fail in ways of their own.
-        print(f"{name} does not race: {error}", file=sys.stderr)
-        return None
-
-
-def neighbors(coords: Tensor) -> Tensor:
-    """[27, N]: the row that each tap reads, or -1. By binary search among sorted keys."""
-    cells = coords.long() - coords.amin(0) + 1
-    _, x, y, z = (cells.amax(0) + 2).tolist()
-    keys = ((cells[:, 0] * x + cells[:, 1]) * y + cells[:, 2]) * z + cells[:, 3]
-    ordered, rows = keys.sort()
-    if (ordered[1:] == ordered[:-1]).any():
-        raise ValueError("a voxel repeats")
-    steps = [(i * y + j) * z + k for i, j, k in itertools.product((-1, 0, 1), repeat=3)]
-    wanted = keys + keys.new_tensor(steps)[:, None]
-    places = torch.searchsorted(ordered, wanted).clamp_(max=len(keys) - 1)
-    return torch.where(ordered[places] == wanted, rows[places], -1)
-
-
-def pairs_of(coords: Tensor) -> list[tuple[int, Tensor, Tensor]]:
-    """For each tap but the centre, the rows that it reads and those that it adds to."""
-    return [
-        (tap, sources[sources >= 0], (sources >= 0).nonzero()[:, 0])
-        for tap, sources in enumerate(neighbors(coords))
-        if tap != CENTRE_TAP
-    ]
-
-
-def by_tap(weight: Tensor) -> Tensor:
-    """From [Co, 3, 3, 3, Ci] to [27, Ci, Co]."""
-    return weight.flatten(1, 3).permute(1, 2, 0).contiguous()
 
 
 def scattered(counts: Tensor) -> Tensor:
@@ -67,22 +27,37 @@ def scattered(counts: Tensor) -> Tensor:
 class Scene:
     """The voxels, and each workload's peers on them."""
 
-    def __init__(self, path: Path, device: str) -> None:
-        coords = load_file(path)["coords"]
+    def __init__(self, folder: Path, device: str, dtype: torch.dtype, small: bool) -> None:
+        """`folder` has the voxels and the networks' cases, as Espalier saved them."""
+        coords = load_file(folder / "coords.safetensors")["coords"]
         coords[:, 1:] -= coords[:, 1:].amin(0)  # The libraries want a grid that starts at zero.
         self.coords = coords.to(device)
         self.item = self.coords[:, 0].long()
         self.items, *self.grid = (coords.amax(0) + 1).tolist()
-        self.dtype = torch.float16 if device == "cuda" else torch.float32
-        self.spconv = optional("spconv.pytorch")
-        self.flex_gemm = optional("flex_gemm.ops.spconv") if device == "cuda" else None
+        self.folder, self.device, self.dtype, self.small = folder, device, dtype, small
+        self.convolutions = convolutions(device, dtype)
+        # What `torch.compile` is paired with, since it cannot compile a sparse convolution.
+        self.best_convolution = [*self.convolutions.values()][-1] if device == "cuda" else Eager
+        self.bytes_drawn = 0
 
     def random(self, *shape: int) -> Tensor:
-        return self.coords.new_empty(shape, dtype=self.dtype).uniform_(-1, 1)
+        values = self.coords.new_empty(shape, dtype=self.dtype).uniform_(-1, 1)
+        self.bytes_drawn += values.nbytes
+        return values
+
+    def case(self, name: str) -> dict[str, Tensor]:
+        tensors: dict[str, Tensor] = load_file(self.folder / f"{name}.safetensors", self.device)
+        self.bytes_drawn += sum(t.nbytes for key, t in tensors.items() if key != "result")
+        return tensors
+
+    def size(self, usual: int, if_small: int) -> int:
+        return if_small if self.small else usual
 
     @cached_property
-    def pairs(self) -> list[tuple[int, Tensor, Tensor]]:
-        return pairs_of(self.coords)
+    def voxels(self) -> dict[type[Eager], Eager]:
+        """For each kind of convolution, the voxels with its map."""
+        kinds = self.convolutions.values()
+        return {kind: kind(self.coords, self.items, self.grid) for kind in kinds}
 
     def adaln(self) -> Peers:
         x, item = self.random(len(self.coords), 128), self.item
@@ -118,12 +93,21 @@ class Scene:
         # The libraries build maps only inside a convolution, so theirs is given the least work
         # that their kernels take. There is no result to compare.
         channels = 1 if self.dtype == torch.float32 else 16
-        return {"eager": lambda: partial(neighbors, self.coords)} | self.libraries(
-            *self.conv_operands(channels), keep_map=False
-        )
+        coords, operands = self.coords.clone(), self.conv_operands(channels)
+
+        def with_library(kind: type[Eager]) -> Run:
+            return lambda: kind(coords, self.items, self.grid).subm(*operands)
+
+        peers: Peers = {name: partial(with_library, kind) for name, kind in self.convolutions.items()}
+        return peers | {"eager": lambda: partial(neighbors, coords)}
 
     def conv(self, channels: int) -> Peers:
-        return self.convs(*self.conv_operands(channels))
+        operands = self.conv_operands(channels)
+
+        def prepare(kind: type[Eager]) -> Run:
+            return partial(self.voxels[kind].subm, *operands)
+
+        return {name: partial(prepare, kind) for name, kind in self.convolutions.items()}
 
     def convnext(self, train: bool = False) -> Peers:
         x, weight, bias = self.conv_operands(64)
@@ -135,48 +119,70 @@ class Scene:
             hidden = silu(linear(layer_norm(h, (64,), gain, shift, 1e-6), up, up_bias))
             return x + linear(hidden, down, down_bias)
 
-        def block(prepare: Callable[[], Run], compiled: bool = False) -> Run:
-            conv, then = prepare(), torch.compile(rest) if compiled else rest
-            return lambda: then(conv())
+        def prepare(kind: type[Eager], compiled: bool = False) -> Run:
+            then = torch.compile(rest) if compiled else rest
+            if not train:
+                return lambda: then(self.voxels[kind].subm(x, weight, bias))
 
-        def step(compiled: bool) -> Run:
             leaves = [
                 t.requires_grad_() for t in (x, weight, bias, up, down, up_bias, *per_channel)
             ]
-
-            then = torch.compile(rest) if compiled else rest
+            # FlexGEMM's map must be built with gradients on, if it is to serve them.
+            voxels = self.voxels[kind] if kind is Eager else kind(self.coords, self.items, self.grid)
 
             def run() -> Tensor:
                 with torch.enable_grad():
-                    y = then(self.gathered(x, by_tap(weight), bias))
+                    y = then(voxels.subm(x, weight, bias))
                     return torch.autograd.grad(y.square().mean(), leaves)[1]
 
             return run
 
-        if train:
-            return {"eager": partial(step, False), "compiled": partial(step, True)}
-        convs = self.convs(x, weight, bias)
-        peers: Peers = {name: partial(block, conv) for name, conv in convs.items()}
-        return peers | {"compiled": partial(block, convs["eager"], compiled=True)}
+        peers: Peers = {name: partial(prepare, kind) for name, kind in self.convolutions.items()}
+        return peers | {"compiled": partial(prepare, self.best_convolution, compiled=True)}
 
-    def gathered(self, x: Tensor, taps: Tensor, bias: Tensor) -> Tensor:
-        y = torch.addmm(bias, x, taps[CENTRE_TAP])
-        for tap, sources, targets in self.pairs:
-            y.index_add_(0, targets, x.index_select(0, sources) @ taps[tap])
-        return y
+    def sum_of_rows(self) -> Peers:
+        x = self.random(len(self.coords), 128)
+        return {"eager": lambda: partial(x.sum, 0)}
 
-    def convs(self, x: Tensor, weight: Tensor, bias: Tensor) -> Peers:
-        run = partial(self.gathered, x, by_tap(weight), bias)
-        return {"eager": lambda: run} | self.libraries(x, weight, bias, keep_map=True)
+    def mean_of_vector(self) -> Peers:
+        x = self.random(len(self.coords) * 128)
+        return {"eager": lambda: x.mean}
+
+    def linear_up(self) -> Peers:
+        rows, inputs, outputs = self.size(16384, 128), self.size(1536, 128), self.size(8192, 384)
+        x, weight = self.random(rows, inputs), 0.03 * self.random(outputs, inputs)
+        bias = self.random(outputs)
+
+        def run() -> Tensor:
+            return gelu(linear(x, weight, bias), approximate="tanh")
+
+        return {"eager": lambda: run, "compiled": lambda: torch.compile(run)}
+
+    def linear_down(self) -> Peers:
+        rows, inputs, outputs = self.size(16384, 128), self.size(8192, 128), self.size(1536, 384)
+        x, weight = self.random(rows, inputs), 0.01 * self.random(outputs, inputs)
+        bias, skip = self.random(outputs), self.random(rows, outputs)
+
+        def run() -> Tensor:
+            return skip + linear(x, weight, bias)
+
+        return {"eager": lambda: run, "compiled": lambda: torch.compile(run)}
 
     def attention(self, lengths: tuple[int, ...], heads: int, head_size: int) -> Peers:
         # Each item is given in the layout that suits PyTorch, and the results are not joined.
-        items = [self.random(3, 1, heads, length, head_size) for length in lengths]
+        items = [self.random(3, 1, heads, n // self.size(1, 64), head_size) for n in lengths]
 
         def run() -> Tensor:
             return [scaled_dot_product_attention(*qkv) for qkv in items][-1]
 
-        return {"eager": lambda: run}
+        def with_cudnn() -> Tensor:
+            with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+                return run()
+
+        peers: Peers = {"eager": lambda: run}
+        if self.device == "cuda" and self.dtype != torch.float32:
+            peers["cuDNN"] = lambda: with_cudnn
+        return peers
 
     def windows(self) -> Peers:
         # Windows with as many voxels make one batch, so that nothing is padded or masked.
@@ -218,6 +224,8 @@ class Scene:
 
     def products(self, matrix: Tensor) -> Peers:
         x = self.random(matrix.shape[1], 64)
+        if self.device == "cpu":  # It has no sparse products of half types.
+            matrix, x = matrix.float(), x.float()
 
         def as_csr() -> Run:
             # int32 indices spare PyTorch a conversion in each product.
@@ -231,36 +239,6 @@ class Scene:
     def conv_operands(self, channels: int) -> tuple[Tensor, Tensor, Tensor]:
         weight = 0.05 * self.random(channels, 3, 3, 3, channels)
         return self.random(len(self.coords), channels), weight, self.random(channels)
-
-    def libraries(self, x: Tensor, weight: Tensor, bias: Tensor, keep_map: bool) -> Peers:
-        def with_spconv(library: ModuleType) -> Run:
-            # Only its GPU kernels add a bias.
-            layer = library.SubMConv3d(len(bias), len(bias), 3, bias=x.is_cuda, indice_key="map")
-            layer = layer.to(x).eval()
-            layer.weight.copy_(weight)
-            if x.is_cuda:
-                layer.bias.copy_(bias)
-            tensor = library.SparseConvTensor(x, self.coords, self.grid, self.items)
-            if keep_map:
-                tensor = layer(tensor).replace_feature(x)
-            if x.is_cuda:
-                return lambda: layer(tensor).features
-            return lambda: layer(tensor).features.add_(bias)
-
-        def with_flex_gemm(library: ModuleType) -> Run:
-            shape = torch.Size([self.items, len(bias), *self.grid])
-            conv = partial(
-                library.sparse_submanifold_conv3d, x, self.coords, shape, weight=weight, bias=bias
-            )
-            cache = conv(neighbor_cache=None)[1] if keep_map else None
-            return lambda: conv(neighbor_cache=cache)[0]
-
-        peers: Peers = {}
-        if self.spconv:
-            peers["spconv"] = partial(with_spconv, self.spconv)
-        if self.flex_gemm:
-            peers["FlexGEMM"] = partial(with_flex_gemm, self.flex_gemm)
-        return peers
 
 
 WORKLOADS: dict[str, Callable[[Scene], Peers]] = {
@@ -279,4 +257,13 @@ WORKLOADS: dict[str, Callable[[Scene], Peers]] = {
     "spmm": Scene.spmm,
     "spmm_power_law": Scene.spmm_power_law,
     "spmm_blocked": Scene.spmm_blocked,
+}
+
+# These are sized for a GPU, and race only when they are named.
+LARGE_WORKLOADS: dict[str, Callable[[Scene], Peers]] = {
+    "sum_of_rows": Scene.sum_of_rows,
+    "mean_of_vector": Scene.mean_of_vector,
+    "linear_up": Scene.linear_up,
+    "linear_down": Scene.linear_down,
+    "conv256": partial(Scene.conv, channels=256),
 }

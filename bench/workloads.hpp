@@ -9,8 +9,9 @@
 
 namespace bench {
 
-/// Queues the work once, into a new result.
-using Job = std::function<void()>;
+using Results = std::vector<es::Tensor>;
+/// Queues the work once, into new results.
+using Job = std::function<Results()>;
 
 struct Workload {
   std::string name;
@@ -21,5 +22,7 @@ struct Workload {
 };
 
 const std::vector<Workload>& workloads();
+/// Those that are sized for a GPU, and so run only when they are named.
+const std::vector<Workload>& large_workloads();
 
 }  // namespace bench

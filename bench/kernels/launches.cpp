@@ -53,9 +53,9 @@ es::Tensor shuffled(const es::Tensor& coords) {
 }
 
 Job job_of(const std::string& name, Operands& random) {
-  // As the gradient of a bias is.
-  if (name == "sum_of_rows") return [x = random.sparse(64)] { es::eval(x.feats().sum(0)); };
-  return std::ranges::find(workloads(), name, &Workload::name)->prepare(random);
+  const auto usual = std::ranges::find(workloads(), name, &Workload::name);
+  if (usual != workloads().end()) return usual->prepare(random);
+  return std::ranges::find(large_workloads(), name, &Workload::name)->prepare(random);
 }
 
 void print_cost(const std::string& workload, const char* kernel, const std::string& blocks,

@@ -1,6 +1,7 @@
 #include "runtime/execute.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "cpu/last_cache.hpp"
 #include "runtime/copies.hpp"
@@ -11,6 +12,8 @@
 
 namespace espalier::detail {
 namespace {
+
+thread_local constinit const LaunchObserver::Visit* observing = nullptr;
 
 /// Memory that may change, as one run sees it. What is kept with this goes when the run ends.
 struct PassingView : Buffer {
@@ -89,6 +92,7 @@ class Execution {
     const i64 spare =
         blocking.ragged < 0 ? 0 : program_.node(blocking.ragged).as<Attend>()->own().count;
     if (rows == 0) return;
+    if (observing != nullptr) (*observing)(program_, routine);
     const Timed timed(device_, routine.name, Timed::wanted() ? bytes_touched(routine) : 0);
     routine.kernel->launch(arguments_.data(), arguments_.size() * sizeof(u64),
                            rows + spare * blocking.rows, blocking);
@@ -155,6 +159,11 @@ bool reads_from(const Program& program, const Buffer& memory) {
 }
 
 }  // namespace
+
+LaunchObserver::LaunchObserver(Visit visit)
+    : visit_(std::move(visit)), outer_(std::exchange(observing, &visit_)) {}
+
+LaunchObserver::~LaunchObserver() { observing = outer_; }
 
 void execute(std::span<const Request> requests, Device device, std::span<BufferPtr> results) {
   std::byte stack[8192];  // A statement of ordinary size needs no other memory.

@@ -1,6 +1,7 @@
 // Running and describing graphs.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 
@@ -21,5 +22,22 @@ BufferPtr execute(const Value& value, Device device);
 
 std::string explain(std::span<const Request> requests, Device device);
 std::string source(std::span<const Request> requests, Device device);
+
+struct Routine;
+
+/// While one lives, it is shown each fused kernel that this thread is about to launch. Benchmarks
+/// use this to count arithmetic.
+class LaunchObserver {
+ public:
+  using Visit = std::function<void(const Program&, const Routine&)>;
+
+  explicit LaunchObserver(Visit visit);
+  LaunchObserver(const LaunchObserver&) = delete;
+  ~LaunchObserver();
+
+ private:
+  Visit visit_;
+  const Visit* outer_;
+};
 
 }  // namespace espalier::detail

@@ -1,7 +1,10 @@
 // espalier-case CASE ANSWER [--device cpu|cuda]
+// espalier-case --serve
 //
 // Runs the program in one conformance case. Exits with 2 if the library refuses it, and with 1 on
-// any other failure.
+// any other failure. With --serve it runs many: each request is three lines of standard input (the
+// case, the answer and the device), and each reply is one line (that status and a message).
+#include <algorithm>
 #include <cstdint>
 #include <exception>
 #include <iostream>
@@ -35,18 +38,47 @@ void run(const std::vector<std::string>& words) {
   es::save_safetensors(words[1], second);
 }
 
+struct Outcome {
+  int status = 0;
+  std::string message;
+};
+
+Outcome attempt(const std::vector<std::string>& words) {
+  try {
+    run(words);
+    return {};
+  } catch (const es::Error& error) {
+    return {kRefused, error.what()};
+  } catch (const std::exception& error) {
+    return {kFailed, std::string("espalier-case: ") + error.what()};
+  }
+}
+
+void serve() {
+  using std::cin, std::getline;
+  for (std::string file, answer, device;
+       getline(cin, file) && getline(cin, answer) && getline(cin, device);) {
+    Outcome outcome = attempt({file, answer, "--device", device});
+    // A fault on a GPU would fail every later case too, so it ends the server.
+    es::synchronize(es::Device(device));
+    std::ranges::replace(outcome.message, '\n', ' ');
+    std::cout << outcome.status << ' ' << outcome.message << std::endl;
+  }
+}
+
 }  // namespace
 }  // namespace conformance
 
-int main(int argc, char** argv) {
-  try {
-    conformance::run({argv + 1, argv + argc});
+int main(int argc, char** argv) try {
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  if (words == std::vector<std::string>{"--serve"}) {
+    conformance::serve();
     return 0;
-  } catch (const espalier::Error& error) {
-    std::cerr << error.what() << '\n';
-    return conformance::kRefused;
-  } catch (const std::exception& error) {
-    std::cerr << "espalier-case: " << error.what() << '\n';
-    return conformance::kFailed;
   }
+  const auto [status, message] = conformance::attempt(words);
+  if (status != 0) std::cerr << message << '\n';
+  return status;
+} catch (const std::exception& error) {
+  std::cerr << "espalier-case: " << error.what() << '\n';
+  return conformance::kFailed;
 }

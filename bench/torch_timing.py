@@ -1,0 +1,49 @@
+"""Timing PyTorch as timing.cpp times Espalier."""
+
+import ctypes
+import statistics
+import time
+from collections.abc import Callable, Sequence
+
+import torch
+
+
+def cache_to_outgrow(device: str) -> int:
+    return int(torch.cuda.get_device_properties().L2_cache_size) if device == "cuda" else 0
+
+
+def median_ms(runs: Sequence[Callable[[], object]], device: str, small: bool) -> float:
+    """The runs take turns, and each keeps its last result. A GPU is timed by its own events."""
+    results: list[object] = [None] * len(runs)
+
+    def turn() -> None:
+        for index, run in enumerate(runs):
+            results[index] = None
+            results[index] = run()
+
+    def timed_turn() -> float:
+        if device == "cpu":
+            began = time.perf_counter()
+            turn()
+            return 1e3 * (time.perf_counter() - began)
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        turn()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end))
+
+    times = [timed_turn()]
+    if not small:
+        times.clear()  # That turn compiled the kernels and filled the allocator's cache.
+        while len(times) < 7 or sum(times) < 500:
+            times.append(timed_turn())
+    return statistics.median(times) / len(runs)
+
+
+def keep_freed_memory() -> None:
+    """Espalier pools its buffers. Without this, glibc would make peers fault theirs in anew."""
+    trim_threshold, mmap_max = -1, -4
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(trim_threshold, 2**31 - 1)
+        mallopt(mmap_max, 0)
