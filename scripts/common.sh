@@ -58,3 +58,30 @@ pip_install() {
   fi
   "$folder/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
 }
+
+# python_has PYTHON MODULE...
+python_has() {
+  "$1" -c 'import importlib.util as u, sys; exit(not all(map(u.find_spec, sys.argv[1:])))' "${@:2}" \
+    2>/dev/null
+}
+
+# Prints the path of a Python that has PyTorch. Unless python3 does, that is one under the build
+# folder, which is installed on first use, with spconv's CPU build as a second peer.
+torch_python() {
+  local own=$build/deps/torch
+  if python_has python3 torch numpy safetensors; then command -v python3 && return; fi
+  if ! python_has "$own/bin/python3" torch; then
+    echo "Installing PyTorch into $own" >&2
+    if have micromamba; then
+      # PyPI's build brings gigabytes of CUDA libraries with it.
+      micromamba create --yes --quiet --prefix "$own" --channel conda-forge python=3.12 pip \
+        pytorch-cpu numpy safetensors >&2 || return
+    else
+      have python3 || install_packages python3
+      pip_install "$own" torch numpy safetensors || return
+    fi
+  fi
+  python_has "$own/bin/python3" spconv || PIP_ROOT_USER_ACTION=ignore pip_install "$own" spconv ||
+    echo "spconv could not be installed, so it will be skipped" >&2
+  echo "$own/bin/python3"
+}

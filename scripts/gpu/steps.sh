@@ -1,0 +1,112 @@
+# The steps of scripts/gpu-check, in order. A feature that runs on a GPU adds its line here.
+# A rehearsal runs the same steps, with other sizes and fewer repeats.
+# shellcheck shell=bash disable=SC2154,SC2034
+
+bench=$root/bin/espalier-bench
+tests=$root/bin/espalier-tests
+# Without a file, the benchmark makes its own voxels and its own scan.
+bunny=() lidar=() scan=() small=() rehearse=() demo_size=()
+[[ ! -e $root/data/bunny.safetensors ]] || bunny=(--data "$root/data/bunny.safetensors")
+[[ ! -e $root/data/lidar.safetensors ]] || lidar=(--data "$root/data/lidar.safetensors")
+[[ ! -e $root/data/kitti.bin ]] || scan=(--scan "$root/data/kitti.bin")
+if $rehearsal; then
+  bunny=(--resolution 6) lidar=(--resolution 5) small=(--small) rehearse=(--rehearse)
+  demo_size=(--resolution 12)
+  # The stand-in hides its counters and switches, which NVIDIA's driver does not have.
+  export ESPALIER_TEST_REPEATS=2 ESPALIER_STANDIN_CONTROLS=0
+fi
+
+row_work=(adaln norm_silu down_up sum_of_rows mean_of_vector)
+dense_work=(linear_up linear_down attention attention128 flow4096 flow16384)
+conv_work=(neighbor_map conv32 conv64 conv128 conv256 convnext convnext_train)
+matrix_work=(windows spmm spmm_power_law spmm_blocked)
+networks=(train_step backbone decoder)
+
+# These run side by side, since compiling their kernels takes longer than running them.
+check_results() {
+  local at_once name filter file
+  at_once=$(nproc)
+  local -x OMP_WAIT_POLICY=passive
+  while read -r name filter; do
+    step "tests.$name" 240 "$tests" --warn NoAssertions "$filter"
+  done <"$root/cuda-suites.txt"
+
+  for name in core layout conv nets special grad; do
+    if [[ ! -d $root/conformance ]]; then
+      skip "conformance.$name" "no cases were packed"
+    elif ! python_has "$python" numpy; then
+      skip "conformance.$name" "$python has no numpy"
+    else
+      step "conformance.$name" 240 "$root/scripts/gpu/serve-cases" "$root/bin/espalier-case" \
+        "$python" "$root/conformance/check.py" "$root/conformance/$name" --device cuda
+    fi
+  done
+
+  for file in bunny.obj kitti.bin nuscenes.pcd.bin; do
+    name=demo.${file%%.*}
+    if [[ -e $root/data/$file ]]; then
+      step "$name" 120 "$root/bin/espalier-demo" "$root/data/$file" "${demo_size[@]}" \
+        --out "$scratch/$name"
+    else
+      skip "$name" "$file was not packed"
+    fi
+  done
+
+  for name in memcheck racecheck initcheck synccheck; do
+    if $rehearsal; then
+      skip "sanitizer.$name" "compute-sanitizer needs NVIDIA's driver"
+    elif ! have compute-sanitizer; then
+      skip "sanitizer.$name" "compute-sanitizer is not installed"
+    else
+      # Without the pool, each tensor has bounds of its own.
+      step "sanitizer.$name" 200 env ESPALIER_POOL=0 compute-sanitizer --tool $name \
+        --target-processes all --error-exitcode 1 "$tests" '[portable]~[host]'
+    fi
+  done
+  wait
+}
+
+# beside_torch NAME SECONDS SCRIPT ARGUMENT...
+beside_torch() {
+  if python_has "$python" torch safetensors; then
+    step "$1" "$2" "$python" -B "$root/bench/$3" --bench "$bench" "${rehearse[@]}" "${scan[@]}" "${@:4}"
+  else
+    skip "$1" "$python lacks torch or safetensors"
+  fi
+}
+
+# race NAME SECONDS PEERS VOXELS ARGUMENT...: the races on the same voxels share Espalier's times.
+race() {
+  local -n voxels=$4
+  beside_torch "race.$1" "$2" peers.py --peers "$3" "${voxels[@]}" --keep "$scratch/$4" "${@:5}"
+}
+
+# These run one at a time, with the machine to themselves. The races go cheapest first.
+measure_speed() {
+  local at_once=1
+  step speed 90 "$bench" "${bunny[@]}" "${small[@]}" --only "${row_work[@]}" "${conv_work[@]}" \
+    "${matrix_work[@]}" attention first_kernel_nvrtc
+  beside_torch limits.ops 120 limits.py "${bunny[@]}" --only "${row_work[@]}" "${conv_work[@]}" \
+    "${matrix_work[@]}" "${dense_work[@]}"
+  beside_torch limits.networks 120 limits.py "${bunny[@]}" --only "${networks[@]}"
+  step sweep 180 "$bench" "${bunny[@]}" "${small[@]}" --sweep --only conv32 conv64 conv128 conv256 \
+    convnext linear_up linear_down
+
+  race dense 90 eager bunny --only "${dense_work[@]}"
+  race eager.ops 120 eager bunny --only "${row_work[@]}" "${conv_work[@]}" "${matrix_work[@]}"
+  race eager.lidar 60 eager lidar --only "${conv_work[@]}"
+  race eager.float32 90 eager bunny --dtype float32 --only adaln conv64 linear_up attention train_step
+  race eager.networks 120 eager bunny --only "${networks[@]}"
+  race libraries.ops 240 libraries bunny --only "${conv_work[@]}"
+  race libraries.lidar 120 libraries lidar --only "${conv_work[@]}"
+  race libraries.float32 120 libraries bunny --dtype float32 --only conv64 train_step backbone
+  race libraries.networks 240 libraries bunny --only "${networks[@]}"
+  race compiled.ops 180 compiled bunny --only adaln norm_silu down_up linear_up linear_down convnext \
+    convnext_train
+  race compiled.networks 300 compiled bunny --only train_step decoder flow4096 flow16384
+}
+
+all_steps() {
+  check_results
+  measure_speed
+}
