@@ -11,6 +11,7 @@
 #include "espalier/core/dims.hpp"
 #include "espalier/core/dtype.hpp"
 #include "espalier/core/error.hpp"
+#include "espalier/core/memory.hpp"
 #include "espalier/core/options.hpp"
 #include "espalier/core/profile.hpp"
 #include "espalier/core/shape.hpp"

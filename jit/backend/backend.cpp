@@ -5,9 +5,9 @@
 
 namespace espalier::detail {
 
-const Kernel& Backend::kernel(const KernelSource& source) {
-  return *kernels_.get(source.skeleton + source.text,
-                       [&] { return load(assemble({source}), source.name); });
+KernelPtr Backend::kernel(const KernelSource& source) {
+  return kernels_.get(source.skeleton + source.text,
+                      [&] { return load(assemble({source}), source.name); });
 }
 
 BufferPtr Backend::zeroed_counters(std::size_t count) {

@@ -5,15 +5,15 @@
 #include <memory>
 #include <string>
 
-#include "core/memo.hpp"
+#include "backend/kernel_table.hpp"
 #include "emit/kernel.hpp"
 #include "emit/target.hpp"
 #include "ir/buffer.hpp"
 
 namespace espalier::detail {
 
-/// A loaded kernel. It lives as long as the process.
-class Kernel {
+/// A loaded kernel.
+class Kernel : public std::enable_shared_from_this<Kernel> {
  public:
   virtual ~Kernel() = default;
   /// `arguments` points to the kernel's one argument, a struct of `bytes` that begins with `rows`.
@@ -61,13 +61,14 @@ class Backend {
   virtual std::shared_ptr<const Moment> now() = 0;
 
   /// From memory, else from the disk cache, else by compiling it.
-  const Kernel& kernel(const KernelSource& source);
+  KernelPtr kernel(const KernelSource& source);
+  const KernelTable& kernels() const { return kernels_; }
 
  private:
   /// `text` is self-contained, and defines the function `name`.
-  virtual std::unique_ptr<const Kernel> load(const std::string& text, const std::string& name) = 0;
+  virtual KernelPtr load(const std::string& text, const std::string& name) = 0;
 
-  Memo<std::string, std::unique_ptr<const Kernel>> kernels_;
+  KernelTable kernels_;
 };
 
 /// Throws an `OutOfMemoryError`.

@@ -12,6 +12,7 @@ namespace {
 constexpr u64 kLargeBlock = 256 << 10, kSmallestSegment = 2 << 20;
 /// A reserve of up to this size is allowed whatever the peak.
 constexpr u64 kAlwaysAllowed = 8 << 20;
+constexpr u64 kAlwaysWarm = 256 << 20;
 
 }  // namespace
 
@@ -57,12 +58,15 @@ void Pool::give(Block block, bool exported) noexcept {
   used_ -= block.bytes;
   piece->second.segment->used -= block.bytes;
   piece->second.exported = exported;
+  warm_ += piece->second.warm = block.bytes;
   make_free(piece);
+  discard_down_to(kAlwaysWarm + 4 * used_);
 }
 
 bool Pool::clear() {
   const bool any = release_empty_segments() > 0;
   const std::lock_guard lock(mutex_);
+  discard_down_to(0);
   peak_ = used_;
   return any;
 }
@@ -109,7 +113,7 @@ Pool::Block Pool::grow(const Key& wanted, u64 bytes) {
   std::unique_lock lock(mutex_);
   try {
     Segment& segment = segments_.emplace(start, Segment{memory}).first->second;
-    add_free({wanted.small, wanted.stream, bytes, start}, &segment, false);
+    add_free({wanted.small, wanted.stream, bytes, start}, &segment, false, 0);
   } catch (const std::bad_alloc&) {
     segments_.erase(start);
     lock.unlock();
@@ -155,6 +159,7 @@ u64 Pool::release_empty_segments() {
     }
     for (auto piece = pieces_.find(start);
          piece != pieces_.end() && piece->second.segment == &segment;) {
+      warm_ -= piece->second.warm;
       free_.erase(piece->second.key);
       piece = pieces_.erase(piece);
     }
@@ -171,14 +176,31 @@ u64 Pool::release_empty_segments() {
   return released;
 }
 
+// Requests take the smallest blocks and their starts, so the ends of the largest are needed last.
+void Pool::discard_down_to(u64 most) noexcept {
+  if (!supplier_.discard) return;
+  for (const bool small : {false, true}) {
+    for (auto next = free_.rbegin(); warm_ > most && next != free_.rend(); ++next) {
+      if (next->small != small) continue;
+      u64& warm = pieces_.find(next->start)->second.warm;
+      const u64 excess = std::min(warm, warm_ - most);
+      warm -= excess;
+      warm_ -= excess;
+      if (excess > 0) supplier_.discard({reinterpret_cast<void*>(next->start + warm), excess});
+    }
+  }
+}
+
 // The start of a free block goes into use, and the rest stays free.
 Pool::Block Pool::cut(Pieces::iterator piece, const Key& wanted) {
   Piece& taken = piece->second;
   const Key whole = taken.key;
+  const u64 reused = std::min(taken.warm, wanted.bytes);
   if (whole.bytes > wanted.bytes) {
     add_free({whole.small, whole.stream, whole.bytes - wanted.bytes, whole.start + wanted.bytes},
-             taken.segment, taken.exported);
+             taken.segment, taken.exported, taken.warm - reused);
   }
+  warm_ -= reused;
   taken.entry = free_.extract(whole);
   taken.key = {whole.small, wanted.stream, wanted.bytes, whole.start};
   taken.segment->used += wanted.bytes;
@@ -187,9 +209,9 @@ Pool::Block Pool::cut(Pieces::iterator piece, const Key& wanted) {
 }
 
 // If it throws, nothing has changed.
-void Pool::add_free(const Key& key, Segment* segment, bool exported) {
+void Pool::add_free(const Key& key, Segment* segment, bool exported, u64 warm) {
   std::set<Key> entry{key};
-  pieces_.emplace(key.start, Piece{key, segment, exported, {}});
+  pieces_.emplace(key.start, Piece{key, segment, exported, warm, {}});
   free_.merge(entry);
 }
 
@@ -200,17 +222,24 @@ Pool::Pieces::iterator Pool::make_free(Pieces::iterator piece) noexcept {
     return other.is_free() && other.segment == freed.segment &&
            other.key.stream == freed.key.stream;
   };
+  const auto absorb = [&](Piece& first, const Piece& second) {
+    // A cold gap between two warm parts counts as warm.
+    if (second.warm > 0) {
+      warm_ += first.key.bytes - first.warm;
+      first.warm = first.key.bytes + second.warm;
+    }
+    first.key.bytes += second.key.bytes;
+    first.exported |= second.exported;
+  };
   if (const auto after = std::next(piece); after != pieces_.end() && merges(after->second)) {
-    freed.key.bytes += after->second.key.bytes;
-    freed.exported |= after->second.exported;
+    absorb(freed, after->second);
     free_.erase(after->second.key);
     pieces_.erase(after);
   }
   if (piece != pieces_.begin() && merges(std::prev(piece)->second)) {
     Piece& before = std::prev(piece)->second;
     before.entry = free_.extract(before.key);
-    before.key.bytes += freed.key.bytes;
-    before.exported |= freed.exported;
+    absorb(before, freed);
     piece = std::prev(pieces_.erase(piece));
   }
   piece->second.entry.value() = piece->second.key;

@@ -12,6 +12,10 @@
 //   2. a new segment, if the reserve stays within 1.5 times the peak in use;
 //   3. a free block of a busy stream, which makes the two streams wait for each other;
 //   4. a new segment in exchange for all the empty ones, which were too small.
+//
+// On the host, idle memory costs the rest of the machine. So whatever is idle beyond 256 MB and
+// four times the memory in use goes back to the system page by page, and the pool keeps the
+// addresses.
 #pragma once
 
 #include <cstddef>
@@ -40,6 +44,8 @@ class Pool {
     std::function<void(Block)> release;
     /// Whether a stream has finished all of its work. It must not wait.
     std::function<bool(Stream)> is_idle = {};
+    /// If set, it drops the contents of idle memory, which stays ours. It must not throw.
+    std::function<void(Block)> discard = {};
     /// If set, each segment has the size of the request that needed it, and only `clear` releases
     /// any.
     bool exact = false;
@@ -52,7 +58,8 @@ class Pool {
   /// An `exported` block may still be in use by work that the library cannot see, so it passes to
   /// no other stream.
   void give(Block block, bool exported = false) noexcept;
-  /// Releases the empty segments, and forgets the peak. False if there were none.
+  /// Releases the empty segments, discards all other idle memory, and forgets the peak. False if no
+  /// segment was empty.
   bool clear();
 
  private:
@@ -74,6 +81,8 @@ class Pool {
     Key key;
     Segment* segment;
     bool exported = false;
+    /// Of a free block, the bytes at its start that may have been touched and not discarded.
+    u64 warm = 0;
     /// While the block is in use, this holds its entry of `free_`, so that `give` needs no memory.
     std::set<Key>::node_type entry;
 
@@ -89,9 +98,10 @@ class Pool {
   bool is_short_of_slack(const Key& wanted) const;
   bool has_room_for(const Key& wanted) const;
   u64 release_empty_segments();
+  void discard_down_to(u64 most) noexcept;
 
   Block cut(Pieces::iterator piece, const Key& wanted);
-  void add_free(const Key& key, Segment* segment, bool exported);
+  void add_free(const Key& key, Segment* segment, bool exported, u64 warm);
   Pieces::iterator make_free(Pieces::iterator piece) noexcept;
 
   Supplier supplier_;
@@ -101,7 +111,7 @@ class Pool {
   std::map<u64, Segment> segments_;
   Pieces pieces_;
   std::set<Key> free_;
-  u64 reserved_ = 0, used_ = 0, peak_ = 0;
+  u64 reserved_ = 0, used_ = 0, peak_ = 0, warm_ = 0;
 };
 
 }  // namespace espalier::detail

@@ -15,6 +15,7 @@ constexpr std::uint64_t kForking = 1ULL << 63;
 // One count of open scopes would order every thread after every other, and hide races from TSan.
 constinit std::atomic<std::uint64_t> scopes_entered{0}, scopes_left{0};
 constinit std::atomic<unsigned> forks{0};
+thread_local constinit int own_scopes = 0;
 
 /// Threads may still enter while this waits: one that is inside may be waiting for them.
 void before_fork() {
@@ -39,7 +40,10 @@ void after_fork_in_child() {
 
 unsigned fork_generation() { return forks.load(std::memory_order_relaxed); }
 
+bool NoFork::is_held() { return own_scopes > 0; }
+
 void NoFork::enter() {
+  ++own_scopes;
   std::uint64_t count = scopes_entered.load(std::memory_order_relaxed);
   do {
     if ((count & kForking) != 0) std::this_thread::yield();
@@ -47,7 +51,10 @@ void NoFork::enter() {
   } while (!scopes_entered.compare_exchange_weak(count, count + 1, std::memory_order_acquire));
 }
 
-void NoFork::leave() { scopes_left.fetch_add(1, std::memory_order_release); }
+void NoFork::leave() {
+  --own_scopes;
+  scopes_left.fetch_add(1, std::memory_order_release);
+}
 
 void LongMutex::lock() {
   if (generation_ != fork_generation()) {

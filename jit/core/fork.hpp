@@ -19,6 +19,8 @@ class NoFork {
 
   static void enter();
   static void leave();
+  /// Whether this thread is in such a scope.
+  static bool is_held();
 };
 
 /// Guards a structure while it changes. No fork happens while it is held.

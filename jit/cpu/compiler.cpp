@@ -89,23 +89,30 @@ std::vector<std::string> checking_flags(const std::optional<Command>& compiler) 
   return family == kOurFamily || family == Family::unknown ? flags : decltype(flags)();
 }
 
-void* open_function(const std::string& library, const std::string& name) {
+LoadedFunction open_function(const std::string& library, const std::string& name) {
   const NoFork loading;
   void* handle = ::dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
-  return handle != nullptr ? ::dlsym(handle, name.c_str()) : nullptr;
+  if (handle == nullptr) return nullptr;
+  const std::shared_ptr<void> opened(handle, [](void* closing) {
+    const NoFork unloading;
+    ::dlclose(closing);
+  });
+  void* function = ::dlsym(handle, name.c_str());
+  return function != nullptr ? LoadedFunction(opened, function) : nullptr;
 }
 
 /// Null unless the entry's own file can be loaded, which is best since profilers can read it. It
 /// may be gone, or mounted noexec; and the loader gives '$' a meaning.
-void* open_in_place(const CacheEntry& entry, const std::string& name) {
+LoadedFunction open_in_place(const CacheEntry& entry, const std::string& name) {
   const std::string path = entry.path(".so");
   const bool safe = entry.folder().is_anchored() && path.find('$') == std::string::npos;
   return safe ? open_function(path, name) : nullptr;
 }
 
-void* open_copy(const std::string& binary, const std::string& name) {
+LoadedFunction open_copy(const std::string& binary, const std::string& name) {
   const TemporaryFolder folder;
-  if (void* function = open_function(folder.write("kernel.so", binary), name)) return function;
+  if (LoadedFunction function = open_function(folder.write("kernel.so", binary), name))
+    return function;
   const char* error = ::dlerror();
   const std::string_view cause = error != nullptr ? error : "it is null";
   fail("compile", "cannot load ", name, ": ", cause,
@@ -114,15 +121,16 @@ void* open_copy(const std::string& binary, const std::string& name) {
            : "; ESPALIER_CACHE or TMPDIR must be a folder from which programs may run");
 }
 
-void* open_cached(const CacheEntry& entry, const std::string& name) {
+LoadedFunction open_cached(const CacheEntry& entry, const std::string& name) {
   const std::optional<std::string> binary = entry.read(".so");
   if (!binary) return nullptr;
-  void* function = open_in_place(entry, name);
+  LoadedFunction function = open_in_place(entry, name);
   return function != nullptr ? function : open_copy(*binary, name);
 }
 
-void* compile_function(const Command& compiler, std::vector<std::string> flags,
-                       const CacheEntry& entry, const std::string& text, const std::string& name) {
+LoadedFunction compile_function(const Command& compiler, std::vector<std::string> flags,
+                                const CacheEntry& entry, const std::string& text,
+                                const std::string& name) {
   ++counters.compiles;
   const TemporaryFolder folder;
   const std::string library = folder / "kernel.so", log = folder / "log";
@@ -135,7 +143,7 @@ void* compile_function(const Command& compiler, std::vector<std::string> flags,
                  read_file(log).value_or(""), ".cpp", text);
   }
   entry.write_source(".cpp", text);
-  void* function = entry.write(".so", *binary) ? open_in_place(entry, name) : nullptr;
+  LoadedFunction function = entry.write(".so", *binary) ? open_in_place(entry, name) : nullptr;
   return function != nullptr ? function : open_copy(*binary, name);
 }
 
@@ -187,7 +195,8 @@ InstructionSet choose_instruction_set() {
   fail("ESPALIER_CPU", "'", wanted, "' is not among those that this CPU runs: ", join(names));
 }
 
-void* load_function(const std::string& text, const std::string& name, const InstructionSet& set) {
+LoadedFunction load_function(const std::string& text, const std::string& name,
+                             const InstructionSet& set) {
   const std::optional<Command> compiler = find_compiler();
   std::vector<std::string> flags = kernel_flags(set);
   const std::vector<std::string> checks = checking_flags(compiler);
@@ -197,12 +206,12 @@ void* load_function(const std::string& text, const std::string& name, const Inst
       compiler && checks.empty() ? tuning_flags(*compiler) : decltype(flags)();
   const std::string identity = compiler ? compiler->identity() : "";
   const CacheEntry own = kernel.of({set.name, digest(identity + join(tuning)).substr(0, 12)});
-  if (void* function = open_cached(own, name)) return function;
+  if (LoadedFunction function = open_cached(own, name)) return function;
 
   // Where our own build cannot be made or cannot be kept, any other serves.
   if (!compiler || kernel.folder().is_read_only()) {
     for (const Build& build : kernel.builds(".so")) {
-      if (void* function = open_cached(kernel.of(build), name)) return function;
+      if (LoadedFunction function = open_cached(kernel.of(build), name)) return function;
     }
   }
   if (!compiler) kernel.miss(name, set.name, why_no_compiler());

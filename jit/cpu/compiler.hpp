@@ -1,6 +1,7 @@
 // The host compiler as a JIT.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,11 @@ struct InstructionSet {
 /// best of those for which the cache has kernels.
 InstructionSet choose_instruction_set();
 
-/// Compiles `text`, unless the disk cache has it, and returns the address of the function `name`.
-void* load_function(const std::string& text, const std::string& name, const InstructionSet& set);
+/// A function's address. It keeps the function's library loaded.
+using LoadedFunction = std::shared_ptr<void>;
+
+/// Compiles `text`, unless the disk cache has it, and loads the function `name`.
+LoadedFunction load_function(const std::string& text, const std::string& name,
+                             const InstructionSet& set);
 
 }  // namespace espalier::detail

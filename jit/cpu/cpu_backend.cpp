@@ -1,67 +1,24 @@
 #include "cpu/cpu_backend.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <cstring>
 
-#include "backend/pool.hpp"
 #include "core/counters.hpp"
-#include "core/sanitizers.hpp"
 #include "core/text.hpp"
 #include "cpu/compiler.hpp"
+#include "cpu/host_memory.hpp"
 #include "cpu/parallel.hpp"
 
 namespace espalier::detail {
 namespace {
 
-constexpr std::size_t kLine = 64, kHugePage = 2 << 20;
-/// Below this malloc keeps memory by itself, and is quicker than the pool's lock.
-constexpr std::size_t kSmallestPooled = 32 << 10;
-
-void* obtain_pages(std::size_t bytes) {
-  const bool huge = bytes >= 2 * kHugePage;
-  void* data = nullptr;
-  if (::posix_memalign(&data, huge ? kHugePage : kLine, bytes) != 0) return nullptr;
-  if (huge) ::madvise(data, bytes, MADV_HUGEPAGE);
-  return data;
-}
-
-Pool& pool() {
-  return lasting([] {
-    return new Pool({obtain_pages, [](Pool::Block segment) { std::free(segment.data); }});
-  });
-}
-
-class HostBuffer : public Buffer {
- public:
-  explicit HostBuffer(std::size_t size) {
-    bytes = size;
-    if (is_pooled()) {
-      block_ = pool().take(size);
-    } else {
-      // Aligning by hand keeps small buffers on malloc's fast path, which memalign leaves.
-      block_.data = kMemoryIsChecked ? obtain_pages(size) : std::malloc(size + kLine);
-    }
-    if (block_.data == nullptr) refuse_allocation(Device::cpu(), size);
-    data = reinterpret_cast<void*>(round_up(i64(address(block_.data)), kLine));
-  }
-  HostBuffer(const HostBuffer&) = delete;
-  ~HostBuffer() { is_pooled() ? pool().give(block_) : std::free(block_.data); }
-
- private:
-  bool is_pooled() const { return !kMemoryIsChecked && bytes >= kSmallestPooled; }
-
-  Pool::Block block_;
-};
-
 class HostKernel final : public Kernel {
  public:
   using Function = void(const void* arguments, i64 block, void* scratch);
 
-  explicit HostKernel(void* function) : function_(reinterpret_cast<Function*>(function)) {}
+  explicit HostKernel(LoadedFunction loaded)
+      : loaded_(std::move(loaded)), function_(reinterpret_cast<Function*>(loaded_.get())) {}
 
   void launch(const void* arguments, std::size_t, i64 rows,
               const Blocking& blocking) const override {
@@ -75,6 +32,7 @@ class HostKernel final : public Kernel {
   }
 
  private:
+  LoadedFunction loaded_;
   Function* function_;
 };
 
@@ -111,8 +69,8 @@ class CpuBackend final : public Backend {
   std::shared_ptr<const Moment> now() override { return std::make_shared<HostMoment>(); }
 
  private:
-  std::unique_ptr<const Kernel> load(const std::string& text, const std::string& name) override {
-    return std::make_unique<HostKernel>(load_function(text, name, set_));
+  KernelPtr load(const std::string& text, const std::string& name) override {
+    return std::make_shared<HostKernel>(load_function(text, name, set_));
   }
 
   InstructionSet set_ = choose_instruction_set();

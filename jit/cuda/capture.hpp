@@ -15,7 +15,7 @@ class Capture {
 
   /// Replays write it again, so nothing is ever derived from it and kept.
   BufferPtr allocate(std::size_t bytes);
-  /// Takes a share in the buffers and the borrowed memory that a captured launch uses.
+  /// Takes a share in the buffers, borrowed memory and code that a captured launch uses.
   void hold(const std::vector<StreamOrder::Found>& found, const std::vector<Loans::Owner>& owners);
   /// Of all memory that a replay uses.
   std::vector<u64> addresses() const { return {addresses_.begin(), addresses_.end()}; }

@@ -220,7 +220,7 @@ class CudaBackend final : public Backend {
   }
 
  private:
-  std::unique_ptr<const Kernel> load(const std::string& text, const std::string& name) override {
+  KernelPtr load(const std::string& text, const std::string& name) override {
     return load_on_gpu(gpu_, cuda().nvrtc.compile(text, name, target_.architecture), name);
   }
 

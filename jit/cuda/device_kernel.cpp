@@ -14,14 +14,17 @@ class DeviceKernel final : public Kernel {
   DeviceKernel(Gpu& gpu, const DeviceCode& code, const std::string& name)
       : gpu_(gpu), name_(name), launching_("launching " + name) {
     const CurrentContext current(gpu.context);
+    if (!driver().is_capturing(gpu.stream())) gpu.retired.unload();
     const OutsideCapture outside;
-    Driver::Handle module = nullptr;
+    Driver::Handle& module = module_.front();
     Driver::Result result = Driver::kNoBinaryForGpu;
     if (!code.cubin.empty()) result = driver().load_module(&module, code.cubin.data());
     if (result == Driver::kNoBinaryForGpu) result = driver().load_module(&module, code.ptx.data());
     driver().check(result, "loading " + name);
     driver().check(driver().function(&function_, module, name.c_str()), "finding " + name);
   }
+  DeviceKernel(const DeviceKernel&) = delete;
+  ~DeviceKernel() override { gpu_.retired.retire(module_); }
 
   void launch(const void* arguments, std::size_t bytes, i64 rows,
               const Blocking& blocking) const override {
@@ -33,10 +36,11 @@ class DeviceKernel final : public Kernel {
       allow(blocking.scratch_bytes);
     const NvtxRange range(name_);
     void* parameter = const_cast<void*>(arguments);
-    gpu_.submit(launching_, {arguments, bytes}, [&](Driver::Handle stream) {
+    const auto queue = [&](Driver::Handle stream) {
       return driver().launch(function_, unsigned(blocks), 1, 1, blocking.threads, 1, 1,
                              unsigned(blocking.scratch_bytes), stream, &parameter, nullptr);
-    });
+    };
+    gpu_.submit(launching_, {arguments, bytes}, queue, this);
     counters.launches.fetch_add(1, std::memory_order_relaxed);
   }
 
@@ -53,6 +57,7 @@ class DeviceKernel final : public Kernel {
   }
 
   Gpu& gpu_;
+  RetiredModules::Module module_{nullptr};
   Driver::Handle function_ = nullptr;
   std::string name_, launching_;
   mutable std::mutex mutex_;
@@ -61,9 +66,8 @@ class DeviceKernel final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<const Kernel> load_on_gpu(Gpu& gpu, const DeviceCode& code,
-                                          const std::string& name) {
-  return std::make_unique<DeviceKernel>(gpu, code, name);
+KernelPtr load_on_gpu(Gpu& gpu, const DeviceCode& code, const std::string& name) {
+  return std::make_shared<DeviceKernel>(gpu, code, name);
 }
 
 }  // namespace espalier::detail

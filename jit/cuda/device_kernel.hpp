@@ -7,7 +7,6 @@
 
 namespace espalier::detail {
 
-std::unique_ptr<const Kernel> load_on_gpu(Gpu& gpu, const DeviceCode& code,
-                                          const std::string& name);
+KernelPtr load_on_gpu(Gpu& gpu, const DeviceCode& code, const std::string& name);
 
 }  // namespace espalier::detail

@@ -41,6 +41,7 @@ struct Driver {
   Result (*push_context)(Handle) = library["cuCtxPushCurrent_v2"];
   Result (*pop_context)(Handle*) = library["cuCtxPopCurrent_v2"];
   Result (*load_module)(Handle*, const void*) = library["cuModuleLoadData"];
+  Result (*unload_module)(Handle) = library["cuModuleUnload"];
   Result (*function)(Handle*, Handle, const char*) = library["cuModuleGetFunction"];
   Result (*set_attribute)(Handle, int, int) = library["cuFuncSetAttribute"];
   Result (*launch)(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,

@@ -1,7 +1,9 @@
 // One GPU's memory and queues. All that the library gives a stream goes through here.
 #pragma once
 
+#include "backend/backend.hpp"
 #include "cuda/capture.hpp"
+#include "cuda/modules.hpp"
 #include "cuda/staging.hpp"
 
 namespace espalier::detail {
@@ -16,13 +18,15 @@ struct Gpu {
   Staging staging{order};
   Loans loans{context, order};
   Captures captures{context, memory};
+  RetiredModules retired{order};
 
   Driver::Handle stream() const { return chosen_stream(device).handle; }
 
   /// Calls `queue(stream)`, whose work may read or write what `words` point into. `doing` names it
-  /// in errors.
+  /// in errors. A graph keeps the `kernel` that it runs loaded.
   template <class Queue>
-  void submit(std::string_view doing, StreamOrder::Words words, const Queue& queue) {
+  void submit(std::string_view doing, StreamOrder::Words words, const Queue& queue,
+              const Kernel* kernel = nullptr) {
     const CurrentContext current(context);
     const ChosenStream chosen = chosen_stream(device);
     const auto checked = [&] { driver().check(queue(chosen.handle), doing); };
@@ -33,7 +37,9 @@ struct Gpu {
            " builds a map, a packed weight or the like, which would be empty "
            "until a replay; run the same work once before capturing it");
     }
-    capture->hold(order.settle(words), loans.owners_of(words));
+    std::vector<Loans::Owner> owners = loans.owners_of(words);
+    if (kernel != nullptr) owners.push_back(kernel->shared_from_this());
+    capture->hold(order.settle(words), owners);
     checked();
   }
 

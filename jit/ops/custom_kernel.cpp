@@ -70,7 +70,7 @@ BufferPtr new_output(Device device, const KernelOutput& output) {
 struct UserKernel {
   std::string name;
   KernelCode code;
-  Memo<std::pair<int, std::string>, const Kernel*> loaded = {};
+  Memo<std::pair<int, std::string>, KernelPtr> loaded = {};
 
   Device device_of(const std::vector<KernelInput>& inputs) const {
     std::optional<Device> device;
@@ -140,7 +140,7 @@ struct UserKernel {
           str("namespace user {\n#line 1 \"", name, "\"\n", device.is_cpu() ? code.cpu : code.cuda,
               "\n#line 1 \"launch of ", name, "\"\n}  // namespace user\n\n",
               arguments.definition(name), "\nES_CUSTOM_KERNEL(es_", name, ")\n");
-      return &backend(device).kernel(
+      return backend(device).kernel(
           {"es_" + name, device.is_cpu() ? "kernels/cpu/custom.hpp" : "kernels/cuda/custom.cuh",
            text});
     });

@@ -13,8 +13,9 @@
 namespace espalier::detail {
 namespace {
 
-/// Past this many steps in all, the plans are dropped. Their kernels stay loaded.
-constexpr std::size_t kMaxCachedSteps = 1 << 22;
+/// Past this many steps in all, the plans are dropped. They also go when a device drops its
+/// kernels.
+constexpr std::size_t kMaxCachedSteps = 1 << 20;
 
 /// Identical blocks share their kernels, and a thread that met a copy would only wait for another.
 void compile_distinct(Backend& runner, const std::vector<EmittedKernel>& kernels) {
@@ -60,12 +61,14 @@ struct PlanCache {
   Brief<std::shared_mutex> mutex;
   std::unordered_map<u64, std::shared_ptr<const Plan>> plans;
   std::size_t steps = 0;
+  /// Of each device's kernels, when it last added a plan.
+  std::unordered_map<int, unsigned> generations;
 };
 
 }  // namespace
 
 Routine load(Backend& runner, const EmittedKernel& emitted) {
-  return {&runner.kernel(emitted.source),
+  return {runner.kernel(emitted.source),
           emitted.blocking,
           emitted.bindings,
           emitted.packings,
@@ -86,9 +89,12 @@ std::shared_ptr<const Plan> plan_for(const Program& program, Device device) {
     }
   }
   auto plan = std::make_shared<const Plan>(make_plan(program, device));
+  const unsigned generation = backend(device).kernels().generation();
+  decltype(cache.plans) dropped;  // It outlives the lock, since unloading takes time.
   const std::lock_guard lock(cache.mutex);
-  if ((cache.steps += program.steps.size()) > kMaxCachedSteps) {
-    cache.plans.clear();
+  const bool outdated = std::exchange(cache.generations[device.index()], generation) != generation;
+  if ((cache.steps += program.steps.size()) > kMaxCachedSteps || outdated) {
+    dropped.swap(cache.plans);
     cache.steps = program.steps.size();
   }
   return cache.plans[hash] = plan;

@@ -13,7 +13,7 @@ class Tuner;
 
 /// A loaded kernel, and how to call it.
 struct Routine {
-  const Kernel* kernel = nullptr;
+  KernelPtr kernel;
   Blocking blocking;
   std::vector<Binding> bindings;
   std::vector<Packing> packings;

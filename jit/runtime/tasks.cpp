@@ -7,10 +7,10 @@ namespace espalier::detail {
 void launch_task(Device device, const char* name, const char* file, const void* counted,
                  std::size_t bytes, i64 count) {
   const auto& loaded =
-      lasting([] { return new Memo<std::pair<int, std::string_view>, const Kernel*>; });
-  const Kernel* kernel = loaded.get({device.index(), name}, [&] {
+      lasting([] { return new Memo<std::pair<int, std::string_view>, KernelPtr>; });
+  const KernelPtr& kernel = loaded.get({device.index(), name}, [&] {
     const std::string function = str("es_", name);
-    return &backend(device).kernel(
+    return backend(device).kernel(
         {function, file, str("ES_TASK_KERNEL(", function, ", ", name, ")\n")});
   });
   const Timed timed(device, name);

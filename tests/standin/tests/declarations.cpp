@@ -52,6 +52,7 @@ static_assert(same(&Driver::destroy_stream, cuStreamDestroy));
 static_assert(same(&Driver::wait_event, cuStreamWaitEvent));
 static_assert(same(&Driver::create_event, cuEventCreate));
 static_assert(same(&Driver::destroy_event, cuEventDestroy));
+static_assert(same(&Driver::unload_module, cuModuleUnload));
 static_assert(same(&Driver::record_event, cuEventRecord));
 static_assert(same(&Driver::synchronize_event, cuEventSynchronize));
 static_assert(same(&Driver::exchange_capture_mode, cuThreadExchangeStreamCaptureMode));

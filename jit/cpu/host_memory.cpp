@@ -1,0 +1,96 @@
+#include "cpu/host_memory.hpp"
+
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <new>
+
+#include "backend/backend.hpp"
+#include "core/sanitizers.hpp"
+#include "espalier/core/memory.hpp"
+
+namespace espalier::detail {
+namespace {
+
+constexpr std::size_t kLine = 64, kHugePage = 2 << 20;
+
+/// For a small buffer malloc keeps memory by itself, and is quicker than the pool's lock.
+bool is_pooled(std::size_t bytes) { return !kMemoryIsChecked && bytes >= 32 << 10; }
+
+void* obtain_pages(std::size_t bytes) {
+  const bool huge = bytes >= 2 * kHugePage;
+  void* data = nullptr;
+  if (::posix_memalign(&data, huge ? kHugePage : kLine, bytes) != 0) return nullptr;
+  if (huge) ::madvise(data, bytes, MADV_HUGEPAGE);
+  return data;
+}
+
+void discard_pages(Pool::Block idle) {
+  const i64 page = ::getpagesize(), start = i64(address(idle.data));
+  const i64 first = round_up(start, page), last = (start + i64(idle.bytes)) / page * page;
+  if (first < last) ::madvise(reinterpret_cast<void*>(first), last - first, MADV_DONTNEED);
+}
+
+Pool& pool();
+
+/// While it exists, a `new` that fails anywhere in the program first takes back the pool's idle
+/// memory. Then the program's own handler has its turn.
+class NewHandler {
+ public:
+  NewHandler() { previous = std::set_new_handler(handle); }
+  NewHandler(const NewHandler&) = delete;
+  /// The library may be part of a plug-in that is being unloaded.
+  ~NewHandler() {
+    if (std::get_new_handler() == handle) std::set_new_handler(previous);
+  }
+
+ private:
+  static void handle() {
+    // A thread that is inside one of the library's locks may be inside the pool's.
+    if (!NoFork::is_held() && pool().clear()) return;
+    if (previous == nullptr) throw std::bad_alloc();
+    previous();
+  }
+
+  static inline std::new_handler previous = nullptr;
+};
+
+Pool& pool() {
+  return lasting([] {
+    auto* made = new Pool({.obtain = obtain_pages,
+                           .release = [](Pool::Block segment) { std::free(segment.data); },
+                           .discard = discard_pages});
+    static const NewHandler handler;
+    return made;
+  });
+}
+
+/// Aligning by hand keeps small buffers on malloc's fast path, which memalign leaves.
+void* obtain_small(std::size_t bytes) {
+  return kMemoryIsChecked ? obtain_pages(bytes) : std::malloc(bytes + kLine);
+}
+
+}  // namespace
+
+HostBuffer::HostBuffer(std::size_t size) {
+  bytes = size;
+  if (is_pooled(size)) {
+    block_ = pool().take(size);
+  } else {
+    block_.data = obtain_small(size);
+    if (block_.data == nullptr && pool().clear()) block_.data = obtain_small(size);
+  }
+  if (block_.data == nullptr) refuse_allocation(Device::cpu(), size);
+  data = reinterpret_cast<void*>(round_up(i64(address(block_.data)), kLine));
+}
+
+HostBuffer::~HostBuffer() { is_pooled(bytes) ? pool().give(block_) : std::free(block_.data); }
+
+}  // namespace espalier::detail
+
+void espalier::cpu_empty_cache() {
+  detail::pool().clear();
+  ::malloc_trim(0);
+}

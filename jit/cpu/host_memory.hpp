@@ -1,0 +1,20 @@
+// Buffers in the host's memory.
+#pragma once
+
+#include "backend/pool.hpp"
+#include "ir/buffer.hpp"
+
+namespace espalier::detail {
+
+/// A large one comes from a pool. The constructor throws `OutOfMemoryError`.
+class HostBuffer : public Buffer {
+ public:
+  explicit HostBuffer(std::size_t size);
+  HostBuffer(const HostBuffer&) = delete;
+  ~HostBuffer();
+
+ private:
+  Pool::Block block_;
+};
+
+}  // namespace espalier::detail
