@@ -10,7 +10,7 @@ target_link_libraries(espalier-case PRIVATE espalier_trellis nlohmann_json::nloh
 set(ESPALIER_CONFORMANCE ${PROJECT_SOURCE_DIR}/../shared/conformance
     CACHE PATH "The conformance cases and their check.py")
 if(NOT EXISTS ${ESPALIER_CONFORMANCE}/check.py)
-  message(STATUS "No conformance cases in ${ESPALIER_CONFORMANCE}")
+  espalier_skip(conformance "there are no cases in ${ESPALIER_CONFORMANCE}")
   return()
 endif()
 
@@ -40,10 +40,7 @@ foreach(back_end IN LISTS back_ends)
   endforeach()
   espalier_add_test(${back_end} conformance.conv.gather_scatter COST 15
     ENVIRONMENT ${cache} ESPALIER_CONV=gather_scatter
-    COMMAND ${Python3_EXECUTABLE} ${ESPALIER_CONFORMANCE}/check.py ${ESPALIER_CONFORMANCE}/conv
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/values_only.sh
+            ${Python3_EXECUTABLE} ${ESPALIER_CONFORMANCE}/check.py ${ESPALIER_CONFORMANCE}/conv
             --runner $<TARGET_FILE:espalier-case> --device ${device})
-  # Launch limits are for the default algorithm, and check.py looks at them last.
-  set_tests_properties(${back_end}.conformance.conv.gather_scatter PROPERTIES
-    PASS_REGULAR_EXPRESSION "cases pass"
-    FAIL_REGULAR_EXPRESSION "FAIL [^ ]*: ([^r]|r[^e]|re[^p])")
 endforeach()

@@ -1,18 +1,18 @@
-# Tests against other libraries. Each exists only if Python3_EXECUTABLE can import its library.
+# Tests against other libraries. Each is skipped unless Python3_EXECUTABLE can import its library.
 find_package(Python3 COMPONENTS Interpreter)
 
 # espalier_add_peer_test(<name> <Python module> <script> <argument>...)
 function(espalier_add_peer_test name module)
-  if(NOT Python3_FOUND)
-    return()
-  endif()
   set(modules "'numpy', 'safetensors', 'torch', '${module}'")
   execute_process(
     COMMAND ${Python3_EXECUTABLE} -c
             "from importlib.util import find_spec; assert all(map(find_spec, [${modules}]))"
     RESULT_VARIABLE missing ERROR_QUIET)
-  if(NOT missing)
+  if(Python3_FOUND AND missing EQUAL 0)
     espalier_add_test(cpu peers.${name} COST 15 COMMAND ${Python3_EXECUTABLE} -B ${ARGN})
+    set(has_${name} TRUE PARENT_SCOPE)
+  else()
+    espalier_skip(cpu.peers.${name} "Python3_EXECUTABLE cannot import all of ${modules}")
   endif()
 endfunction()
 
@@ -30,7 +30,7 @@ endif()
 
 espalier_add_peer_test(training torch ${CMAKE_CURRENT_SOURCE_DIR}/torch_training.py
                        $<TARGET_FILE:espalier-train-unet>)
-if(TEST cpu.peers.training)
+if(has_training)
   add_executable(espalier-train-unet train_unet.cpp ${PROJECT_SOURCE_DIR}/examples/segment/minkunet.cpp)
   espalier_warnings(espalier-train-unet)
   target_compile_options(espalier-train-unet PRIVATE -O0)
