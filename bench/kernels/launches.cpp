@@ -37,7 +37,7 @@ struct Limit {
 const std::vector<Limit> kLimits{
     {"neighbor_map", {260, 4000, 3000}}, {"down_up", {60, 520, 500}},
     {"spmm", {220, 880, 3200}},          {"windows", {660, 600, 1800}},
-    {"sum_of_rows", {48, 400, 180}},
+    {"sum_of_rows", {48, 400, 300}},
 };
 
 /// In no order within each item, so that there is something to sort.

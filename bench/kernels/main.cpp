@@ -21,6 +21,9 @@ namespace {
 
 constexpr int kResolution = 14;
 constexpr double kMaxTraffic = 1.05, kMinSectorUse = 0.95;
+/// For 8 elements in float16. An H100 issues about 300 while it loads and stores them, and ptxas
+/// removes a tenth of the PTX.
+constexpr double kMaxHalfInstructions = 300;
 
 struct Family {
   std::string name;
@@ -53,6 +56,10 @@ bool report(const Standin& standin, const Family& family, const Statement& state
   std::string faults;
   if (counts.traffic() > kMaxTraffic) faults += "  TOO MANY BYTES";
   if (counts.sector_use() < kMinSectorUse) faults += "  WASTES SECTORS";
+  const double per_thread =
+      double(counts.instructions) * 32 * 8 / double(statement.input.feats().numel());
+  if (statement.input.dtype() == es::float16 && per_thread > kMaxHalfInstructions)
+    faults += "  TOO MANY INSTRUCTIONS";
   if (sm_80.spill_bytes + sm_90.spill_bytes > 0) faults += "  SPILLS";
   std::printf("%-9s %5ld %-7s %8lu %10lu %8.3fx %6.1f%% %9lu %12lu %5d/%d %5d/%d%s\n",
               family.name.c_str(), statement.input.shape()[-1],
@@ -77,8 +84,9 @@ bool report_rows(const Standin& standin, const Options& options, const es::Tenso
     }
   }
   std::printf(
-      "%s\n\nRow kernels may request %.2fx, must use %.0f%% of each sector, and may not spill.\n",
-      kLegend, kMaxTraffic, 100 * kMinSectorUse);
+      "%s\n\nRow kernels may request %.2fx, must use %.0f%% of each sector, and may not spill.\nIn "
+      "float16 a thread may run %.0f instructions for 8 elements.\n",
+      kLegend, kMaxTraffic, 100 * kMinSectorUse, kMaxHalfInstructions);
   return within;
 }
 

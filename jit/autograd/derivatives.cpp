@@ -112,6 +112,11 @@ void Derivative::pass_back(int step, const Gather& node, const Value& gradient) 
 }
 
 void Derivative::pass_back(int step, const Reduce& node, const Value& gradient) {
+  if (node.summation == Summation::mean) {
+    const Value share =
+        apply(scalar_ops::mul, gradient->size, gradient, 1. / double(node.source_width));
+    return add(operand(step, 0), along_rows(share, gradient->size, node.source_width));
+  }
   // A fold in stages is one fold, so that ties share their gradient evenly.
   std::vector<FoldStage> stages;
   const Reduce* stage = &node;

@@ -1,5 +1,7 @@
 #include "cuda/nvrtc.hpp"
 
+#include "cuda/nvrtc_flags.hpp"
+
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
@@ -62,7 +64,7 @@ std::optional<DeviceCode> Nvrtc::any_cached(const CacheEntry& kernel, int archit
 
 DeviceCode Nvrtc::compile(const std::string& text, const std::string& name,
                           int architecture) const {
-  std::vector<std::string> flags{"-std=c++17", "-fmad=false"};
+  std::vector<std::string> flags(kNvrtcFlags.begin(), kNvrtcFlags.end());
   if (environment("ESPALIER_LINEINFO") == "1") flags.emplace_back("-lineinfo");
   const CacheEntry kernel{text, join(flags)};
   if (!library_ || nvrtc_has_exited) {

@@ -7,6 +7,17 @@
 #include "core/text.hpp"
 
 namespace espalier::detail {
+namespace {
+
+constexpr std::string_view kHalfSuffix = "ForHalf";
+
+/// Whether `HalfMath`, in kernels/cuda/math.cuh, has a faster version of something that `op` calls.
+bool has_half_version(const ScalarOp& op) {
+  const auto calls = [&](std::string_view name) { return op.body.find(name) != op.body.npos; };
+  return !op.is_custom && (calls("sigmoid(") || calls("exp("));
+}
+
+}  // namespace
 
 int KernelContext::lanes(i64 width) const {
   if (!target.cuda) return target.lanes;
@@ -24,15 +35,18 @@ int KernelContext::lanes(i64 width) const {
   for (const int step : fusion.loaded) {
     if (streamed.contains(step)) widest = std::max(widest, size_of(program.node(step).dtype));
   }
+  // A deep reduction stores far less than it loads, so its results have no say either.
+  const Relation* rows = fusion.heavy >= 0 ? program.node(fusion.heavy).relation() : nullptr;
   for (const auto& result : fusion.results) {
-    widest = std::max(widest, size_of(program.node(result.step).dtype));
+    if (rows == nullptr || !rows->deep)
+      widest = std::max(widest, size_of(program.node(result.step).dtype));
   }
   int count = static_cast<int>(16 / widest);
   while (width % count != 0) count /= 2;
   return count;
 }
 
-std::string KernelContext::op_name(const ScalarOp& op, DType compute) {
+std::string KernelContext::op_name(const ScalarOp& op, DType compute, DType dtype) {
   std::string stem;
   bool starts_word = true;
   for (const unsigned char letter : op.name) {
@@ -41,10 +55,21 @@ std::string KernelContext::op_name(const ScalarOp& op, DType compute) {
   }
   // A user's name must not hide one that kernels use.
   if (op.is_custom) stem.insert(0, "Custom");
+  if (target.cuda && (dtype == float16 || dtype == bfloat16) && has_half_version(op))
+    stem += kHalfSuffix;
   while (ops.try_emplace(stem, &op).first->second->id != op.id) stem += '_';
   // NVRTC has no switch that makes signed overflow wrap.
   const bool as_unsigned = target.cuda && op.typing == Typing::modular && !is_floating(compute);
   return as_unsigned ? str("Modular<", stem, ">") : stem;
+}
+
+std::string KernelContext::op_definitions() const {
+  std::string text;
+  for (const auto& [name, op] : ops) {
+    const bool for_half = has_half_version(*op) && name.find(kHalfSuffix) != name.npos;
+    text += str("ES_OP", op->arity, "(", name, for_half ? " : HalfMath, " : ", ", op->body, ")\n");
+  }
+  return text;
 }
 
 std::string KernelContext::weight(int step, const Packing& packing) {

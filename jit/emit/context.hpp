@@ -27,11 +27,15 @@ struct KernelContext {
   int entry_team = 1;
   /// On a GPU, the teams that share the entries of a deep relation's row; or 1.
   int crew = 1;
+  /// On a GPU, whether a thread asks for several entries before it waits for the first.
+  bool unrolls_entries = false;
 
   /// The elements that one thread takes at once from a row of `width`.
   int lanes(i64 width) const;
-  /// The type that applies `op` to values of `compute`.
-  std::string op_name(const ScalarOp& op, DType compute);
+  /// The type that applies `op` to values of `compute`, for a result of `dtype`.
+  std::string op_name(const ScalarOp& op, DType compute, DType dtype);
+  /// The definitions of those types.
+  std::string op_definitions() const;
   /// The argument that is a Contract's weight, so packed.
   std::string weight(int step, const Packing& packing);
 };

@@ -61,14 +61,20 @@ Followers write_followers(KernelContext& kernel) {
 }
 
 bool needs_whole_rows(const Program& program, const Fusion& fusion) {
+  const Node& heavy = program.node(fusion.heavy);
+  const Reduce* fold = heavy.as<Reduce>();
   std::set<int> following{fusion.heavy};
   for (const int step : fusion.computed) {
+    const Node& node = program.node(step);
+    // A kernel that reduces across rows may have several such reductions.
+    if (fold != nullptr && node.as<Reduce>() != nullptr && node.relation() != nullptr)
+      following.insert(step);
     const auto follows = [&](int operand) { return following.contains(operand); };
     if (std::ranges::none_of(program.steps[step].operands, follows)) continue;
-    if (program.node(step).as<Map>() == nullptr) return true;
+    if (node.as<Map>() == nullptr) return true;
     following.insert(step);
   }
-  const i64 width = program.node(fusion.heavy).as<Contract>()->width;
+  const i64 width = fold != nullptr ? fold->source_width : heavy.as<Contract>()->width;
   return std::ranges::any_of(fusion.results,
                              [&](const Fusion::Result& result) { return result.width != width; });
 }

@@ -16,7 +16,8 @@ struct Followers {
 /// Hooks that are written after this read the followers' sources and sums from a row `held`.
 Followers write_followers(KernelContext& kernel);
 
-/// Whether the epilogue of a kernel's product needs a row's sums all together.
+/// Whether the epilogue of a kernel's product, or of its reduction across rows, needs a row's sums
+/// all together.
 bool needs_whole_rows(const Program& program, const Fusion& fusion);
 
 }  // namespace espalier::detail

@@ -42,6 +42,8 @@ std::string Hook::store_call(const Fusion::Result& result) {
   const bool waits_for_memory = heavy < 0 || kernel_.program.node(heavy).as<Reduce>() != nullptr;
   const bool whole_lines =
       result.width * size_of(kernel_.program.node(result.step).dtype) % 64 == 0;
+  // Every team of a crew has the whole result.
+  if (kernel_.crew > 1) return "if (rank_in_crew(row) == 0) store(" + place;
   if (kernel_.target.cuda || !waits_for_memory || !whole_lines) return "store(" + place;
   return str("store_stream(", kernel_.arguments.use({result.step, Part::bypass}), ", ", place);
 }
@@ -54,11 +56,10 @@ Scope& Hook::open_members() {
     value(pooled.step, pooled.width == 1 ? group : site);  // The pass carries it to the rows.
     Code::close(*site.loop);
   }
-  Followed member;
-  Scope& loop = open_entries(kernel_.fusion.heavy, code_.root(), {.row = row_}, member);
-  row_ = member.site.row;
+  const EntryLoop members = open_entries(kernel_.fusion.heavy, code_.root(), {.row = row_});
+  row_ = members.source.row;
   indexer_.place_in_group(row_, kernel_.fusion.heavy);
-  return loop;
+  return members.body;
 }
 
 void Hook::stage(int step, i64 width) { store({{step, "stage(staged"}}, width); }
@@ -212,7 +213,7 @@ Var Hook::compute(int step, const Map& node, const Site& site) {
                                 : uses[i].text);
   }
   std::string text =
-      str("map<", kernel_.op_name(*node.op, node.compute), ">(", join(operands), ")");
+      str("map<", kernel_.op_name(*node.op, node.compute, dtype), ">(", join(operands), ")");
   const bool exact = dtype == node.compute || (is_floating(dtype) && !node.rounds);
   if (!exact || register_type(dtype) != node.compute) {
     text = str("to<", type_name(exact ? register_type(dtype) : dtype), ">(", text, ")");

@@ -50,6 +50,14 @@ class Hook {
     std::string array;
   };
 
+  /// A loop over a row's entries. A sum's `body` lies within a loop over blocks of them.
+  struct EntryLoop {
+    Scope &outermost, &body;
+    Site source;
+
+    void close() const;
+  };
+
   /// The start of the call that writes a result.
   std::string store_call(const Fusion::Result& result);
   /// Finds what the group `r` has pooled, and opens a loop over its rows.
@@ -77,9 +85,14 @@ class Hook {
   Var reduce_row(int step, const Reduce& node, const Site& site);
   Var reduce_rows(int step, const Reduce& node, const Site& site);
   std::string fold_rows(int step, const Reduce& node, const Site& row);
+  /// Folds adjacent elements in runs. The source must be elementwise.
+  Var fold_elements(int step, const Site& site);
+  /// The expression that starts a fold of `width` elements, or of any number if that is 0.
+  std::string start_fold(int step, i64 width, int lanes, const std::string& team);
+  /// Opens a loop over the source rows of `site`'s row. If it adds up floats, `sums` names them.
   /// The threads of a `team`, or the teams of a `crew`, take the entries in turn.
-  Scope& open_entries(int step, Scope& scope, const Site& site, Followed& source, int team = 1,
-                      int crew = 1);
+  EntryLoop open_entries(int step, Scope& scope, const Site& site, const std::string& sums = {},
+                         int team = 1, int crew = 1);
   std::optional<BlockTerms> block_terms(int step, const Reduce& node) const;
   std::string fold_blocks(int step, const BlockTerms& shape, const Site& row);
   /// Declares a function from a column to the value of `step` there, and returns its name.
@@ -88,6 +101,8 @@ class Hook {
 
   bool is_measured(int step, const Site& site) const;
   bool is_loaded(int step) const;
+  /// Whether nothing that is computed for `step` cares about rows.
+  bool is_elementwise(int step) const;
   bool can_carry(const Site& site) const;
   std::string registers(int step) const;
   std::string folding_op(int step);

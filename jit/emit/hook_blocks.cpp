@@ -59,7 +59,8 @@ std::string Hook::fold_blocks(int step, const BlockTerms& shape, const Site& row
       code_.open(scope, str(sums, ".fold([&](auto& ", tile, ") ES_INLINE {"), "});", scope.team);
   tiles.preamble.push_back(
       str("BlockSums<", shape.rows, ", ", shape.depth, ", ", shape.width, "> ", sums, ";"));
-  Scope& loop = code_.open(tiles, indexer_.entries(step, row, entry, shape.depth), "}", scope.team);
+  Scope& loop = code_.open(tiles, for_header(entry, indexer_.entries(step, row), shape.depth), "}",
+                           scope.team);
   const Var first = indexer_.follow_entry(step, row, {entry, &loop}).site.row;
   const Var block = code_.let('i', str("i64(u64(", first, ") / ", shape.depth, ")"), {first});
 

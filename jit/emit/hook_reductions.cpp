@@ -13,11 +13,28 @@ std::string start_of(const Reduce& node, const std::string& type) {
   return str(node.start < 0 ? "lowest<" : "highest<", type, ">()");
 }
 
+bool adds_floats(const Node& node) {
+  return node.as<Reduce>()->is_sum() && is_floating(node.dtype);
+}
+
+/// The terms in each block of a sum across rows. A sparse matrix's product is bound by its
+/// instructions, so it has long blocks, whose error is still below 1e-5.
+int terms_per_block(const Reduce& node) {
+  return node.summation == Summation::compensated ? 1 : node.rows->brief ? 256 : 32;
+}
+
+/// NVRTC puts an unrolled loop's loads side by side only if it can count the turns beforehand.
+/// Otherwise it leaves an exit, and so a wait for memory, between each two.
+std::string counted_header(const std::string& entry, const EntryRange& range, i64 stride) {
+  return str("for (i64 ", entry, " = ", range.first, ", left = turns<", stride, ">(", entry, ", ",
+             range.last, "); left > 0; --left, ", entry, " += ", stride, ") {");
+}
+
 }  // namespace
 
 std::string Hook::folding_op(int step) {
   const Node& node = kernel_.program.node(step);
-  return kernel_.op_name(*node.as<Reduce>()->op, node.dtype);
+  return kernel_.op_name(*node.as<Reduce>()->op, node.dtype, node.dtype);
 }
 
 void Hook::measure(const std::vector<int>& steps) {
@@ -79,6 +96,15 @@ Var Hook::compute(int step, const Reduce& node, const Site& site) {
   return node.rows ? reduce_rows(step, node, *here) : reduce_row(step, node, *here);
 }
 
+std::string Hook::start_fold(int step, i64 width, int lanes, const std::string& team) {
+  const Node& node = kernel_.program.node(step);
+  const Reduce& fold = *node.as<Reduce>();
+  if (!adds_floats(node))
+    return str("fold<", folding_op(step), ", ", lanes, ">(", start_of(fold, registers(step)), ")");
+  return str(fold.summation == Summation::mean ? "row_mean<" : "row_sum<", width, ", ", lanes, ">(",
+             team, ")");
+}
+
 Var Hook::reduce_row(int step, const Reduce& node, const Site& site) {
   Site row = site.whole_row();
   row.width = node.source_width;
@@ -93,22 +119,43 @@ Var Hook::reduce_row(int step, const Reduce& node, const Site& site) {
   const Site inside = open_pass(scope, row, unrolls ? "unrolled" : "columns");
   const std::string fold = code_.name('f');
   Scope& pass = *inside.loop;
-  pass.preamble.push_back(str("auto ", fold, " = fold<", folding_op(step), ", ", inside.lanes, ">(",
-                              start_of(node, registers(step)), ");"));
+  pass.preamble.push_back(
+      str("auto ", fold, " = ", start_fold(step, row.width, inside.lanes, scope.team), ";"));
   Code::say(pass, str(fold, ".add(", inside.column, ", ", value(source_of(step), inside), ");"));
   Code::close(pass);
   return result = code_.let('v', str(fold, ".total(", scope.team, ")"), {row.row, row.row_guard});
 }
 
-Scope& Hook::open_entries(int step, Scope& scope, const Site& site, Followed& source, int team,
-                          int crew) {
+void Hook::EntryLoop::close() const {
+  Code::close(body);
+  if (&outermost != &body) Code::close(outermost);
+}
+
+Hook::EntryLoop Hook::open_entries(int step, Scope& scope, const Site& site,
+                                   const std::string& sums, int team, int crew) {
+  const Node& node = kernel_.program.node(step);
+  const i64 stride = i64{team} * crew;
+  EntryRange range = indexer_.entries(step, site);
+  if (stride > 1) range.first += team > 1 ? " + row.rank()" : " + rank_in_crew(row)";
+
+  Scope* around = &scope;
+  if (!sums.empty() && adds_floats(node)) {
+    const std::string blocks = code_.name('b');
+    around =
+        &code_.open(scope, "do {", str("} while (", blocks, ".next(", sums, "));"), scope.team);
+    around->preamble.push_back(str("auto ", blocks, " = in_blocks<",
+                                   terms_per_block(*node.as<Reduce>()) * stride, ">(", range.first,
+                                   ", ", range.last, ", ", sums, ");"));
+    range = {blocks + ".first", blocks + ".last"};
+  }
   const std::string entry = code_.name('e');
-  const char* rank = team > 1 ? "row.rank()" : crew > 1 ? "rank_in_crew(row)" : "";
-  const std::string header = indexer_.entries(step, site, entry, i64{team} * crew, rank);
-  Scope& loop = code_.open(scope, header, "}", team > 1 ? "alone" : scope.team);
-  source = indexer_.follow_entry(step, site, {entry, &loop});
-  if (source.present) Code::say(loop, str("if (!", source.present, ") continue;"));
-  return loop;
+  const std::string header = kernel_.unrolls_entries ? counted_header(entry, range, stride)
+                                                     : for_header(entry, range, stride);
+  Scope& body = code_.open(*around, header, "}", team > 1 ? "alone" : scope.team);
+  if (kernel_.unrolls_entries) body.preamble.emplace_back("#pragma unroll 4");
+  const Followed source = indexer_.follow_entry(step, site, {entry, &body});
+  if (source.present) Code::say(body, str("if (!", source.present, ") continue;"));
+  return {around == &scope ? body : *around, body, source.site};
 }
 
 // Folds whole rows into an array, so that each source row is visited once.
@@ -118,26 +165,55 @@ std::string Hook::fold_rows(int step, const Reduce& node, const Site& row) {
   if (array && !array.scope->closed) return array.text;
   array = {code_.name('k'), &scope};
 
-  Followed source;
   const int crew = scope.team == "row" ? kernel_.crew : 1;
-  Scope& loop = open_entries(step, scope, row, source, 1, crew);
-  loop.preamble.push_back(str("auto ", array, " = keep<", registers(step), ", ", row.width, ", ",
-                              kernel_.lanes(row.width), ">(", scope.team, ", ",
-                              start_of(node, registers(step)), ");"));
-  reduce_first(source_of(step), source.site);
+  Code::say(scope, str("auto ", array, " = keep<", registers(step), ", ", row.width, ", ",
+                       kernel_.lanes(row.width), ">(", scope.team, ", ",
+                       start_of(node, registers(step)), ");"));
+  const EntryLoop loop = open_entries(step, scope, row, array.text, 1, crew);
+  reduce_first(source_of(step), loop.source);
   // A sparse matrix's rows have enough entries to repay keeping the whole array in registers.
   const Target& target = kernel_.target;
   const bool unrolls =
       node.rows->brief && row.width <= i64{target.lanes} * target.registers * 3 / 4;
-  const Site inside = open_pass(loop, source.site, unrolls ? "unrolled" : "columns");
+  const Site inside = open_pass(loop.body, loop.source, unrolls ? "unrolled" : "columns");
   const Var term = value(source_of(step), inside);
   Code::say(*inside.loop, str(array, ".put(", inside.column, ", map<", folding_op(step), ">(",
                               array, "[", inside.column, "], ", term, "));"));
   Code::close(*inside.loop);
-  Code::close(loop);
+  loop.close();
   if (crew > 1)
     Code::say(scope, str("combine_crew<", folding_op(step), ", ", crew, ">(row, ", array, ");"));
   return array.text;
+}
+
+bool Hook::is_elementwise(int step) const {
+  for (std::set<int> pending{step}; !pending.empty();) {
+    // Operands have lower numbers than their readers, so each step is visited once.
+    const int last = pending.extract(std::prev(pending.end())).value();
+    const Node& node = kernel_.program.node(last);
+    if (is_loaded(last) || (node.as<Gather>() != nullptr && node.as<Gather>()->uniform)) continue;
+    if (node.as<Map>() == nullptr) return false;
+    for (const int operand : kernel_.program.steps[last].operands) {
+      if (operand >= 0) pending.insert(operand);
+    }
+  }
+  return true;
+}
+
+Var Hook::fold_elements(int step, const Site& site) {
+  Scope& scope = code_.scope_of({site.row, site.row_guard});
+  const std::string team = kernel_.entry_team > 1 ? scope.team : "alone";
+  const int lanes = kernel_.lanes(0);
+  const auto [first, last] = indexer_.entries(step, site);
+  const std::string fold = code_.name('f'), element = code_.name('e'), run = code_.name('c');
+  const std::string header = str("elements<", lanes, ">(", team, ", ", first, ", ", last,
+                                 ", [&](i64 ", element, ", auto ", run, ") ES_INLINE {");
+  Scope& loop = code_.open(scope, header, "});", "alone");
+  loop.preamble.push_back(str("auto ", fold, " = ", start_fold(step, 0, lanes, team), ";"));
+  const Site flat{.row = {element, &loop}, .width = 0, .column = {run, &loop}, .lanes = lanes};
+  Code::say(loop, str(fold, ".add(", run, ", ", value(source_of(step), flat), ");"));
+  Code::close(loop);
+  return code_.let('v', str(fold, ".total(", team, ")"), {site.row, site.row_guard});
 }
 
 Var Hook::reduce_rows(int step, const Reduce& node, const Site& site) {
@@ -146,6 +222,9 @@ Var Hook::reduce_rows(int step, const Reduce& node, const Site& site) {
     return code_.let('v', str("load(", sums, ", ", site.column, ")"),
                      {site.row, site.row_guard, site.column});
   }
+  if (node.source_width == 1 && node.rows->deep && node.rows->consecutive() &&
+      is_elementwise(source_of(step)))
+    return fold_elements(step, site);
   if (can_carry(site) &&
       code_.scope_of({site.row, site.row_guard}).team == site.loop->parent->team) {
     const std::string array = fold_rows(step, node, site.whole_row());
@@ -155,14 +234,16 @@ Var Hook::reduce_rows(int step, const Reduce& node, const Site& site) {
   Var result{code_.name('v'), &scope};
   Site outside = site;
   outside.loop = nullptr;
-  Followed source;
   const int team = scope.team == "row" ? kernel_.entry_team : 1;
-  Scope& loop = open_entries(step, scope, outside, source, team);
-  loop.preamble.push_back(str("auto ", result, " = spread_over(", site.column, ", ",
-                              start_of(node, registers(step)), ");"));
-  Code::say(loop, str(result, " = map<", folding_op(step), ">(", result, ", ",
-                      value(source_of(step), source.site), ");"));
-  Code::close(loop);
+  const int crew = extent_ == Extent::window ? kernel_.crew : 1;
+  Code::say(scope, str("auto ", result, " = spread_over(", site.column, ", ",
+                       start_of(node, registers(step)), ");"));
+  const EntryLoop loop = open_entries(step, scope, outside, result.text, team, crew);
+  Code::say(loop.body, str(result, " = map<", folding_op(step), ">(", result, ", ",
+                           value(source_of(step), loop.source), ");"));
+  loop.close();
+  if (crew > 1)
+    Code::say(scope, str("combine_crew<", folding_op(step), ", ", crew, ">(row, ", result, ");"));
   if (team > 1)
     Code::say(scope, str(result, " = row.template combine<", folding_op(step), ">(", result, ");"));
   return result;

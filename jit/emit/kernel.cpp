@@ -22,6 +22,39 @@ Parts flat_parts(KernelContext& kernel) {
                  results_of(kernel, Hook::Extent::run))};
 }
 
+/// Whether a prologue is so little code that a thread can run it for several rows at once.
+bool is_light(const KernelContext& kernel, int source) {
+  constexpr int kMostCost = 32;
+  int cost = 0;
+  for (const int step : kernel.fusion.computed) {
+    if (step > source) break;
+    const Node& node = kernel.program.node(step);
+    if (node.as<Reduce>() != nullptr) return false;
+    cost += node.as<Map>() != nullptr ? node.as<Map>()->op->cost : 1;
+  }
+  return cost <= kMostCost;
+}
+
+/// On a GPU, the threads of a block or of a warp share the entries of a deep relation's row.
+Tiling tile_deep_rows(KernelContext& kernel, i64 width) {
+  const int lanes = kernel.lanes(width);
+  const bool light = is_light(kernel, kernel.fusion.heavy - 1);
+  if (width == 1) {
+    kernel.unrolls_entries = light;
+    kernel.entry_team = 32;
+    return tile_rows(kernel.target, kernel.entry_team, lanes, 1);
+  }
+  const bool whole_rows = needs_whole_rows(kernel.program, kernel.fusion) ||
+                          std::ranges::any_of(kernel.fusion.computed, [&](int step) {
+                            const Node& node = kernel.program.node(step);
+                            return node.as<Reduce>() != nullptr && node.relation() == nullptr;
+                          });
+  const CrewShape shape = crew_shape(width, lanes, whole_rows);
+  kernel.crew = shape.crew;
+  kernel.unrolls_entries = light && width <= i64{2} * shape.windows * shape.team * lanes;
+  return tile_crew(shape, lanes);
+}
+
 Parts row_parts(KernelContext& kernel) {
   i64 width = 1;
   for (const auto& result : kernel.fusion.results) width = std::max(width, result.width);
@@ -33,17 +66,15 @@ Parts row_parts(KernelContext& kernel) {
   if (kernel.target.cuda && width == 1 && heavy >= 0 &&
       kernel.program.node(heavy).relation()->brief)
     kernel.entry_team = 8;  // They ask for a whole sector of each list.
-  if (kernel.target.cuda && heavy >= 0 && kernel.program.node(heavy).relation()->deep) {
-    kernel.entry_team = width == 1 ? 32 : 1;
-    kernel.crew = width == 1 ? 1 : crew_size(width, kernel.lanes(width));
-  }
-  const Tiling tiling = kernel.crew > 1 ? tile_crew(width, kernel.lanes(width))
-                                        : tile_rows(kernel.target, width * kernel.entry_team,
-                                                    kernel.lanes(width), heavy >= 0 ? 16 : 1);
+  const bool deep = kernel.target.cuda && heavy >= 0 && kernel.program.node(heavy).relation()->deep;
+  const Tiling tiling = deep ? tile_deep_rows(kernel, width)
+                             : tile_rows(kernel.target, width * kernel.entry_team,
+                                         kernel.lanes(width), heavy >= 0 ? 16 : 1);
   if (kernel.target.cuda) {
+    const auto extent = tiling.blocking.splits > 1 ? Hook::Extent::window : Hook::Extent::row;
     return {"Rows", "rows", tiling,
             member("class Row", "finish(const Args& a, i64 r, const Row& row)",
-                   results_of(kernel, Hook::Extent::row))};
+                   results_of(kernel, extent))};
   }
   std::vector<int> statistics;
   Hook finish(kernel, Hook::Extent::row), measure(kernel, Hook::Extent::row);
@@ -57,19 +88,6 @@ Parts row_parts(KernelContext& kernel) {
                  measure.text()),
           member("class Row", "finish(const Args& a, i64 r, const Row& row, const float* measured)",
                  finish.text()))};
-}
-
-/// Whether a prologue is so little code that a thread can run it for several rows at once.
-bool is_light(const KernelContext& kernel, int source) {
-  constexpr int kMostCost = 32;
-  int cost = 0;
-  for (const int step : kernel.fusion.computed) {
-    if (step > source) break;
-    const Node& node = kernel.program.node(step);
-    if (node.as<Reduce>() != nullptr) return false;
-    cost += node.as<Map>() != nullptr ? node.as<Map>()->op->cost : 1;
-  }
-  return cost <= kMostCost;
 }
 
 /// What a product's skeleton needs to know, and the arguments that it reads by itself.
@@ -188,12 +206,10 @@ EmittedKernel emit(const Program& program, const Fusion& fusion, const Target& t
   KernelSource source{name_of(program, fusion), target.cuda
                                                     ? str("kernels/cuda/", parts.file, ".cuh")
                                                     : str("kernels/cpu/", parts.file, ".hpp")};
-  for (const auto& [name, op] : kernel.ops) {
-    source.text += str("ES_OP", op->arity, "(", name, ", ", op->body, ")\n");
-  }
-  source.text += str("\n", kernel.arguments.definition(), "\n", parts.preamble,
-                     "struct Statement {\n", parts.members, "};\n\nES_KERNEL(", source.name, ", ",
-                     parts.skeleton, "<Statement, ", parts.tiling.parameters, ">)\n");
+  source.text =
+      str(kernel.op_definitions(), "\n", kernel.arguments.definition(), "\n", parts.preamble,
+          "struct Statement {\n", parts.members, "};\n\nES_KERNEL(", source.name, ", ",
+          parts.skeleton, "<Statement, ", parts.tiling.parameters, ">)\n");
   return {source,          parts.tiling.blocking, kernel.arguments.bindings(),
           kernel.packings, parts.tiling.split,    parts.choices};
 }

@@ -14,6 +14,12 @@ std::string site_key(int step, const Site& site) {
   return str(row_key(step, site), '|', site.column, '|', site.column_guard);
 }
 
+std::string for_header(const std::string& entry, const EntryRange& range, i64 stride) {
+  const std::string next = stride == 1 ? str("++", entry) : str(entry, " += ", stride);
+  return str("for (i64 ", entry, " = ", range.first, "; ", entry, " < ", range.last, "; ", next,
+             ") {");
+}
+
 std::string Indexer::row_start(const Site& site) const {
   if (site.row.text == "0" || site.width <= 1) return site.row.text;
   return str(site.row, " * ", site.width);
@@ -93,7 +99,7 @@ Followed Indexer::through_table(int step, const Var& index, const Site& site) {
   return result;
 }
 
-Followed Indexer::through_affine(int step, const Var& index, const Site& site) {
+Followed Indexer::through_affine(int step, const Var& index, const Site& site, Var* fastest) {
   const std::vector<Digit>& digits = program_.node(step).relation()->strided.digits;
   Followed result{site};
   std::string sum = arguments_.use({step, Part::offset});
@@ -107,7 +113,9 @@ Followed Indexer::through_affine(int step, const Var& index, const Site& site) {
       rest = above;
     }
     if (digits[d].stride != 0) sum += str(" + ", digit, " * ", argument(Part::stride));
-    if (digits[d].bounded()) {
+    if (fastest != nullptr && d + 1 == std::ssize(digits)) {
+      *fastest = digit;
+    } else if (digits[d].bounded()) {
       const std::string inside =
           str("within(", digit, ", ", argument(Part::first), ", ", argument(Part::last), ")");
       result.present = both(result.present, code_.let('p', inside, {index}));
@@ -206,32 +214,59 @@ std::optional<Followed> Indexer::follow(int step, const Site& site) {
   return result;
 }
 
-std::string Indexer::entries(int step, const Site& site, const std::string& entry, i64 stride,
-                             std::string_view start) {
+std::pair<Followed, Var> Indexer::first_tap(int step, const Site& site) {
+  const Var index =
+      code_.let('i', str(site.row, " * ", arguments_.use({step, Part::taps})), {site.row});
+  Var digit;
+  const Followed tap = through_affine(step, index, site, &digit);
+  return {tap, digit};
+}
+
+EntryRange Indexer::entries(int step, const Site& site) {
   const Relation& rows = *program_.node(step).relation();
-  std::string first = "0", last = arguments_.use({step, Part::taps});
   if (rows.kind == Relation::Kind::csr) {
     const std::string offsets = arguments_.use({step, Part::offsets});
     const Var below = code_.phrase(site.row.text + " + 1", {site.row});
-    first = read_index(offsets, site.row, site.row_guard, 0).text;
-    last = read_index(offsets, below, site.row_guard, 0).text;
+    return {read_index(offsets, site.row, site.row_guard, 0).text,
+            read_index(offsets, below, site.row_guard, 0).text};
   }
-  if (!start.empty()) first += str(" + ", start);
-  const std::string next = stride == 1 ? str("++", entry) : str(entry, " += ", stride);
-  return str("for (i64 ", entry, " = ", first, "; ", entry, " < ", last, "; ", next, ") {");
+  std::string first = "0", last = arguments_.use({step, Part::taps});
+  if (!rows.regular) return {first, last};
+
+  // The taps that exist are one range, so the loop needs no guard.
+  const auto [tap, digit] = first_tap(step, site);
+  if (const int d = int(rows.strided.digits.size()) - 1; rows.strided.digits[d].bounded()) {
+    first = str("-smaller<i64>(", digit, " - ", arguments_.use({step, Part::first, d}), ", 0)");
+    last = str("smaller(", last, ", ", arguments_.use({step, Part::last, d}), " - ", digit, ")");
+  }
+  if (tap.site.row_guard) last = str("(", tap.site.row_guard, " ? ", last, " : 0)");
+  const auto bound = [&, &row = tap.site.row](const std::string& count) {
+    return code_
+        .let('i', rows.consecutive() ? str(row, " + ", count) : str("i64(", count, ")"),
+             {site.row, site.row_guard})
+        .text;
+  };
+  return {bound(first), bound(last)};
 }
 
 Followed Indexer::follow_entry(int step, const Site& site, const Var& entry) {
   const Relation& rows = *program_.node(step).relation();
-  if (rows.kind == Relation::Kind::affine) {
+  if (rows.kind == Relation::Kind::affine && !rows.regular) {
     const std::string index =
         str(site.row, " * ", arguments_.use({step, Part::taps}), " + ", entry);
     return through_affine(step, code_.let('i', index, {entry}), site);
   }
-  entries_.insert(entry.text);
   // An absent row has no entries, so inside the loop it needs no guard.
   Followed result{site};
   result.site.row_guard = {};
+  if (rows.regular && !rows.consecutive()) {
+    const std::string stride =
+        arguments_.use({step, Part::stride, int(rows.strided.digits.size()) - 1});
+    const Var start = first_tap(step, site).first.site.row;
+    result.site.row = code_.let('i', str(start, " + ", entry, " * ", stride), {entry});
+    return result;
+  }
+  entries_.insert(entry.text);
   result.site.row = entry;
   return rows.listed ? through_table(step, entry, result.site) : result;
 }

@@ -42,6 +42,13 @@ struct Followed {
   Var present;
 };
 
+/// The values of the variable of a loop over a row's entries: from `first` up to `last`.
+struct EntryRange {
+  std::string first, last;
+};
+
+std::string for_header(const std::string& entry, const EntryRange& range, i64 stride);
+
 /// The methods that return an optional fail where a run of lanes would not stay one run.
 class Indexer {
  public:
@@ -56,10 +63,9 @@ class Indexer {
   /// Likewise for the row alone.
   Followed follow_row(int step, const Site& site);
 
-  /// The header of a loop over the source rows of `site`'s row, whose variable is `entry`.
-  /// It takes every `stride`th, from the one that `start` counts if that is given.
-  std::string entries(int step, const Site& site, const std::string& entry, i64 stride = 1,
-                      std::string_view start = {});
+  /// The entries of `site`'s row, one for each source row. A consecutive relation's entries are the
+  /// source rows themselves.
+  EntryRange entries(int step, const Site& site);
   Followed follow_entry(int step, const Site& site, const Var& entry);
 
   /// Declares that `member` is in the group `r` of the relation that `step` uses.
@@ -74,7 +80,10 @@ class Indexer {
 
  private:
   std::optional<Followed> follow_columns(const Gather& node, const Site& site);
-  Followed through_affine(int step, const Var& index, const Site& site);
+  /// With `fastest`, that digit is stored there and its bounds are not checked.
+  Followed through_affine(int step, const Var& index, const Site& site, Var* fastest = nullptr);
+  /// The first tap of a regular relation's row, and its fastest digit.
+  std::pair<Followed, Var> first_tap(int step, const Site& site);
   Followed through_table(int step, const Var& index, const Site& site);
   /// Unless the team `shares` the read, each of its threads makes its own.
   Var read_index(const std::string& table, const Var& index, const Var& guard, int otherwise,
@@ -89,8 +98,8 @@ class Indexer {
   Code& code_;
   Arguments& arguments_;
 
-  /// By their names: the variables of loops over CSR lists, and the step and the index by which a
-  /// row was found in a table.
+  /// By their names: the variables of loops over adjacent entries, and the step and the index by
+  /// which a row was found in a table.
   std::set<std::string> entries_;
   std::map<std::string, std::pair<int, Var>> looked_up_;
   std::string member_;

@@ -36,14 +36,20 @@ Tiling tile_rows(const Target& target, i64 width, int lanes, i64 reach) {
   return {{threads / team, 1, threads}, str(threads / team, ", ", team)};
 }
 
-int crew_size(i64 width, int lanes) {
-  const int team = team_size(width / lanes);
-  return team > kWarpThreads ? 1 : kBlockThreads / team;
+CrewShape crew_shape(i64 width, int lanes, bool whole_rows) {
+  const i64 vectors = width / lanes;
+  // Windows must be equal, since all of a block's threads meet at its barriers.
+  for (int team = kWarpThreads; !whole_rows && vectors > kWarpThreads && team >= 8; team /= 2) {
+    if (vectors % team == 0) return {team, kBlockThreads / team, vectors / team};
+  }
+  const int team = team_size(vectors);
+  return {team, team > kWarpThreads ? 1 : kBlockThreads / team};
 }
 
-Tiling tile_crew(i64 width, int lanes) {
-  const int crew = crew_size(width, lanes);
-  return {{1, 1, kBlockThreads}, str("1, ", kBlockThreads / crew, ", ", crew)};
+Tiling tile_crew(const CrewShape& shape, int lanes) {
+  std::string parameters = str("1, ", shape.team, ", ", shape.crew);
+  if (shape.windows > 1) parameters += str(", ", shape.windows, ", ", shape.team * lanes);
+  return {{1, shape.windows, shape.team * shape.crew}, parameters};
 }
 
 }  // namespace espalier::detail

@@ -20,8 +20,16 @@ Tiling tile_flat(const Target& target, int lanes);
 /// `width` is that of the widest row that the kernel passes over; it reads about `reach` source
 /// rows for each of its own.
 Tiling tile_rows(const Target& target, i64 width, int lanes, i64 reach);
-/// For a GPU's block that has one row: how many of its teams fit. 1 if one team fills it.
-int crew_size(i64 width, int lanes);
-Tiling tile_crew(i64 width, int lanes);
+
+/// A GPU's block that has one row, or one of a row's `windows`. It is a `crew` of teams, which take
+/// the row's entries in turn.
+struct CrewShape {
+  int team, crew;
+  i64 windows = 1;
+};
+
+/// Unless the kernel needs `whole_rows`, a wide row is split into windows, for more blocks.
+CrewShape crew_shape(i64 width, int lanes, bool whole_rows);
+Tiling tile_crew(const CrewShape& shape, int lanes);
 
 }  // namespace espalier::detail

@@ -35,7 +35,7 @@ Hashes hashes(const Gather& node) {
 }
 
 Hashes hashes(const Reduce& node) {
-  return {mix(node.op->id, node.source_width, std::bit_cast<u64>(node.start))};
+  return {mix(node.op->id, node.source_width, std::bit_cast<u64>(node.start), node.summation)};
 }
 
 Hashes hashes(const Contract& node) {

@@ -64,6 +64,17 @@ struct Gather {
   bool swaps_pairs() const;
 };
 
+/// How a float sum bounds its error. See kernels/summation.hpp.
+enum class Summation : std::uint8_t {
+  /// The error is that of a few dozen terms, at any length.
+  blocked,
+  /// Across rows only: each term is a block of its own, so the error is that of one rounding.
+  compensated,
+  /// Within a row only: the result is the mean. It is found from the elements' differences from the
+  /// first, so a common offset costs no precision, and equal elements give their own value.
+  mean,
+};
+
 /// Folds with `op`, starting from `start`. With `rows`, each column over the related rows; without,
 /// each row to one element.
 struct Reduce {
@@ -72,6 +83,7 @@ struct Reduce {
   const ScalarOp* op;
   /// An identity of `op`. Infinities stand for an integer type's extremes.
   double start;
+  Summation summation = Summation::blocked;
 
   bool is_sum() const { return op->id == scalar_ops::add.id; }
 };

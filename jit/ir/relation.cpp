@@ -56,7 +56,7 @@ Relation::Relation(RelationForm form, std::function<Tables()> build)
     : RelationForm(std::move(form)), build_(std::move(build)) {
   structure = mix(0, kind, partial, listed, ordered);
   if (brief || reuses) structure = mix(structure, brief, reuses, span);
-  if (deep) structure = mix(structure, deep);
+  if (deep || regular) structure = mix(structure, deep, regular, consecutive());
   // An affine relation's numbers are arguments: they follow row counts, which change freely.
   if (kind == Kind::table || kind == Kind::segments) structure = mix(structure, taps, span);
   for (const Digit& digit : strided.digits) {
@@ -105,6 +105,10 @@ RelationPtr segments_relation(const Tables& tables, i64 segments, i64 span, i64 
 RelationPtr csr_relation(const BufferPtr& offsets, const BufferPtr& sources, Readers readers) {
   return over({.kind = Relation::Kind::csr, .listed = sources != nullptr, .readers = readers},
               {sources, offsets});
+}
+
+RelationPtr ranges_relation(const BufferPtr& offsets, bool deep) {
+  return over({.kind = Relation::Kind::csr, .deep = deep}, {nullptr, offsets});
 }
 
 RelationPtr brief_relation(const BufferPtr& offsets, const BufferPtr& sources, i64 span) {

@@ -79,6 +79,12 @@ struct RelationForm {
   /// A hint that the rows are too few to keep a GPU busy, so that its threads should share their
   /// taps.
   bool deep = false;
+  /// Whether a row's taps differ in the fastest digit alone, so that a loop over them divides by
+  /// nothing.
+  bool regular = false;
+
+  /// Whether a regular relation's taps are adjacent source rows.
+  bool consecutive() const { return regular && strided.digits.back().stride == 1; }
 };
 
 struct Relation : RelationForm {
@@ -112,6 +118,8 @@ RelationPtr table_relation(const Tables& tables, i64 taps);
 RelationPtr segments_relation(const Tables& tables, i64 segments, i64 span = 1, i64 pitch = 0);
 RelationPtr csr_relation(const BufferPtr& offsets, const BufferPtr& sources,
                          Readers readers = Readers::few);
+/// Lists of adjacent rows.
+RelationPtr ranges_relation(const BufferPtr& offsets, bool deep);
 RelationPtr brief_relation(const BufferPtr& offsets, const BufferPtr& sources, i64 span);
 RelationPtr reused_relation(const BufferPtr& sources);
 /// From each row to the one short list of `groups` that has it.

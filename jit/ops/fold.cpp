@@ -32,13 +32,22 @@ Value fold_axes(Value x, const Shape& shape, const std::vector<bool>& reduced, R
   return has_columns && reduced.back() ? folded(x, rows, nullptr, width, op) : x;
 }
 
-/// One stage of a fold. If all stages together leave few `results`, it is deep.
-RelationForm stage_of(const Strided& order, i64 taps, std::optional<i64> results) {
-  constexpr i64 kFewResults = 1 << 15;
+/// Each row reads `taps` consecutive indices of `order`.
+std::shared_ptr<Relation> stage_of(const Strided& order, i64 taps, bool deep) {
   RelationForm form = *affine_relation(order, taps);
-  form.deep = results && *results <= kFewResults;
-  return form;
+  form.deep = deep;
+  form.regular = order.digits.back().size % taps == 0;
+  return std::make_shared<Relation>(form);
 }
+
+RelationPtr last_stage(const Strided& order, i64 parts, i64 terms, bool deep) {
+  const auto relation = stage_of(order, parts, deep);
+  relation->identity = mix(relation->identity, terms);
+  return relation;
+}
+
+/// Whether a fold that leaves this many elements needs a GPU's threads to share their terms.
+bool are_few(i64 results) { return results <= 1 << 15; }
 
 /// An extreme of no rows is 0.
 Value zero_if_empty(const Value& x, const Groups& groups, Reduction op) {
@@ -57,10 +66,10 @@ Value divided(const Value& sum, const Value& terms) {
 
 }  // namespace
 
-Value folded(Value x, i64 count, RelationPtr rows, i64 width, Reduction op,
-             std::string_view label) {
+Value folded(Value x, i64 count, RelationPtr rows, i64 width, Reduction op, std::string_view label,
+             Summation summation) {
   const auto with = [&](const ScalarOp& how, double start) {
-    return reduce(std::move(x), count, {std::move(rows), width, &how, start}, label);
+    return reduce(std::move(x), count, {std::move(rows), width, &how, start, summation}, label);
   };
   switch (op) {
     case Reduction::prod: return with(scalar_ops::mul, 1);
@@ -75,30 +84,32 @@ Value finish_groups(const Value& totals, const Groups& groups, Reduction op) {
   return zero_if_empty(totals, groups, op);
 }
 
-RelationPtr second_stage(const Strided& order, i64 parts, i64 terms, std::optional<i64> results) {
-  const auto relation = std::make_shared<Relation>(stage_of(order, parts, results));
-  relation->identity = mix(relation->identity, terms);
-  return relation;
+RelationPtr second_stage(const Strided& order, i64 parts, i64 terms, i64 results) {
+  return last_stage(order, parts, terms, are_few(results));
 }
 
 Value fold_taps(Value x, Strided order, i64 taps, i64 width, Reduction op, bool varies) {
-  // More terms than this are folded in two stages, for parallelism and for precision.
-  constexpr i64 kLongestFold = 512;
+  // More terms than the first are folded in two stages. The second is enough for a GPU's block.
+  constexpr i64 kLongestFold = 512, kTapsToShare = 16384;
   order = order.simplified();
   const i64 rows = order.size() / taps;
-  if (varies || taps > kLongestFold) {
-    // The last run is never full, since a digit that has no bound would make another kernel.
-    const i64 run = std::max<i64>(std::llround(std::sqrt(double(taps))), 2), runs = taps / run + 1;
-    if (!order.is_identity(rows * taps))
-      x = take_rows(x, affine_relation(order), rows * taps, width);
-    const auto results = varies ? std::optional(rows * width) : std::nullopt;
-    const Strided in_runs{{{rows, taps}, {runs * run, 1, 0, taps}}};
-    x = folded(x, rows * runs, std::make_shared<Relation>(stage_of(in_runs, run, results)), width,
-               op, kPartial);
-    return folded(x, rows, second_stage({{{rows * runs, 1}}}, runs, taps, results), width, op,
-                  "reduce");
+  if (!varies && taps <= kLongestFold)
+    return taps > 1 ? folded(x, rows, stage_of(order, taps, false), width, op, "reduce") : x;
+
+  if (order.digits.back().size % taps != 0) {
+    x = take_rows(x, affine_relation(order), rows * taps, width);
+    order = {{{rows * taps, 1}}};
   }
-  return taps > 1 ? folded(x, rows, affine_relation(order, taps), width, op, "reduce") : x;
+  // The fastest digit is split into the results and their taps, which are padded to whole runs. The
+  // last run is never full, since a digit that has no bound would make another kernel.
+  const i64 run = std::max<i64>(std::llround(std::sqrt(double(taps))), 2), runs = taps / run + 1;
+  const Digit fastest = order.digits.back();
+  order.digits.back() = {fastest.size / taps, fastest.stride * taps};
+  order.digits.push_back({runs * run, fastest.stride, 0, taps});
+  // The kernels may depend on whichever of the two counts does not vary.
+  const bool deep = varies ? are_few(rows * width) : taps >= kTapsToShare;
+  x = folded(x, rows * runs, stage_of(order, run, deep), width, op, kPartial);
+  return folded(x, rows, last_stage({{{rows * runs, 1}}}, runs, taps, deep), width, op, "reduce");
 }
 
 std::string_view name_of(Reduction op) {
@@ -122,14 +133,14 @@ Value group_sizes(const Groups& groups) {
 }
 
 RulePtr reduced_groups(std::string_view name, const Type& x, Type result, const Groups& groups,
-                       Reduction op) {
+                       Reduction op, Summation summation) {
   if (op == Reduction::first) return picked_rows(name, x, result, groups.first());
   result.dtype = reduced_dtype(op, x.dtype);
   return rule(name, result, [=, width = entry_width(name, x)](Values in) {
     if (in[0]->size == 0)
       return constant(op == Reduction::prod, result.dtype, result.shape.numel());
-    const Value total =
-        folded(in_registers(in[0], result.dtype), groups.count, groups.relation(), width, op);
+    const Value total = folded(in_registers(in[0], result.dtype), groups.count, groups.relation(),
+                               width, op, {}, summation);
     return named(finish_groups(total, groups, op), result.dtype, name);
   });
 }
@@ -168,10 +179,11 @@ i64 Reducer::terms() const {
 Value Reducer::fold(const Value& x, Reduction op) const {
   if (x->size == 0) return constant(op == Reduction::prod, register_type(x->dtype), kept_.numel());
   if (!by_item()) return fold_axes(x, x_.shape, reduced_, op);
-  const auto& [runs, items] = x_.space->layout().stages();
+  const Layout::Stages& stages = x_.space->layout().stages();
+  const LayoutPtr &runs = stages.runs, &items = stages.items;
   const i64 width = row_width(x_);
-  Value total = folded(x, runs->items(), runs->groups().relation(), width, op, kPartial);
-  total = folded(total, items->items(), items->groups().relation(), width, op, "reduce");
+  Value total = folded(x, runs->items(), stages.relation(*runs), width, op, kPartial);
+  total = folded(total, items->items(), stages.relation(*items), width, op, "reduce");
   return fold_axes(zero_if_empty(total, items->groups(), op), x_.shape.with(0, items->items()),
                    reduced_, op);
 }

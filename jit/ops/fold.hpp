@@ -1,8 +1,6 @@
 // Lowering reductions.
 #pragma once
 
-#include <optional>
-
 #include "espalier/core/dims.hpp"
 #include "espalier/core/options.hpp"
 #include "ops/rule.hpp"
@@ -18,14 +16,14 @@ DType reduced_dtype(Reduction op, DType dtype);
 
 /// A Reduce across `rows`, or with none, within each row. A mean is left as a sum.
 Value folded(Value x, i64 count, RelationPtr rows, i64 width, Reduction op,
-             std::string_view label = {});
+             std::string_view label = {}, Summation summation = Summation::blocked);
 /// From what `folded` gives for each group to the reduction's result.
 Value finish_groups(const Value& totals, const Groups& groups, Reduction op);
 /// The affine relation that gathers the partial results of a fold over `terms` rows. It equals
 /// another only if `terms` does too: folds that shared a kernel whenever their numbers of parts
 /// happened to agree would need new kernels as the voxel counts change. `results` counts the
-/// elements that the fold leaves, if that does not vary.
-RelationPtr second_stage(const Strided& order, i64 parts, i64 terms, std::optional<i64> results);
+/// elements that the fold leaves, which must not vary.
+RelationPtr second_stage(const Strided& order, i64 parts, i64 terms, i64 results);
 
 /// Folds each `taps` consecutive rows of those that `order` lists. If `taps` `varies` from call to
 /// call, as a number of voxels does, the kernels do not depend on it.
@@ -36,7 +34,7 @@ Value group_sizes(const Groups& groups);
 
 /// Each group of rows of `x` as one row of the result, whose dtype this sets.
 RulePtr reduced_groups(std::string_view name, const Type& x, Type result, const Groups& groups,
-                       Reduction op);
+                       Reduction op, Summation summation = Summation::blocked);
 
 /// Reduces some axes of values that have one type.
 class Reducer {

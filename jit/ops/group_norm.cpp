@@ -21,10 +21,10 @@ Value with(const ScalarOp& op, const Value& x, Source y) {
   return apply(op, x->size, x, std::move(y));
 }
 
-/// The moments of each item of `layout`, which stands for `count` rows, pooled over each `group`
-/// channels.
-Moments merge(const Moments& parts, const Layout& layout, const Value& count, i64 width,
-              i64 group) {
+/// The moments of each item of `layout`, one of the `stages`, which stands for `count` rows, pooled
+/// over each `group` channels.
+Moments merge(const Moments& parts, const Layout::Stages& stages, const Layout& layout,
+              const Value& count, i64 width, i64 group) {
   const i64 items = layout.items(), groups = width / group;
   // Every `stride`th column, across its group.
   const auto across_group = [&](const Value& x, i64 rows, i64 stride) {
@@ -35,8 +35,7 @@ Moments merge(const Moments& parts, const Layout& layout, const Value& count, i6
       terms = reduce(terms, layout.rows() * groups, {nullptr, group, &scalar_ops::add, 0});
       terms = across_group(with(scalar_ops::div, terms, double(group)), layout.rows(), 1);
     }
-    return reduce(terms, items, {layout.groups().relation(), width, &scalar_ops::add, 0},
-                  "moments");
+    return reduce(terms, items, {stages.relation(layout), width, &scalar_ops::add, 0}, "moments");
   };
 
   // The moments do not depend on it, so neither do their gradients.
@@ -61,9 +60,9 @@ Value normalized(const Value& x, const Layout& layout, i64 width, i64 group, flo
   const auto per_row = [&](const Value& of_item) {
     return take_rows(of_item, layout.item_of_row(), layout.rows(), width);
   };
-  const auto& [runs, items] = layout.stages();
-  const Moments all =
-      merge(merge({x}, *runs, rows_in(*runs), width, 1), *items, rows_in(layout), width, group);
+  const Layout::Stages& stages = layout.stages();
+  const Moments runs = merge({x}, stages, *stages.runs, rows_in(*stages.runs), width, 1);
+  const Moments all = merge(runs, stages, *stages.items, rows_in(layout), width, group);
   const Value variance = with(scalar_ops::add, with(scalar_ops::div, all.squares, all.count), eps);
   return with(scalar_ops::mul, with(scalar_ops::sub, x, per_row(all.mean)),
               per_row(apply(scalar_ops::rsqrt, variance->size, variance)));

@@ -7,9 +7,10 @@
 namespace espalier::detail {
 namespace {
 
-Value row_mean(Value x, i64 rows, i64 width) {
-  return apply(scalar_ops::div, rows,
-               reduce(std::move(x), rows, {nullptr, width, &scalar_ops::add, 0}), double(width));
+Value mean_square(const Value& x, i64 rows, i64 width) {
+  const Value squares = apply(scalar_ops::square, x->size, x);
+  return apply(scalar_ops::mul, rows, reduce(squares, rows, {nullptr, width, &scalar_ops::add, 0}),
+               1. / double(width));
 }
 
 }  // namespace
@@ -24,9 +25,9 @@ Value LayerNorm::lower(const Type& result, const Arg& x, const Arg& gain, const 
   if (size == 0)
     return tracked_as(input(nullptr, result.dtype, 0), std::array{x.value, gain.value, bias.value});
   const i64 rows = size / width;
-  const Value centred = apply(scalar_ops::sub, size, x.value,
-                              along_rows(row_mean(x.value, rows, width), rows, width));
-  const Value variance = row_mean(apply(scalar_ops::square, size, centred), rows, width);
+  const Value mean = reduce(x.value, rows, {nullptr, width, &scalar_ops::add, 0, Summation::mean});
+  const Value centred = apply(scalar_ops::sub, size, x.value, along_rows(mean, rows, width));
+  const Value variance = mean_square(centred, rows, width);
   Value scale = along_rows(
       apply(scalar_ops::rsqrt, rows, apply(scalar_ops::add, rows, variance, eps)), rows, width);
   if (!gain.value && !bias.value) {
@@ -41,7 +42,7 @@ RulePtr rules::rms_norm(const Type& x, const Type& gain, float eps) {
   const Type result = check_norm("rms_norm", x, gain, {.role = Role::absent}, eps);
   return rule("rms_norm", result, [=](Values in) {
     const i64 size = in[0]->size, width = result.shape[-1], rows = size / width;
-    const Value power = row_mean(apply(scalar_ops::square, size, in[0]), rows, width);
+    const Value power = mean_square(in[0], rows, width);
     const Value scale = apply(scalar_ops::rsqrt, rows, apply(scalar_ops::add, rows, power, eps));
     return scale_and_shift(apply(scalar_ops::mul, size, in[0], along_rows(scale, rows, width)),
                            in[1], nullptr, result, "rms_norm");

@@ -9,6 +9,10 @@
 namespace espalier::detail::rules {
 namespace {
 
+/// A sum of squares `x`, less `y` unless that has overflowed.
+constexpr ScalarOp kLessExcess{
+    "less_excess", 2, Typing::floating, 4, "y - y != 0 ? x : x < y ? all<T>(0) : x - y", "1"};
+
 RulePtr reduced(std::string_view name, const Type& x, const Reducer& reducer, Reduction op,
                 bool keepdim) {
   const DType dtype = reduced_dtype(op, x.dtype);
@@ -52,8 +56,13 @@ RulePtr variance(const Type& x, const Dims& dims, bool keepdim, int correction, 
     const Value values = in_registers(in[0], float32);
     const Value mean = reducer.average(reducer.fold(values, Reduction::sum));
     const Value centred = apply(scalar_ops::sub, values->size, values, reducer.spread(mean));
-    const Value squares =
+    const Value about_rounded_mean =
         reducer.fold(apply(scalar_ops::square, values->size, centred), Reduction::sum);
+    // The mean has been rounded, which adds to the squares. The differences from it tell how much:
+    // they would add up to 0 otherwise. So the correction has no gradient.
+    const Value drift = reducer.fold(untracked(centred), Reduction::sum);
+    const Value excess = apply(scalar_ops::mul, drift->size, drift, reducer.average(drift));
+    const Value squares = apply(kLessExcess, excess->size, about_rounded_mean, excess);
     return map(root ? scalar_ops::sqrt : scalar_ops::copy, {float32, dtype, squares->size, op},
                reducer.average(squares, correction));
   });

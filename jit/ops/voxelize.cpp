@@ -112,8 +112,8 @@ Voxelized voxelize(const detail::Evaluated& points, const VoxelizeOptions& optio
                                std::make_shared<Coords>(grouped.coords),
                                Voxels::Facts{.grid = grid, .hull = hull, .sorted = true}));
   const Arg all(type, points.term().value);
-  const RulePtr features =
-      reduced_groups(kVoxelize, type, moved_to(type, *space), grouped.groups, options.op);
+  const RulePtr features = reduced_groups(kVoxelize, type, moved_to(type, *space), grouped.groups,
+                                          options.op, Summation::compensated);
   return {Lazy<SparseTensor>(apply_rule(features, {&all, 1})),
           stored_tensor(grouped.group_of, {type.shape[0]}, int32),
           stored_tensor(execute(group_sizes(grouped.groups), type.device), {grouped.groups.count},

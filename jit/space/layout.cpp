@@ -67,19 +67,21 @@ Tables Layout::find_items() const {
   return {table};
 }
 
-// A run's length follows from its own item's alone, so an item's bits do not depend on its batch.
+// A run's length follows from its own item's, so an item's bits do not depend on the others' rows.
 const Layout::Stages& Layout::stages() const {
   return stages_.get([&] {
+    const bool deep = device_.is_cuda() && items() <= 4096;
+    const i64 shortest = deep ? 128 : 32;
     std::vector<i64> runs{0}, firsts{0};
     for (const i64 length : lengths()) {
-      const i64 run = std::max<i64>(32, std::llround(std::sqrt(double(length)) / 2));
+      const i64 run = std::max<i64>(shortest, std::llround(std::sqrt(double(length)) / 2));
       for (const i64 last = runs.back() + length; runs.back() < last;) {
         runs.push_back(std::min(runs.back() + run, last));
       }
       firsts.push_back(std::ssize(runs) - 1);
     }
     return Stages{std::make_shared<Layout>(device_, std::move(runs)),
-                  std::make_shared<Layout>(device_, std::move(firsts))};
+                  std::make_shared<Layout>(device_, std::move(firsts)), deep};
   });
 }
 

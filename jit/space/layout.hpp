@@ -49,6 +49,12 @@ class Layout : public std::enable_shared_from_this<Layout> {
   /// A long item is reduced in two stages: `runs` groups the rows, and `items` groups the runs.
   struct Stages {
     LayoutPtr runs, items;
+    /// Whether the items are so few that a GPU's block should share each list.
+    bool deep = false;
+
+    RelationPtr relation(const Layout& stage) const {
+      return ranges_relation(stage.starts(), deep);
+    }
   };
   const Stages& stages() const;
 

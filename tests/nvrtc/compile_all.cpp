@@ -18,6 +18,8 @@
 #include <string>
 #include <vector>
 
+#include "cuda/nvrtc_flags.hpp"
+
 namespace {
 
 namespace fs = std::filesystem;
@@ -91,7 +93,8 @@ std::optional<std::string> fault_in(const std::string& text, const std::string& 
   if (result != NVRTC_SUCCESS) return nvrtcGetErrorString(result);
 
   const std::string target = "-arch=" + architecture;
-  std::vector<const char*> flags{target.c_str(), "-std=c++17", "-fmad=false"};
+  std::vector<const char*> flags{target.c_str()};
+  std::ranges::copy(espalier::detail::kNvrtcFlags, std::back_inserter(flags));
   int major = 0, minor = 0;
   nvrtcVersion(&major, &minor);
   if (major * 100 + minor >= 1209) flags.push_back("--no-cache");

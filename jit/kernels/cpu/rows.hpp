@@ -4,6 +4,7 @@
 #include "kernels/cpu/blocks.hpp"
 #include "kernels/cpu/math.hpp"
 #include "kernels/cpu/memory.hpp"
+#include "kernels/summation.hpp"
 
 // The copy of the arguments tells the compiler that no store can change them.
 #define ES_KERNEL(name, ...)                                                                    \
@@ -80,6 +81,18 @@ struct Kept {
   }
 };
 
+/// A row that may be in registers must be indexed by constants alone.
+template <class T, int Width, class F>
+ES_FN void each_run(Kept<T, Width>& a, Kept<T, Width>& b, F f) {
+  constexpr int kSteps = (Width + kLanes - 1) / kLanes;
+  if constexpr (kSteps <= 24) {
+    ES_UNROLL
+    for (int step = 0; step < kSteps; ++step) f(a.runs[step], b.runs[step]);
+  } else {
+    for (int step = 0; step < kSteps; ++step) f(a.runs[step], b.runs[step]);
+  }
+}
+
 template <class T, int Width, int Lanes, class... Start>
 ES_FN Kept<T, Width> keep(Team team, Start... start) {
   Kept<T, Width> kept;
@@ -123,6 +136,64 @@ struct Fold {
 template <class Op, int Lanes, class T>
 ES_FN Fold<Op, T> fold(T start) {
   return {all<Vec<T>>(start), all<Vec<T>>(start)};
+}
+
+/// A float sum of `Width` elements, or of any number if that is 0. Each chain is summed in blocks.
+template <int Width>
+struct RowSum {
+  static constexpr int kBlockSteps = 64;
+  static constexpr bool kLong = Width == 0 || Width > kBlockSteps* kLanes;
+
+  Fold<Plus, float> block{};
+  Vec<float> totals{};
+
+  template <int Count, class X>
+  ES_FN void add(Run<kLanes, Count> run, X value) {
+    block.add(run, value);
+    if (kLong && __builtin_expect(u32(run.step) % kBlockSteps == kBlockSteps - 1, 0)) {
+      carry_over(totals, block.lanes);
+      carry_over(totals, block.other);
+    }
+  }
+
+  ES_FN float total(Team team) {
+    if (kLong) block.lanes += totals;
+    return block.total(team);
+  }
+};
+
+/// See `Summation::mean`.
+template <int Width>
+struct RowMean {
+  RowSum<Width> differences;
+  Vec<float> first{};
+
+  template <int Count, class X>
+  ES_FN void add(Run<kLanes, Count> run, X value) {
+    if (run.step == 0) first = all<Vec<float>>(lane(value, 0));
+    differences.add(run, value - first);
+  }
+
+  ES_FN float total(Team team) { return differences.total(team) * (1.f / Width) + first[0]; }
+};
+
+template <int Width, int Lanes>
+ES_FN RowSum<Width> row_sum(Team) {
+  return {};
+}
+
+template <int Width, int Lanes>
+ES_FN RowMean<Width> row_mean(Team) {
+  return {};
+}
+
+/// Calls `f(element, run)` for the runs that cover the elements from `first` up to `last`.
+template <int Lanes, class F>
+ES_FN void elements(Team, i64 first, i64 last, F f) {
+  int step = 0;
+#pragma GCC unroll 4
+  for (; first + Lanes <= last; first += Lanes) f(first, Run<Lanes>{0, step++});
+  for (; first < last; ++first) f(first, Run<Lanes, 1>{});
 }
 
 /// A row's statistics are a long chain of dependent instructions, which would leave the core idle.

@@ -79,4 +79,35 @@ ES_FN float sigmoid(float x) {
   return result;
 }
 
+/// Results below the normal floats are 0.
+ES_FN float power_of_two(float x) {
+  float result;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
+/// An op whose result is float16 or bfloat16 derives from this, so that its body calls these
+/// versions. They take a third of the instructions.
+///
+/// The PTX manual gives `ex2.approx` 2 ulp and `rcp.approx` 1 ulp. With the rounding of the
+/// exponent, the relative error is at most (1.23 |x| + 9) / 2^24. That is below 7e-6 wherever the
+/// result is a normal float, which is 0.015 of a step of float16.
+struct HalfMath {
+  static constexpr float kLog2E = 1.44269504f;
+
+  /// It keeps subnormal results, since bfloat16 has them too.
+  ES_FN static float exp(float x) {
+    float result;
+    asm("ex2.approx.f32 %0, %1;" : "=f"(result) : "f"(x * kLog2E));
+    return result;
+  }
+
+  /// Results below the normal floats are 0.
+  ES_FN static float sigmoid(float x) {
+    float result;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(1.f + power_of_two(x * -kLog2E)));
+    return result;
+  }
+};
+
 }  // namespace espalier::kernels

@@ -4,6 +4,7 @@
 
 #include "kernels/cuda/math.cuh"
 #include "kernels/cuda/vector.cuh"
+#include "kernels/summation.hpp"
 
 #define ES_KERNEL(name, ...)                                                                 \
   extern "C" __global__ void __launch_bounds__((__VA_ARGS__::kThreads)) name(const Args a) { \
@@ -11,6 +12,13 @@
   }
 
 namespace espalier::kernels {
+
+/// Where a block's warps exchange values. All uses of one size share it.
+template <int Bytes>
+ES_FN void* exchange_area() {
+  __shared__ u64 words[(Bytes + 7) / 8];
+  return words;
+}
 
 /// Adjacent threads: an aligned part of a warp, or a whole block.
 template <int Size>
@@ -27,22 +35,47 @@ struct Team {
     return (~0u >> (32 - kInWarp)) << (threadIdx.x % 32 / kInWarp * kInWarp);
   }
 
-  /// Folds the values of the threads that are a multiple of `Apart` apart. Each gets the same bits.
+  /// Folds the values of the threads that are a multiple of `Apart` apart, lane by lane. Each gets
+  /// the same bits.
   template <class Op, int Apart = 1, class T>
   ES_FN static T combine(T x) {
+    constexpr int kLanes = lanes_of<T>, kWarps = Size / 32;
     ES_UNROLL
     for (int distance = kInWarp / 2; distance >= Apart; distance /= 2) {
-      x = Op::at(x, __shfl_xor_sync(members(), x, distance));
+      x = map<Op>(x, generate<kLanes>(
+                         [&](int i) { return __shfl_xor_sync(members(), lane(x, i), distance); }));
     }
     if constexpr (Size > 32) {
-      __shared__ T of_warp[Size / 32][Apart];
+      using Lane = decltype(lane(x, 0))[kWarps][Apart];
+      constexpr int kCount = kLanes == 0 ? 1 : kLanes;
+      Lane* const shared = static_cast<Lane*>(exchange_area<sizeof(Lane) * kCount>());
       const u32 own = threadIdx.x % Apart;
-      if (threadIdx.x % 32 < Apart) of_warp[threadIdx.x / 32][own] = x;
+      if (threadIdx.x % 32 < Apart) {
+        ES_UNROLL
+        for (int i = 0; i < kCount; ++i) shared[i][threadIdx.x / 32][own] = lane(x, i);
+      }
       __syncthreads();
-      x = of_warp[0][own];
+      const auto of_warp = [&](int warp) {
+        return generate<kLanes>([&](int i) { return shared[i][warp][own]; });
+      };
+      x = of_warp(0);
       ES_UNROLL
-      for (int warp = 1; warp < Size / 32; ++warp) x = Op::at(x, of_warp[warp][own]);
+      for (int warp = 1; warp < kWarps; ++warp) x = map<Op>(x, of_warp(warp));
       __syncthreads();
+    }
+    return x;
+  }
+
+  /// The value of the team's first thread.
+  ES_FN static float broadcast(float x) {
+    if constexpr (Size > 32) {
+      float& shared = *static_cast<float*>(exchange_area<sizeof x>());
+      if (threadIdx.x == 0) shared = x;
+      __syncthreads();
+      x = shared;
+      __syncthreads();
+    } else if constexpr (Size > 1) {
+      x = __shfl_sync(members(), x, 0, Size);
     }
     return x;
   }
@@ -81,6 +114,23 @@ ES_FN void window(Team<Size> team, F f) {
   }
 }
 
+/// Calls `f(element, run)` for this thread's share of the elements from `first` up to `last`. A run
+/// must be aligned, so the elements at both ends go one by one.
+template <int Lanes, int Size, class F>
+ES_FN void elements(Team<Size> team, i64 first, i64 last, F f) {
+  const i64 begin = smaller((first + Lanes - 1) & -i64(Lanes), last);
+  const i64 end = begin + ((last - begin) & -i64(Lanes));
+  int step = 0;
+#pragma unroll 4
+  for (i64 at = begin + team.rank() * Lanes; at < end; at += Size * Lanes) {
+    f(at, Run<Lanes>{0, step++});
+  }
+  const int before = int(begin - first), loose = before + int(last - end);
+#pragma unroll 1
+  for (int i = team.rank(); i < loose; i += Size)
+    f(i < before ? first + i : end + (i - before), Run<1>{});
+}
+
 /// A thread's share of a row of values that one pass leaves for the next.
 template <class T, int Lanes, int Steps>
 struct Kept {
@@ -93,6 +143,12 @@ struct Kept {
   ES_FN Vec<T, Lanes> operator[](Run<Lanes> run) const { return runs[run.step]; }
 };
 
+template <class T, int Lanes, int Steps, class F>
+ES_FN void each_run(Kept<T, Lanes, Steps>& a, Kept<T, Lanes, Steps>& b, F f) {
+#pragma unroll(Steps <= 8 ? Steps : 1)
+  for (int step = 0; step < Steps; ++step) f(a.runs[step], b.runs[step]);
+}
+
 template <class T, int Width, int Lanes, int Size, class... Start>
 ES_FN auto keep(Team<Size> team, Start... start) {
   Kept<T, Lanes, (Width + Size * Lanes - 1) / (Size * Lanes)> kept{};
@@ -104,6 +160,12 @@ ES_FN auto keep(Team<Size> team, Start... start) {
   return kept;
 }
 
+/// Of a loop from `first` up to `last`.
+template <int Stride>
+ES_FN i64 turns(i64 first, i64 last) {
+  return first < last ? i64(u64(last - first + Stride - 1) / Stride) : 0;
+}
+
 /// A crew is a block of teams that all have the same row, and take its entries in turn.
 template <int Size>
 ES_FN int rank_in_crew(Team<Size>) {
@@ -111,13 +173,10 @@ ES_FN int rank_in_crew(Team<Size>) {
 }
 
 /// Folds what each team of a crew has found, so that all have the whole.
-template <class Op, int Crew, int Size, class T, int Lanes, int Steps>
-ES_FN void combine_crew(Team<Size>, Kept<T, Lanes, Steps>& kept) {
-  ES_UNROLL
-  for (int i = 0; i < Steps * Lanes; ++i) {
-    T& x = kept.runs[i / Lanes].lanes[i % Lanes];
-    x = Team<Crew * Size>::template combine<Op, Size>(x);
-  }
+template <class Op, int Crew, int Size, class Sums>
+ES_FN void combine_crew(Team<Size>, Sums& sums) {
+  each_run(sums, sums,
+           [](auto& run, auto&) { run = Team<Crew * Size>::template combine<Op, Size>(run); });
 }
 
 template <class Op, class T>
@@ -141,14 +200,71 @@ ES_FN Fold<Op, T> fold(T start) {
   return {start};
 }
 
-template <class Statement, int BlockRows, int TeamSize, int Crew = 1>
+/// A float sum, which a thread takes in blocks if it has many terms.
+template <bool Long>
+struct RowSum {
+  static constexpr int kBlockSteps = 8;
+
+  Fold<Plus, float> block{};
+  float carried = 0;
+
+  template <int Lanes, class X>
+  ES_FN void add(Run<Lanes> run, const X& value) {
+    block.add(run, value);
+    if (Long && u32(run.step) % kBlockSteps == kBlockSteps - 1) carry_over(carried, block.so_far);
+  }
+
+  template <int Size>
+  ES_FN float total(Team<Size> team) {
+    if (Long) block.so_far += carried;
+    return block.total(team);
+  }
+};
+
+/// `Width` is 0 if it is not known.
+template <int Width, int Lanes, int Size>
+ES_FN auto row_sum(Team<Size>) {
+  return RowSum<(Width == 0 || Width > RowSum<true>::kBlockSteps * Lanes * Size)>();
+}
+
+/// See `Summation::mean`. Each thread sums the differences from its own first element, and at the
+/// end shifts that sum to the row's first element.
+template <int Width, class Sum>
+struct RowMean {
+  Sum differences;
+  float first = 0, count = 0;
+
+  template <int Lanes, class X>
+  ES_FN void add(Run<Lanes> run, const X& value) {
+    if (run.step == 0) first = lane(value, 0);
+    count += Lanes;
+    differences.add(run, generate<Lanes>([&](int i) { return lane(value, i) - first; }));
+  }
+
+  template <int Size>
+  ES_FN float total(Team<Size> team) {
+    const float origin = team.broadcast(first);
+    differences.block.so_far = fma(count, first - origin, differences.block.so_far);
+    return fma(differences.total(team), 1.f / Width, origin);
+  }
+};
+
+template <int Width, int Lanes, int Size>
+ES_FN auto row_mean(Team<Size> team) {
+  return RowMean<Width, decltype(row_sum<Width, Lanes>(team))>();
+}
+
+/// With `Windows` above 1, that many blocks share a row, and each takes `Columns` of it.
+template <class Statement, int BlockRows, int TeamSize, int Crew = 1, int Windows = 1,
+          int Columns = 0>
 struct Rows {
   static constexpr int kThreads = BlockRows * Crew * TeamSize;
 
   template <class Args>
   ES_FN static void run(const Args& a) {
-    const i64 r = i64(blockIdx.x) * BlockRows + threadIdx.x / (Crew * TeamSize);
-    if (r < a.rows) Statement::finish(a, r, Team<TeamSize>());
+    const i64 r = i64(blockIdx.x / Windows) * BlockRows + threadIdx.x / (Crew * TeamSize);
+    const int first = blockIdx.x % Windows * Columns;
+    if (r < a.rows) Statement::finish(a, r, Team<TeamSize>{first, first + Columns});
   }
 };
 

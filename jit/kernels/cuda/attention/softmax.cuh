@@ -5,13 +5,6 @@
 
 namespace espalier::kernels {
 
-/// Results below the normal floats are 0.
-ES_FN float power_of_two(float x) {
-  float result;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
-  return result;
-}
-
 template <int Fragments, int SumPieces>
 struct RunningSoftmax {
   static constexpr int kRows = 2 * Fragments;

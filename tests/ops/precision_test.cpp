@@ -1,0 +1,117 @@
+// Sums, means and variances stay accurate at any length and offset.
+#include <cmath>
+
+#include "support/testing.hpp"
+
+namespace {
+
+using oracle::statistic;
+
+/// A float32 step is 6e-8 to 1.2e-7 of a number.
+constexpr Precision kFewSteps{.relative = 1e-6};
+constexpr Precision kTwoSteps{.relative = 1.2e-7};
+
+es::Device device() { return es::default_device(); }
+
+/// The stand-in driver takes a second for each million elements.
+std::int64_t long_count() { return device().is_cuda() ? 150'001 : 2'000'001; }
+
+Array repeated(const oracle::Sizes& shape, double value) {
+  return Samples(0).array(shape, value, value);
+}
+
+}  // namespace
+
+// Equal terms are the worst case for a plain loop, since all of its roundings go the same way.
+TEST_CASE("long sums of equal terms", "[reduce][precision]") {
+  const std::int64_t width = GENERATE(1, 3, 8);
+  const std::int64_t n = long_count();
+  const double term = 0.1f;
+  CAPTURE(width);
+  const es::Tensor x = es::full({n, width}, term, device());
+  const es::Tensor group = es::zeros({n}, {es::int32, device()});
+  const Array total = repeated({1, width}, term * double(n)), mean = repeated({1, width}, term);
+  CHECK(agrees(es::sum(x, 0, true), total, kFewSteps));
+  CHECK(agrees(es::sum(x), repeated({}, term * double(n * width)), kFewSteps));
+  CHECK(agrees(es::sum(es::transpose(x, 0, 1), 1), total.reshaped({width}), kFewSteps));
+  CHECK(agrees(es::scatter_reduce(x, group, 1, Reduction::mean), mean, kFewSteps));
+  CHECK(agrees(es::coalesce(x, es::zeros({n, 4}, {es::int32, device()})), total, kFewSteps));
+  CHECK(agrees(es::global_pool(es::VarLenTensor(x, std::vector{n}), Reduction::mean), mean,
+               kFewSteps));
+}
+
+TEST_CASE("sums and means of a wide row", "[reduce][precision][portable]") {
+  const double term = 0.1f;
+  const es::Tensor x = es::full({2, 65'000}, term, device());
+  CHECK(agrees(es::mean(x, 1), repeated({2}, term), kFewSteps));
+  CHECK(agrees(es::softmax(x, 1), repeated({2, 65'000}, 1 / 65e3), kFewSteps));
+}
+
+TEST_CASE("a long sum keeps its infinities and NaNs", "[reduce][precision]") {
+  Array values = repeated({3000, 4}, 1);
+  values.values[4 * 5] = values.values[4 * 5 + 1] = INFINITY;
+  values.values[4 * 2000 + 1] = -INFINITY;
+  values.values[4 * 100 + 2] = NAN;
+  const auto x = twin(values);
+  const Array want = reduce(x.plain, {0}, statistic(Reduction::sum)).reshaped({1, 4});
+  CHECK(agrees(
+      es::scatter_reduce(x.tensor, es::zeros({3000}, {es::int32, device()}), 1, Reduction::sum),
+      want));
+  CHECK(agrees(es::sum(x.tensor, 0, true), want));
+}
+
+TEST_CASE("a voxel's mean is within two steps", "[reduce][precision]") {
+  const std::int64_t count = GENERATE(3, 29, 400, 20'000);
+  const float position = GENERATE(150000.375f, 0.7f, -3333.3f);
+  CAPTURE(count, position);
+  CHECK(agrees(es::voxelize(es::full({count, 3}, position, device())).voxels,
+               repeated({1, 3}, position), kTwoSteps));
+}
+
+TEST_CASE("a variance does not depend on the offset", "[reduce][precision]") {
+  const double offset = GENERATE(1e5, -3e6);
+  Samples samples(7);
+  const auto x = twin(samples.array({long_count() / 8, 8}, offset - 2, offset + 2));
+  constexpr Precision kNear{.relative = 3e-6};
+  CHECK(agrees(es::var(x.tensor, 0), reduce(x.plain, {0}, oracle::variance(0)), kNear));
+  CHECK(agrees(es::var(x.tensor, {0, 1}), reduce(x.plain, {0, 1}, oracle::variance(0)), kNear));
+  const auto rows = twin(samples.array({50, 384}, offset - 2, offset + 2));
+  CHECK(agrees(es::var(rows.tensor, 1), reduce(rows.plain, {1}, oracle::variance(0)), kNear));
+}
+
+TEST_CASE("equal elements have no variance, and normalise to 0", "[norm][precision][portable]") {
+  const std::int64_t width = GENERATE(7, 384, 1000, 20'001);
+  CAPTURE(width);
+  const Array levels = Array::vector({1000.1, 0.7, -123456.7, 3.3e7, 1e-3}).reshaped({5, 1});
+  const es::Tensor x = upload(levels * repeated({5, width}, 1));
+  constexpr Precision kExact{};
+  CHECK(agrees(es::layer_norm(x), repeated({5, width}, 0), kExact));
+  CHECK(agrees(es::var(x, 1), repeated({5}, 0), kExact));
+}
+
+TEST_CASE("reductions over rows of any width and order", "[reduce]") {
+  // These split a row into windows of each size, or cannot split it.
+  const std::int64_t width = GENERATE(1, 160, 320, 512, 524);
+  const es::DType dtype = width == 320 ? es::float16 : es::float32;
+  CAPTURE(width);
+  Samples samples(8);
+  const auto x = samples.dense({width == 1 ? 70'003 : 333, 3, width}, dtype);
+  Together all;
+  for (const Reduction op : {Reduction::sum, Reduction::max}) {
+    all.expect("axis 0", x.tensor.reduce(op, 0), reduce(x.plain, {0}, statistic(op)),
+               nearly(dtype));
+    all.expect("axes 0 and 1", x.tensor.reduce(op, {0, 1}), reduce(x.plain, {0, 1}, statistic(op)),
+               nearly(dtype));
+  }
+  CHECK(all.agree());
+}
+
+TEST_CASE("reductions over a long last axis start anywhere", "[reduce][portable]") {
+  const es::DType dtype = GENERATE(es::float16, es::int32);
+  Samples samples(9);
+  const auto x = twin(samples.array({3, 65'539}, -100, 100), dtype);
+  CHECK(agrees(es::sum(2 * x.tensor.float32(), 1),
+               2 * reduce(x.plain, {1}, statistic(Reduction::sum))));
+  CHECK(agrees(es::min(x.tensor, 1), reduce(x.plain, {1}, statistic(Reduction::min)),
+               exactly(dtype)));
+}
