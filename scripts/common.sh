@@ -23,6 +23,9 @@ have_header() {
   return 1
 }
 
+# Whether the loader knows a library whose name starts so.
+have_library() { [[ $(/sbin/ldconfig --print-cache) == *$'\t'"$1"* ]]; }
+
 # Installs Debian packages, or stops and names them. ESPALIER_INSTALL=0 leaves the system alone, for
 # those who keep their dependencies elsewhere.
 install_packages() {

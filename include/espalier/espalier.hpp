@@ -26,6 +26,7 @@
 #include "espalier/io/ply.hpp"
 #include "espalier/io/points.hpp"
 #include "espalier/io/safetensors.hpp"
+#include "espalier/io/torch.hpp"
 #include "espalier/io/weights.hpp"
 #include "espalier/ops/activations.hpp"
 #include "espalier/ops/arithmetic.hpp"

@@ -25,7 +25,8 @@ double absurd_share(std::string_view bytes, Encoding encoding, std::size_t width
 
 }  // namespace
 
-PointTable read_bin_points(InputFile& file, std::optional<int> columns) {
+PointTable read_bin_points(InputFile& file, const LoadPointsOptions& options) {
+  const std::optional<int> columns = options.columns;
   const std::string bytes = file.read_rest();
   const std::size_t count = bytes.size() / sizeof(float);
 
@@ -49,7 +50,12 @@ PointTable read_bin_points(InputFile& file, std::optional<int> columns) {
                 columns ? "given" : "inferred without the option .columns", ": its ", bytes.size(),
                 " bytes are no multiple of ", *width * sizeof(float));
   }
-  return PointTable::from_matrix(file, bytes, encoding, *width);
+  PointTable table = PointTable::from_matrix(file, bytes, encoding, *width, options);
+  if (!columns && *width == 3 && count % 6 == 0) {
+    table.warnings.emplace_back(
+        "a point is taken to be 3 numbers; if it has a second position, give the option .columns");
+  }
+  return table;
 }
 
 }  // namespace espalier::detail

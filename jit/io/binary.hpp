@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -60,5 +62,9 @@ inline Shape declared_shape(const InputFile& file, std::string_view what,
     file.refuse("has ", what, " whose shape [", join(axes), "] is too large");
   }
 }
+
+/// Gathers an array whose elements have `size` bytes, and whose strides count elements.
+std::string to_row_major(const char* first, std::size_t size, const Shape& shape,
+                         std::span<const std::int64_t> strides);
 
 }  // namespace espalier::detail

@@ -4,6 +4,10 @@
 #include "core/text.hpp"
 #include "espalier/io/model_config.hpp"
 #include "espalier/io/safetensors.hpp"
+#include "espalier/io/torch.hpp"
+#include "io/binary.hpp"
+#include "io/json.hpp"
+#include "io/zip.hpp"
 
 namespace espalier {
 namespace {
@@ -16,17 +20,27 @@ bool is_listed(const std::filesystem::path& file) {
 
 std::string checkpoint_in(const std::filesystem::path& folder) {
   // The names of transformers, then those of diffusers.
-  for (const char* stem : {"model", "diffusion_pytorch_model"}) {
-    for (const char* suffix : {".safetensors", ".safetensors.index.json"}) {
-      std::filesystem::path file = folder / detail::str(stem, suffix);
+  for (const char* name : {"model.safetensors", "diffusion_pytorch_model.safetensors",
+                           "pytorch_model.bin", "diffusion_pytorch_model.bin"}) {
+    for (const char* suffix : {"", ".index.json"}) {
+      std::filesystem::path file = folder / detail::str(name, suffix);
       if (is_listed(file)) return file;
     }
   }
-  const bool pickled =
-      is_listed(folder / "pytorch_model.bin") || is_listed(folder / "pytorch_model.bin.index.json");
   detail::fail("map_checkpoint", '\'', folder.string(),
-               "' has neither model.safetensors nor model.safetensors.index.json",
-               pickled ? "; pytorch_model.bin is a pickle, which must be converted first" : "");
+               "' has neither model.safetensors nor pytorch_model.bin, nor an index of either");
+}
+
+/// Suffixes vary too much to tell. A pickle starts with 0x80, but so may a header's length.
+bool is_torch_file(const std::string& path) {
+  const std::string start = detail::InputFile("map_checkpoint", path).peek(sizeof(std::uint64_t));
+  if (start.starts_with(detail::kZipMagic)) return true;
+  return start.starts_with('\x80') && start.size() == sizeof(std::uint64_t) &&
+         detail::load_unaligned<std::uint64_t>(start.data(), false) > detail::kMaxJsonBytes;
+}
+
+Safetensors map_weights(const std::string& path) {
+  return is_torch_file(path) ? Safetensors{load_torch(path)} : map_safetensors(path);
 }
 
 Safetensors map_shards(const std::filesystem::path& index) {
@@ -38,7 +52,7 @@ Safetensors map_shards(const std::filesystem::path& index) {
     if (file.find('/') != std::string::npos) {
       places[name].refuse("must name a file beside the index, not '" + file + "'");
     }
-    if (!shards.contains(file)) shards[file] = map_safetensors(index.parent_path() / file);
+    if (!shards.contains(file)) shards[file] = map_weights(index.parent_path() / file);
     auto tensor = shards[file].tensors.extract(name);
     if (!tensor) places[name].refuse("names '" + file + "', which has no such tensor");
     whole.tensors.insert(std::move(tensor));
@@ -58,7 +72,7 @@ Safetensors map_shards(const std::filesystem::path& index) {
 Safetensors map_checkpoint(const std::string& path) {
   std::error_code absent;
   const std::string file = std::filesystem::is_directory(path, absent) ? checkpoint_in(path) : path;
-  return file.ends_with(".index.json") ? map_shards(file) : map_safetensors(file);
+  return file.ends_with(".index.json") ? map_shards(file) : map_weights(file);
 }
 
 }  // namespace espalier

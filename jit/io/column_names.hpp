@@ -2,6 +2,8 @@
 #pragma once
 
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 
 #include "io/fields.hpp"
@@ -9,9 +11,29 @@
 
 namespace espalier::detail {
 
+/// Ends the refusals that the option settles.
+inline constexpr const char* kGivePosition = "name the three columns with the option .position";
+
 bool is_axis_name(std::string_view name);
 
 /// Nothing unless each axis has one name that is plainer than any other for it.
 std::optional<PositionColumns> find_position(const Fields& names);
+
+/// The order of the first three names, if they differ only in a word x, y or z, as "lidar_x" and
+/// "lidar_y" do, and no other name has such a word.
+std::optional<PositionColumns> find_axis_order(const Fields& names);
+
+/// Whether the names only number the columns, as "V1", "V2" and "V3" do.
+bool are_placeholders(const Fields& names);
+
+/// Refuses a position in angles, or whose axes have different units.
+void check_units(const InputFile& file, const Fields& names, PositionColumns position);
+
+[[noreturn]] void refuse_angles(const InputFile& file, std::string_view x, std::string_view y,
+                                std::string_view z);
+
+/// The columns that the option `.position` names, or the first three if it is empty.
+PositionColumns given_position(const InputFile& file, const Fields& names,
+                               std::span<const std::string> wanted);
 
 }  // namespace espalier::detail

@@ -29,6 +29,21 @@ void sync_folder(const std::filesystem::path& folder) {
   close(descriptor);
 }
 
+constexpr const char* kOwnDescriptors = "/proc/self/fd/";
+
+/// A file without a name, which vanishes if the process dies. Null where the system has none.
+std::FILE* open_unnamed(const std::filesystem::path& folder) {
+  if (access(kOwnDescriptors, X_OK) != 0) return nullptr;
+  const int descriptor =
+      open(folder.empty() ? "." : folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  if (descriptor < 0) return nullptr;
+  std::FILE* stream = fdopen(descriptor, "wb");
+  if (stream == nullptr) close(descriptor);
+  return stream;
+}
+
+constinit std::atomic<unsigned> drafts_named = 0;
+
 }  // namespace
 
 std::string abridged(std::string_view text) {
@@ -63,7 +78,15 @@ InputFile::InputFile(const char* op, std::string path) : NamedFile(op, std::move
   // And again afterwards, since another process may have saved a new file in between.
   stream_.reset(std::fopen(path_.c_str(), "rbe"));
   if (!stream_ || fstat(fileno(stream_.get()), &status) != 0) refuse_system(kUnreadable);
-  remaining_ = static_cast<std::uint64_t>(status.st_size);
+  size_ = remaining_ = static_cast<std::uint64_t>(status.st_size);
+}
+
+std::string InputFile::peek(std::size_t most) const {
+  std::string bytes(std::min<std::uint64_t>(most, size_), '\0');
+  const ssize_t count = pread(fileno(stream_.get()), bytes.data(), bytes.size(), 0);
+  if (count < 0) refuse_system(kUnreadable);
+  bytes.resize(count);
+  return bytes;
 }
 
 void InputFile::expect(std::uint64_t count, const char* what) const {
@@ -105,21 +128,34 @@ std::shared_ptr<const std::uint8_t> InputFile::map_rest() {
           [pages, size](const std::uint8_t*) { munmap(pages, size); }};
 }
 
+template <class Create>
+void OutputFile::name_draft(const Create& create) {
+  // With its suffix, the draft's name must stay within the 255 bytes that a name may have.
+  const std::string start = path_.substr(0, path_.rfind('/') + 1 + 200);
+  // A name may be taken by a process that died, or by one with our number in another container.
+  while (draft_.empty()) {
+    std::string name = str(start, '.', getpid(), '-', drafts_named++, ".part");
+    if (create(name.c_str())) {
+      draft_ = std::move(name);
+    } else if (errno != EEXIST) {
+      refuse_system(kUnwritable);
+    }
+  }
+}
+
 OutputFile::OutputFile(const char* op, std::string path) : NamedFile(op, std::move(path)) {
   // A rename would replace a device or a pipe instead of writing to it.
   struct stat status {};
   const bool replaces = stat(path_.c_str(), &status) == 0;
   if (replaces && !S_ISREG(status.st_mode)) refuse(kUnwritable, ": it is not a regular file");
 
-  // With its suffix, the draft's name must stay within the 255 bytes that a name may have.
-  const std::string start = path_.substr(0, path_.rfind('/') + 1 + 200);
-  // A name may be taken by a process that died, or by one with our number in another container.
-  static std::atomic<unsigned> drafts = 0;
-  do {
-    draft_ = str(start, '.', getpid(), '-', drafts++, ".part");
-    stream_.reset(std::fopen(draft_.c_str(), "wbxe"));
-  } while (!stream_ && errno == EEXIST);
-  if (!stream_) refuse_system(kUnwritable);
+  stream_.reset(open_unnamed(std::filesystem::path(path_).parent_path()));
+  if (!stream_) {
+    name_draft([&](const char* name) {
+      stream_.reset(std::fopen(name, "wbxe"));
+      return stream_ != nullptr;
+    });
+  }
   // A private file stays private. This fails only where files have no permissions.
   if (replaces) fchmod(fileno(stream_.get()), status.st_mode & 0777);
 }
@@ -141,10 +177,15 @@ void OutputFile::write(const Tensor& tensor) {
 void OutputFile::publish() {
   const std::filesystem::path folder = std::filesystem::path(path_).parent_path();
   // Without fsync, a crash could leave the new name on a file whose content never reached the disk.
-  if (std::fflush(stream_.get()) != 0 || fsync(fileno(stream_.get())) != 0 ||
-      std::rename(draft_.c_str(), path_.c_str()) != 0) {
+  if (std::fflush(stream_.get()) != 0 || fsync(fileno(stream_.get())) != 0) {
     refuse_system(kUnwritable);
   }
+  // A link cannot replace a file, so an unnamed draft gets a name of its own first.
+  const std::string unnamed = str(kOwnDescriptors, fileno(stream_.get()));
+  name_draft([&](const char* name) {
+    return linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+  });
+  if (std::rename(draft_.c_str(), path_.c_str()) != 0) refuse_system(kUnwritable);
   draft_.clear();
   sync_folder(folder);
 }

@@ -22,6 +22,9 @@ std::string abridged(std::string_view text);
 /// What reading and writing share: an open stream, and the words for its errors.
 class NamedFile {
  public:
+  const char* op() const { return op_; }
+  const std::string& path() const { return path_; }
+
   /// "op: 'path' words".
   std::string message(std::string_view words) const;
 
@@ -50,10 +53,13 @@ class InputFile : public NamedFile {
  public:
   InputFile(const char* op, std::string path);
 
+  std::uint64_t size() const { return size_; }
   std::uint64_t remaining() const { return remaining_; }
   /// Refuses a file that does not end with exactly `count` more bytes, which are `what`.
   void expect_rest(std::uint64_t count, const char* what) const;
 
+  /// The file's first bytes, up to `most`. It does not move the place of the next read.
+  std::string peek(std::size_t most) const;
   void read(void* bytes, std::size_t count);
   /// Allocates only once it knows that the file has so many.
   std::string read(std::uint64_t count, const char* what);
@@ -64,7 +70,7 @@ class InputFile : public NamedFile {
  private:
   void expect(std::uint64_t count, const char* what) const;
 
-  std::uint64_t remaining_ = 0;
+  std::uint64_t size_ = 0, remaining_ = 0;
 };
 
 /// Written beside its path and renamed onto it by `publish`, so that no reader sees a part of it.
@@ -82,7 +88,11 @@ class OutputFile : public NamedFile {
   void publish();
 
  private:
-  std::string draft_;  ///< Empty once published.
+  /// Calls `create` with new names beside the path, until it finds one that is free.
+  template <class Create>
+  void name_draft(const Create& create);
+
+  std::string draft_;  ///< Empty while the draft has no name, and once it is published.
 };
 
 }  // namespace espalier::detail

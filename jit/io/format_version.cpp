@@ -16,6 +16,8 @@ void save_versioned(const std::string& path, Safetensors content) {
   save_safetensors(path, content);
 }
 
+bool is_versioned(const Safetensors& content) { return content.metadata.contains(kVersionKey); }
+
 void check_format_version(const std::string& path, const Safetensors& content) {
   const auto entry = content.metadata.find(kVersionKey);
   if (entry == content.metadata.end()) return;

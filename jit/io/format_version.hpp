@@ -11,6 +11,9 @@ namespace espalier::detail {
 /// Saves it with this release's version in the metadata.
 void save_versioned(const std::string& path, Safetensors content);
 
+/// Whether `save_versioned` wrote it.
+bool is_versioned(const Safetensors& content);
+
 /// Refuses a later version. A file without one, as other libraries write, is of the first.
 void check_format_version(const std::string& path, const Safetensors& content);
 

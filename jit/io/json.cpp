@@ -1,5 +1,6 @@
 #include "io/json.hpp"
 
+#include <cmath>
 #include <sstream>
 
 #include "core/text.hpp"
@@ -17,6 +18,41 @@ void empty_out(Json& tree) {
   if (!tree.is_structured()) return;
   for (Json& part : tree) empty_out(part);
   tree.clear();
+}
+
+constexpr std::pair<std::string_view, double> kNonFiniteWords[]{
+    {"NaN", NAN}, {"Infinity", HUGE_VAL}, {"-Infinity", -HUGE_VAL}};
+/// The parser knows no such words, so each passes through it as a string with this in front.
+constexpr std::string_view kEscapedZero = "\\u0000";
+
+std::string with_non_finite_quoted(std::string_view text) {
+  std::string quoted;
+  bool in_string = false;
+  while (!text.empty()) {
+    const auto* word = std::ranges::find_if(
+        kNonFiniteWords, [&](const auto& each) { return text.starts_with(each.first); });
+    if (!in_string && word != std::end(kNonFiniteWords)) {
+      text.remove_prefix(word->first.size());
+      const std::size_t next = text.find_first_not_of(" \t\r\n");
+      const bool is_key = next != std::string_view::npos && text[next] == ':';
+      quoted += is_key ? std::string(word->first) : str('"', kEscapedZero, word->first, '"');
+      continue;
+    }
+    if (text[0] == '"') in_string = !in_string;
+    const std::string_view character = text.substr(0, text[0] == '\\' ? 2 : 1);
+    quoted += character;
+    text.remove_prefix(character.size());
+  }
+  return quoted;
+}
+
+void unquote_non_finite(Json& tree) {
+  if (tree.is_structured()) {
+    for (Json& part : tree) unquote_non_finite(part);
+  }
+  for (const auto& [word, value] : kNonFiniteWords) {
+    if (tree.is_string() && tree.get_ref<const std::string&>() == str('\0', word)) tree = value;
+  }
 }
 
 }  // namespace
@@ -43,7 +79,7 @@ void check_json_limits(const std::string& subject, std::string_view text) {
   }
 }
 
-std::shared_ptr<const Json> parse_json(const std::string& subject, std::string_view text) try {
+std::shared_ptr<Json> parse_json(const std::string& subject, std::string_view text) try {
   check_json_limits(subject, text);
   std::shared_ptr<Json> tree(new Json, [](Json* root) {
     empty_out(*root);
@@ -56,6 +92,14 @@ std::shared_ptr<const Json> parse_json(const std::string& subject, std::string_v
   return tree;
 } catch (const Json::exception& error) {
   throw Error(str(subject, " is not JSON: ", abridged(error.what())));
+}
+
+std::shared_ptr<Json> parse_python_json(const std::string& subject, std::string_view text) {
+  // There, a string of the text's own could pass for one of the quoted words.
+  if (text.find(kEscapedZero) != std::string_view::npos) return parse_json(subject, text);
+  std::shared_ptr<Json> tree = parse_json(subject, with_non_finite_quoted(text));
+  unquote_non_finite(*tree);
+  return tree;
 }
 
 }  // namespace espalier::detail

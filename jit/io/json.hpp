@@ -19,6 +19,10 @@ void check_json_limits(const std::string& subject, std::string_view text);
 
 /// Likewise, and if it is not JSON. Copy no part of the tree: the destructor of an array or an
 /// object allocates, and so ends the process if memory has run out. This one is freed another way.
-std::shared_ptr<const Json> parse_json(const std::string& subject, std::string_view text);
+std::shared_ptr<Json> parse_json(const std::string& subject, std::string_view text);
+
+/// Likewise, but it also takes `NaN`, `Infinity` and `-Infinity`, which Python's json module
+/// writes.
+std::shared_ptr<Json> parse_python_json(const std::string& subject, std::string_view text);
 
 }  // namespace espalier::detail

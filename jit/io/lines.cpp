@@ -1,36 +1,24 @@
 #include "io/lines.hpp"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <charconv>
-
-#include "io/binary.hpp"
 
 namespace espalier::detail {
 namespace {
 
-using namespace std::string_view_literals;
-
-void append_utf8(std::string& text, std::uint32_t code) {
-  const int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  const std::uint32_t lead = tail == 0 ? 0 : 0xff80 >> tail;
-  text += static_cast<char>(lead | code >> 6 * tail);
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
-}
-
-std::string from_utf16(const InputFile& file, std::string_view bytes, bool big_endian) {
-  if (bytes.size() % 2 != 0) file.refuse("is truncated: it ends within a UTF-16 character");
-  const auto unit = [&](std::size_t at) -> std::uint32_t {
-    return at < bytes.size() ? load_unaligned<std::uint16_t>(&bytes[at], big_endian) : 0;
-  };
-  std::string text;
-  for (std::size_t at = 0; at < bytes.size(); at += 2) {
-    std::uint32_t code = unit(at);
-    if ((code & 0xfc00) == 0xd800 && (unit(at + 2) & 0xfc00) == 0xdc00) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3ff) << 10 | (unit(at) & 0x3ff));
-    }
-    append_utf8(text, code);
-  }
+std::string from_utf16(const InputFile& file, std::string bytes) {
+  // Two bytes become at most three.
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char *from = bytes.data(), *to = text.data();
+  std::size_t unread = bytes.size(), room = text.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (converter == iconv_t(-1)) file.refuse("is UTF-16, which iconv lacks here; save it as UTF-8");
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  if (unread > 0) file.refuse("is truncated or damaged UTF-16, at byte ", bytes.size() - unread);
+  text.resize(text.size() - room);
   return text;
 }
 
@@ -44,18 +32,10 @@ std::optional<T> parse_whole(std::string_view text) {
 
 }  // namespace
 
-std::string without_byte_order(const InputFile& file, std::string bytes) {
-  if (bytes.starts_with("\xff\xfe\0\0"sv) || bytes.starts_with("\0\0\xfe\xff"sv)) {
-    file.refuse("is UTF-32 text; save it as UTF-8");
-  }
-  // Without a mark, UTF-16 shows in ASCII characters: every other byte is zero.
-  const auto zeros_from = [&](std::size_t at) {
-    return bytes.size() >= 4 && !bytes[at] && !bytes[at + 2] && bytes[1 - at] && bytes[3 - at];
-  };
-  if (bytes.starts_with("\xff\xfe") || zeros_from(1)) {
-    bytes = from_utf16(file, bytes, /*big_endian=*/false);
-  } else if (bytes.starts_with("\xfe\xff") || zeros_from(0)) {
-    bytes = from_utf16(file, bytes, /*big_endian=*/true);
+std::string read_text(InputFile& file) {
+  std::string bytes = file.read_rest();
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
+    return from_utf16(file, std::move(bytes));
   }
   if (bytes.starts_with("\xef\xbb\xbf")) bytes.erase(0, 3);
   return bytes;

@@ -10,8 +10,8 @@
 
 namespace espalier::detail {
 
-/// Removes a byte-order mark, and turns UTF-16 into UTF-8. Any other bytes stay as they are.
-std::string without_byte_order(const InputFile& file, std::string bytes);
+/// The rest of the file without its byte-order mark. If the mark is UTF-16's, it becomes UTF-8.
+std::string read_text(InputFile& file);
 
 /// Walks over lines that end in LF, CRLF or CR. A copy walks on by itself.
 class Lines {

@@ -5,6 +5,7 @@
 
 #include "io/file.hpp"
 #include "io/json.hpp"
+#include "io/lines.hpp"
 
 namespace espalier {
 namespace {
@@ -26,11 +27,11 @@ ModelConfig ModelConfig::read(const std::string& path) {
   if (file.remaining() > detail::kMaxJsonBytes) {
     file.refuse("has ", file.remaining(), " bytes; the limit is ", detail::kMaxJsonBytes);
   }
-  return parse(file.read_rest(), "'" + path + "'");
+  return parse(detail::read_text(file), "'" + path + "'");
 }
 
 ModelConfig ModelConfig::parse(const std::string& text, const std::string& source) {
-  return {detail::parse_json(source, text), source};
+  return {detail::parse_python_json(source, text), source};
 }
 
 void ModelConfig::refuse(const std::string& reason) const {
@@ -87,7 +88,7 @@ double ModelConfig::as() const {
 template <>
 float ModelConfig::as() const {
   const auto number = static_cast<float>(as<double>());
-  if (std::isinf(number)) refuse("is too large for float32");
+  if (std::isinf(number) && std::isfinite(as<double>())) refuse("is too large for float32");
   return number;
 }
 

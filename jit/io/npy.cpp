@@ -6,32 +6,36 @@ namespace espalier {
 namespace {
 
 template <class T>
-Tensor converted(const detail::NpyArray& array, Device device) {
-  std::vector<T> values(array.shape.numel());
+Tensor converted(const detail::NpyHeader& header, std::string_view bytes, DType dtype,
+                 Device device) {
+  std::vector<T> values(header.shape.numel());
   for (std::size_t i = 0; i < values.size(); ++i) {
-    values[i] = array.encoding.read<T>(&array.bytes[i * array.encoding.size]);
+    values[i] = header.encoding->read<T>(&bytes[i * header.encoding->size]);
   }
-  return Tensor::from_bytes(values.data(), array.shape, array.dtype, device);
+  return Tensor::from_bytes(values.data(), header.shape, dtype, device);
 }
 
 }  // namespace
 
 Tensor load_npy(const std::string& path, Device device) {
   detail::InputFile file("load_npy", path);
-  detail::NpyArray array = detail::read_npy_array(file);
+  const detail::NpyHeader header =
+      detail::read_npy_header(file, file.peek(detail::kMaxNpyStartBytes));
+  const DType dtype = detail::npy_dtype(file, header);
+  std::string bytes = detail::npy_elements(file, header, file.read_rest());
 
-  const std::size_t size = array.encoding.size;
-  if (size != size_of(array.dtype)) {
-    if (array.dtype == float32) return converted<float>(array, device);
-    if (array.dtype == int32) return converted<std::int32_t>(array, device);
-    return converted<std::int64_t>(array, device);
+  const std::size_t size = header.encoding->size;
+  if (size != size_of(dtype)) {
+    if (dtype == float32) return converted<float>(header, bytes, dtype, device);
+    if (dtype == int32) return converted<std::int32_t>(header, bytes, dtype, device);
+    return converted<std::int64_t>(header, bytes, dtype, device);
   }
-  if (array.encoding.big_endian) {
-    for (std::size_t at = 0; at < array.bytes.size(); at += size) {
-      std::reverse(&array.bytes[at], &array.bytes[at] + size);
+  if (header.encoding->big_endian) {
+    for (std::size_t at = 0; at < bytes.size(); at += size) {
+      std::reverse(&bytes[at], &bytes[at] + size);
     }
   }
-  return Tensor::from_bytes(array.bytes.data(), array.shape, array.dtype, device);
+  return Tensor::from_bytes(bytes.data(), header.shape, dtype, device);
 }
 
 void save_npy(const std::string& path, const Tensor& tensor) {

@@ -3,6 +3,8 @@
 #include "io/npy_array.hpp"
 
 #include <optional>
+#include <set>
+#include <utility>
 
 #include "io/lines.hpp"
 
@@ -10,7 +12,9 @@ namespace espalier::detail {
 namespace {
 
 /// Without named fields, a header needs a few hundred.
-constexpr std::uint32_t kMaxNpyHeaderBytes = 1 << 20;
+constexpr std::int64_t kMaxNpyHeaderBytes = kMaxNpyStartBytes - 12;
+constexpr std::uint64_t kMaxNpyItemBytes = 1 << 30;
+constexpr int kMaxNpyFieldDepth = 8;
 
 struct NpyType {
   std::string_view code;
@@ -27,9 +31,13 @@ class Literal {
  public:
   Literal(const InputFile& file, std::string_view text) : file_(file), rest_(text) {}
 
-  bool take(std::string_view token) {
+  bool is_next(std::string_view token) {
     skip_space();
-    if (!rest_.starts_with(token)) return false;
+    return rest_.starts_with(token);
+  }
+
+  bool take(std::string_view token) {
+    if (!is_next(token)) return false;
     rest_.remove_prefix(token.size());
     return true;
   }
@@ -74,6 +82,12 @@ class Literal {
     return *value;
   }
 
+  Shape shape() {
+    std::vector<std::int64_t> sizes;
+    items("(", ")", [&] { sizes.push_back(size()); });
+    return declared_shape(file_, "an array", sizes);
+  }
+
   /// Anything but padding would mean that the header's length is wrong.
   void finish() {
     skip_space();
@@ -93,13 +107,19 @@ class Literal {
   std::string_view rest_;
 };
 
-std::string read_dictionary(InputFile& file) {
-  const auto read = [&](std::size_t count) { return file.read(count, "its header"); };
-  const std::string magic = read(kNpyMagic.size());
-  if (magic.starts_with("PK")) file.refuse("is a zip archive, such as .npz; unzip it first");
+/// Removes the header from the front of `rest`.
+std::string_view take_dictionary(const InputFile& file, std::string_view& rest) {
+  const auto read = [&](std::size_t count) {
+    if (count > rest.size()) file.refuse("is truncated within its header");
+    return std::exchange(rest, rest.substr(count)).substr(0, count);
+  };
+  const std::string_view magic = read(kNpyMagic.size());
+  if (magic.starts_with("PK")) {
+    file.refuse("is a zip archive, such as .npz; unzip it, or give load_points that suffix");
+  }
   if (magic != kNpyMagic) file.refuse("is not a .npy file: it starts with ", excerpt(magic));
 
-  const std::string version = read(2);
+  const std::string_view version = read(2);
   const int major = static_cast<unsigned char>(version[0]);
   if (major < 1 || major > 3) file.refuse("is of version ", major, "; supported are 1, 2 and 3");
 
@@ -127,73 +147,126 @@ std::string_view family_of(std::string_view code) {
   }
 }
 
-void set_type(NpyArray& array, const InputFile& file, std::string_view descr) {
-  const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-  const NpyType* type = std::ranges::find(kNpyTypes, code, &NpyType::code);
-  if (type == std::end(kNpyTypes)) {
-    file.refuse("has the unsupported dtype ", family_of(code), " (", excerpt(descr),
-                "); convert it with astype");
-  }
-  array.encoding = {code[0], static_cast<std::size_t>(code[1] - '0'), descr.starts_with('>')};
-  array.dtype = type->dtype;
+std::string_view without_order(std::string_view descr) {
+  return descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
 }
 
-/// From Fortran's order, in which the first axis varies fastest.
-std::string to_row_major(const NpyArray& array) {
-  const std::size_t size = array.encoding.size;
-  const int rank = array.shape.rank();
-  std::array<std::int64_t, Shape::kMaxRank> strides{}, index{};
-  for (int axis = 0; axis < rank; ++axis) strides[axis] = array.shape.slice(0, axis).numel();
+std::optional<Encoding> encoding_of(std::string_view descr) {
+  const std::string_view code = without_order(descr);
+  if (code != "u8" && std::ranges::count(kNpyTypes, code, &NpyType::code) == 0) return {};
+  return Encoding{code[0], static_cast<std::size_t>(code[1] - '0'), descr.starts_with('>')};
+}
 
-  std::string ordered(array.bytes.size(), '\0');
-  std::int64_t from = 0;
-  for (std::size_t to = 0; to < ordered.size(); to += size) {
-    std::memcpy(&ordered[to], &array.bytes[from * size], size);
-    for (int axis = rank - 1; axis >= 0; --axis) {
-      from += strides[axis];
-      if (++index[axis] < array.shape[axis]) break;
-      from -= strides[axis] * index[axis];
-      index[axis] = 0;
+/// Also of a dtype that is no number, such as "<U8" or "<M8[ns]".
+std::optional<std::size_t> item_size_of(std::string_view descr) {
+  const std::string_view code = without_order(descr.substr(0, descr.find('[')));
+  if (code.empty() || code[0] == 'O') return {};
+  const std::optional<std::int64_t> count = parse_count(code.substr(1));
+  if (!count || *count > std::int64_t{kMaxNpyItemBytes}) return {};
+  return *count * (code[0] == 'U' ? 4 : 1);
+}
+
+/// A structured dtype is a list of (name, dtype) or (name, dtype, shape), without gaps. A dtype may
+/// be such a list again, whose fields get the name OUTER_INNER.
+void read_fields(const InputFile& file, Literal& literal, NpyHeader& header,
+                 const std::string& prefix, int depth) {
+  if (depth > kMaxNpyFieldDepth) literal.refuse();
+  literal.items("[", "]", [&] {
+    literal.expect("(");
+    // A name may follow its title in a pair.
+    std::string name;
+    const auto read_name = [&] { name = prefix + abridged(literal.string()); };
+    literal.is_next("(") ? literal.items("(", ")", read_name) : read_name();
+    literal.expect(",");
+
+    std::string_view descr;
+    const bool nested = literal.is_next("[");
+    nested ? read_fields(file, literal, header, name + '_', depth + 1)
+           : void(descr = literal.string());
+    const std::uint64_t count = literal.take(",") ? literal.shape().numel() : 1;
+    literal.expect(")");
+    if (nested && count == 1) return;
+
+    const std::optional<std::size_t> size = item_size_of(descr);
+    if (!size || !header.item_size || count > kMaxNpyItemBytes ||
+        *header.item_size + *size * count > kMaxNpyItemBytes) {
+      header.item_size.reset();
+      return;
     }
-  }
-  return ordered;
+    if (const std::optional<Encoding> encoding = encoding_of(descr)) {
+      add_fields(file, header.fields, {name, *encoding, *header.item_size}, count);
+    } else if (name != prefix) {  // Padding has no name.
+      header.other_fields.push_back(name);
+    }
+    *header.item_size += *size * count;
+  });
 }
 
 }  // namespace
 
-NpyArray read_npy_array(InputFile& file) {
-  const std::string dictionary = read_dictionary(file);
-  std::optional<std::string_view> descr;
-  std::optional<bool> fortran_order;
-  std::optional<std::vector<std::int64_t>> axes;
-
-  Literal literal(file, dictionary);
+NpyHeader read_npy_header(const InputFile& file, std::string_view start) {
+  std::string_view rest = start;
+  Literal literal(file, take_dictionary(file, rest));
+  NpyHeader header{.length = start.size() - rest.size()};
+  std::set<std::string_view> keys;
   literal.items("{", "}", [&] {
     const std::string_view key = literal.string();
+    if (!keys.insert(key).second) literal.refuse();
     literal.expect(":");
-    if (key == "descr") {
-      if (literal.take("[")) file.refuse("has a structured dtype; save its fields as plain arrays");
-      descr = literal.string();
+    if (key == "descr" && literal.is_next("[")) {
+      header.item_size = 0;
+      read_fields(file, literal, header, "", 0);
+      for (RecordField& field : header.fields) field.stride = header.item_size.value_or(0);
+    } else if (key == "descr") {
+      header.descr = literal.string();
+      header.encoding = encoding_of(header.descr);
+      header.item_size = item_size_of(header.descr);
     } else if (key == "fortran_order") {
-      fortran_order = literal.truth();
+      header.fortran_order = literal.truth();
     } else if (key == "shape") {
-      std::vector<std::int64_t>& sizes = axes.emplace();
-      literal.items("(", ")", [&] { sizes.push_back(literal.size()); });
+      header.shape = literal.shape();
     } else {
       file.refuse("has a header with the unknown key ", excerpt(key));
     }
   });
   literal.finish();
-  if (!descr || !fortran_order || !axes) {
-    file.refuse("has a header without one of descr, fortran_order and shape");
-  }
+  if (keys.size() != 3) file.refuse("has a header without one of descr, fortran_order and shape");
+  return header;
+}
 
-  NpyArray array{.shape = declared_shape(file, "an array", *axes)};
-  set_type(array, file, *descr);
-  file.expect_rest(array.shape.numel() * array.encoding.size, "its array");
-  array.bytes = file.read_rest();
-  if (*fortran_order) array.bytes = to_row_major(array);
-  return array;
+std::string npy_elements(const InputFile& file, const NpyHeader& header, std::string bytes) {
+  if (header.item_size.value_or(0) == 0) refuse_npy_dtype(file, header);
+  bytes.erase(0, header.length);
+  const std::size_t size = *header.item_size, count = header.shape.numel();
+  if (count > bytes.size() / size) {
+    file.refuse("is truncated: it has ", bytes.size() / size, " of its ", count, " elements");
+  }
+  if (bytes.size() > count * size) {
+    file.refuse("has ", bytes.size() - count * size, " bytes after its array");
+  }
+  if (!header.fortran_order) return bytes;
+  // In Fortran's order, the first axis varies fastest.
+  std::vector<std::int64_t> strides(header.shape.size());
+  for (int axis = 0; axis < header.shape.rank(); ++axis) {
+    strides[axis] = header.shape.slice(0, axis).numel();
+  }
+  return to_row_major(bytes.data(), size, header.shape, strides);
+}
+
+void refuse_npy_dtype(const InputFile& file, const NpyHeader& header) {
+  if (!header.fields.empty()) {
+    file.refuse(header.item_size ? "has a structured dtype; read it with load_points, or "
+                                 : "has a structured dtype with objects or arrays of records; ",
+                "save its fields as plain arrays");
+  }
+  file.refuse("has the unsupported dtype ", family_of(without_order(header.descr)), " (",
+              excerpt(header.descr), "); convert it with astype");
+}
+
+DType npy_dtype(const InputFile& file, const NpyHeader& header) {
+  const NpyType* type = std::ranges::find(kNpyTypes, without_order(header.descr), &NpyType::code);
+  if (type == std::end(kNpyTypes)) refuse_npy_dtype(file, header);
+  return type->dtype;
 }
 
 std::string npy_code(DType dtype) {

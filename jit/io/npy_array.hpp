@@ -1,25 +1,48 @@
 // An array as a .npy file stores it.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "espalier/core/dtype.hpp"
 #include "io/binary.hpp"
+#include "io/records.hpp"
 
 namespace espalier::detail {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-struct NpyArray {
-  Encoding encoding;
-  DType dtype = float32;  ///< The nearest that Espalier has.
+/// No header reaches beyond this many bytes of its file.
+inline constexpr std::size_t kMaxNpyStartBytes = (1 << 20) + 12;
+
+struct NpyHeader {
+  /// NumPy's code for the dtype, such as "<f4". It is empty for a structured dtype.
+  std::string descr;
+  /// Absent unless each element is one number.
+  std::optional<Encoding> encoding;
+  /// Of a structured dtype: the fields that are numbers, and the names of the others.
+  std::vector<RecordField> fields;
+  std::vector<std::string> other_fields;
+  /// Absent if the array holds Python objects, or has an unknown dtype.
+  std::optional<std::size_t> item_size;
   Shape shape;
-  std::string bytes;  ///< In row-major order, whichever the file has.
+  bool fortran_order = false;
+  /// Where the elements begin.
+  std::size_t length = 0;
 };
 
-/// The header is checked against the file's size before the elements are allocated.
-NpyArray read_npy_array(InputFile& file);
+/// `start` is the whole of a .npy file, or at least its first `kMaxNpyStartBytes`.
+NpyHeader read_npy_header(const InputFile& file, std::string_view start);
+
+/// The elements of a whole .npy file, in row-major order whichever it has.
+std::string npy_elements(const InputFile& file, const NpyHeader& header, std::string bytes);
+
+[[noreturn]] void refuse_npy_dtype(const InputFile& file, const NpyHeader& header);
+
+/// The nearest dtype that Espalier has. It refuses an array that has none.
+DType npy_dtype(const InputFile& file, const NpyHeader& header);
 
 /// NumPy's code for a dtype, such as "<f4"; empty if it has none.
 std::string npy_code(DType dtype);

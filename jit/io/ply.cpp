@@ -93,6 +93,16 @@ Storage storage_of(DType dtype) {
   return dtype == int64 ? kAsDouble : dtype == int32 || dtype == int8 ? kAsInt : kAsUchar;
 }
 
+void check_exact_as_double(const Tensor& feats) {
+  if (feats.dtype() != int64) return;
+  for (const std::int64_t value : feats.to_vector<std::int64_t>()) {
+    const auto stored = static_cast<double>(value);
+    if (stored < 0x1p63 && static_cast<std::int64_t>(stored) == value) continue;
+    detail::fail(kSavePly, "PLY has no 64-bit integer, and a double would round the feature ",
+                 value, "; split it into two int32 channels, or use save_safetensors");
+  }
+}
+
 }  // namespace
 
 void save_ply(const std::string& path, const PointCloud& cloud) {
@@ -132,6 +142,8 @@ void save_ply(const std::string& path, const SparseTensor& voxels, const SavePly
     if (options.voxel_size[axis] > 0 && std::isfinite(options.voxel_size[axis])) continue;
     detail::fail(kSavePly, "voxel_size must be positive, not ", options.voxel_size);
   }
+
+  check_exact_as_double(feats);
 
   const std::vector<int> coords = voxels.coords().to_vector<int>();
   const std::vector<double> values = feats.to_vector<double>();

@@ -1,6 +1,7 @@
 // Every element is walked, not only the vertices: a count that lies shows nowhere else.
 #include <cmath>
 
+#include "io/column_names.hpp"
 #include "io/ply_header.hpp"
 #include "io/point_table.hpp"
 
@@ -110,16 +111,7 @@ void read_body(const InputFile& file, Body body, const PlyHeader& header,
   body.finish();
 }
 
-PointTable table_for(const InputFile& file, const PlyElement& vertices) {
-  std::vector<std::string> names, warnings;
-  for (const PlyProperty& property : vertices.properties) {
-    if (property.length) {
-      warnings.push_back(str("the list ", excerpt(property.name), " was left out"));
-    } else {
-      names.push_back(property.name);
-    }
-  }
-
+PositionColumns vertex_position(const InputFile& file, const std::vector<std::string>& names) {
   PositionColumns position;
   for (int axis = 0; axis < 3; ++axis) {
     // Beside "x", "X" is just another column.
@@ -129,26 +121,42 @@ PointTable table_for(const InputFile& file, const PlyElement& vertices) {
     };
     if (const auto count = std::ranges::count_if(names, matches); count != 1) {
       file.refuse("has vertices with ", count == 0 ? "no" : "more than one", " property '",
-                  kAxisNames[axis], "' among ", excerpt(join(names)));
+                  kAxisNames[axis], "' among ", excerpt(join(names)), "; ", kGivePosition);
     }
     position[axis] = std::ranges::find_if(names, matches) - names.begin();
   }
-  PointTable table(file, names, position);
+  return position;
+}
+
+PointTable table_for(const InputFile& file, const PlyElement& vertices,
+                     const LoadPointsOptions& options) {
+  std::vector<std::string> names, warnings;
+  for (const PlyProperty& property : vertices.properties) {
+    if (property.length) {
+      warnings.push_back(str("the list ", excerpt(property.name), " was left out"));
+    } else {
+      names.push_back(property.name);
+    }
+  }
+  PointTable table(file, names,
+                   options.position.empty()
+                       ? vertex_position(file, names)
+                       : given_position(file, {names.begin(), names.end()}, options.position));
   table.warnings = std::move(warnings);
   return table;
 }
 
 }  // namespace
 
-PointTable read_ply_points(InputFile& file) {
-  const std::string bytes = without_byte_order(file, file.read_rest());
+PointTable read_ply_points(InputFile& file, const LoadPointsOptions& options) {
+  const std::string bytes = read_text(file);
   Lines lines(file, bytes);
   const PlyHeader header = read_ply_header(file, lines);
 
   const auto count = std::ranges::count(header.elements, "vertex", &PlyElement::name);
   if (count != 1) file.refuse("has ", count == 0 ? "no" : "more than one", " element 'vertex'");
   const PlyElement& vertices = *std::ranges::find(header.elements, "vertex", &PlyElement::name);
-  PointTable table = table_for(file, vertices);
+  PointTable table = table_for(file, vertices, options);
   // The count may lie, so it is believed only as far as the file could hold that many.
   std::size_t least_bytes = 0;
   for (const PlyProperty& property : vertices.properties) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "io/column_names.hpp"
 #include "io/lines.hpp"
 
 namespace espalier::detail {
@@ -42,9 +43,10 @@ PointTable::PointTable(const InputFile& file, const std::vector<std::string>& na
 }
 
 PointTable PointTable::from_matrix(const InputFile& file, std::string_view bytes, Encoding encoding,
-                                   std::size_t width) {
+                                   std::size_t width, const LoadPointsOptions& options) {
   check_width(file, width);
-  PointTable table(file, std::vector<std::string>(width));
+  PointTable table(file, std::vector<std::string>(width),
+                   given_position(file, Fields(width), options.position));
   table.reserve(bytes.size() / encoding.size / width);
   std::vector<double> row(width);
   for (std::size_t at = 0; at < bytes.size(); table.add(row)) {

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "espalier/io/points.hpp"
 #include "io/binary.hpp"
 
 namespace espalier::detail {
@@ -26,6 +27,12 @@ void check_width(const InputFile& file, std::size_t width);
 /// Refuses one that is not finite.
 void check_origin(const char* op, const Position& origin);
 
+/// Whether a matrix has so few rows, and so many columns, that its points may be its columns.
+constexpr bool may_be_transposed(std::uint64_t rows, std::uint64_t columns) {
+  // Seven rows hold a position, a colour and an intensity.
+  return rows >= 3 && columns > (rows <= 7 ? 2 : 100) * rows;
+}
+
 /// The name of a column that has none.
 std::string default_column_name(std::size_t index);
 
@@ -39,7 +46,7 @@ class PointTable {
 
   /// From rows of `width` numbers, all of one encoding.
   static PointTable from_matrix(const InputFile& file, std::string_view bytes, Encoding encoding,
-                                std::size_t width);
+                                std::size_t width, const LoadPointsOptions& options);
 
   void reserve(std::size_t rows);
   /// Drops a row whose position is not finite.
@@ -62,9 +69,14 @@ class PointTable {
   std::vector<Position> positions_;
 };
 
+PointTable read_npy_points(InputFile& file, const LoadPointsOptions& options);
+PointTable read_npz_points(InputFile& file, const LoadPointsOptions& options);
+PointTable read_pcd_points(InputFile& file, const LoadPointsOptions& options);
+PointTable read_ply_points(InputFile& file, const LoadPointsOptions& options);
+PointTable read_text_points(InputFile& file, const LoadPointsOptions& options);
 /// LiDAR records of float32.
-PointTable read_bin_points(InputFile& file, std::optional<int> columns);
-PointTable read_ply_points(InputFile& file);
-PointTable read_text_points(InputFile& file);
+PointTable read_bin_points(InputFile& file, const LoadPointsOptions& options);
+/// LAS and LAZ.
+PointTable read_las_points(InputFile& file, const LoadPointsOptions& options);
 
 }  // namespace espalier::detail

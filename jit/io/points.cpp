@@ -1,32 +1,38 @@
 #include "espalier/io/points.hpp"
 
+#include <set>
+
 #include "io/lines.hpp"
-#include "io/npy_array.hpp"
 #include "io/point_table.hpp"
 
 namespace espalier {
 namespace {
 
-constexpr std::array kTextSuffixes{".xyz", ".csv", ".tsv", ".txt", ".pts", ".asc"};
+struct PointFormat {
+  const char* suffix;
+  detail::PointTable (*read)(detail::InputFile& file, const LoadPointsOptions& options);
+};
 
-/// Not by way of `load_npy`, which would round float64 before the origin is subtracted.
-detail::PointTable read_npy_points(detail::InputFile& file) {
-  const detail::NpyArray array = detail::read_npy_array(file);
-  if (array.shape.rank() != 2 || array.shape[1] < 3) {
-    file.refuse("has the shape ", array.shape, "; points are [N, 3] or wider");
+constexpr PointFormat kPointFormats[]{
+    {".bin", detail::read_bin_points},  {".ply", detail::read_ply_points},
+    {".pcd", detail::read_pcd_points},  {".las", detail::read_las_points},
+    {".laz", detail::read_las_points},  {".npy", detail::read_npy_points},
+    {".npz", detail::read_npz_points},  {".xyz", detail::read_text_points},
+    {".csv", detail::read_text_points}, {".tsv", detail::read_text_points},
+    {".txt", detail::read_text_points}, {".pts", detail::read_text_points},
+    {".asc", detail::read_text_points}};
+
+detail::PointTable read_points(detail::InputFile& file, const LoadPointsOptions& options) {
+  const std::string name = detail::lower_case(file.path());
+  if (options.transposed.value_or(false) && !name.ends_with(".npy") && !name.ends_with(".npz")) {
+    file.refuse("cannot be read with .transposed = true, which is for .npy and .npz files");
   }
-  return detail::PointTable::from_matrix(file, array.bytes, array.encoding, array.shape[1]);
-}
-
-detail::PointTable read_points(detail::InputFile& file, const std::string& path,
-                               const LoadPointsOptions& options) {
-  const std::string name = detail::lower_case(path);
-  const auto is = [&](const char* suffix) { return name.ends_with(suffix); };
-  if (is(".bin")) return detail::read_bin_points(file, options.columns);
-  if (is(".ply")) return detail::read_ply_points(file);
-  if (is(".npy")) return read_npy_points(file);
-  if (std::ranges::any_of(kTextSuffixes, is)) return detail::read_text_points(file);
-  file.refuse("has none of the suffixes .bin, .ply, .npy, ", detail::join(kTextSuffixes));
+  std::vector<const char*> suffixes;
+  for (const PointFormat& format : kPointFormats) {
+    if (name.ends_with(format.suffix)) return format.read(file, options);
+    suffixes.push_back(format.suffix);
+  }
+  file.refuse("has none of the suffixes ", detail::join(suffixes));
 }
 
 }  // namespace
@@ -36,11 +42,19 @@ PointCloud load_points(const std::string& path, const LoadPointsOptions& options
   if (options.columns && *options.columns < 3) {
     detail::fail(kOp, "columns must be 3 or more, not ", *options.columns);
   }
+  if (const std::set distinct(options.position.begin(), options.position.end());
+      !distinct.empty() && (distinct.size() != 3 || options.position.size() != 3)) {
+    detail::fail(kOp, "position must name three different columns, not [",
+                 detail::join(options.position), ']');
+  }
+  if (const char mark = options.decimal_mark.value_or('.'); mark != '.' && mark != ',') {
+    detail::fail(kOp, "decimal_mark must be '.' or ',', not '", mark, '\'');
+  }
   detail::Position origin = options.origin.value_or(detail::Position{});
   detail::check_origin(kOp, origin);
 
   detail::InputFile file(kOp, path);
-  detail::PointTable table = read_points(file, path, options);
+  detail::PointTable table = read_points(file, options);
   if (!options.origin && options.recenter) origin = table.middle();
   if (!options.origin && !options.recenter) table.check_precision(file);
   table.place(file, origin);

@@ -137,6 +137,21 @@ bool has_unit_vectors(std::string_view bytes, Encoding encoding, std::size_t wid
   return records >= 4;
 }
 
+/// Whether positions go together in twos, as a point and a second position in its record would.
+bool positions_pair_up(std::string_view bytes, Encoding encoding) {
+  const auto gap_after = [&](std::size_t point) {
+    const auto step = [&](std::size_t axis) {
+      const char* number = &bytes[(3 * point + axis) * encoding.size];
+      return encoding.read<double>(number + 3 * encoding.size) - encoding.read<double>(number);
+    };
+    return std::hypot(step(0), step(1), step(2));
+  };
+  const std::size_t records = std::min(bytes.size() / encoding.size / 6, kRunLength);
+  std::size_t close = 0;
+  for (std::size_t i = 1; i < records; ++i) close += gap_after(2 * i) < gap_after(2 * i - 1);
+  return records >= 16 && 10 * close > 8 * records;
+}
+
 }  // namespace
 
 std::optional<std::size_t> infer_record_width(std::string_view bytes, Encoding encoding) {
@@ -150,6 +165,7 @@ std::optional<std::size_t> infer_record_width(std::string_view bytes, Encoding e
 
   const std::optional<std::size_t> seen = width_by_contrast(Quantiles(bytes, encoding));
   const std::size_t count = bytes.size() / encoding.size;
+  if (seen == 3u && count % 6 == 0 && positions_pair_up(bytes, encoding)) return {};
   if (!seen || (*seen > 0 && count / *seen >= kEnoughRecords)) return seen;
 
   // With less to go on, a width must also be the only one that leaves no number over.

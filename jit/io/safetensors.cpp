@@ -16,11 +16,20 @@ using detail::InputFile;
 using detail::SafetensorsHeader;
 using detail::TensorEntry;
 
-void check_booleans(const InputFile& file, const TensorEntry& entry, const std::uint8_t* bytes) {
-  if (entry.dtype == boolean &&
-      std::any_of(bytes, bytes + entry.shape.numel(), [](int byte) { return byte > 1; })) {
-    file.refuse("has a boolean tensor '", entry.name, "' with a byte that is neither 0 nor 1");
+void check_entry(const InputFile& file, const TensorEntry& entry, const void* bytes) {
+  detail::check_elements(file, entry.name, *entry.type,
+                         {static_cast<const char*>(bytes), std::size_t(entry.bytes())});
+}
+
+Tensor read_entry(InputFile& file, const TensorEntry& entry, Device device) {
+  detail::BufferPtr buffer = detail::allocate<std::uint8_t>(Device::cpu(), entry.bytes());
+  file.read(buffer->data, entry.bytes());
+  check_entry(file, entry, buffer->data);
+  if (entry.type->convert != nullptr) {
+    return detail::decoded(*entry.type, buffer->as<char>(), entry.shape, device);
   }
+  if (!device.is_cpu()) buffer = detail::copy_to(device, *buffer, entry.bytes());
+  return detail::stored_tensor(std::move(buffer), entry.shape, entry.type->dtype);
 }
 
 using Pages = std::shared_ptr<const std::uint8_t>;
@@ -29,19 +38,21 @@ struct MappedBuffer : detail::Buffer {
   Pages pages;
 };
 
-/// A tensor that is not aligned is copied. Integers may be coordinates, which are read four at
-/// once.
+/// A tensor that needs converting or is not aligned is copied. Integers may be coordinates, which
+/// are read four at once.
 Tensor view_of(const Pages& pages, const TensorEntry& entry) {
+  const detail::ElementType& type = *entry.type;
   const std::uint8_t* bytes = pages.get() + entry.begin;
-  if (detail::address(bytes) % (is_floating(entry.dtype) ? size_of(entry.dtype) : 16) != 0) {
-    return Tensor::from_bytes(bytes, entry.shape, entry.dtype);
+  const std::size_t alignment = is_floating(type.dtype) ? type.size : 16;
+  if (type.convert != nullptr || detail::address(bytes) % alignment != 0) {
+    return detail::decoded(type, reinterpret_cast<const char*>(bytes), entry.shape);
   }
   auto buffer = std::make_shared<MappedBuffer>();
   buffer->data = const_cast<std::uint8_t*>(bytes);
   buffer->bytes = entry.bytes();
   buffer->exposure = detail::Exposure::frozen;
   buffer->pages = pages;
-  return detail::stored_tensor(std::move(buffer), entry.shape, entry.dtype);
+  return detail::stored_tensor(std::move(buffer), entry.shape, type.dtype);
 }
 
 }  // namespace
@@ -67,12 +78,7 @@ Safetensors load_safetensors(const std::string& path, Device device) {
   SafetensorsHeader header = detail::read_safetensors_header(file);
   Safetensors content{.metadata = std::move(header.metadata)};
   for (const TensorEntry& entry : header.entries) {
-    detail::BufferPtr buffer = detail::allocate<std::uint8_t>(Device::cpu(), entry.bytes());
-    file.read(buffer->data, entry.bytes());
-    check_booleans(file, entry, buffer->as<std::uint8_t>());
-    if (!device.is_cpu()) buffer = detail::copy_to(device, *buffer, entry.bytes());
-    content.tensors.emplace(entry.name,
-                            detail::stored_tensor(std::move(buffer), entry.shape, entry.dtype));
+    content.tensors.emplace(entry.name, read_entry(file, entry, device));
   }
   return content;
 }
@@ -83,7 +89,7 @@ Safetensors map_safetensors(const std::string& path) {
   Safetensors content{.metadata = std::move(header.metadata)};
   const Pages pages = file.map_rest();
   for (const TensorEntry& entry : header.entries) {
-    check_booleans(file, entry, pages.get() + entry.begin);
+    check_entry(file, entry, pages.get() + entry.begin);
     content.tensors.emplace(entry.name, view_of(pages, entry));
   }
   return content;
@@ -94,11 +100,11 @@ void save_safetensors(const std::string& path, const Safetensors& content) {
   SafetensorsHeader header{.metadata = content.metadata};
   for (const auto& [name, tensor] : content.tensors) {
     if (!tensor.defined()) file.refuse("cannot hold the tensor '", name, "', which is undefined");
-    header.entries.push_back({name, tensor.dtype(), tensor.shape()});
+    header.entries.push_back({name, &detail::element_type(tensor.dtype()), tensor.shape()});
   }
   // Wide elements go first, so that readers who map the file find every tensor aligned.
   std::ranges::stable_sort(header.entries, std::greater(),
-                           [](const TensorEntry& entry) { return size_of(entry.dtype); });
+                           [](const TensorEntry& entry) { return entry.type->size; });
   for (std::size_t i = 1; i < header.entries.size(); ++i) {
     header.entries[i].begin = header.entries[i - 1].end();
   }

@@ -1,7 +1,6 @@
 #include "io/safetensors_header.hpp"
 
 #include <algorithm>
-#include <array>
 #include <string_view>
 #include <utility>
 
@@ -13,17 +12,12 @@ namespace {
 
 constexpr const char* kMetadata = "__metadata__";
 
-/// In the order of `DType`.
-constexpr std::array<std::string_view, 8> kDTypeNames{"BOOL", "U8",  "I8",   "I32",
-                                                      "I64",  "F16", "BF16", "F32"};
-static_assert(kDTypeNames.size() == static_cast<std::size_t>(float32) + 1);
-
 std::string header_of(const NamedFile& file) { return file.message("has a header that"); }
 
 /// For the files that are most often taken for safetensors.
 std::string_view hint_for(std::string_view start) {
   if (start == "version ") return "; it may be a Git LFS pointer, which `git lfs pull` replaces";
-  if (start.starts_with("PK\3\4")) return "; it is a zip archive, as torch.save writes";
+  if (start.starts_with("PK\3\4")) return "; it is a zip archive, which load_torch may read";
   return "";
 }
 
@@ -71,16 +65,17 @@ TensorEntry parse_entry(const InputFile& file, const std::string& name, const Js
 
   if (!field("dtype").is_string()) refuse("whose dtype is no string");
   const auto dtype_name = field("dtype").get<std::string>();
-  const auto known = std::ranges::find(kDTypeNames, dtype_name);
-  if (known == kDTypeNames.end()) {
-    refuse("of unsupported dtype ", dtype_name, "; supported are ", join(kDTypeNames));
+  const auto types = element_types();
+  const auto type = std::ranges::find(types, dtype_name, &ElementType::safetensors_name);
+  if (type == types.end()) {
+    refuse("of unsupported dtype ", dtype_name, "; save it as a real or an integer type");
   }
-  TensorEntry entry{name, static_cast<DType>(known - kDTypeNames.begin()),
+  TensorEntry entry{name, &*type,
                     declared_shape(file, str("a tensor '", name, '\''), sizes("shape"))};
 
   const std::vector<std::int64_t> offsets = sizes("data_offsets");
   if (offsets.size() != 2 || offsets[1] - offsets[0] != entry.bytes()) {
-    refuse("of ", entry.dtype, ' ', entry.shape, ", which takes ", entry.bytes(),
+    refuse("of ", type->torch_name, ' ', entry.shape, ", which takes ", entry.bytes(),
            " bytes, but its data_offsets are [", join(offsets), ']');
   }
   entry.begin = offsets[0];
@@ -118,7 +113,7 @@ std::string header_text(const OutputFile& file, const SafetensorsHeader& header)
     }
     members[entry.name] =
         object_text({{"data_offsets", str('[', entry.begin, ',', entry.end(), ']')},
-                     {"dtype", str('"', kDTypeNames[static_cast<std::size_t>(entry.dtype)], '"')},
+                     {"dtype", str('"', entry.type->safetensors_name, '"')},
                      {"shape", str('[', join(entry.shape, ","), ']')}});
   }
   return object_text(members);

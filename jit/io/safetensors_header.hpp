@@ -6,20 +6,20 @@
 #include <string>
 #include <vector>
 
-#include "espalier/core/dtype.hpp"
 #include "espalier/core/shape.hpp"
+#include "io/element_type.hpp"
 #include "io/file.hpp"
 
 namespace espalier::detail {
 
 struct TensorEntry {
   std::string name;
-  DType dtype;
+  const ElementType* type;
   Shape shape;
   /// From the end of the header.
   std::int64_t begin = 0;
 
-  std::int64_t bytes() const { return shape.numel() * static_cast<std::int64_t>(size_of(dtype)); }
+  std::int64_t bytes() const { return shape.numel() * static_cast<std::int64_t>(type->size); }
   std::int64_t end() const { return begin + bytes(); }
 };
 

@@ -3,8 +3,10 @@
 #include "io/text_layout.hpp"
 
 #include <map>
+#include <utility>
 
 #include "io/column_names.hpp"
+#include "io/decimal_marks.hpp"
 #include "io/fields.hpp"
 
 namespace espalier::detail {
@@ -27,10 +29,7 @@ struct Surveyed {
 
 using Survey = std::span<const Surveyed>;
 
-std::size_t numbers_in(const Fields& fields) {
-  return std::ranges::count_if(fields,
-                               [](std::string_view f) { return parse_real(f).has_value(); });
-}
+std::size_t numbers_in(const Fields& fields) { return std::ranges::count_if(fields, is_number); }
 
 /// The separator and the number of fields.
 using Form = std::pair<char, std::size_t>;
@@ -66,7 +65,7 @@ bool is_point(const Surveyed& line, Form form) {
   const std::size_t numbers = numbers_in(fields), width = filled_width(fields);
   if (line.comment || width < 2) return false;
   if (numbers >= 3 && fields.size() == form.second) return true;
-  const bool starts_as_point = numbers >= 2 && parse_real(fields[0]);
+  const bool starts_as_point = numbers >= 2 && is_number(fields[0]);
   return starts_as_point || (numbers > 0 && 2 * numbers > width && width <= form.second);
 }
 
@@ -81,6 +80,34 @@ Survey::iterator first_point(Survey survey, Form form) {
     if (above.size() != form.second || count_in(above) || gaps + numbers_in(above) < 3) break;
   }
   return complete;
+}
+
+/// Whether the first line is a data frame's header 0, 1, 2…, which may follow the empty name of an
+/// index. It is refused if it could as well be a point.
+bool numbers_columns(const Surveyed& first, Survey below, Form form) {
+  Fields names = first.fields(form.first);
+  names.resize(filled_width(names));
+  const bool has_index = !names.empty() && names[0].empty();
+  if (has_index) names.erase(names.begin());
+  if (names.size() < 3 || names[0] != "0" || !are_placeholders(names)) return false;
+  if (has_index) return true;
+
+  // A data frame writes every real number with a decimal mark or an exponent.
+  bool whole = false, real = false;
+  for (const Surveyed& line : below) {
+    const Fields fields = line.fields(form.first);
+    if (line.comment || fields.size() != form.second || line.text == first.text) continue;
+    for (const std::string_view field : std::span(fields).first(3)) {
+      if (field.find_first_of("0123456789") == std::string_view::npos) continue;
+      (field.find_first_of(".,eE") == std::string_view::npos ? whole : real) = true;
+    }
+  }
+  // Whole numbers between blanks are not what a data frame writes.
+  if (whole && (real || form.first != ' ')) {
+    first.place.refuse("may be a point, or name the columns 0, 1, 2; give the option .header = ",
+                       "true if it names them, and false if it is a point");
+  }
+  return real;
 }
 
 struct Header {
@@ -100,14 +127,24 @@ Fields names_in(const Surveyed& line, char separator) {
 }
 
 /// The last line that names x, y and z, or else the last that has a name for every field.
-Header find_header(Survey preamble, Form form, std::size_t width) {
+Header find_header(Survey preamble, Form form, std::size_t width,
+                   const LoadPointsOptions& options) {
+  const auto named_position = [&](const Fields& names) -> std::optional<PositionColumns> {
+    if (options.position.empty()) return find_position(names);
+    PositionColumns position;
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      position[axis] = std::ranges::find(names, options.position[axis]) - names.begin();
+      if (position[axis] == names.size()) return {};
+    }
+    return position;
+  };
   Header header;
   for (const Surveyed& line : preamble) {
     const auto fits = [&](const Fields& n) { return n.size() >= width && n.size() <= form.second; };
     // A comment is written by hand, with whichever separator.
     for (const char separator : {form.first, ',', ';', ' '}) {
       const Fields names = names_in(line, separator);
-      const std::optional<PositionColumns> position = find_position(names);
+      const std::optional<PositionColumns> position = named_position(names);
       if (!position) continue;
       if (fits(names)) {
         header = {&line, names, position};
@@ -119,7 +156,10 @@ Header find_header(Survey preamble, Form form, std::size_t width) {
       }
     }
     const Fields names = names_in(line, form.first);
-    if (!header.position && !line.comment && fits(names)) header = {&line, names};
+    // Any sentence has words between blanks, and most have a few commas.
+    const bool is_list =
+        form.first != ' ' && width > 3 && &line == &preamble.back() && !header.line;
+    if (!header.position && (!line.comment || is_list) && fits(names)) header = {&line, names};
   }
   return header;
 }
@@ -139,32 +179,75 @@ std::vector<Content> contents_of(Survey points, Form form) {
     for (std::size_t i = 0; i < fields.size(); ++i) {
       if (fields[i].empty()) continue;
       const bool is_word = fields[i].find_first_of("0123456789+-.(") != 0;
-      const bool is_number = parse_real(fields[i]) || is_missing(fields[i]);
-      ++(is_number ? contents[i].numbers : is_word ? contents[i].words : contents[i].others);
+      const bool is_value = is_number(fields[i]) || is_missing(fields[i]);
+      ++(is_value ? contents[i].numbers : is_word ? contents[i].words : contents[i].others);
     }
   }
   // Lines may end in a separator.
-  while (contents.back().numbers + contents.back().words + contents.back().others == 0) {
+  while (!contents.empty() &&
+         contents.back().numbers + contents.back().words + contents.back().others == 0) {
     contents.pop_back();
   }
   return contents;
 }
 
-/// The first three fields that are neither labels nor empty.
-PositionColumns assumed_position(const Surveyed& first, const std::vector<Content>& contents) {
+/// Whether a whole number that rises from line to line, such as a point's number or its time, comes
+/// before three real ones.
+bool starts_with_counter(Survey points, Form form, std::span<const std::size_t> numeric) {
+  constexpr int kEnoughLines = 8;
+  if (numeric.size() < 4) return false;
+  std::int64_t last = -1;
+  int lines = 0;
+  std::array<bool, 3> real{};
+  for (const Surveyed& line : points) {
+    const Fields fields = line.fields(form.first);
+    if (line.comment || fields.size() != form.second) continue;
+    const std::int64_t count = parse_count(fields[numeric[0]]).value_or(-1);
+    if (count <= std::exchange(last, count)) return false;
+    for (int i = 0; i < 3; ++i) {
+      real[i] |= fields[numeric[i + 1]].find_first_of(".,") != std::string_view::npos;
+    }
+    ++lines;
+  }
+  return lines >= kEnoughLines && real[0] && real[1] && real[2];
+}
+
+/// The first three fields that are neither labels nor empty. If the columns have names, those must
+/// leave no doubt that it is these.
+PositionColumns assumed_position(Survey points, Form form, const Header& header,
+                                 const std::vector<Content>& contents, TextLayout& layout) {
   std::vector<std::size_t> found;
   for (std::size_t i = 0; i < contents.size(); ++i) {
-    if (contents[i].numbers + contents[i].others >= std::max(contents[i].words, 1)) {
+    const bool is_index = header.line != nullptr && i == 0 && layout.names[i].empty();
+    if (!is_index && contents[i].numbers + contents[i].others >= std::max(contents[i].words, 1)) {
       found.push_back(i);
     }
   }
+  const Surveyed& first = points.front();
   if (found.size() < 3) first.place.refuse("starts a table without three columns of numbers");
-  return {found[0], found[1], found[2]};
+  const PositionColumns leading{found[0], found[1], found[2]};
+  Fields names;
+  for (const std::size_t field : found) names.emplace_back(layout.names[field]);
+  if (header.line == nullptr || are_placeholders(names)) {
+    if (!starts_with_counter(points, form, found)) return leading;
+    first.place.refuse("starts a table whose first column may be x, or count the points; ",
+                       kGivePosition, ", in which a column without a name is \"column_I\", from 0");
+  }
+  const std::optional<PositionColumns> order = find_axis_order(names);
+  if (!order && (found.size() > 3 || std::ranges::any_of(header.names, is_axis_name))) {
+    header.line->place.refuse("does not name each of x, y and z once: ", excerpt(layout.header),
+                              "; ", kGivePosition, ", or give .header = false if it is a title");
+  }
+  layout.warnings.push_back(str("x, y and z are taken to be the first three columns of numbers, ",
+                                "since ", excerpt(layout.header), " does not name them"));
+  if (!order) return leading;
+  return {found[(*order)[0]], found[(*order)[1]], found[(*order)[2]]};
 }
 
 }  // namespace
 
-TextLayout find_text_layout(const InputFile& file, std::string_view text) {
+TextLayout find_text_layout(const InputFile& file, std::string_view text,
+                            const LoadPointsOptions& options) {
   std::vector<Surveyed> surveyed;
   Lines lines(file, text, kMaxLineBytes);
   while (surveyed.size() < kSurveyedLines && lines.next()) {
@@ -176,14 +259,23 @@ TextLayout find_text_layout(const InputFile& file, std::string_view text) {
 
   const Form form = commonest_form(file, survey);
   check_width(file, form.second);
-  const auto first = first_point(survey, form);
-  if (first->text.starts_with(",0,1,2")) {
-    first->place.refuse("is the header of a data frame with an index and no names: name its ",
-                        "columns x, y and z");
+  auto first = first_point(survey, form);
+  const auto header_above = [&](Survey::iterator line) {
+    if (options.header == false) return Header{};
+    const std::size_t width = contents_of({line, survey.end()}, form).size();
+    return find_header({survey.begin(), line}, form, width, options);
+  };
+  Header header = header_above(first);
+  // Names that are numbers look like a point.
+  if (header.line == nullptr &&
+      (options.header ? *options.header
+                      : numbers_columns(*first, {first + 1, survey.end()}, form))) {
+    header = {&*first, names_in(*first, form.first)};
+    first = std::find_if(first + 1, survey.end(), [](const Surveyed& l) { return !l.comment; });
+    if (first == survey.end()) header.line->place.refuse("names the columns, but no point follows");
   }
   const Survey preamble(survey.begin(), first), points(first, survey.end());
   std::vector<Content> contents = contents_of(points, form);
-  const Header header = find_header(preamble, form, contents.size());
   contents.resize(std::max(contents.size(), header.names.size()));
 
   TextLayout layout{.separator = form.first, .first_line = first->place.number()};
@@ -194,15 +286,12 @@ TextLayout find_text_layout(const InputFile& file, std::string_view text) {
     if (!line.comment && !layout.count) layout.count = count_in(line.fields(form.first));
   }
 
+  const Fields names(layout.names.begin(), layout.names.end());
   const PositionColumns position =
-      header.position ? *header.position : assumed_position(*first, contents);
-  if (header.line != nullptr && !header.position) {
-    if (std::ranges::any_of(header.names, is_axis_name)) {
-      header.line->place.refuse("does not name each of x, y and z once: ", excerpt(layout.header));
-    }
-    layout.warnings.push_back(str("x, y and z are taken to be the first three columns of numbers, ",
-                                  "since ", excerpt(layout.header), " does not name them"));
-  }
+      !options.position.empty() ? given_position(file, names, options.position)
+      : header.position         ? *header.position
+                                : assumed_position(points, form, header, contents, layout);
+  if (options.position.empty()) check_units(file, names, position);
 
   layout.numeric.assign(position.begin(), position.end());
   for (std::size_t i = 0; i < contents.size(); ++i) {

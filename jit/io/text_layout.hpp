@@ -25,6 +25,7 @@ struct TextLayout {
   std::vector<std::string> warnings;
 };
 
-TextLayout find_text_layout(const InputFile& file, std::string_view text);
+TextLayout find_text_layout(const InputFile& file, std::string_view text,
+                            const LoadPointsOptions& options);
 
 }  // namespace espalier::detail

@@ -1,58 +1,13 @@
 // A point to a line. Below the first, a line that cannot be read is refused and never skipped.
 #include <cmath>
 
+#include "io/decimal_marks.hpp"
 #include "io/fields.hpp"
 #include "io/point_table.hpp"
 #include "io/text_layout.hpp"
 
 namespace espalier::detail {
 namespace {
-
-/// Keeps a separator of thousands from passing for a decimal mark.
-class DecimalMarks {
- public:
-  explicit DecimalMarks(std::size_t columns) : columns_(columns) {}
-
-  void observe(const Lines& lines, std::string_view number, std::size_t column) {
-    const auto mark = std::ranges::find_if(number, [](char c) { return c == '.' || c == ','; });
-    const bool marked = mark != number.end();
-    if (is_digit(number.back())) (marked ? columns_[column].marked : columns_[column].whole) = true;
-    if (!marked) return;
-
-    if (first_.empty()) {
-      first_ = number;
-      mark_ = *mark;
-    } else if (*mark != mark_) {
-      lines.refuse("mixes the decimal marks of ", excerpt(first_), " and ", excerpt(number),
-                   "; save the numbers with one mark, and without separators of thousands");
-    }
-    if (certain_) return;
-    const auto digit = std::ranges::find_if(number, is_digit);
-    certain_ = number.end() - mark != 4 || !std::all_of(mark + 1, number.end(), is_digit) ||
-               digit > mark || mark - digit > 3 || *digit == '0';
-  }
-
-  /// A warning, if every mark could as well separate thousands.
-  std::optional<std::string> doubt(char separator) const {
-    if (certain_ || first_.empty()) return {};
-    // Semicolons separate fields where the comma is the decimal mark. Three places after a point
-    // are usual, but then a column's whole numbers have them too.
-    const auto mixed = [](const Column& column) { return column.marked && column.whole; };
-    if (mark_ == ',' ? separator == ';' : std::ranges::none_of(columns_, mixed)) return {};
-    return str("the ", mark_ == ',' ? "comma" : "point", " in ", excerpt(first_),
-               " is taken to be a decimal mark");
-  }
-
- private:
-  struct Column {
-    bool marked = false, whole = false;
-  };
-
-  std::vector<Column> columns_;
-  std::string_view first_;  ///< The first number that has a mark.
-  char mark_ = '.';
-  bool certain_ = false;
-};
 
 /// The counts of a PTS file, which has one before each scan.
 class Counts {
@@ -91,15 +46,17 @@ bool is_decoration(std::string_view line) {
 
 }  // namespace
 
-PointTable read_text_points(InputFile& file) {
-  const std::string text = without_byte_order(file, file.read_rest());
+PointTable read_text_points(InputFile& file, const LoadPointsOptions& options) {
+  const std::string text = read_text(file);
   if (const std::size_t zero = text.find('\0'); zero != std::string::npos) {
     Lines lines(file, std::string_view(text).substr(0, zero + 1));
     while (lines.next()) continue;
-    lines.refuse("has a zero byte: the file is damaged, compressed or not text");
+    lines.refuse(
+        "has a zero byte: the file is damaged, compressed, UTF-32, or UTF-16 without a "
+        "byte-order mark; save it as UTF-8 text");
   }
 
-  const TextLayout layout = find_text_layout(file, text);
+  const TextLayout layout = find_text_layout(file, text, options);
   const std::size_t width = layout.names.size();
   std::vector<std::string> names;
   for (const std::size_t field : layout.numeric) names.push_back(layout.names[field]);
@@ -107,7 +64,7 @@ PointTable read_text_points(InputFile& file) {
   table.warnings = layout.warnings;
 
   Counts counts(file, layout.count);
-  DecimalMarks marks(names.size());
+  DecimalMarks marks(names.size(), options.decimal_mark);
   Fields fields;
   std::vector<double> row(names.size());
   for (Lines lines(file, text, kMaxLineBytes); lines.next();) {
@@ -131,10 +88,8 @@ PointTable read_text_points(InputFile& file) {
 
     for (std::size_t column = 0; column < row.size(); ++column) {
       const std::string_view field = fields[layout.numeric[column]];
-      const std::optional<double> value = parse_real(field);
-      if (value) {
-        marks.observe(lines, field, column);
-      } else if (!is_missing(field)) {
+      const std::optional<double> value = marks.read(lines, field, column);
+      if (!value && !is_missing(field)) {
         lines.refuse("has ", excerpt(field), " where a number belongs, in column ",
                      excerpt(table.columns[column]));
       }
@@ -144,7 +99,13 @@ PointTable read_text_points(InputFile& file) {
     counts.add_point();
   }
   counts.check();
-  if (auto doubt = marks.doubt(layout.separator)) table.warnings.push_back(std::move(*doubt));
+  marks.check(file, layout.separator);
+  const std::size_t rows = table.values.size() / names.size() + table.dropped;
+  if (!options.transposed && layout.header.empty() && may_be_transposed(rows, names.size())) {
+    file.refuse("has ", rows, " lines of ", names.size(), " numbers, so its points may be its ",
+                "columns; save it with a point on each line, or if it has that, give the option ",
+                ".transposed = false");
+  }
   return table;
 }
 

@@ -28,6 +28,16 @@ inline void files(const Text& path) {
   are<es::Tensor>(es::import_weight(t, W::spconv2), es::import_weight(t, W::spconv2, options));
 }
 
+inline void formats(const Text& path) {
+  are<std::map<Text, es::Tensor>>(es::load_torch(path), es::load_torch(path, "key"));
+  es::load_points(path, {.recenter = true,
+                         .position = {"x", "y", "z"},
+                         .array = "points",
+                         .transposed = false,
+                         .header = true,
+                         .decimal_mark = ','});
+}
+
 inline void configurations(const es::ModelConfig& c) {
   are<es::ModelConfig>(es::ModelConfig::read("path"), es::ModelConfig::parse("{}"),
                        es::ModelConfig::parse("{}", "source"), c["key"], c.list()[0], c.list(2)[0],

@@ -26,7 +26,7 @@ std::string walk(const es::ModelConfig& value) {
     const auto whole = attempt_file([&] { return value.as<int>(); });
     const auto narrow = attempt_file([&] { return value.as<float>(); });
     require(!whole || *whole == *real, "an int is exact");
-    require(!narrow || std::isfinite(*narrow), "a float is finite");
+    require(!narrow || std::isfinite(*narrow) == std::isfinite(*real), "a float does not overflow");
     return str(*real);
   }
   if (text) {

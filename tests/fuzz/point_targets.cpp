@@ -1,6 +1,7 @@
 // Files of points.
 #include <cmath>
 #include <filesystem>
+#include <fstream>
 
 #include "espalier/io/ply.hpp"
 #include "fuzz/properties.hpp"
@@ -25,7 +26,9 @@ LoadedCloud load_cloud(const std::string& path, const es::LoadPointsOptions& opt
   require(cloud->points.shape().slice(1) == es::Shape{std::ssize(columns)} &&
               std::ranges::count(columns, "") == 0,
           "each column has a name");
-  require(records_of(*cloud) < std::filesystem::file_size(path) / 2 + 1, "a point takes two bytes");
+  const bool may_be_compressed = path.ends_with(".npz") || path.ends_with(".pcd");
+  require(may_be_compressed || records_of(*cloud) < std::filesystem::file_size(path) / 2 + 1,
+          "a point takes two bytes");
   const std::vector<float> values = cloud->points.to_vector<float>();
   for (std::size_t i = 0; i < values.size(); ++i) {
     require(i % columns.size() >= 3 || std::isfinite(values[i]), "positions are finite");
@@ -66,6 +69,12 @@ std::string examine_points(const std::string& path) {
 
   check_saved(path + ".copy.ply", *cloud);
   return str(join(cloud->columns, " "), ' ', summary(cloud->points), "; dropped ", cloud->dropped);
+}
+
+std::string examine_las(const std::string& path) {
+  // The highest bits of the point format hand the file to LASzip, which is not ours to fuzz.
+  if (std::ifstream(path, std::ios::binary).seekg(104).get() >= 64) return "refused: compressed";
+  return examine_points(path);
 }
 
 std::string examine_bin(const std::string& path) {

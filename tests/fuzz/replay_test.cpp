@@ -24,6 +24,10 @@ struct Seed {
   bool sealed = true;
 };
 
+constexpr const char* kTorchSummary =
+    "count int64 []: 7; flags bool [2]: 1 0; half bfloat16 [1]: 1.5; row float32 [2]: 1 4; "
+    "tiny float32 [1]: -1.75; weight float32 [3, 2]: 0 3 1 4 2 5; ";
+
 const std::map<std::string, Seed> kExpected{
     {"safetensors/empty.safetensors", {"a float16 [0, 7]: ; "}},
     {"safetensors/mixed.safetensors",
@@ -39,6 +43,21 @@ const std::map<std::string, Seed> kExpected{
     {"npy/fortran.npy", {"float32 [2, 3]: 1 2 3 4 5 6"}},
     {"npy/points.npy", {"float32 [2, 3]: 1 2 3 4 5 6"}},
     {"npy/second_version.npy", {"int32 [2]: 7 65000"}},
+    {"npy/structured.npy", {"x y z i float32 [2, 4]: 1 2 3 9 4 5 6 8; dropped 0"}},
+    {"npz/deflated.npz", {"x y z float32 [2, 3]: 1 2 3 4 5 6; dropped 0"}},
+    {"torch/legacy.pt", {kTorchSummary}},
+    {"torch/legacy_protocol_4.pt", {kTorchSummary}},
+    {"torch/without_checksums.pt", {kTorchSummary}},
+    {"pcd/ascii.pcd", {"x y z i float32 [2, 4]: 1 2 3 9 4 5 6 8; dropped 0", false}},
+    {"pcd/binary.pcd", {"x y z i float32 [2, 4]: 1 2 3 9 4 5 6 8; dropped 0"}},
+    {"pcd/compressed.pcd", {"x y z i float32 [32, 4]: 1 2 3 9 4 5 6 8; dropped 0"}},
+    {"las/format_0.las",
+     {"x y z intensity return_number number_of_returns classification classification_flags "
+      "scan_angle user_data point_source_id float32 [2, 11]: 1 2 3 9 0 0 5 0; dropped 0"}},
+    {"las/format_6.las",
+     {"x y z intensity return_number number_of_returns classification classification_flags "
+      "scan_angle user_data point_source_id gps_time echo float32 [2, 13]: 1 2 3 9 0 0 5 0; "
+      "dropped 0"}},
     {"ply/ascii.ply", {"x y z red float32 [1, 4]: 1.5 2 3 200; dropped 1", false}},
     {"ply/big_endian.ply", {"x y z red float32 [2, 4]: 1.5 2 3 200 4 5 6 0; dropped 0"}},
     {"ply/saved.ply", {"x y z red float32 [2, 4]: 9 2 3 255 12 5 6 0; dropped 0"}},

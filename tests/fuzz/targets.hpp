@@ -27,10 +27,12 @@ const Target& target_named(std::string_view name);
 
 std::string examine_safetensors(const std::string& path);
 std::string examine_npy(const std::string& path);
+std::string examine_torch(const std::string& path);
 std::string examine_state(const std::string& path);
 std::string examine_index(const std::string& path);
 std::string examine_config(const std::string& path);
 std::string examine_points(const std::string& path);
+std::string examine_las(const std::string& path);
 std::string examine_bin(const std::string& path);
 
 }  // namespace fuzz

@@ -1,8 +1,9 @@
-// Files of tensors: safetensors, an index of them, and .npy.
+// Files of tensors: safetensors, an index of them, PyTorch's and .npy.
 #include <filesystem>
 
 #include "espalier/io/npy.hpp"
 #include "espalier/io/safetensors.hpp"
+#include "espalier/io/torch.hpp"
 #include "fuzz/properties.hpp"
 #include "fuzz/targets.hpp"
 
@@ -18,7 +19,7 @@ std::string examine_safetensors(const std::string& path) {
 
   std::size_t bytes = 0;
   for (const auto& entry : loaded->tensors) bytes += entry.second.nbytes();
-  require(bytes < std::filesystem::file_size(path), "the tensors are smaller than their file");
+  require(bytes < 4 * std::filesystem::file_size(path), "elements grow at most fourfold");
 
   es::save_safetensors(path + ".copy", *loaded);
   const es::Safetensors copy = es::load_safetensors(path + ".copy");
@@ -44,11 +45,25 @@ std::string examine_index(const std::string& path) {
   return summary(*whole);
 }
 
+std::string examine_torch(const std::string& path) {
+  const auto tensors = attempt_file([&] { return es::load_torch(path); });
+  attempt_file([&] { return es::load_torch(path, "state_dict"); });
+  if (!tensors) return tensors.refusal;
+  require(!tensors->empty(), "a state dict has a tensor");
+  for (const auto& [name, tensor] : *tensors) {
+    if (tensor.dtype() != es::boolean) continue;
+    require(stored_bytes(tensor).find_first_not_of("\0\1", 0, 2) == std::string::npos,
+            "a boolean is 0 or 1");
+  }
+  return summary(*tensors);
+}
+
 std::string examine_npy(const std::string& path) {
   const auto tensor = attempt_file([&] { return es::load_npy(path); });
-  const bool has_points = !examine_points(path).starts_with("refused");
-  require(!has_points || (tensor && tensor->ndim() == 2), "points come only from a matrix");
-  if (!tensor) return tensor.refusal;
+  std::string points = examine_points(path);
+  // Only `load_points` reads a structured array.
+  if (!tensor) return points.starts_with("refused") ? tensor.refusal : points;
+  require(points.starts_with("refused") || tensor->ndim() == 2, "points come from a matrix");
   require(tensor->nbytes() < 2 * std::filesystem::file_size(path), "elements at most double");
 
   es::save_npy(path + ".copy", *tensor);

@@ -1,10 +1,13 @@
 // What holds for every format: saves that fail, paths, and the limits on size.
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <filesystem>
 
 #include "espalier/io/model_config.hpp"
+#include "io/file.hpp"
 #include "io/folder.hpp"
 #include "support/testing.hpp"
 
@@ -59,6 +62,21 @@ TEST_CASE_METHOD(Folder, "a save that runs out of room leaves the old file alone
       CHECK(std::distance(fs::directory_iterator(path("")), {}) == 1);
     }
   }
+}
+
+TEST_CASE_METHOD(Folder, "a save that is not finished has no name to leave behind", "[host]") {
+  const int unnamed = open(path("").c_str(), O_TMPFILE | O_WRONLY, 0600);
+  if (unnamed < 0) {
+    SUCCEED();
+    WARN("SKIPPED: this file system has no unnamed files");
+    return;
+  }
+  close(unnamed);
+  es::detail::OutputFile file("save", path("a"));
+  file.write(std::string(100'000, 'a'));
+  CHECK(fs::is_empty(path("")));
+  file.publish();
+  CHECK(read("a").size() == 100'000);
 }
 
 TEST_CASE_METHOD(Folder, "a save keeps permissions, and writes to no other file", "[host]") {

@@ -42,6 +42,11 @@ std::string packed(Endian endian, Values... values) {
   return (one(values) + ...);
 }
 
+/// With `to` in place of the first `from`.
+inline std::string replaced(std::string bytes, const std::string& from, const std::string& to) {
+  return bytes.replace(bytes.find(from), from.size(), to);
+}
+
 inline std::string bytes_of(const es::Tensor& tensor) {
   std::string bytes(tensor.nbytes(), '\0');
   tensor.copy_bytes_to(bytes.data());

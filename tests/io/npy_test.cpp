@@ -1,10 +1,12 @@
 #include "espalier/io/npy.hpp"
 
 #include <cstdint>
+#include <numeric>
 #include <vector>
 
 #include "espalier/io/points.hpp"
 #include "io/folder.hpp"
+#include "io/zipped.hpp"
 #include "support/catch.hpp"
 #include "support/refusal.hpp"
 
@@ -21,7 +23,23 @@ std::string header(const std::string& descr, const std::string& shape, bool fort
          ", 'shape': " + shape + ", }";
 }
 
+std::string structured(const std::string& fields, int rows) {
+  return "{'descr': [" + fields + "], 'fortran_order': False, 'shape': (" + std::to_string(rows) +
+         ",), }";
+}
+
+/// A matrix of uint8 that counts from 0.
+std::string counting(int rows, int columns, bool fortran = false) {
+  std::string bytes(std::size_t(rows) * columns, '\0');
+  std::iota(bytes.begin(), bytes.end(), '\0');
+  const std::string shape = '(' + std::to_string(rows) + ", " + std::to_string(columns) + ')';
+  return npy(header("|u1", shape, fortran), bytes);
+}
+
 struct NpyFile : Folder {
+  es::PointCloud points(const std::string& bytes, const es::LoadPointsOptions& options = {}) const {
+    return es::load_points(write(bytes.starts_with("PK") ? "a.npz" : "a.npy", bytes), options);
+  }
   es::Tensor load(const std::string& bytes) const { return es::load_npy(write("a.npy", bytes)); }
 };
 
@@ -104,7 +122,7 @@ TEST_CASE_METHOD(NpyFile, "an npy file that is cut, lies or is foreign is refuse
       {npy(header("<c8", "()"), ""), "complex"},
       {npy(header("|O", "()"), ""), "object"},
       {npy(header("", "()"), ""), "unsupported dtype"},
-      {npy("{'descr': [('x', '<f4')]}", ""), "structured"},
+      {npy(structured("('x', '<f4')", 1), "1234"), "structured"},
       {npy("{'descr': '<f4'}", ""), "without one of"},
       {npy("{'descr", ""), "malformed"},
       {npy("{}", "", 4), "version 4"},
@@ -122,4 +140,52 @@ TEST_CASE_METHOD(NpyFile, "points in npy keep their float64 digits beside an ori
   CHECK_REFUSED(es::load_points(write("a.npy", npy(header("<f8", "(2, 2)"), data))), "[2, 2]");
   CHECK_REFUSED(es::load_points(write("a.npy", npy(header("<f8", "(0, 9999999999)"), ""))),
                 "limit");
+}
+
+TEST_CASE_METHOD(NpyFile, "the fields of a structured array are found by name", "[io]") {
+  const std::string fields =
+      "('ring', '|u1'), ('', '|V1'), ('Z', '>f8'), ('tag', '|S2'), ('X', '<i2'), ('Y', '<f4'), "
+      "('uv', '|i1', (2,))";
+  const std::string record = "\7-" + packed(Endian::big, 3.) + "ab" +
+                             packed(Endian::little, short{-1}, 2.f, char{8}, char{9});
+  const es::PointCloud cloud = points(npy(structured(fields, 2), record + record));
+  CHECK(cloud.columns == std::vector<std::string>{"x", "y", "z", "ring", "uv_0", "uv_1"});
+  CHECK(cloud.points.to_vector<int>() == std::vector{-1, 2, 3, 7, 8, 9, -1, 2, 3, 7, 8, 9});
+  CHECK(mentions(cloud.warnings.at(0), {"'tag'", "left out"}));
+
+  CHECK_REFUSED(points(npy(structured(fields, 3), record + record)), "2 of its 3");
+  CHECK_REFUSED(points(npy(structured("('x', 'u1'), ('y', 'u1'), ('i', 'u1')", 1), "abc")),
+                "'x, y, i'", ".position");
+  CHECK_REFUSED(points(npy(structured("('lon', 'u1'), ('lat', 'u1'), ('z', 'u1')", 1), "abc")),
+                "angles");
+  CHECK_REFUSED(points(npy(structured("('x', 'u1'), ('o', '|O')", 1), "abc")), "objects");
+}
+
+TEST_CASE_METHOD(NpyFile, "a matrix whose points may be its columns needs an option", "[io]") {
+  for (const int rows : {3, 4, 6}) CHECK_REFUSED(points(counting(rows, 20)), ".transposed");
+  CHECK(points(counting(3, 3)).points.shape() == es::Shape{3, 3});
+  CHECK(points(counting(10, 50)).points.shape() == es::Shape{10, 50});
+  CHECK(points(counting(3, 20), {.transposed = false}).points.shape() == es::Shape{3, 20});
+  CHECK(points(counting(3, 2), {.transposed = true}).points.to_vector<int>() ==
+        std::vector{0, 2, 4, 1, 3, 5});
+  CHECK(points(counting(3, 2, true), {.transposed = true}).points.to_vector<int>() ==
+        std::vector{0, 1, 2, 3, 4, 5});
+}
+
+TEST_CASE_METHOD(NpyFile, "an npz file gives the only array that can be points", "[io]") {
+  Members members{{"labels.npy", npy(header("|u1", "(2,)"), "ab")},
+                  {"notes.npy", npy(header("|O", "()"), "a pickle")},
+                  {"uv.npy", counting(2, 2)}};
+  CHECK_REFUSED(points(zipped(members)), "has no array", "'labels' [2]", "'uv' [2, 2]");
+
+  members["cloud.npy"] = counting(2, 3);
+  const std::string whole = zipped(members);
+  CHECK(points(whole).points.to_vector<int>() == std::vector{0, 1, 2, 3, 4, 5});
+  CHECK_REFUSED(points(whole.substr(0, whole.size() - 5)), "a.npz", "truncated");
+  CHECK_REFUSED(points(replaced(whole, "\3\4\5", "\3\4\6")), "'cloud.npy'", "CRC");
+
+  members["normals.npy"] = counting(2, 4);
+  CHECK_REFUSED(points(zipped(members)), "'cloud' [2, 3], 'normals' [2, 4]", ".array");
+  CHECK(points(zipped(members), {.array = "normals"}).points.shape() == es::Shape{2, 4});
+  CHECK_REFUSED(points(zipped(members), {.array = "xyz"}), "has no array 'xyz'");
 }

@@ -137,6 +137,14 @@ TEST_CASE_METHOD(PlyFile, "voxels are saved as their centres, features and items
       "property int label\nproperty int item\nend_header\n" +
       packed(Endian::little, 11., 6., -1.5, 16'777'217, 0, 17., 18., 5.5, -1, 2)));
 
+  const auto save_id = [&](std::int64_t id) {
+    es::save_ply(path("a.ply"), es::SparseTensor(es::Tensor(std::vector{id, id}, {2, 1}), coords));
+  };
+  save_id(1LL << 53);
+  CHECK(read("a.ply").ends_with(packed(Endian::little, 0x1p53, 2)));
+  CHECK_REFUSED(save_id((1LL << 53) + 1), "9007199254740993", "save_safetensors");
+  CHECK_REFUSED(save_id(INT64_MAX), "would round");
+
   CHECK_REFUSED(es::save_ply(path("a.ply"), x, {.voxel_size = {0.1f, 0, 1}}), "must be positive");
   CHECK_REFUSED(es::save_ply(path("a.ply"), x, {.channels = {"a"}}), "2 channels", "1 names");
 }

@@ -19,6 +19,9 @@ struct PointFile : Folder {
   es::PointCloud text(const std::string& bytes, const es::LoadPointsOptions& options = {}) const {
     return es::load_points(write("a.csv", bytes), options);
   }
+  Floats values(const std::string& bytes, const es::LoadPointsOptions& options = {}) const {
+    return text(bytes, options).points.to_vector<float>();
+  }
   es::PointCloud bin(const std::string& bytes, const es::LoadPointsOptions& options = {}) const {
     return es::load_points(write("a.bin", bytes), options);
   }
@@ -68,7 +71,8 @@ TEST_CASE_METHOD(PointFile, "text points are read however they were saved", "[io
       "Points:0,Points:1,Points:2\n1.5,-2,3\n4,5.25,6\n",
       utf16(u"\ufeff1.5\t-2\t3\r\n4\t5.25\t6\r\n", Endian::little),
       utf16(u"\ufeff1.5,-2,3\n4,5.25,6", Endian::big),
-      utf16(u"1.5 -2 3\n4 5.25 6", Endian::little)};
+      "0,1,2\n1.5,-2.0,3.0\n4.0,5.25,6.0\n",
+      "Z1 (m);X1 (m);Y1 (m)\n3;1.5;-2\n6;4;5.25\n"};
   for (const std::string& bytes : spellings) {
     INFO(bytes);
     const es::PointCloud cloud = text(bytes);
@@ -90,18 +94,16 @@ TEST_CASE_METHOD(PointFile, "what text points leave out, round or assume is repo
   CHECK(cloud.points.device() == es::default_device());
   CHECK(cloud.columns == Names{"x", "y", "z", "id", "time"});
   CHECK(cloud.dropped == 3);
-  Floats values = cloud.points.to_vector<float>();
-  CHECK(std::isnan(values.back()));
-  values.pop_back();
-  CHECK(values == Floats{1, 2, 3, 7, 3e8f, 4, 5, 6, 11});
+  Floats read = cloud.points.to_vector<float>();
+  CHECK(std::isnan(read.back()));
+  read.pop_back();
+  CHECK(read == Floats{1, 2, 3, 7, 3e8f, 4, 5, 6, 11});
   CHECK(cloud.warnings == Names{"column 'label' does not hold numbers, and was left out",
                                 "float32 changed column 'time' by up to 1"});
 
   CHECK(text("C 1 2 3 4\n").columns == Names{"x", "y", "z", "column_3"});
-  CHECK(text(utf16(u"x y z é€😀\n1 2 3 4", Endian::big)).columns.back() == "é€😀");
+  CHECK(text(utf16(u"\ufeffx y z é€😀\n1 2 3 4", Endian::big)).columns.back() == "é€😀");
   CHECK(mentions(text("a,b,c\n1,2,3\n").warnings.at(0), {"'a,b,c' does not name them"}));
-  CHECK(mentions(text("1,234\t2\t3\n").warnings.at(0), {"'1,234'", "decimal mark"}));
-  CHECK(mentions(text("1.200;25;3\n7;5.000;6\n").warnings.at(0), {"point in '1.200'"}));
   CHECK(text("1.200;25.000;3\n7.000;5.000;6\n").warnings.empty());
   CHECK(text("id,x,y,z\nA,NA,NA,NA\nB,1,,\nC,1,2,3\nD,4,5,6\n").dropped == 2);
   CHECK(text("nan nan nan\n").points.shape() == es::Shape{0, 3});
@@ -122,13 +124,68 @@ TEST_CASE_METHOD(PointFile, "text that cannot be read is refused by its line", "
       {"1.5;2;3\n1,234;5;6\n", "line 2 mixes the decimal marks"},
       {"x,y,z\n1,5,2,5,3,5\n", "line 1 names 3 columns, but the points have 6"},
       {"x,y,intensity\n1,2,3\n", "line 1 does not name each of x, y and z"},
-      {",0,1,2\n0,1.5,2.5,3.5\n", "line 1 is the header of a data frame"},
       {"9000000000000\n1 2 3\n", "is truncated: it declares 9000000000000 points where it has 1"},
       {"1\n1 2 3\n4 5 6\n", "wrong count"},
       {"1 2 3\n4 5\0\0"s, "line 2 has a zero byte"},
       {"\xff\xfe\0\0"s, "UTF-32"},
-      {"\xff\xfez", "UTF-16"}};
+      {"\xff\xfez", "UTF-16"},
+      {utf16(u"\ufeff1 2 3 \xd800 4", Endian::big), "damaged UTF-16, at byte 14"},
+      {utf16(u"1 2 3", Endian::little), "without a byte-order mark"}};
   for (const auto& refused : cases) CHECK_REFUSED(text(refused.first), "a.csv", refused.second);
+}
+
+TEST_CASE_METHOD(PointFile, "the position is found among a sensor's columns", "[io]") {
+  const std::string ouster =
+      "# frame num: 0\n# TIMESTAMP (ns), RANGE (mm), X2 (m), Y2 (m), Z2 (m), X1 (m), Y1 (m), Z1 "
+      "(m)\n"
+      "8,5000,4.5,5.5,6.5,1.5,2.5,3.5\n";
+  CHECK(values(ouster) == Floats{1.5f, 2.5f, 3.5f, 8, 5000, 4.5f, 5.5f, 6.5f});
+  CHECK(values("laser,azimuth,Points_m_XYZ:0,Points_m_XYZ:1,Points_m_XYZ:2\n7,8,1,2,3\n") ==
+        Floats{1, 2, 3, 7, 8});
+  CHECK(values("lon,lat,x,y,z\n7,8,1,2,3\n") == Floats{1, 2, 3, 7, 8});
+  CHECK(values("lidar_z,lidar_x,lidar_y,ring\n3,1,2,7\n") == Floats{1, 2, 3, 7});
+  CHECK(values(",0,1,2\n7,1.5,2.5,3.5\n") == Floats{1.5f, 2.5f, 3.5f, 7});
+  CHECK(values("0 1 2\n3 4 5\n") == Floats{0, 1, 2, 3, 4, 5});
+  CHECK(values("1,234;0,500;2\n") == Floats{1.234f, 0.5f, 2});
+}
+
+TEST_CASE_METHOD(PointFile, "text that leaves a doubt is refused until an option settles it",
+                 "[io]") {
+  const auto settles = [&](const std::string& bytes, const char* option,
+                           const es::LoadPointsOptions& given, const Floats& first) {
+    INFO(bytes);
+    CHECK_REFUSED(text(bytes), option);
+    CHECK_REFUSED(text(bytes, {.recenter = true}), option);
+    Floats read = values(bytes, given);
+    read.resize(first.size());
+    CHECK(read == first);
+  };
+  settles("1,234;987;12\n", ".decimal_mark", {.decimal_mark = '.'}, {1234, 987, 12});
+  settles("1,234\t2\t3\n", ".decimal_mark", {.decimal_mark = ','}, {1.234f, 2, 3});
+  settles("1.200;25;3\n7;5.000;6\n", ".decimal_mark", {.decimal_mark = ','}, {1200, 25, 3});
+  settles("1.234,5;2;3\n", ".decimal_mark", {.decimal_mark = ','}, {1234.5f, 2, 3});
+  settles("0,1,2\n3,4,5\n", ".header", {.header = true}, {3, 4, 5});
+  settles("0,1,2\n3,4,5\n", ".header", {.header = false}, {0, 1, 2, 3});
+
+  for (const char* names : {"lon,lat,alt", "gps_lon,gps_lat,gps_h", "x (°),y (°),z", "r,theta,phi",
+                            "x (m),y (m),z (ft)"}) {
+    CHECK_REFUSED(text(names + "\n1,2,3\n"s), ".position");
+  }
+  settles("lat,lon,alt\n2,1,3\n", "angles", {.position = {"lon", "lat", "alt"}}, {1, 2, 3});
+  settles("t,u,v,w\n7,1,2,3\n", ".position", {.position = {"u", "v", "w"}}, {1, 2, 3, 7});
+  settles("n_x,n_y,n_z,at_x,at_y,at_z\n7,8,9,1,2,3\n", ".position",
+          {.position = {"at_x", "at_y", "at_z"}}, {1, 2, 3, 7});
+  std::string counted, wide;
+  for (int i = 0; i < 8; ++i) counted += std::to_string(i) + " 1.5 2.5 3.5\n";
+  settles(counted, ".position", {.position = {"column_1", "column_2", "column_3"}},
+          {1.5f, 2.5f, 3.5f, 0});
+  for (int i = 0; i < 3; ++i) wide += "1 2 3 4 5 6 7 8\n";
+  settles(wide, ".transposed", {.transposed = false}, {1, 2, 3, 4});
+
+  CHECK_REFUSED(text("x,y,z\n1,2,3", {.position = {"x", "y", "h"}}), "no column 'h'", "x, y, z");
+  CHECK_REFUSED(text("1,2,3", {.position = {"x", "x", "z"}}), "three different columns");
+  CHECK_REFUSED(text("1,2,3", {.decimal_mark = ';'}), "'.' or ','");
+  CHECK_REFUSED(text("1,5;2;3", {.decimal_mark = '.'}), "line 1", "'1,5'");
 }
 
 TEST_CASE_METHOD(PointFile, "positions that float32 would damage need an origin", "[io]") {
@@ -185,6 +242,12 @@ TEST_CASE_METHOD(PointFile, "a .bin file that leaves a doubt is refused", "[io]"
     doubles += packed(Endian::little, std::sin(i), std::cos(i), std::sqrt(i));
   }
   CHECK_REFUSED(bin(lattice), ".columns");
+  const std::string points = scan(300, 3);
+  std::string two_returns;
+  for (std::size_t at = 0; at < points.size(); at += 12) {
+    two_returns += points.substr(at, 12) + points.substr(at, 12);
+  }
+  CHECK_REFUSED(bin(two_returns), ".columns");
   CHECK_REFUSED(bin(doubles), "float64");
   CHECK_REFUSED(bin(scan(100, 4).substr(0, 1500)), "is truncated", "4 columns");
   CHECK_REFUSED(bin(scan(100, 4), {.columns = 7}), "7 columns given");
@@ -196,6 +259,6 @@ TEST_CASE_METHOD(PointFile, "points are read by their suffix, in any case", "[io
     CHECK(es::load_points(write(name, "1 2 3")).points.numel() == 3);
   }
   CHECK(es::load_points(write("a.pcd.BIN", scan(1, 4))).points.numel() == 4);
-  CHECK_REFUSED(es::load_points(write("a.las", "LASF")), "a.las", "none of the suffixes");
+  CHECK_REFUSED(es::load_points(write("a.e57", "ASTM")), "a.e57", "none of the suffixes");
   CHECK_REFUSED(es::load_points(path("absent.xyz")), "absent.xyz", "No such file");
 }

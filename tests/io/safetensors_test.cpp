@@ -114,7 +114,7 @@ TEST_CASE_METHOD(SafetensorsFile, "a safetensors header that lies is refused", "
   refused(R"("a":{"dtype":"U8","shape":[4]})", "without data_offsets");
   refused(R"("__metadata__":[])", "metadata that is not a JSON object");
   refused(R"("__metadata__":{"k":1})", "metadata 'k'");
-  refused(entry("a", "I16", "[2]", "[0,4]"), "unsupported dtype I16");
+  refused(entry("a", "F4", "[8]", "[0,4]"), "unsupported dtype F4");
   refused(entry("a", "U8", "[-4]", "[0,4]"), "shape is not a list of non-negative");
   refused(entry("a", "U8", "[4.5]", "[0,4]"), "shape is not a list of non-negative");
   refused(entry("a", "U8", "[4]", "[0,18446744073709551615]"), "data_offsets is not a list");
@@ -159,4 +159,29 @@ TEST_CASE_METHOD(SafetensorsFile, "saving safetensors replaces a file whole or n
   CHECK(std::string(std::istreambuf_iterator<char>(reader), {}) == before);
   CHECK(es::load_safetensors(file).tensors.contains("new"));
   CHECK(std::distance(fs::directory_iterator(folder), {}) == 1);
+}
+
+TEST_CASE_METHOD(SafetensorsFile, "dtypes that Espalier lacks are converted", "[io]") {
+  const auto reads = [&](const std::string& code, const std::string& bytes, es::DType dtype,
+                         const std::vector<double>& values) {
+    INFO(code);
+    const std::string header = entry("a", code, '[' + std::to_string(values.size()) + ']',
+                                     "[0," + std::to_string(bytes.size()) + ']');
+    write("a.safetensors", framed('{' + header + '}', bytes));
+    for (const es::Safetensors& content :
+         {es::load_safetensors(file, es::default_device()), es::map_safetensors(file)}) {
+      CHECK(content.at("a").dtype() == dtype);
+      CHECK(content.at("a").to_vector<double>() == values);
+    }
+  };
+  reads("F64", packed(Endian::little, 0.1, -2.5), es::float32, {0.1f, -2.5});
+  reads("I16", "\0\x80\xff\x7f"s, es::int32, {-32768, 32767});
+  reads("U16", "\xff\xff", es::int32, {65535});
+  reads("U32", "\xff\xff\xff\xff", es::int64, {4294967295});
+  reads("U64", packed(Endian::little, std::uint64_t{1} << 62), es::int64, {0x1p62});
+  reads("F8_E4M3", "\1\xbe\x7e", es::float32, {0x1p-9, -1.75, 448});
+  reads("F8_E5M2", "\1\xbf\x7b", es::float32, {0x1p-16, -1.75, 57344});
+  reads("F8_E8M0", "\0\x7f\xfe"s, es::float32, {0x1p-127, 1, 0x1p127});
+  CHECK_THROWS_WITH(reads("U64", std::string(8, '\xff'), es::int64, {0}),
+                    says("int64 cannot hold"));
 }

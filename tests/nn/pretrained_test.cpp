@@ -1,4 +1,5 @@
 // Folders of weights in Hugging Face's layout. tests/package runs one in a program of its own.
+#include <cmath>
 #include <filesystem>
 
 #include "espalier/nn.hpp"
@@ -61,8 +62,7 @@ TEST_CASE_METHOD(Pretrained, "a model comes from one file or from shards", "[io]
 }
 
 TEST_CASE_METHOD(Pretrained, "a folder that is incomplete or inconsistent is refused", "[io]") {
-  write("pytorch_model.bin", "");
-  CHECK_REFUSED(load(), "neither model.safetensors nor", "pickle");
+  CHECK_REFUSED(load(), "neither model.safetensors nor pytorch_model.bin");
 
   const auto with_bias_in = [&](const std::string& file) {
     index(R"({"out.weight": "1.safetensors", "out.bias": )" + file + "}");
@@ -86,4 +86,18 @@ TEST_CASE_METHOD(Pretrained, "a folder that is incomplete or inconsistent is ref
   CHECK_REFUSED(load(), "config.json", "nested more than 64 deep");
   fs::remove(path("config.json"));
   CHECK_REFUSED(load(), "config.json", "cannot be read");
+}
+
+TEST_CASE("a config may have the numbers that Python writes beyond JSON's", "[host]") {
+  const auto config = es::ModelConfig::parse(
+      R"({"range": [-Infinity, Infinity], "best": NaN, "NaN": "a \" Infinity"})");
+  CHECK(config["range"].list()[0].as<double>() == -HUGE_VAL);
+  CHECK(config["range"].list()[1].as<float>() == HUGE_VALF);
+  CHECK(std::isnan(config.get<float>("best")));
+  CHECK(config.get<std::string>("NaN") == "a \" Infinity");
+  CHECK_REFUSED(config.get<int>("best"), "whole number");
+  CHECK_REFUSED(config["range"].list()[1].as<int>(), "whole number");
+  for (const char* text : {"{NaN: 1}", "[NaNa]", "[1Infinity]", "[-NaN]"}) {
+    CHECK_REFUSED(es::ModelConfig::parse(text), "is not JSON");
+  }
 }

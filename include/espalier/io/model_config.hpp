@@ -14,6 +14,7 @@
 namespace espalier {
 
 /// A JSON value that knows where it came from. A wrong one is an `Error` that names the place.
+/// A number may also be `NaN`, `Infinity` or `-Infinity`, as Python writes them.
 class ModelConfig {
  public:
   static ModelConfig read(const std::string& path);

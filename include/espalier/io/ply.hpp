@@ -21,7 +21,8 @@ struct SavePlyOptions {
   std::vector<std::string> channels = {};
 };
 
-/// One vertex for each voxel: its centre, its features, and last its `item`.
+/// One vertex for each voxel: its centre, its features, and last its `item`. An int64 feature is
+/// written as a double, and refused if that would round it.
 void save_ply(const std::string& path, const SparseTensor& voxels,
               const SavePlyOptions& options = {});
 

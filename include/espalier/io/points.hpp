@@ -34,9 +34,24 @@ struct LoadPointsOptions {
   detail::Omissible<std::array<double, 3>, double, double, double> origin = {};
   /// Without an `origin`, chooses one near the middle of the points.
   bool recenter = false;
+
+  // Each of the rest settles a doubt for which a file is otherwise refused.
+
+  /// The names of the three columns that are x, y and z. A column without a name is "column_I",
+  /// counting from 0.
+  std::vector<std::string> position = {};
+  /// The array to read from a .npz file.
+  std::optional<std::string> array = {};
+  /// Whether a matrix has a point in each column, as [3, N] does, instead of in each row.
+  std::optional<bool> transposed = {};
+  /// Whether a text file has a line that names its columns.
+  std::optional<bool> header = {};
+  /// '.' or ',' in a text file. The other one may then separate thousands.
+  std::optional<char> decimal_mark = {};
 };
 
-/// Reads .bin, .ply, .xyz, .csv, .tsv, .txt, .pts, .asc or .npy, by the suffix in any case.
+/// Reads .bin, .ply, .pcd, .las, .laz, .npy, .npz, .xyz, .csv, .tsv, .txt, .pts or .asc, by the
+/// suffix in any case.
 /// Positions so far from zero that float32 would damage them need `origin` or `recenter`.
 PointCloud load_points(const std::string& path, const LoadPointsOptions& options = {});
 

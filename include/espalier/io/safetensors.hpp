@@ -17,7 +17,8 @@ struct Safetensors {
   const Tensor& at(const std::string& name) const;
 };
 
-/// The whole header is checked against the file before any tensor is allocated.
+/// The whole header is checked against the file before any tensor is allocated. float64 is rounded
+/// to float32. 8-bit floats become float32, 16-bit integers int32, and uint32 and uint64 int64.
 Safetensors load_safetensors(const std::string& path, Device device = {});
 
 /// Likewise on the CPU, but the tensors are the file's own pages, and are read when they are used.
@@ -26,7 +27,8 @@ Safetensors load_safetensors(const std::string& path, Device device = {});
 Safetensors map_safetensors(const std::string& path);
 
 /// Maps a checkpoint as Hugging Face stores one. `path` is a safetensors file, the index of a set
-/// of shards (`*.index.json`), or a folder with `model.safetensors` or its index.
+/// of shards (`*.index.json`), or a folder with `model.safetensors` or its index. A file that
+/// torch.save wrote may take the place of any safetensors file, and is copied by `load_torch`.
 Safetensors map_checkpoint(const std::string& path);
 
 /// Tensors may be on any device. The file appears whole or not at all: on failure, one that was at
