@@ -10,6 +10,7 @@
 #   [deep]      is hidden too, since the stand-in takes minutes over it
 #   [child]     is run by another test, in a process of its own
 #   [checkout]  reads files of the source tree, so a GPU's suites leave it out
+#   [reports]   reads the files that users have reported, from ../shared, and is hidden
 #   [sees-NAME] shows that the sanitizer NAME reports a fault, and is hidden from a plain run
 
 # Runs the test cases that a Catch2 `spec` selects. Further arguments go to espalier_add_test.
@@ -57,6 +58,12 @@ espalier_add_cuda_suite(repeats "[repeats]" COST 10 ENVIRONMENT ESPALIER_TEST_RE
 espalier_add_cuda_suite(tilings "[tilings]" LONG)
 
 espalier_add_suite(cpu host "[host]")
+set(reports ${PROJECT_SOURCE_DIR}/../shared/reports)
+if(EXISTS ${reports})
+  espalier_add_suite(cpu reports "[reports]" ENVIRONMENT ESPALIER_TEST_REPORTS=${reports})
+else()
+  espalier_skip(cpu.reports "there are no files in ${reports}")
+endif()
 if(ESPALIER_SANITIZE)
   set(shorter ESPALIER_TEST_OPS=2000)
 endif()

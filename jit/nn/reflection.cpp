@@ -4,9 +4,8 @@
 #include <set>
 
 #include "core/text.hpp"
-#include "io/format_version.hpp"
-#include "nn/parts.hpp"
-#include "tensor/stored.hpp"
+#include "espalier/nn/conv.hpp"
+#include "espalier/nn/norm.hpp"
 
 namespace espalier::detail {
 namespace {
@@ -29,57 +28,61 @@ std::vector<T> unnamed(const nn::Named<T>& named) {
   return cells;
 }
 
-nn::Named<Cell> cells_of(const Contents& contents) {
-  nn::Named<Cell> cells(contents.parameters.begin(), contents.parameters.end());
-  cells.insert(cells.end(), contents.buffers.begin(), contents.buffers.end());
-  return cells;
-}
-
-/// A line for each tensor that keeps `state` from fitting.
-std::string misfits(const nn::Named<Cell>& cells, const nn::StateDict& state) {
-  std::string lines;
-  std::set<std::string_view> wanted;
-  for (const auto& [name, cell] : cells) {
-    wanted.insert(name);
-    const auto given = state.find(name);
-    if (given == state.end() || !given->second.defined()) {
-      lines += str("\n  missing: ", name, ' ', cell.shape());
-    } else if (given->second.shape() != cell.shape()) {
-      lines += str("\n  misshapen: ", name, " is ", given->second.shape(), ", not ", cell.shape());
-    } else if (is_floating(given->second.dtype()) != is_floating(cell.dtype())) {
-      lines += str("\n  mistyped: ", name, " is ", given->second.dtype(), ", not ", cell.dtype());
-    }
-  }
-  for (const auto& entry : state) {
-    if (!wanted.contains(entry.first)) lines += str("\n  extra: ", entry.first);
-  }
-  return lines;
-}
-
-/// With `copy`, no cell is left with the memory of one of the tensors given.
-void restore(const char* op, const std::string& source, const nn::Named<Cell>& cells,
-             const nn::StateDict& state, bool copy = false) {
-  if (const std::string lines = misfits(cells, state); !lines.empty()) {
-    fail(op, source, " does not fit the module, which is unchanged", lines);
-  }
-  // Converting can fail too, for want of memory, so nothing is rebound until all is ready.
-  std::vector<Lazy<Tensor>> values;
-  values.reserve(cells.size());
-  for (const auto& [name, cell] : cells) {
-    const Tensor& given = state.at(name);
-    const Tensor value = converted(given, {cell.dtype(), cell.device()});
-    const bool shared = copy && buffer_of(value) == buffer_of(given);
-    values.emplace_back(
-        shared ? Tensor::from_bytes(buffer_of(given)->data, given.shape(), given.dtype()) : value);
-  }
-  for (std::size_t i = 0; i < cells.size(); ++i) cells[i].second.initialize(values[i]);
-  // Unlike `assign`, that needed no memory. A cell that is never read would be converted lazily.
-  for (const auto& [name, cell] : cells) cell.value();
-}
-
 }  // namespace
 
-Mode::Mode() : training_(std::make_shared<bool>(true)) {}
+Mode::Mode(CollectModule collect)
+    : TrackedMember(collect), training_(std::make_shared<bool>(true)) {}
+
+struct Collector::Search {
+  struct Extent {
+    std::string name;
+    const void* object;
+    std::size_t size;
+  };
+
+  Contents contents;
+  std::set<const TrackedMember*> shown;
+  std::vector<Extent> extents;
+};
+
+Contents Collector::contents_of(const Mode& module) {
+  Search search;
+  module.collect_(module, Collector(search));
+  const nn::Named<Cell> listed = search.contents.cells();
+
+  // A member that is no part is harmless if it holds no tensor, or only copies of listed ones.
+  const auto check = [&](const std::string& owner, const Cell& cell) {
+    const auto same = [&](const auto& entry) { return entry.second.is(cell); };
+    if (!cell.defined() || std::ranges::any_of(listed, same)) return;
+    fail(
+        "module", owner.empty() ? "it" : str("its part '", owner, '\''), " holds a parameter or ",
+        "buffer ", cell.shape(), " that would not be trained, moved or saved. List the member ",
+        "that has it in BOOST_HANA_DEFINE_STRUCT; a lambda that captures it must become a module. ",
+        "To leave it out on purpose, hold it by a pointer");
+  };
+  // Inner objects come first, so that the error names the nearest owner.
+  while (!search.extents.empty()) {
+    const Search::Extent extent = std::move(search.extents.back());
+    search.extents.pop_back();
+    for (const TrackedMember* member : TrackedMember::members_within(extent.object, extent.size)) {
+      if (!search.shown.insert(member).second) continue;
+      if (member->collect_ == nullptr) {
+        check(extent.name, static_cast<const Cell&>(*member));
+        continue;
+      }
+      Search inner;
+      member->collect_(*member, Collector(inner));
+      for (const auto& entry : inner.contents.cells()) check(extent.name, entry.second);
+      // A dropout layer, for example, still follows `train` and `eval`.
+      std::ranges::copy(inner.contents.modes, std::back_inserter(search.contents.modes));
+      search.shown.merge(inner.shown);
+      for (const Search::Extent& part : inner.extents) {
+        search.extents.push_back({extent.name, part.object, part.size});
+      }
+    }
+  }
+  return std::move(search.contents);
+}
 
 Collector Collector::operator/(const std::string& member) const {
   Collector inner = *this;
@@ -87,14 +90,48 @@ Collector Collector::operator/(const std::string& member) const {
   return inner;
 }
 
-void Collector::add(const Mode& mode) const { contents_->modes.push_back(mode); }
+void Collector::add(const Mode& mode) const {
+  search_->shown.insert(&mode);
+  search_->contents.modes.push_back(mode.training_);
+}
 
 void Collector::add(const nn::Parameter& parameter) const {
-  if (parameter.defined()) contents_->parameters.emplace_back(name_, parameter);
+  search_->shown.insert(&parameter);
+  if (parameter.defined()) search_->contents.parameters.emplace_back(name_, parameter);
 }
 
 void Collector::add(const nn::Buffer& buffer) const {
-  if (buffer.defined()) contents_->buffers.emplace_back(name_, buffer);
+  search_->shown.insert(&buffer);
+  if (buffer.defined()) search_->contents.buffers.emplace_back(name_, buffer);
+}
+
+void Collector::add_layer(const nn::BatchNorm* layer) const {
+  search_->contents.counters.push_back(layer->num_batches_tracked);
+}
+
+void Collector::add_layer(const nn::SparseConv3d* layer) const {
+  search_->contents.convolutions.emplace_back(
+      name_, ConvLayer{layer->weight, layer->options.stride, layer->options.groups, false});
+}
+
+void Collector::add_layer(const nn::SparseConvTranspose3d* layer) const {
+  search_->contents.convolutions.emplace_back(
+      name_, ConvLayer{layer->weight, layer->options.stride, layer->options.groups, true});
+}
+
+void Collector::add_layer(const nn::SparseInverseConv3d* layer) const {
+  search_->contents.convolutions.emplace_back(
+      name_, ConvLayer{layer->weight, std::nullopt, layer->groups, true});
+}
+
+void Collector::add_extent(const void* object, std::size_t size) const {
+  search_->extents.push_back({name_, object, size});
+}
+
+nn::Named<Cell> Contents::cells() const {
+  nn::Named<Cell> all(parameters.begin(), parameters.end());
+  all.insert(all.end(), buffers.begin(), buffers.end());
+  return all;
 }
 
 nn::Named<nn::Parameter> Contents::named_parameters() const { return distinct(parameters); }
@@ -106,39 +143,17 @@ std::vector<nn::Parameter> Contents::unnamed_parameters() const {
 std::vector<nn::Buffer> Contents::unnamed_buffers() const { return unnamed(named_buffers()); }
 
 void Contents::train(bool training) const {
-  for (const Mode& mode : modes) *mode.training_ = training;
+  for (const std::shared_ptr<bool>& mode : modes) *mode = training;
 }
 
 void Contents::convert(std::optional<Device> device, std::optional<DType> dtype) const {
   if (dtype && !is_floating(*dtype)) {
     fail("to", "a module's dtype must be floating-point, but is ", *dtype);
   }
-  for (const auto& [name, cell] : cells_of(*this)) {
+  for (const auto& [name, cell] : cells()) {
     cell.convert({is_floating(cell.dtype()) ? dtype.value_or(cell.dtype()) : cell.dtype(),
                   device.value_or(cell.device())});
   }
-}
-
-nn::StateDict Contents::state_dict() const {
-  nn::StateDict state;
-  for (const auto& [name, cell] : cells_of(*this)) state.emplace(name, cell.value().detach());
-  return state;
-}
-
-void Contents::load_state_dict(const nn::StateDict& state) const {
-  restore("load_state_dict", "the checkpoint", cells_of(*this), state);
-}
-
-void Contents::load(const std::string& path) const {
-  const Safetensors file = map_checkpoint(path);
-  check_format_version(path, file);
-  // Were the pages kept, `cp` onto the file would change the weights or end the process.
-  restore("load", str('\'', path, '\''), cells_of(*this), file.tensors, /*copy=*/true);
-}
-
-// Hugging Face's loaders ask for this entry.
-void Contents::save(const std::string& path) const {
-  save_versioned(path, {state_dict(), {{"format", "pt"}}});
 }
 
 }  // namespace espalier::detail

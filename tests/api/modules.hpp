@@ -20,6 +20,8 @@ inline void models(Model model) {
   model.zero_grad();
   model.load_state_dict(nn::StateDict(model.state_dict()));
   model.load("path");
+  model.load("path", es::WeightLayout::spconv2);
+  model.load("path", es::WeightLayout::spconv2, es::AxisOrder::zyx);
   model.save("path");
 
   nn::Sequential net{nn::Module(nn::ReLU()), [](const Sparse& h) { return h; }};

@@ -12,7 +12,8 @@
 
 namespace espalier::nn {
 
-/// Any module or function from a `Kind` to a `Kind`. What a lambda captures is not reflected.
+/// Any module or function from a `Kind` to a `Kind`. A lambda has no parts, so a layer that it
+/// captures must be a part elsewhere.
 template <class Kind>
 class ModuleOf : public ModuleBase<ModuleOf<Kind>> {
  public:

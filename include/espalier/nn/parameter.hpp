@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "espalier/nn/tracked_member.hpp"
 #include "espalier/ops/cast.hpp"
 #include "espalier/ops/random.hpp"
 #include "espalier/tensor/tensor.hpp"
@@ -12,7 +13,7 @@ namespace detail {
 
 /// A shared place that holds a tensor, and stands for it in expressions. An expression keeps the
 /// tensor that it was built with. Threads may read a cell together, but not while one rebinds it.
-class Cell : public Methods<Cell, Tensor, Tensor::Lookup> {
+class Cell : public Methods<Cell, Tensor, Tensor::Lookup>, public TrackedMember {
  public:
   /// Undefined, as an absent bias is.
   Cell() = default;

@@ -7,13 +7,16 @@
 #include <concepts>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
 #include <variant>
 #include <vector>
 
+#include "espalier/io/weights.hpp"
 #include "espalier/nn/parameter.hpp"
+#include "espalier/nn/tracked_member.hpp"
 
 namespace espalier {
 namespace nn {
@@ -23,14 +26,19 @@ using Named = std::vector<std::pair<std::string, T>>;
 
 using StateDict = std::map<std::string, Tensor>;
 
+struct BatchNorm;
+struct SparseConv3d;
+struct SparseConvTranspose3d;
+struct SparseInverseConv3d;
+
 }  // namespace nn
 
 namespace detail {
 
 /// Whether a module is training. Its copies share this, as they do its parameters.
-class Mode {
+class Mode : public TrackedMember {
  public:
-  Mode();
+  explicit Mode(CollectModule collect);
   // Copying only, so that a move leaves no module without a mode.
   Mode(const Mode&) = default;
   Mode& operator=(const Mode&) = default;
@@ -38,9 +46,18 @@ class Mode {
   bool is_training() const { return *training_; }
 
  private:
-  friend struct Contents;
+  friend class Collector;
 
   std::shared_ptr<bool> training_;
+};
+
+/// What importing a convolution's weight must know about its layer.
+struct ConvLayer {
+  nn::Parameter weight;
+  /// Absent for an inverse convolution, which has the stride of the layer that it inverts.
+  std::optional<Int3> stride;
+  std::int64_t groups;
+  bool transposed;
 };
 
 /// All the state of a module and of those within it, in the order of their members. What is shared
@@ -48,8 +65,13 @@ class Mode {
 struct Contents {
   nn::Named<nn::Parameter> parameters;
   nn::Named<nn::Buffer> buffers;
-  std::vector<Mode> modes;
+  std::vector<std::shared_ptr<bool>> modes;
+  nn::Named<ConvLayer> convolutions;
+  /// Those of batch norms, which a checkpoint may lack.
+  std::vector<nn::Buffer> counters;
 
+  /// The parameters, then the buffers.
+  nn::Named<Cell> cells() const;
   nn::Named<nn::Parameter> named_parameters() const;
   nn::Named<nn::Buffer> named_buffers() const;
   std::vector<nn::Parameter> unnamed_parameters() const;
@@ -60,21 +82,28 @@ struct Contents {
 
   nn::StateDict state_dict() const;
   void load_state_dict(const nn::StateDict& state) const;
-  void load(const std::string& path) const;
+  void load(const std::string& path, std::optional<WeightLayout> layout, AxisOrder axes) const;
   void save(const std::string& path) const;
 };
 
 /// Adds to `Contents` whatever it is shown, under one dotted name.
 class Collector {
  public:
-  explicit Collector(Contents& contents) : contents_(&contents) {}
+  /// All that `module` holds. It refuses a module that holds a tensor outside its parts.
+  static Contents contents_of(const Mode& module);
 
   /// The collector of a member.
   Collector operator/(const std::string& member) const;
 
   template <class T>
   void operator()(const T& part) const {
-    if constexpr (std::derived_from<T, Mode>) add(static_cast<const Mode&>(part));
+    if constexpr (std::derived_from<T, Mode>) {
+      add(static_cast<const Mode&>(part));
+      add_layer(&part);
+    }
+    if constexpr (std::is_class_v<T> && !std::derived_from<T, Cell>) {
+      add_extent(std::addressof(part), sizeof(T));
+    }
 
     if constexpr (std::derived_from<T, Cell>) {
       add(part);
@@ -111,11 +140,23 @@ class Collector {
   }
 
  private:
+  struct Search;
+
+  explicit Collector(Search& search) : search_(&search) {}
+
   void add(const Mode& mode) const;
   void add(const nn::Parameter& parameter) const;
   void add(const nn::Buffer& buffer) const;
+  /// The layers that checkpoints treat specially, and those derived from them.
+  void add_layer(const nn::BatchNorm* layer) const;
+  void add_layer(const nn::SparseConv3d* layer) const;
+  void add_layer(const nn::SparseConvTranspose3d* layer) const;
+  void add_layer(const nn::SparseInverseConv3d* layer) const;
+  void add_layer(const void* /*any_other*/) const {}
+  /// The memory of an object, in which no parameter may remain that was not shown.
+  void add_extent(const void* object, std::size_t size) const;
 
-  Contents* contents_;
+  Search* search_;
   std::string name_;
 };
 

@@ -1,0 +1,182 @@
+// Saving a module's tensors, and matching a checkpoint's to them.
+#include <algorithm>
+#include <set>
+
+#include "core/text.hpp"
+#include "espalier/nn/reflection.hpp"
+#include "io/format_version.hpp"
+#include "nn/parts.hpp"
+#include "tensor/stored.hpp"
+
+namespace espalier::detail {
+namespace {
+
+const Tensor* find_tensor(const nn::StateDict& state, const std::string& name) {
+  const auto found = state.find(name);
+  return found != state.end() && found->second.defined() ? &found->second : nullptr;
+}
+
+bool have_same_values(const Tensor& a, const Tensor& b) {
+  if (buffer_of(a) == buffer_of(b)) return true;
+  const auto same = [](float x, float y) { return x == y || (x != x && y != y); };
+  return is_floating(a.dtype())
+             ? std::ranges::equal(a.to_vector<float>(), b.to_vector<float>(), same)
+             : a.to_vector<std::int64_t>() == b.to_vector<std::int64_t>();
+}
+
+/// The tensor that a checkpoint has for a cell, under the first of the cell's names that it uses.
+struct StateMatch {
+  std::string name;
+  Cell cell;
+  Tensor given;
+};
+
+/// Refuses a checkpoint that does not fit, with a line for each fault.
+std::vector<StateMatch> match_state(const char* op, const std::string& source,
+                                    const Contents& contents, const nn::StateDict& state) {
+  const nn::Named<Cell> cells = contents.cells();
+  std::vector<StateMatch> matches;
+  std::set<std::string_view> wanted;
+  std::string faults;
+  for (const auto& entry : cells) {
+    const std::string& name = entry.first;
+    const Cell& cell = entry.second;
+    wanted.insert(name);
+    const Tensor* given = find_tensor(state, name);
+    if (given == nullptr) {
+      const auto supplies = [&](const auto& other) {
+        return other.second.is(cell) && find_tensor(state, other.first) != nullptr;
+      };
+      const auto is_this = [&](const Cell& counter) { return counter.is(cell); };
+      if (std::ranges::none_of(cells, supplies) &&
+          std::ranges::none_of(contents.counters, is_this)) {
+        faults += str("\n  missing: ", name, ' ', cell.shape());
+      }
+    } else if (given->shape() != cell.shape()) {
+      faults += str("\n  misshapen: ", name, " is ", given->shape(), ", not ", cell.shape());
+    } else if (is_floating(given->dtype()) != is_floating(cell.dtype())) {
+      faults += str("\n  mistyped: ", name, " is ", given->dtype(), ", not ", cell.dtype());
+    } else {
+      const auto tied =
+          std::ranges::find_if(matches, [&](const StateMatch& m) { return m.cell.is(cell); });
+      if (tied == matches.end()) {
+        matches.push_back({name, cell, *given});
+      } else if (!have_same_values(tied->given, *given)) {
+        faults += str("\n  conflicting: ", name, " differs from ", tied->name,
+                      ", to which it is tied; untie them, or leave one out");
+      }
+    }
+  }
+  for (const auto& entry : state) {
+    if (!wanted.contains(entry.first)) faults += str("\n  extra: ", entry.first);
+  }
+  if (!faults.empty()) fail(op, source, " does not fit the module, which is unchanged", faults);
+  return matches;
+}
+
+/// With `copy`, no cell is left with the memory of one of the tensors given.
+void restore(const std::vector<StateMatch>& matches, bool copy) {
+  // Converting can fail too, for want of memory, so nothing is rebound until all is ready.
+  std::vector<Lazy<Tensor>> values;
+  values.reserve(matches.size());
+  for (const auto& [name, cell, given] : matches) {
+    const Tensor value = converted(given, {cell.dtype(), cell.device()});
+    const bool shared = copy && buffer_of(value) == buffer_of(given);
+    values.emplace_back(
+        shared ? Tensor::from_bytes(buffer_of(given)->data, given.shape(), given.dtype()) : value);
+  }
+  for (std::size_t i = 0; i < matches.size(); ++i) matches[i].cell.initialize(values[i]);
+  // Unlike `assign`, that needed no memory. A cell that is never read would be converted lazily.
+  for (const StateMatch& match : matches) match.cell.value();
+}
+
+/// DataParallel and torch.compile wrap a model, and put the wrapper's member before every name.
+void remove_wrapper_names(const Contents& contents, nn::StateDict& state) {
+  const nn::Named<Cell> cells = contents.cells();
+  // They may be nested in either order.
+  for (const std::string_view wrapper : {"module.", "_orig_mod.", "module."}) {
+    const auto wrapped = [&](const auto& entry) { return entry.first.starts_with(wrapper); };
+    if (!std::ranges::all_of(state, wrapped) || std::ranges::any_of(cells, wrapped)) continue;
+    nn::StateDict unwrapped;
+    for (const auto& [name, tensor] : state) unwrapped.emplace(name.substr(wrapper.size()), tensor);
+    state = std::move(unwrapped);
+  }
+}
+
+bool lists_taps(WeightLayout layout) {
+  return layout == WeightLayout::torchsparse1 || layout == WeightLayout::torchsparse2 ||
+         layout == WeightLayout::minkowski;
+}
+
+Tensor imported_weight(const Tensor& stored, const ConvLayer& layer, WeightLayout layout,
+                       AxisOrder axes) {
+  // A PyTorch model has both kinds of layer.
+  if (layout == WeightLayout::torch_conv || layout == WeightLayout::torch_conv_transpose) {
+    layout = layer.transposed ? WeightLayout::torch_conv_transpose : WeightLayout::torch_conv;
+  }
+  // spconv gives an inverse layer the stride 1. The others give it that of the layer it inverts.
+  ImportWeightOptions options{.axes = axes,
+                              .stride = layer.stride.value_or(lists_taps(layout) ? 2 : 1),
+                              .groups = static_cast<int>(layer.groups)};
+  // With another count of taps the layer's kernel is a padded one, and the stored one a cube.
+  const Shape kernel = layer.weight.shape().slice(1, 4);
+  if (lists_taps(layout) && stored.ndim() == 3 && stored.shape()[0] == kernel.numel()) {
+    options.kernel = axes == AxisOrder::zyx ? Shape{kernel[2], kernel[1], kernel[0]} : kernel;
+  }
+  return import_weight(stored, layout, options);
+}
+
+void import_convolutions(const std::string& path, const Contents& contents, WeightLayout layout,
+                         AxisOrder axes, nn::StateDict& state) {
+  for (const auto& [name, layer] : contents.convolutions) {
+    const std::string prefix = name.empty() ? "" : name + '.', weight = prefix + "weight";
+    // torchsparse and MinkowskiEngine call the weight `kernel`, and the latter's bias is [1, Co].
+    if (lists_taps(layout) && !state.contains(weight)) {
+      if (auto kernel = state.extract(prefix + "kernel")) state.emplace(weight, kernel.mapped());
+    }
+    if (const Tensor* bias = find_tensor(state, prefix + "bias");
+        layout == WeightLayout::minkowski && bias != nullptr && bias->ndim() == 2) {
+      state[prefix + "bias"] = stored_tensor(buffer_of(*bias), {bias->numel()}, bias->dtype());
+    }
+    if (!state.contains(weight)) continue;
+    try {
+      state[weight] = imported_weight(state[weight], layer, layout, axes);
+    } catch (const OutOfMemoryError&) {
+      throw;
+    } catch (const Error& error) {
+      fail("load", "in '", path, "', the tensor '", weight, "': ", error.what());
+    }
+  }
+}
+
+}  // namespace
+
+nn::StateDict Contents::state_dict() const {
+  nn::StateDict state;
+  for (const auto& [name, cell] : cells()) state.emplace(name, cell.value().detach());
+  return state;
+}
+
+void Contents::load_state_dict(const nn::StateDict& state) const {
+  restore(match_state("load_state_dict", "the checkpoint", *this, state), /*copy=*/false);
+}
+
+void Contents::load(const std::string& path, std::optional<WeightLayout> layout,
+                    AxisOrder axes) const {
+  Safetensors file = map_checkpoint(path);
+  check_format_version(path, file);
+  if (layout && is_versioned(file)) {
+    fail("load", '\'', path, "' was saved by Espalier, so load it without a WeightLayout");
+  }
+  remove_wrapper_names(*this, file.tensors);
+  if (layout) import_convolutions(path, *this, *layout, axes, file.tensors);
+  // Were the pages kept, `cp` onto the file would change the weights or end the process.
+  restore(match_state("load", str('\'', path, '\''), *this, file.tensors), /*copy=*/true);
+}
+
+// Hugging Face's loaders ask for this entry.
+void Contents::save(const std::string& path) const {
+  save_versioned(path, {state_dict(), {{"format", "pt"}}});
+}
+
+}  // namespace espalier::detail
