@@ -90,6 +90,8 @@ example_test(demo.ply_points "4 points.*voxels +4 .*agree" espalier-demo ${sampl
              ${small}/corners)
 example_test(demo.survey "8 points of 3 columns, and 1 without.*'Name'.*voxels +8 .*agree"
              espalier-demo ${samples}/survey.csv ${small}/survey)
+example_test(demo.int64_coords "largest of 2 with 5 voxels.*agree" espalier-demo
+             ${samples}/coords_int64.npy ${small}/int64)
 example_test(demo.missing "cannot read .*absent.obj" espalier-demo ${samples}/absent.obj)
 example_test(demo.no_surface "has no triangles" espalier-demo ${samples}/line.obj)
 example_test(demo.resolution "--resolution takes" espalier-demo --resolution 0)

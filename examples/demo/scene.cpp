@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <espalier/espalier.hpp>
 #include <filesystem>
 #include <fstream>
@@ -56,10 +57,10 @@ Scene from_points(const Request& request, const es::PointCloud& cloud) {
 }
 
 es::CoordinateSet checked(const Request& request, const es::Tensor& coords) try {
-  return es::CoordinateSet(coords);
+  return es::CoordinateSet(es::Tensor(coords.to_vector<std::int64_t>(), coords.shape()));
 } catch (const es::Error& error) {
   throw std::runtime_error("'" + request.path +
-                           "' is int32 [N, 4], but not coords: " + error.what());
+                           "' is integers [N, 4], but not coords: " + error.what());
 }
 
 /// The network runs on one item, so a batch gives its largest.
@@ -81,7 +82,23 @@ Scene from_coords(const Request& request, const es::Tensor& coords) {
 }
 
 bool is_coords(const es::Tensor& tensor) {
-  return tensor.dtype() == es::int32 && tensor.shape().rank() == 2 && tensor.shape()[1] == 4;
+  const bool is_integer = !es::is_floating(tensor.dtype()) && tensor.dtype() != es::boolean;
+  return is_integer && tensor.shape().rank() == 2 && tensor.shape()[1] == 4;
+}
+
+/// Nothing for any other array. `load_points` reads more kinds than `load_npy`, or says why not.
+std::optional<es::Tensor> coords_in_npy(const std::string& path) try {
+  const es::Tensor tensor = es::load_npy(path);
+  return is_coords(tensor) ? std::optional(tensor) : std::nullopt;
+} catch (const es::Error&) {
+  return std::nullopt;
+}
+
+/// `load_points` gives float32, whatever the array's dtype.
+bool may_be_coords(const es::PointCloud& cloud) {
+  return cloud.columns.back() == "column_3" &&
+         std::ranges::all_of(cloud.points.to_vector<float>(),
+                             [](float value) { return value == std::round(value); });
 }
 
 Scene from_safetensors(const Request& request) {
@@ -93,7 +110,7 @@ Scene from_safetensors(const Request& request) {
   if (tensor.shape().rank() != 2 || tensor.shape()[1] < 3) {
     throw std::runtime_error("'" + request.path + "' has a tensor of shape " +
                              es::to_string(tensor.shape()) +
-                             "; points are [N, 3] or wider, and coords int32 [N, 4]");
+                             "; points are [N, 3] or wider, and coords integers [N, 4]");
   }
   return from_points(request, {.points = tensor});
 }
@@ -115,16 +132,19 @@ Scene read_scene(const Request& request) {
 
   if (suffix == ".safetensors") return from_safetensors(request);
   if (suffix == ".npy") {
-    const es::Tensor tensor = es::load_npy(request.path);
-    if (is_coords(tensor)) return from_coords(request, tensor);
+    if (const auto coords = coords_in_npy(request.path)) return from_coords(request, *coords);
   }
-  constexpr std::array kPointSuffixes{".bin", ".ply", ".npy", ".xyz", ".csv",
-                                      ".tsv", ".txt", ".pts", ".asc"};
+  constexpr std::array kPointSuffixes{".bin", ".ply", ".pcd", ".las", ".laz", ".npy", ".npz",
+                                      ".xyz", ".csv", ".tsv", ".txt", ".pts", ".asc"};
   if (std::ranges::count(kPointSuffixes, suffix) == 0) return from_mesh(request);
 
   // Also for a PLY mesh, because assimp trusts the counts in its header.
   const es::PointCloud cloud =
       es::load_points(request.path, {.columns = request.columns, .recenter = true});
+  if (suffix == ".npz" && may_be_coords(cloud)) {
+    throw std::runtime_error("'" + request.path + "' has whole numbers [N, 4], which may be " +
+                             "coords or points; unzip it, and give the array's .npy file");
+  }
   const bool is_mesh = suffix == ".ply" && declares_faces(request.path);
   return is_mesh ? from_mesh(request) : from_points(request, cloud);
 }
