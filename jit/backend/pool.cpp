@@ -32,11 +32,19 @@ Pool::Block Pool::take(std::size_t bytes, Stream stream) {
     if (const Block fresh = grow(wanted, generous); fresh.data != nullptr) return fresh;
     lock.lock();
   }
-  if (const Block own = reuse(wanted, wanted.stream); own.data != nullptr) return own;
-  if (const Block idle = take_from_others(wanted, true); idle.data != nullptr) return idle;
+  const auto own = best_fit(wanted, wanted.stream);
+  if (own != pieces_.end() && !would_pin(own->second, wanted)) return cut(own, wanted);
+  if (own != pieces_.end()) {
+    const bool over_limit = reserved_ > limit_with(wanted);
+    if (const Block other = take_remnant(wanted, !over_limit); other.data != nullptr) return other;
+    if (!over_limit) return cut(own, wanted);
+  } else if (const Block idle = take_from_others(wanted, true); idle.data != nullptr) {
+    return idle;
+  }
   u64 released = 0;
   if (!supplier_.exact && !has_room_for(wanted)) {
-    if (const Block shared = take_from_others(wanted, false); shared.data != nullptr) return shared;
+    const Block shared = own == pieces_.end() ? take_from_others(wanted, false) : Block{};
+    if (shared.data != nullptr) return shared;
     lock.unlock();
     released = release_empty_segments();
     lock.lock();
@@ -71,11 +79,43 @@ bool Pool::clear() {
   return any;
 }
 
-Pool::Block Pool::reuse(const Key& wanted, u64 owner) {
+Pool::Pieces::iterator Pool::best_fit(const Key& wanted, u64 owner) {
   for (auto next = free_.lower_bound({wanted.small, owner, wanted.bytes, 0});
        next != free_.end() && next->small == wanted.small && next->stream == owner; ++next) {
     const auto piece = pieces_.find(next->start);
-    if (owner == wanted.stream || !piece->second.exported) return cut(piece, wanted);
+    if (owner == wanted.stream || !piece->second.exported) return piece;
+  }
+  return pieces_.end();
+}
+
+Pool::Block Pool::reuse(const Key& wanted, u64 owner) {
+  const auto piece = best_fit(wanted, owner);
+  return piece != pieces_.end() ? cut(piece, wanted) : Block{};
+}
+
+// A small block that lives long would keep a large segment from its next large request, and from
+// being released.
+bool Pool::would_pin(const Piece& piece, const Key& wanted) const {
+  return !supplier_.exact && !wanted.small && piece.segment->used == 0 &&
+         piece.key.bytes / 4 > wanted.bytes;
+}
+
+std::vector<u64> Pool::other_streams(const Key& wanted) const {
+  std::vector<u64> streams;
+  for (auto next = free_.lower_bound({wanted.small, 0, 0, 0});
+       next != free_.end() && next->small == wanted.small;
+       next = free_.upper_bound({wanted.small, next->stream, UINT64_MAX, 0})) {
+    if (next->stream != wanted.stream) streams.push_back(next->stream);
+  }
+  return streams;
+}
+
+Pool::Block Pool::take_remnant(const Key& wanted, bool only_idle) {
+  for (const u64 stream : other_streams(wanted)) {
+    const auto piece = best_fit(wanted, stream);
+    if (piece == pieces_.end() || would_pin(piece->second, wanted)) continue;
+    if (!only_idle || supplier_.is_idle(reinterpret_cast<Stream>(stream)))
+      return cut(piece, wanted);
   }
   return {};
 }
@@ -83,13 +123,10 @@ Pool::Block Pool::reuse(const Key& wanted, u64 owner) {
 // Taking no more than the request leaves a stream that is only pausing with memory of its own.
 Pool::Block Pool::take_from_others(const Key& wanted, bool only_idle) {
   std::vector<u64> donors;
-  for (auto next = free_.lower_bound({wanted.small, 0, 0, 0});
-       next != free_.end() && next->small == wanted.small;
-       next = free_.upper_bound({wanted.small, next->stream, UINT64_MAX, 0})) {
-    if (next->stream == wanted.stream) continue;
-    if (only_idle && !supplier_.is_idle(reinterpret_cast<Stream>(next->stream))) continue;
-    if (const Block block = reuse(wanted, next->stream); block.data != nullptr) return block;
-    donors.push_back(next->stream);
+  for (const u64 stream : other_streams(wanted)) {
+    if (only_idle && !supplier_.is_idle(reinterpret_cast<Stream>(stream))) continue;
+    if (const Block block = reuse(wanted, stream); block.data != nullptr) return block;
+    donors.push_back(stream);
   }
   if (donors.empty()) return {};
 
@@ -124,10 +161,13 @@ Pool::Block Pool::grow(const Key& wanted, u64 bytes) {
   return cut(pieces_.find(start), wanted);
 }
 
-bool Pool::has_room_for(const Key& wanted) const {
+u64 Pool::limit_with(const Key& wanted) const {
   const u64 peak = std::max(peak_, used_ + wanted.bytes);
-  return reserved_ + std::max(wanted.bytes, kSmallestSegment) <=
-         std::max(peak + peak / 2, kAlwaysAllowed);
+  return std::max(peak + peak / 2, kAlwaysAllowed);
+}
+
+bool Pool::has_room_for(const Key& wanted) const {
+  return reserved_ + std::max(wanted.bytes, kSmallestSegment) <= limit_with(wanted);
 }
 
 // A later step may pack its blocks worse than this one did. So while many blocks are raising the

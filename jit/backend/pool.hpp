@@ -13,6 +13,9 @@
 //   3. a free block of a busy stream, which makes the two streams wait for each other;
 //   4. a new segment in exchange for all the empty ones, which were too small.
 //
+// A request does not split an empty segment of over four times its size if an idle stream has room
+// in one that is in use. Nor does it while the reserve is over its limit: the segment is released.
+//
 // On the host, idle memory costs the rest of the machine. So whatever is idle beyond 256 MB and
 // four times the memory in use goes back to the system page by page, and the pool keeps the
 // addresses.
@@ -22,6 +25,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <vector>
 
 #include "core/fork.hpp"
 #include "core/numbers.hpp"
@@ -90,12 +94,19 @@ class Pool {
   };
   using Pieces = std::map<u64, Piece>;
 
-  /// These three give a null block if they fail.
+  Pieces::iterator best_fit(const Key& wanted, u64 owner);
+  bool would_pin(const Piece& piece, const Key& wanted) const;
+  /// Those that have free blocks.
+  std::vector<u64> other_streams(const Key& wanted) const;
+
+  /// These four give a null block if they fail. A remnant is a block that pins no segment.
+  Block take_remnant(const Key& wanted, bool only_idle);
   Block reuse(const Key& wanted, u64 owner);
   Block take_from_others(const Key& wanted, bool only_idle);
   Block grow(const Key& wanted, u64 bytes);
   u64 next_segment(const Key& wanted, u64 released) const;
   bool is_short_of_slack(const Key& wanted) const;
+  u64 limit_with(const Key& wanted) const;
   bool has_room_for(const Key& wanted) const;
   u64 release_empty_segments();
   void discard_down_to(u64 most) noexcept;

@@ -92,6 +92,20 @@ TEST_CASE_METHOD(Supply, "the pool's blocks never overlap, and all come back", "
   CHECK(reserved == 0);
 }
 
+TEST_CASE_METHOD(Supply, "small survivors on many streams do not pin a segment each", "[host]") {
+  const int count = GENERATE(1, 4, 24);
+  const bool exported = GENERATE(false, true);
+  idle = GENERATE(false, true);
+  CAPTURE(count, exported, idle);
+  std::array<char, 24> streams{};
+  for (int turn = 0; turn < 24; ++turn) {
+    pool.give(pool.take(20 * kMegabyte, &streams[turn % count]), exported);
+    REQUIRE(pool.take(kMegabyte / 2, &streams[turn % count]).data != nullptr);
+  }
+  // The peak is 32 MB, and one temporary may come on top of the limit.
+  CHECK(reserved <= 68 * kMegabyte);
+}
+
 TEST_CASE_METHOD(Supply, "a stream's free blocks go to another once it is idle", "[host]") {
   const Pool::Block held = pool.take(100 * kMegabyte, &first),
                     block = pool.take(30 * kMegabyte, &first);
