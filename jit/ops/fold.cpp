@@ -1,6 +1,7 @@
 #include "ops/fold.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "espalier/ops/arithmetic.hpp"
 #include "espalier/ops/compare.hpp"
@@ -14,22 +15,58 @@ constexpr i64 kWidestFold = 65536;
 
 constexpr std::string_view kPartial = "partial_reduce";
 
-Value fold_axes(Value x, const Shape& shape, const std::vector<bool>& reduced, Reduction op) {
-  const bool has_columns = shape.rank() > 1 && shape[-1] <= kWidestFold;
-  const int leading = shape.rank() - int(has_columns);
-  const i64 width = has_columns ? shape[-1] : 1;
+using Sizes = std::vector<i64>;
+
+i64 numel_of(const Sizes& sizes, int first, int last) {
+  return std::reduce(sizes.begin() + first, sizes.begin() + last, i64{1}, std::multiplies());
+}
+
+/// Folds the axes before `leading` that are `reduced`. The others make a row.
+Value fold_leading(Value x, Sizes sizes, const std::vector<bool>& reduced, int leading,
+                   Reduction op) {
+  // A loop over reduced axes that lie apart divides at each step. So if the last adjacent ones have
+  // enough terms to repay a kernel, they are folded first.
+  constexpr i64 kTermsWorthAKernel = 256;
+  int last = leading;
+  while (last > 0 && !reduced[last - 1]) --last;
+  int first = last;
+  while (first > 0 && reduced[first - 1]) --first;
+  int gap = first;
+  while (gap > 0 && !reduced[gap - 1]) --gap;
+  if (gap > 0 && numel_of(sizes, gap, first) > 1 &&
+      numel_of(sizes, first, last) >= kTermsWorthAKernel) {
+    std::vector<bool> adjacent = reduced;
+    std::fill_n(adjacent.begin(), first, false);
+    x = fold_leading(std::move(x), sizes, adjacent, leading, op);
+    std::fill(sizes.begin() + first, sizes.begin() + last, 1);
+  }
+
   Strided order;
-  i64 rows = 1, taps = 1;
+  i64 taps = 1;
   for (const bool inner : {false, true}) {
     for (int axis = 0; axis < leading; ++axis) {
       if (reduced[axis] != inner) continue;
-      order.digits.push_back({shape[axis], shape.slice(axis + 1, leading).numel()});
-      (inner ? taps : rows) *= shape[axis];
+      order.digits.push_back({sizes[axis], numel_of(sizes, axis + 1, leading)});
+      if (inner) taps *= sizes[axis];
     }
   }
+  const i64 width = numel_of(sizes, leading, int(sizes.size()));
+  return fold_taps(std::move(x), order, taps, width, op, leading > 0 && reduced[0]);
+}
 
-  x = fold_taps(std::move(x), order, taps, width, op, leading > 0 && reduced[0]);
-  return has_columns && reduced.back() ? folded(x, rows, nullptr, width, op) : x;
+Value fold_axes(Value x, const Shape& shape, std::vector<bool> reduced, Reduction op) {
+  Sizes sizes(shape.begin(), shape.end());
+  // A long last axis that is kept is split into rows that vectors divide, if there are such.
+  if (shape.rank() > 1 && shape[-1] > kWidestFold && !reduced.back() && shape[-1] % 8 == 0) {
+    const i64 width = shape[-1] % 256 == 0 ? 256 : 8;
+    sizes.back() /= width;
+    sizes.push_back(width);
+    reduced.push_back(false);
+  }
+  const bool has_columns = sizes.size() > 1 && sizes.back() <= kWidestFold;
+  x = fold_leading(std::move(x), sizes, reduced, int(sizes.size()) - int(has_columns), op);
+  if (!has_columns || !reduced.back()) return x;
+  return folded(x, x->size / sizes.back(), nullptr, sizes.back(), op);
 }
 
 /// Each row reads `taps` consecutive indices of `order`.

@@ -106,6 +106,28 @@ TEST_CASE("reductions over rows of any width and order", "[reduce]") {
   CHECK(all.agree());
 }
 
+TEST_CASE("reductions over axes that lie apart, and beside a long one", "[reduce]") {
+  Samples samples(10);
+  const auto apart = samples.dense({3, 2, 600, 8});
+  const auto beside = samples.dense({3, GENERATE(65'544, 65'792)});
+  Together all;
+  for (const Reduction op : {Reduction::mean, Reduction::max}) {
+    all.expect("apart", apart.tensor.reduce(op, {0, 2}),
+               reduce(apart.plain, {0, 2}, statistic(op)));
+    all.expect("with the row", apart.tensor.reduce(op, {0, 2, 3}),
+               reduce(apart.plain, {0, 2, 3}, statistic(op)));
+    all.expect("beside", beside.tensor.reduce(op, 0), reduce(beside.plain, {0}, statistic(op)));
+  }
+  CHECK(all.agree());
+}
+
+TEST_CASE("equal extremes share their gradient across all the stages of a fold", "[reduce]") {
+  es::Tensor x = es::ones({3, 2, 600, 4}, device());
+  x.requires_grad_();
+  es::sum(es::max(x, {0, 2})).backward();
+  CHECK(agrees(x.grad(), repeated({3, 2, 600, 4}, 1. / 1800)));
+}
+
 TEST_CASE("reductions over a long last axis start anywhere", "[reduce][portable]") {
   const es::DType dtype = GENERATE(es::float16, es::int32);
   Samples samples(9);
