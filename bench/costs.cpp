@@ -88,6 +88,7 @@ std::string launches_as_json(Rotation& rotation, int turns) {
     rotation.run_one();
   }
 
+  if (turns > 1) rotation.delay_device();
   es::Profile profile;
   for (int turn = 0; turn < turns; ++turn) rotation.run_one();
   profile.stop();

@@ -48,12 +48,16 @@ def rotation(name: str, scene: Scene, runner: Runner) -> list[Peers]:
 
 
 def race(name: str, ours: float, scene: Scene, runner: Runner, kinds: list[str]) -> bool:
-    """False if PyTorch fails, or disagrees with Espalier. A library's failure is only reported."""
-    sets = rotation(name, scene, runner)
-    peers = [peer for peer in sets[0] if kind_of(peer) in kinds]
-    if not peers:
-        return True
-    expected = sets[0]["eager"]()()
+    """False if a peer fails, or PyTorch disagrees with Espalier."""
+    try:
+        sets = rotation(name, scene, runner)
+        peers = [peer for peer in sets[0] if kind_of(peer) in kinds]
+        if not peers:
+            return True
+        expected = sets[0]["eager"]()()
+    except Exception as error:
+        print(f"{name:14} FAILED in eager PyTorch: {str(error).strip()[:200]!r}", flush=True)
+        return False
     if name in NETWORKS and not agree(scene.case(name)["result"], expected):
         print(f"{name:14} FAILED: Espalier's result differs from eager PyTorch's", flush=True)
         return False
@@ -67,7 +71,8 @@ def race(name: str, ours: float, scene: Scene, runner: Runner, kinds: list[str])
             theirs = median_ms(runs, runner.device, runner.small)
         except Exception as error:
             print(f"{line} failed: {str(error).strip()[:200]!r}", flush=True)
-            passed &= peer not in ("eager", "compiled")
+            # On the CPU the other libraries lack some passes, such as spconv's backward one.
+            passed &= runner.device == "cpu" and kind_of(peer) == "libraries"
             continue
         line += f" {theirs:9.3f} ms {theirs / ours:7.2f}x"
         if expected.is_floating_point() and not agree(result, expected):

@@ -31,6 +31,9 @@ class Runner:
         self.small: bool = options.rehearse
         self.our_device, self.device = "cuda", "cpu"
         if not self.small:
+            if options.device == "cuda" and not torch.cuda.is_available():
+                print(f"SKIPPED: PyTorch {torch.__version__} cannot use this machine's GPU")
+                sys.exit()
             usual = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
             self.our_device = self.device = usual
         self.dtype: str = options.dtype or ("float16" if self.our_device == "cuda" else "float32")

@@ -41,8 +41,18 @@ void Rotation::run_one() {
   next_ = (next_ + 1) % jobs_.size();
 }
 
+void Rotation::delay_device() const {
+  constexpr std::size_t kInts = 64 << 20;
+  if (device_.is_cpu()) return;
+  es::detail::Backend& runner = es::detail::backend(device_);
+  const es::detail::BufferPtr filler = runner.allocate(kInts * sizeof(int));
+  for (int pass = 0; pass < 100; ++pass) runner.fill(filler->as<int>(), 0, kInts);
+}
+
 double Rotation::seconds() {
   es::detail::Backend& clock = es::detail::backend(device_);
+  // An idle GPU would count the host's delay before the first launch.
+  for (std::size_t run = 0; device_.is_cuda() && run < jobs_.size(); ++run) run_one();
   const auto start = clock.now();
   for (std::size_t run = 0; run < jobs_.size(); ++run) run_one();
   return clock.now()->seconds_since(*start) / double(jobs_.size());

@@ -20,6 +20,9 @@ class Rotation {
   /// The median of several such turns, after one that is not counted.
   double median_seconds(int turns);
 
+  /// Keeps a GPU busy for some milliseconds, so that the host can queue short launches ahead of it.
+  void delay_device() const;
+
   /// Runs the next set alone.
   void run_one();
 

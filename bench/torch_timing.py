@@ -9,7 +9,7 @@ import torch
 
 
 def cache_to_outgrow(device: str) -> int:
-    return int(torch.cuda.get_device_properties().L2_cache_size) if device == "cuda" else 0
+    return int(torch.cuda.get_device_properties(0).L2_cache_size) if device == "cuda" else 0
 
 
 def median_ms(runs: Sequence[Callable[[], object]], device: str, small: bool) -> float:
@@ -27,6 +27,7 @@ def median_ms(runs: Sequence[Callable[[], object]], device: str, small: bool) ->
             turn()
             return 1e3 * (time.perf_counter() - began)
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        turn()  # An idle GPU would count the host's delay before the first launch.
         start.record()
         turn()
         end.record()

@@ -77,6 +77,9 @@ Build NvrtcLibrary::build_for(int architecture) const {
 DeviceCode NvrtcLibrary::compile(const std::string& text, const std::string& name,
                                  const Build& build, std::vector<std::string> flags,
                                  const CacheEntry& entry) const {
+  const bool has_lines = std::ranges::count(flags, "-lineinfo") > 0;
+  if (has_lines && std::pair(major_, minor_) == std::pair(12, 0) && build.target.ends_with("_90"))
+    fail("ESPALIER_LINEINFO", "NVRTC 12.0 crashes with -lineinfo for sm_90; use a later one");
   flags.push_back("-arch=" + build.target);
   // From 12.9 NVRTC keeps a cache of its own, for which it loads the driver.
   if (std::pair(major_, minor_) >= std::pair(12, 9)) flags.emplace_back("--no-cache");
@@ -88,7 +91,6 @@ DeviceCode NvrtcLibrary::compile(const std::string& text, const std::string& nam
   ++counters.compiles;
   Program program = nullptr;
   // Line numbers refer to the cache's copy of the source, so that a profiler can show it.
-  const bool has_lines = std::ranges::count(flags, "-lineinfo") > 0;
   const std::string file = has_lines ? entry.path(".cu").string() : name + ".cu";
   int status = create_(&program, text.c_str(), file.c_str(), 0, nullptr, nullptr);
   if (status != 0) fail("compile", "NVRTC failed with ", error_name_(status));

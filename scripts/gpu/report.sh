@@ -3,9 +3,8 @@
 
 # begin_report DEVICES
 begin_report() {
-  mkdir -p "$(dirname "$report")"
-  : >"$report.log"
-  : >"$report.verdicts"
+  mkdir -p "$report.running"
+  : >"$scratch/verdicts"
   {
     echo "Espalier $(<"$root/commit"), $(date -u '+%F %R UTC')"
     if $rehearsal; then
@@ -14,7 +13,7 @@ begin_report() {
       nvidia-smi --query-gpu=name,driver_version,memory.total --format=csv,noheader 2>&1 || true
     fi
     echo "$1"
-  } | tee "$report"
+  } | tee -a "$report"
 }
 
 # verdict STATUS SECONDS LOG
@@ -48,16 +47,18 @@ record() {
     flock 9
     { printf '\n---- %s\n' "$line" && cat "$4"; } >>"$report.log"
     { printf '\n---- %s\n' "$line" && excerpt "$4"; } | tee -a "$report"
-    echo "$line" >&9
+    echo "$line" | tee -a "$scratch/verdicts" >&9
   } 9>>"$report.verdicts"
+  rm "$4"
 }
 
-# end_report OUTCOME
+# end_report OUTCOME: sums up this run, though the files may hold earlier ones too.
 end_report() {
+  rmdir --ignore-fail-on-non-empty "$report.running"
   {
     printf '\n==== Summary\n'
-    cat "$report.verdicts"
-    echo "$1, in $SECONDS s: $(grep -c ' passed in ' "$report.verdicts") passed," \
-      "$(grep -c ' FAILED' "$report.verdicts") failed, $(grep -c ' SKIPPED' "$report.verdicts") skipped."
+    cat "$scratch/verdicts"
+    echo "$1, in $SECONDS s: $(grep -c ' passed in ' "$scratch/verdicts") passed," \
+      "$(grep -c ' FAILED' "$scratch/verdicts") failed, $(grep -c ' SKIPPED' "$scratch/verdicts") skipped."
   } | tee -a "$report"
 }

@@ -5,12 +5,13 @@
 bench=$root/bin/espalier-bench
 tests=$root/bin/espalier-tests
 # Without a file, the benchmark makes its own voxels and its own scan.
-bunny=() lidar=() scan=() small=() rehearse=() demo_size=()
+bunny=() lidar=() scan=() small=() peers_on=(--device cuda) demo_size=()
+has_numpy=false has_torch=false
 [[ ! -e $root/data/bunny.safetensors ]] || bunny=(--data "$root/data/bunny.safetensors")
 [[ ! -e $root/data/lidar.safetensors ]] || lidar=(--data "$root/data/lidar.safetensors")
 [[ ! -e $root/data/kitti.bin ]] || scan=(--scan "$root/data/kitti.bin")
 if $rehearsal; then
-  bunny=(--resolution 6) lidar=(--resolution 5) small=(--small) rehearse=(--rehearse)
+  bunny=(--resolution 6) lidar=(--resolution 5) small=(--small) peers_on=(--rehearse)
   demo_size=(--resolution 12)
   # The stand-in hides its counters and switches, which NVIDIA's driver does not have.
   export ESPALIER_TEST_REPEATS=2 ESPALIER_STANDIN_CONTROLS=0
@@ -21,6 +22,11 @@ dense_work=(linear_up linear_down attention attention128 flow4096 flow16384)
 conv_work=(neighbor_map conv32 conv64 conv128 conv256 convnext convnext_train)
 matrix_work=(windows spmm spmm_power_law spmm_blocked)
 networks=(train_step backbone decoder)
+
+find_python_modules() {
+  ! python_has "$python" numpy || has_numpy=true
+  ! python_has "$python" torch safetensors || has_torch=true
+}
 
 # These run side by side, since compiling their kernels takes longer than running them.
 check_results() {
@@ -34,7 +40,7 @@ check_results() {
   for name in core layout conv nets special grad; do
     if [[ ! -d $root/conformance ]]; then
       skip "conformance.$name" "no cases were packed"
-    elif ! python_has "$python" numpy; then
+    elif ! $has_numpy; then
       skip "conformance.$name" "$python has no numpy"
     else
       step "conformance.$name" 240 "$root/scripts/gpu/serve-cases" "$root/bin/espalier-case" \
@@ -68,8 +74,8 @@ check_results() {
 
 # beside_torch NAME SECONDS SCRIPT ARGUMENT...
 beside_torch() {
-  if python_has "$python" torch safetensors; then
-    step "$1" "$2" "$python" -B "$root/bench/$3" --bench "$bench" "${rehearse[@]}" "${scan[@]}" "${@:4}"
+  if $has_torch; then
+    step "$1" "$2" "$python" -B "$root/bench/$3" --bench "$bench" "${peers_on[@]}" "${scan[@]}" "${@:4}"
   else
     skip "$1" "$python lacks torch or safetensors"
   fi

@@ -3,6 +3,7 @@
 set -euo pipefail
 report=$1/short.txt
 shift
+rm -rf "$report"*
 
 expect() {
   grep -qE "$1" "$2" || { echo "FAILED: no line of $2 matches '$1'" && exit 1; }
@@ -26,5 +27,6 @@ sleep 2
 kill $!
 wait $! || true
 expect '^sanitizer.memcheck +SKIPPED' "$report.verdicts"
+expect 'tests.cuda +passed' "$report"
 expect '^sweep +FAILED: stopped' "$report.verdicts"
 expect '^STOPPED' <(tail -n 1 "$report")

@@ -39,7 +39,7 @@ class [[nodiscard]] CudaStreamGuard {
 void* current_cuda_stream(Device device);
 
 /// Launches that are recorded once and replayed with one call. Copies share the graph. It owns the
-/// tensors, maps and packed weights that it uses, but not borrowed memory.
+/// tensors, maps and packed weights that it uses, and keeps the owners of borrowed memory.
 class CudaGraph {
  public:
   CudaGraph() = default;
