@@ -58,7 +58,9 @@ def main() -> None:
         f"copy {copy / 1e6:.0f} GB/s; GEMM {half / 1e9:.1f} TFLOP/s on half types, "
         f"{single / 1e9:.1f} in float32\n"
     )
-    print(f"{'':15} {'kernel':44} {'launches':>8} {'ms':>9} {'GB/s':>8} {'TFLOP/s':>8} {'share':>6}")
+    print(
+        f"{'':15} {'kernel':44} {'launches':>8} {'ms':>9} {'GB/s':>8} {'TFLOP/s':>8} {'share':>6}"
+    )
     torch.cuda.empty_cache()
 
     for workload in options.only:

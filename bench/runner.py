@@ -41,7 +41,9 @@ class Runner:
     def espalier(self, *arguments: str | Path) -> str:
         options = self.options
         command = [options.bench.absolute(), "--dtype", self.dtype, *arguments]
-        command += ["--data", options.data] if options.data else ["--resolution", options.resolution]
+        command += (
+            ["--data", options.data] if options.data else ["--resolution", options.resolution]
+        )
         command += ["--scan", options.scan] if options.scan else []
         command += ["--small"] if self.small else []
         environment = os.environ | {"ESPALIER_DEVICE": self.our_device}

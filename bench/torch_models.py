@@ -17,7 +17,9 @@ def norm_silu(x: Tensor, gain: Tensor | None, bias: Tensor | None, eps: float) -
     return functional.silu(functional.layer_norm(x, x.shape[-1:], gain, bias, eps))
 
 
-def norm_mlp(x: Tensor, h: Tensor, norm: list[Tensor], up: list[Tensor], down: list[Tensor]) -> Tensor:
+def norm_mlp(
+    x: Tensor, h: Tensor, norm: list[Tensor], up: list[Tensor], down: list[Tensor]
+) -> Tensor:
     """A ConvNeXt block after its convolution. Each layer is a weight and a bias."""
     h = functional.layer_norm(h, h.shape[-1:], *norm, 1e-6)
     return x + functional.linear(functional.silu(functional.linear(h, *up)), *down)
@@ -72,7 +74,7 @@ class Model:
         self.weights = weights
 
     def layer(self, name: str, like: Tensor) -> list[Tensor]:
-        """The weight and the bias, which may be None. A norm's are cast once to the input's type."""
+        """The weight and the bias, which may be None. A norm's are cast once, to match `like`."""
         keys = [f"{name}.weight", f"{name}.bias"]
         for key in keys:
             if key in self.weights and self.weights[key].dtype != like.dtype:
@@ -182,7 +184,9 @@ class FlowBlock(Model):
 
     def turns(self, coords: Tensor) -> Tensor:
         count = self.HEAD_SIZE // 6
-        angles = (coords[:, 1:, None] * 10000 ** (-torch.arange(count, device=coords.device) / count)).flatten(1)
+        angles = (
+            coords[:, 1:, None] * 10000 ** (-torch.arange(count, device=coords.device) / count)
+        ).flatten(1)
         angles = functional.pad(angles, (0, self.HEAD_SIZE // 2 - 3 * count))
         return torch.polar(torch.ones_like(angles), angles)[:, None]
 

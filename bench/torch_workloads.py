@@ -98,7 +98,9 @@ class Scene:
         def with_library(kind: type[Eager]) -> Run:
             return lambda: kind(coords, self.items, self.grid).subm(*operands)
 
-        peers: Peers = {name: partial(with_library, kind) for name, kind in self.convolutions.items()}
+        peers: Peers = {
+            name: partial(with_library, kind) for name, kind in self.convolutions.items()
+        }
         return peers | {"eager": lambda: partial(neighbors, coords)}
 
     def conv(self, channels: int) -> Peers:
@@ -128,7 +130,9 @@ class Scene:
                 t.requires_grad_() for t in (x, weight, bias, up, down, up_bias, *per_channel)
             ]
             # FlexGEMM's map must be built with gradients on, if it is to serve them.
-            voxels = self.voxels[kind] if kind is Eager else kind(self.coords, self.items, self.grid)
+            voxels = (
+                self.voxels[kind] if kind is Eager else kind(self.coords, self.items, self.grid)
+            )
 
             def run() -> Tensor:
                 with torch.enable_grad():
