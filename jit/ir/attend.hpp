@@ -23,7 +23,9 @@ struct Attend {
   static constexpr i64 kMaxHeadSize = 256;
   /// In a row [a | b], each part is padded with zeros to a multiple of this.
   static constexpr i64 kPart = 16;
-  /// A query's statistics are log₂ of its softmax's denominator, δ, and two zeros.
+  /// A query's statistics are its largest score, δ, log₂ of the sum of its weights relative to that
+  /// score, and a zero. The first and the third stay apart, since a large score would absorb the
+  /// logarithm. Both backward passes must also find the very same bits for each score.
   static constexpr i64 kStatistics = 4;
 
   /// With g for the result's gradient, and δ for its dot product with the result:

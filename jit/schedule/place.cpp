@@ -224,6 +224,13 @@ Scheduler::Summary Scheduler::place(int step, const Attend& node) {
     read_across(operands(step)[i], step);
   }
   const bool forward = node.pass == Attend::Pass::forward;
+  // The keys' pass would store these queries, and so round a half type. This pass must see the
+  // same.
+  if (const int queries = operands(step)[0];
+      node.pass == Attend::Pass::queries && !target_.cuda && last_reader_[queries] > step &&
+      summary(queries).cost > target_.costliest_keys(node.windowed())) {
+    cut(queries, "it is too costly to repeat for each tile of keys");
+  }
   for (int i = 1; i < (forward ? 3 : 2); ++i) {
     const int streamed = operands(step)[i];
     if (summary(streamed).cost > target_.costliest_keys(node.windowed())) {

@@ -166,6 +166,42 @@ TEST_CASE("attention's gradients for any kind of operand", "[attention]") {
   }
 }
 
+// Each query's weights add up to 1, so the values' gradients add up to the result's. A first
+// column that all keys share adds the same large number to each score.
+TEST_CASE("attention's backward pass keeps all its weight at large scores", "[attention]") {
+  const es::DType dtype = GENERATE(es::float32, es::bfloat16);
+  const double size = GENERATE(2000, 60000);
+  CAPTURE(dtype, size);
+  Samples samples(70);
+  const oracle::Sizes shape{1, 150, 1, 16};
+  Array first = Array::zeros({16});
+  first.values[0] = size;
+  const auto large = [&] { return upload(where(first, first, samples.array(shape)), dtype); };
+  const es::Tensor v = samples.dense(shape, dtype).tensor.requires_grad_();
+  const auto seed = twin(samples.array(shape, 1, 2), dtype);
+  const es::Tensor gradient = es::grad(es::attention(large(), large(), v), v, seed.tensor)[0];
+  const auto totals = [](const Array& x) {
+    return reduce(x, {1}, oracle::statistic(Reduction::sum));
+  };
+  CHECK(agrees(upload(totals(download(gradient))), totals(seed.plain),
+               nearly(es::float32, dtype == es::float32 ? 2e-6 : 3e-3)));
+}
+
+TEST_CASE("attention's gradients where large scores tie", "[attention][portable]") {
+  HeadOperands x(40, 70, {2, 16, 16});
+  const Array tied = Samples(71).array({1, 2, 16}, 400, 600);
+  x.q = twin(x.q.plain + tied);
+  x.k = twin(Array::zeros({70, 2, 16}) + tied);
+  const oracle::Labels queries = oracle::item_labels({40}), keys = oracle::item_labels({70});
+  const auto want =
+      oracle::attention_gradients(x.q.plain, x.k.plain, x.v.plain, x.gradient.plain, queries, keys);
+  const auto item = [](const es::Tensor& rows) { return es::unsqueeze(rows, 0); };
+  const auto y = es::attention(item(x.q.tensor), item(x.k.tensor.requires_grad_()),
+                               item(x.v.tensor.requires_grad_()));
+  const auto got = es::grad(y, {x.k.tensor, x.v.tensor}, item(x.gradient.tensor));
+  for (int i = 0; i < 2; ++i) CHECK(agrees(got[i], want[i + 1].reshaped({70, 2, 16})));
+}
+
 TEST_CASE("window_attention's gradients", "[attention]") {
   Samples samples(68);
   const Cloud fine(samples.voxels({300, 0, 40}, 8, -3)), coarse(samples.voxels({20, 3, 9}, 5, -2));

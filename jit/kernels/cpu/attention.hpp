@@ -69,8 +69,9 @@ struct Attention {
       }
       for (int run = 0; run < kOwnRuns; ++run) {
         for (int i = count; i < kLanes; ++i) s.rows[i][run] = Floats{};
+        const bool of_queries = Panel::kOwnsQueries && run * kLanes < Statement::kSplit;
         transpose(&s.rows[0][run], kRuns, &panel.own[run * kLanes][v], Vectors,
-                  run * kLanes < Statement::kSplit ? float(sequences.scale) : 1.f);
+                  of_queries ? float(sequences.scale) : 1.f);
       }
       for (Across& column : panel.sums) column[v] = Floats{};
       panel.clear(v);
@@ -98,6 +99,10 @@ struct Attention {
         const i64 row = row_of(sequences.other, others.first + i);
         Panel::each_other([&](auto operand, int at)
                               ES_INLINE { operand.start(a, row, Team{}, s.tile.rows[i] + at); });
+        for (int at = 0; !Panel::kOwnsQueries && at < Statement::kDepth; at += kLanes) {
+          float* query = s.tile.rows[i] + at;
+          write<kLanes>(query, read<float, kLanes>(query) * float(sequences.scale));
+        }
       }
       s.tile.pad(others.size());
       for (int at = 0; at < own.size(); at += kPanelRows) {

@@ -52,7 +52,7 @@ struct QueriesPass {
 
   ES_FN void fill(SumsRow to, int i) const {
     Block::put_sums(to, 0, softmax.sums, i);
-    const Quad statistics{softmax.log_total(i), deltas[i]};
+    const Quad statistics{softmax.largest[i], deltas[i], softmax.log_total(i)};
     put(to, S::kSplit + lane_number() % 4 * 4, lane_number() % 4 == 0 ? statistics : Quad{});
   }
 };
@@ -93,7 +93,7 @@ struct KeysPass {
     ES_UNROLL
     for (int i = 0; i < 2 * Fragments; ++i) {
       along(weights, i, [&](int column, float& weight) {
-        weight = power_of_two(weight - statistic(column, 0));
+        weight = power_of_two(weight - statistic(column, 0) - statistic(column, 2));
         float& slope = element(slopes, i, column);
         slope = weight * (slope - statistic(column, 1));
       });

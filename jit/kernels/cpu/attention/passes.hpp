@@ -5,7 +5,8 @@
 //   clear(v), conclude(v, …)   before the first tile and after the last, for one vector
 //   add(meeting)               for each tile
 //
-// The first part of `own` is multiplied by the scale as it is transposed.
+// Every pass multiplies the queries by the scale, and never the keys, so that all round a score
+// alike. `kOwnsQueries` tells which side has them.
 #pragma once
 
 #include "kernels/cpu/attention/tile.hpp"
@@ -58,12 +59,14 @@ struct RunningSoftmax {
   ES_FN Floats share(int v) const { return total[v] == 0 ? Floats{} : 1.f / total[v]; }
 
   ES_FN Floats log_total(int v) const {
-    return total[v] == 0 ? Floats{} : largest[v] + log(total[v]) * kBitsPerNat;
+    return total[v] == 0 ? Floats{} : log(total[v]) * kBitsPerNat;
   }
 };
 
 template <class S, class Across>
 struct ForwardPass {
+  static constexpr bool kOwnsQueries = true;
+
   Across own[whole_vectors(S::kDepth)], sums[whole_vectors(S::kWidth)];
   RunningSoftmax<Across> softmax;
 
@@ -98,6 +101,8 @@ struct ForwardPass {
 /// like the result, and the same running softmax finds the statistics on the way.
 template <class S, class Across>
 struct QueriesPass {
+  static constexpr bool kOwnsQueries = true;
+
   Across own[S::kPacked + kLanes], sums[S::kResult];
   RunningSoftmax<Across> softmax;
 
@@ -128,14 +133,17 @@ struct QueriesPass {
   ES_FN void conclude(int v, float scale) {
     const Floats factor = softmax.share(v) * scale;
     for (int column = 0; column < S::kDepth; ++column) sums[column][v] *= factor;
-    sums[S::kSplit][v] = softmax.log_total(v);
+    sums[S::kSplit][v] = softmax.largest[v];
     sums[S::kSplit + 1][v] = own[S::kPacked][v];
+    sums[S::kSplit + 2][v] = softmax.log_total(v);
   }
 };
 
 /// With the statistics, each weight follows from its score alone.
 template <class S, class Across>
 struct KeysPass {
+  static constexpr bool kOwnsQueries = false;
+
   Across own[S::kPacked], sums[S::kResult];
 
   template <class F>
@@ -155,7 +163,8 @@ struct KeysPass {
   ES_FN void add(const Meeting& m) {
     const auto whole = [](int, Floats sum) { return sum; };
     m.template score<0, S::kDepth>(own, [&](int query, int, Floats dot) {
-      return power_of_two(dot - m.tile.rows[query][S::kPacked]);
+      const float* statistics = m.tile.rows[query] + S::kPacked;
+      return power_of_two(dot - statistics[0] - statistics[2]);
     });
     m.mask(0);
     m.template gather<S::kSplit, S::kWidth>(sums + S::kSplit, whole);
@@ -165,8 +174,9 @@ struct KeysPass {
     m.template gather<0, S::kDepth>(sums, whole);
   }
 
-  ES_FN void conclude(int v, float scale) {
-    for (int column = 0; column < S::kDepth; ++column) sums[column][v] *= scale;
+  /// The queries had the scale in them, for powers of two.
+  ES_FN void conclude(int v, float) {
+    for (int column = 0; column < S::kDepth; ++column) sums[column][v] *= kNatsPerBit;
   }
 };
 

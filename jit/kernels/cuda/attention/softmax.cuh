@@ -49,9 +49,7 @@ struct RunningSoftmax {
   }
 
   /// Once it is concluded.
-  ES_FN float log_total(int i) const {
-    return total[i] == 0 ? 0 : largest[i] + log(total[i]) * kBitsPerNat;
-  }
+  ES_FN float log_total(int i) const { return total[i] == 0 ? 0 : log(total[i]) * kBitsPerNat; }
 };
 
 }  // namespace espalier::kernels
