@@ -22,6 +22,12 @@ i64 count_bands(const Contract& product, i64 least_in, i64 least_out, i64 step) 
   return 1;
 }
 
+/// The groups that a skeleton must keep apart within each band. Integers have no NaN, so a zero
+/// weight is enough for them.
+i64 groups_in_band(const Contract& product, i64 bands, DType operands) {
+  return is_floating(operands) ? product.groups / bands : 1;
+}
+
 Tiling tile_cpu_product(const Target& target, const Contract& product, DType operands) {
   // The inputs in each 32-bit word.
   const i64 together = operands == float32 ? 1 : target.dot_products;
@@ -45,7 +51,9 @@ Tiling tile_cpu_product(const Target& target, const Contract& product, DType ope
   const i64 slots = rows + 32;
   const auto scratch = static_cast<std::size_t>(slots * ((padded + staged) * 4 + 8));
   return {{.rows = rows, .scratch_bytes = scratch},
-          str(terms, ", ", join(std::vector{rows, slots, block_rows, vectors})),
+          str(terms, ", ",
+              join(std::vector{rows, slots, block_rows, vectors,
+                               groups_in_band(product, bands, operands)})),
           {panel, round_up(product.source_width / bands, together), bands, operands,
            together > 1 ? together : 0}};
 }
@@ -184,7 +192,8 @@ class CudaTilings {
         shape.stages * (shape.rows * shape.depth * element_ + weight_bytes(shape)) +
         table_bytes(product_, shape.rows);
     const i64 sums = sums_bytes(shape.rows, held_);
-    return (passes_ > 1 ? operands + sums : std::max(operands, sums)) + 4 * shape.rows;
+    return (passes_ > 1 || band_groups_ > 1 ? operands + sums : std::max(operands, sums)) +
+           4 * shape.rows;
   }
 
   /// A tile that streams n times the bytes of its sums takes about n / s + s with s shares, since
@@ -209,7 +218,8 @@ class CudaTilings {
     const i64 team = team_size(std::min(held_, product_.width), form_.out_lanes);
     return {{shape.rows, bands_ / passes_ * ceil_div(out_, panel_),
              int(kWarp * shape.down * across_), std::size_t(bytes)},
-            str(engine, ", ", join(std::vector<i64>{shape.stages, form_.in_lanes, team, bytes})),
+            str(engine, ", ",
+                join(std::vector<i64>{shape.stages, form_.in_lanes, team, bytes, band_groups_})),
             {panel_, round_up(in_, shape.depth), bands_, form_.operands, element_ == 1 ? 16 : 0,
              compressed_},
             {most_shares(shape), shape.rows * held_}};
@@ -226,6 +236,7 @@ class CudaTilings {
   /// Bands start on whole chunks and runs. Tensor cores do a narrow band's padding for nothing.
   i64 bands_ = count_bands(product_, tensor_cores_ ? 32 : 16, tensor_cores_ ? 32 : 16,
                            element_ == 1 ? 16 : 8);
+  i64 band_groups_ = groups_in_band(product_, bands_, form_.operands);
   i64 in_ = product_.source_width / bands_, out_ = product_.width / bands_;
   bool whole_rows_ = product_.width <= target_.widest_product();
   i64 passes_ = whole_rows_ ? bands_ : 1;

@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 
 #include "support/testing.hpp"
@@ -45,17 +46,41 @@ TEST_CASE("grouped and depthwise convolutions fuse on both sides", "[conv][porta
   CHECK(warm_launches(y) == 1);
 }
 
-TEST_CASE("a NaN stays in its channel, or in its wide group", "[conv]") {
+TEST_CASE("a NaN or an infinity stays in its group", "[conv]") {
   const Grouped layer =
-      GENERATE(Grouped{64, 288, 2, es::float16}, Grouped{264, 264, 264, es::bfloat16});
-  CAPTURE(layer.groups);
+      GENERATE(Grouped{64, 288, 2, es::float16}, Grouped{264, 264, 264, es::bfloat16},
+               Grouped{4, 4, 2}, Grouped{6, 18, 6}, Grouped{96, 288, 12, es::float16});
+  CAPTURE(layer.in, layer.out, layer.groups);
   Samples samples(132);
   const Cloud cloud = samples.cloud({50});
   Array spoiled = samples.array({50, layer.in});
   spoiled.values.front() = spoiled.values.back() = NAN;
+  spoiled.values[20 * layer.in + layer.in / 2] = INFINITY;
   const auto feats = twin(spoiled, layer.dtype), weight = layer.weight(samples);
   CHECK(agrees(es::subm_conv(es::SparseTensor(feats.tensor, cloud.set), weight.tensor),
                oracle::subm_conv(cloud.voxels, feats.plain, weight.plain), nearly(layer.dtype)));
+}
+
+TEST_CASE("an infinity stays in its group in the backward pass too", "[conv]") {
+  const Grouped layer = GENERATE(Grouped{4, 6, 2}, Grouped{32, 32, 4, es::float16});
+  CAPTURE(layer.groups);
+  Samples samples(134);
+  const Cloud cloud = samples.cloud({50});
+  Array feats = samples.array({50, layer.in}), seed = samples.array({50, layer.out});
+  const es::Tensor weight = layer.weight(samples).tensor.requires_grad_();
+  // The gradients of the inputs and of the weights of all groups but the first.
+  const auto of_other_groups = [&] {
+    const es::Tensor x = upload(feats, layer.dtype).requires_grad_();
+    const auto found = es::grad(es::subm_conv(es::SparseTensor(x, cloud.set), weight).feats(),
+                                {x, weight}, upload(seed, layer.dtype));
+    return std::array{take(download(found[0]), 1, oracle::steps(layer.in / layer.groups, layer.in)),
+                      download(found[1]).take(oracle::steps(layer.out / layer.groups, layer.out))};
+  };
+  const std::array clean = of_other_groups();
+  feats.values.front() = seed.values.front() = INFINITY;
+  const std::array spoiled = of_other_groups();
+  CHECK(spoiled[0].values == clean[0].values);
+  CHECK(spoiled[1].values == clean[1].values);
 }
 
 TEST_CASE("channels that make no groups are refused", "[conv]") {

@@ -12,7 +12,12 @@ namespace espalier::kernels {
 
 /// A register block is `BlockRows` rows by `Vectors` vectors. `Slots` is `TileRows` and some spare.
 /// Rows of the source and of the weight are counted in the words of `Terms`.
-template <class Statement, class Terms, int TileRows, int Slots, int BlockRows, int Vectors>
+///
+/// A band's `BandGroups` groups are multiplied as one block-diagonal matrix. Its zeros turn one
+/// group's infinity or NaN into NaNs in the others, so a tile that has a NaN is summed again, with
+/// the groups apart and the terms in the same order.
+template <class Statement, class Terms, int TileRows, int Slots, int BlockRows, int Vectors,
+          int BandGroups>
 struct Product {
   using Followers = typename Statement::Followers;
   using Source = typename Terms::Source;
@@ -189,8 +194,35 @@ struct Product {
     }
   }
 
+  ES_FN static bool has_nan(const Scratch& s, int rows) {
+    Vec<int> found{};
+    for (int r = 0; r < rows; ++r) {
+      for (int c = 0; c < kSumsPitch; c += kLanes) {
+        const Vec<float> sums = read<float, kLanes>(s.sums[r] + c);
+        found |= sums != sums;
+      }
+    }
+    int any = 0;
+    for (int i = 0; i < kLanes; ++i) any |= found[i];
+    return any != 0;
+  }
+
+  /// One pair's terms, without those that join two groups.
+  __attribute__((noinline)) static void multiply_apart(const Word* row, const Word* weight,
+                                                       float* sums) {
+    constexpr int kGroupIn = kBandIn / BandGroups, kGroupOut = kBandOut / BandGroups;
+    for (int output = 0; output < Statement::kOut; ++output) {
+      const int band = output / kBandOut, column = output % kBandOut;
+      const int first = column / kGroupOut * kGroupIn, at = band * kBandPitch + column;
+      const Word* own = weight + i64(at / kPanel) * kBandIn * kPanel + at % kPanel;
+      for (int k = first; k < first + kGroupIn; ++k)
+        sums[at] = fma(row[band * kBandIn + k], own[i64(k) * kPanel], sums[at]);
+    }
+  }
+
   template <class Args>
-  ES_FN static void add_tap(const Args& a, i64 tap, Scratch& s, int count, Lookahead<Args>& ahead) {
+  ES_FN static void add_tap(const Args& a, i64 tap, Scratch& s, int count, bool apart,
+                            Lookahead<Args>& ahead) {
     const auto* packed = static_cast<const Word*>(Statement::operands(a).weight);
     const Word* weight = packed + tap * kBandIn * kSumsPitch;
     const auto* input = static_cast<const Word*>(Statement::operands(a).input);
@@ -204,6 +236,11 @@ struct Product {
     if constexpr (Terms::kInputs == 4) {
       const int* totals = packed + (i64(Statement::kTaps) * kBandIn + tap) * kSumsPitch;
       take_away(Statement::zero(a) - Terms::kShift, totals, s, count);
+    }
+    if constexpr (BandGroups > 1) {
+      for (int i = 0; apart && i < count; ++i)
+        multiply_apart(input + i64(s.from[i]) * kPitch, weight, s.sums[s.to[i]]);
+      if (apart) return;
     }
     // The last block is filled up with pairs that add to a spare row.
     for (int i = count; i < count + 2 * BlockRows; ++i) {
@@ -224,11 +261,8 @@ struct Product {
   }
 
   template <class Args>
-  ES_FN static void run(const Args& a, i64 block, void* scratch) {
-    Scratch& s = *static_cast<Scratch*>(scratch);
+  ES_FN static void sum_tile(const Args& a, i64 first, int rows, bool apart, Scratch& s) {
     const Operands operands = Statement::operands(a);
-    const i64 first = block * TileRows;
-    const int rows = int(smaller<i64>(a.rows - first, TileRows));
     __builtin_memset(s.sums, 0, rows * sizeof s.sums[0]);
     __builtin_memset(s.sums[TileRows], 0, sizeof s.sums[0]);
 
@@ -242,7 +276,19 @@ struct Product {
       } else {
         for (int r = 0; r < rows; ++r) s.from[r] = int(first) + (s.to[r] = r);
       }
-      if (count > 0) add_tap(a, tap, s, count, ahead);
+      if (count > 0) add_tap(a, tap, s, count, apart, ahead);
+    }
+  }
+
+  template <class Args>
+  ES_FN static void run(const Args& a, i64 block, void* scratch) {
+    Scratch& s = *static_cast<Scratch*>(scratch);
+    const Operands operands = Statement::operands(a);
+    const i64 first = block * TileRows;
+    const int rows = int(smaller<i64>(a.rows - first, TileRows));
+    for (bool apart = false;; apart = true) {
+      sum_tile(a, first, rows, apart, s);
+      if (BandGroups == 1 || apart || !has_nan(s, rows)) break;
     }
     // The epilogue sees no padding between the bands.
     for (int r = 0; kBandPitch != kBandOut && r < rows; ++r) {

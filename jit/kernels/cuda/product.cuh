@@ -37,7 +37,12 @@ struct Cursor {
 
 /// A prologue takes `StartLanes` columns to a thread, and an epilogue has `FinishTeam` threads for
 /// each row. The launch gives `Bytes` of shared memory.
-template <class Statement, class Engine, int Stages, int StartLanes, int FinishTeam, int Bytes>
+///
+/// A band's `BandGroups` groups are multiplied as one block-diagonal matrix. Its zeros turn one
+/// group's infinity or NaN into NaNs in the others, so a pass that gives a NaN runs again for each
+/// group, with zeros for the other groups' inputs.
+template <class Statement, class Engine, int Stages, int StartLanes, int FinishTeam, int Bytes,
+          int BandGroups>
 struct Product {
   using Stage = typename Engine::Stage;
   using StepLoader = Loader<Statement, Stage, Engine::kThreads, StartLanes>;
@@ -78,6 +83,8 @@ struct Product {
     i64 first;
     int band, panel;
     u32 share, shares;
+    /// The band's one group that it takes, or -1 for all.
+    int group = -1;
   };
 
   /// Absent rows are staged as zeros, so the source's zero point cannot be taken from the weight's
@@ -95,6 +102,14 @@ struct Product {
     } else {
       engine.add_to_all(term);
     }
+  }
+
+  ES_FN static void isolate_group(int group, int slice, Stage& stage) {
+    constexpr int kGroupIn = Statement::kIn / kBands / BandGroups;
+    if (group < 0) return;
+    const int first = group * kGroupIn - slice * Stage::kDepth;
+    stage.template keep_columns<kThreads>(first, first + kGroupIn);
+    __syncthreads();
   }
 
   /// Adds this block's share of the round of taps that starts at `first_tap`.
@@ -131,6 +146,7 @@ struct Product {
       commit_copies();
       filled = filled + 1 < Stages ? filled + 1 : 0;
       if (step >= 0) {
+        if constexpr (BandGroups > 1) isolate_group(work.group, adding.slice, in.stages[filled]);
         engine.multiply(in.stages[filled], Statement::kGathers ? adding.tap_bit() : 1);
         adding.advance();
       }
@@ -139,9 +155,32 @@ struct Product {
     __syncthreads();
   }
 
+  /// Leaves the pass's sums in `to`, or those of its one group. Tells whether this thread has a
+  /// NaN.
+  template <class Args>
+  ES_FN static bool run_pass(const Args& a, const Work& work, int pass, Inputs& in, TileSums& to) {
+    Engine engine;
+#pragma unroll 1
+    for (int tap = 0; tap < Statement::kTaps; tap += TileTaps::kRound) {
+      add_round(a, work, tap, in, engine);
+    }
+    bool has_nan = false;
+    engine.for_each([&](u32 row, int column, typename Engine::Piece sums) {
+      if (kPasses > 1 && column >= kOut) return;
+      if (BandGroups == 1 || work.group < 0) put(to.row(row), pass * kOut + column, sums);
+      ES_UNROLL
+      for (int i = 0; BandGroups > 1 && i < lanes_of<typename Engine::Piece>; ++i) {
+        has_nan |= sums.lanes[i] != sums.lanes[i];
+        if ((work.panel * kPanel + column + i) / (kOut / BandGroups) == work.group)
+          *to.row(row).at(pass * kOut + column + i) = sums.lanes[i];
+      }
+    });
+    return has_nan;
+  }
+
   template <class Args>
   ES_FN static void run(const Args& a) {
-    auto& shared = shared_as<Shared<kPasses == 1>, Bytes>();
+    auto& shared = shared_as<Shared<kPasses == 1 && BandGroups == 1>, Bytes>();
     const Sharing sharing = Statement::sharing(a);
     const u32 shares = sharing.shares, tile = blockIdx.x / shares;
     constexpr u32 kBlocksAcross = kBands / kPasses * kPanels;
@@ -153,14 +192,15 @@ struct Product {
 
 #pragma unroll 1
     for (int pass = 0; pass < kPasses; ++pass, ++work.band) {
-      Engine engine;
+      if constexpr (BandGroups == 1) {
+        run_pass(a, work, pass, shared.in, shared.sums);
+      } else {
 #pragma unroll 1
-      for (int tap = 0; tap < Statement::kTaps; tap += TileTaps::kRound) {
-        add_round(a, work, tap, shared.in, engine);
+        for (work.group = -1; work.group < BandGroups; ++work.group) {
+          const bool has_nan = run_pass(a, work, pass, shared.in, shared.sums);
+          if (work.group < 0 && !__syncthreads_or(has_nan)) break;
+        }
       }
-      engine.for_each([&](u32 row, int column, typename Engine::Piece sums) {
-        if (kPasses == 1 || column < kOut) put(shared.sums.row(row), pass * kOut + column, sums);
-      });
     }
     __syncthreads();
     if (shares > 1 && !shared.sums.template merge<kIntegers>(sharing, tile, work.share, rows))

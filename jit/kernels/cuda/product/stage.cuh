@@ -61,6 +61,15 @@ struct Stage {
       }
     }
   }
+
+  /// Zeroes all the columns of `rows` but those from `first` up to `last`.
+  template <int Threads>
+  ES_FN void keep_columns(int first, int last) {
+#pragma unroll 1
+    for (u32 i = threadIdx.x; i < Rows * Depth; i += Threads) {
+      if (!within(i % Depth, first, last)) put(i / Depth, i % Depth, Vec<T, 1>{});
+    }
+  }
 };
 
 // `Copies` are a thread's share of `Count` chunks on their way from global to shared memory. They
