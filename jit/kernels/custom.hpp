@@ -44,8 +44,7 @@ ES_FN T narrow(X x) {
   if constexpr (is_same<T, f16>) {
     return narrow_to_f16(x);
   } else if constexpr (is_same<T, bf16>) {
-    const u32 bits = bit_cast<u32>(float(x));
-    return bf16((x != x ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+    return narrow_to_bf16(x);
   } else if constexpr (is_same<T, bool8>) {
     return bool8(x != 0);
   } else {

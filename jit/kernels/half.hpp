@@ -42,4 +42,10 @@ ES_FN f16 narrow_to_f16(float x) {
 #endif
 }
 
+/// Likewise.
+ES_FN bf16 narrow_to_bf16(float x) {
+  const u32 bits = bit_cast<u32>(x);
+  return bf16((x != x ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+}
+
 }  // namespace espalier::kernels

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ops/numbers.hpp"
 #include "ops/rule.hpp"
 #include "runtime/devices.hpp"
 
@@ -16,6 +17,7 @@ detail::TermPtr detail::filled_like(const Type& type, const Number& value) {
     number = whole(static_cast<i64>(given));  // float32 would lose its low digits.
     real = false;
   }
+  if (!real) check_fits("full", number.scalar.integer, type.dtype);
   const Mapped result{real ? float32 : int64, type.dtype, type.shape.numel(), "full", true};
   return make_term(shaped(type, type.shape), map(scalar_ops::copy, result, std::move(number)));
 }

@@ -1,6 +1,10 @@
 #include "espalier/ops/elementwise.hpp"
 
+#include <cmath>
+
+#include "espalier/ops/arithmetic.hpp"
 #include "ops/broadcast.hpp"
+#include "ops/numbers.hpp"
 
 namespace espalier::detail {
 namespace {
@@ -15,10 +19,48 @@ DType common_dtype(const ScalarOp& op, std::span<const Type* const> operands) {
   if (!is_floating(tensors) && (is_floating(numbers) || op.typing == Typing::floating))
     return float32;
   const bool counts = op.typing == Typing::numeric || op.typing == Typing::modular;
-  return tensors == boolean && (numbers != boolean || counts) ? int32 : tensors;
+  return tensors == boolean && (numbers != boolean || counts) ? promote(int32, numbers) : tensors;
 }
 
 bool fits_int32(i64 value) { return value == static_cast<std::int32_t>(value); }
+
+bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat16; }
+
+/// Whether a kernel's registers hold just what memory would.
+bool is_rounded(const Node* x) {
+  while (x->as<Gather>() != nullptr) x = x->operands[0].get();
+  return x->as<Input>() != nullptr || (x->as<Map>() != nullptr && x->as<Map>()->rounds);
+}
+
+/// A comparison sees its operands as PyTorch's does: in their common dtype, and as they would be
+/// stored. So its result does not depend on where kernels are cut.
+void round_for_comparison(Arg& operand, DType common) {
+  const DType dtype = is_half(common) ? common : operand.type.dtype;
+  if (!is_half(dtype)) return;
+  if (!operand.value) {
+    operand.scalar.real = rounded_to_half(operand.scalar.real, dtype);
+  } else if (operand.type.dtype != dtype || !is_rounded(operand.value.get())) {
+    operand.value =
+        map(scalar_ops::copy, {float32, dtype, operand.value->size, {}, true}, operand.value);
+  }
+}
+
+/// `maximum`, `minimum` and `clamp` compare too, and their gradients follow the outcome. A bound
+/// beyond the dtype's range stays, because it still limits what a kernel holds in float32.
+void round_bound(Scalar& bound, DType dtype) {
+  if (!is_half(dtype)) return;
+  if (const float rounded = rounded_to_half(bound.real, dtype); std::isfinite(rounded))
+    bound.real = rounded;
+}
+
+/// Whether `op` can give a number that is beyond its dtype as its result. A bound that no element
+/// reaches is harmless, and arithmetic wraps.
+bool can_select(const ScalarOp& op, i64 number) {
+  const auto is = [&](const ScalarOp& other) { return op.id == other.id; };
+  if (is(scalar_ops::maximum) || is(scalar_ops::clamp_min)) return number > 0;
+  if (is(scalar_ops::minimum) || is(scalar_ops::clamp_max)) return number < 0;
+  return op.typing == Typing::select;
+}
 
 }  // namespace
 
@@ -41,14 +83,21 @@ Value lower_elementwise(const ScalarOp& op, const Type& result,
                         std::initializer_list<Arg*> operands) {
   std::array<const Type*, kMaxOperands> types{};
   std::size_t count = 0;
+  for (const Arg* operand : operands) types[count++] = &operand->type;
+  const bool compares = op.typing == Typing::predicate;
+  DType compute = compares ? common_dtype(op, {types.data(), count}) : result.dtype;
   bool wide_number = false;
   for (Arg* operand : operands) {
-    types[count++] = &operand->type;
-    if (operand->value) broadcast(*operand, result);
-    wide_number |= !fits_int32(operand->scalar.integer);
+    if (compares) round_for_comparison(*operand, compute);
+    if (op.typing == Typing::same && !operand->value) round_bound(operand->scalar, compute);
+    const i64 number = operand->scalar.integer;
+    if (operand->value) {
+      broadcast(*operand, result);
+    } else if (can_select(op, number)) {
+      check_fits(op.name, number, result.dtype);
+    }
+    wide_number |= !fits_int32(number);
   }
-  DType compute =
-      op.typing == Typing::predicate ? common_dtype(op, {types.data(), count}) : result.dtype;
   if (wide_number && !is_floating(compute)) compute = int64;
   Source none;
   const auto source = [&](std::size_t i) -> Source&& {

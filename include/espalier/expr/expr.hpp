@@ -3,6 +3,7 @@
 
 #include <boost/hana/basic_tuple.hpp>
 #include <boost/hana/unpack.hpp>
+#include <limits>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -66,7 +67,8 @@ class [[nodiscard]] Expr
 
 namespace detail {
 
-/// A number as a leaf. Its dtype says only whether it is a boolean, an integer or a real.
+/// A number as a leaf. Its dtype is boolean, float32, or the first of int32 and int64 that holds
+/// its C++ type. It counts only where no tensor of its kind decides the result's dtype.
 class Number {
  public:
   template <class T>
@@ -80,9 +82,10 @@ class Number {
 
  private:
   template <class T>
-  static constexpr Type kType{.dtype = std::is_same_v<T, bool> ? boolean
-                                       : std::is_integral_v<T> ? int64
-                                                               : float32,
+  static constexpr Type kType{.dtype = std::is_same_v<T, bool>                ? boolean
+                                       : !std::is_integral_v<T>               ? float32
+                                       : std::numeric_limits<T>::digits <= 31 ? int32
+                                                                              : int64,
                               .role = Role::scalar};
 
   const Type* type_;
