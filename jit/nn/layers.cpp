@@ -70,8 +70,9 @@ Int3 checked_factor(const char* module, Int3 factor) {
 
 void check_window(const char* module, Int3 kernel, const ConvOptions& options) {
   detail::check_kernel(module, kernel, options.dilation);
-  const detail::Window window{detail::Window::Mode::sliding, kernel, options.stride,
-                              options.padding.value_or(0), options.dilation};
+  const detail::Window window{
+      detail::Window::Mode::sliding, kernel,           options.stride,
+      options.padding.value_or(0),   options.dilation, options.output_padding};
   window.check(module);
 }
 
@@ -161,6 +162,9 @@ SparseConv3d::SparseConv3d(std::int64_t in_channels, std::int64_t out_channels, 
           new_kernel("SparseConv3d", in_channels, out_channels, kernel_size, conv_options.groups)),
       bias(new_bias(weight, conv_options.bias)),
       options(conv_options) {
+  if (options.output_padding != 0)
+    detail::fail("SparseConv3d", "output_padding is for SparseConvTranspose3d, but is ",
+                 options.output_padding);
   check_window("SparseConv3d", kernel_size, options);
 }
 
@@ -194,7 +198,7 @@ SparseConvTranspose3d::SparseConvTranspose3d(std::int64_t in_channels, std::int6
 Sparse SparseConvTranspose3d::operator()(const Sparse& x) const {
   detail::check_channels("SparseConvTranspose3d", weight.shape()[-1] * options.groups, x);
   return conv_transpose(x, weight, bias, options.stride, options.padding.value_or(0),
-                        options.dilation);
+                        options.dilation, options.output_padding);
 }
 
 SparseDownsample::SparseDownsample(Int3 by, Reduction op)

@@ -33,9 +33,9 @@ RulePtr conv(const Type& x, const Type& weight, const Type& bias, Int3 stride, I
 }
 
 RulePtr conv_transpose(const Type& x, const Type& weight, const Type& bias, Int3 stride,
-                       Int3 padding, Int3 dilation) {
+                       Int3 padding, Int3 dilation, Int3 output_padding) {
   return windowed("conv_transpose", x, weight, bias,
-                  {Window::Mode::transposed, 1, stride, padding, dilation});
+                  {Window::Mode::transposed, 1, stride, padding, dilation, output_padding});
 }
 
 RulePtr inverse_conv(const Type& x, const Type& weight, const Type& bias) {

@@ -1,11 +1,14 @@
 #include <cmath>
+#include <utility>
 
+#include "espalier/ops/arithmetic.hpp"
 #include "espalier/ops/cast.hpp"
 #include "espalier/ops/points.hpp"
 #include "kernels/space/points.hpp"
 #include "ops/fold.hpp"
 #include "runtime/execute.hpp"
 #include "runtime/tasks.hpp"
+#include "space/scan.hpp"
 #include "space/sort.hpp"
 
 namespace espalier {
@@ -66,6 +69,24 @@ GroupedVoxels bin(const Term& points, const VoxelizeOptions& options, Int3 grid)
   return grouped;
 }
 
+/// The same voxels, as if all but the first `most` points of each had been dropped.
+GroupedVoxels first_points(GroupedVoxels grouped, i64 points, i64 most) {
+  const Groups all = grouped.groups;
+  if (all.count == 0) return grouped;
+  const Device device = all.offsets->device;
+  const Value sizes = map(scalar_ops::minimum, {int32, int32, all.count}, group_sizes(all),
+                          whole(std::min(most, points)));
+  Groups& kept = grouped.groups;
+  kept.offsets = sum_before(*execute(sizes, device), all.count);
+  kept.members = allocate<int>(device, points);
+  const BufferPtr voxel_of = std::exchange(grouped.group_of, filled(device, points, -1));
+  run_task(device, points,
+           kernels::KeepFirstPoints{all.offsets->as<int>(), all.members->as<int>(),
+                                    voxel_of->as<int>(), kept.offsets->as<int>(), all.count,
+                                    kept.members->as<int>(), grouped.group_of->as<int>()});
+  return grouped;
+}
+
 Tensor vote(const Tensor& labels, const GroupedVoxels& grouped) {
   const Device device = labels.device();
   const i64 count = labels.numel(), voxels = grouped.groups.count;
@@ -103,7 +124,10 @@ Voxelized voxelize(const detail::Evaluated& points, const VoxelizeOptions& optio
   check_rows(kVoxelize, type.shape[0]);
   if (options.labels.defined()) check_labels(options.labels, type);
   const std::optional<Int3> grid = grid_of(options);
-  const GroupedVoxels grouped = bin(points.term(), options, grid.value_or(0));
+  const std::optional<i64> most = options.max_points_per_voxel;
+  if (most && *most < 1) fail(kVoxelize, "max_points_per_voxel must be positive, but is ", *most);
+  const GroupedVoxels binned = bin(points.term(), options, grid.value_or(0));
+  const GroupedVoxels grouped = most ? first_points(binned, type.shape[0], *most) : binned;
 
   const Bounds hull =
       grid ? Bounds{0, {grid->x - 1, grid->y - 1, grid->z - 1}} : Bounds{-kLimit, kLimit};
@@ -115,7 +139,7 @@ Voxelized voxelize(const detail::Evaluated& points, const VoxelizeOptions& optio
   const RulePtr features = reduced_groups(kVoxelize, type, moved_to(type, *space), grouped.groups,
                                           options.op, Summation::compensated);
   return {Lazy<SparseTensor>(apply_rule(features, {&all, 1})),
-          stored_tensor(grouped.group_of, {type.shape[0]}, int32),
+          stored_tensor(binned.group_of, {type.shape[0]}, int32),
           stored_tensor(execute(group_sizes(grouped.groups), type.device), {grouped.groups.count},
                         int32),
           options.labels.defined() ? vote(options.labels, grouped) : Tensor()};

@@ -22,6 +22,11 @@ void Window::check(std::string_view op) const {
     if (stride[axis] < 1) fail(op, "the stride ", stride, " must be positive");
     if (dilation[axis] < 1) fail(op, "the dilation ", dilation, " must be positive");
     if (padding[axis] < 0) fail(op, "the padding ", padding, " must not be negative");
+    if (const int extra = output_padding[axis];
+        extra < 0 || extra >= std::max(stride[axis], dilation[axis])) {
+      fail(op, "the output padding ", output_padding, " must be from 0 to below the stride ",
+           stride, " or the dilation ", dilation);
+    }
     const i64 reach = std::max<i64>(kernel[axis] - 1, 1) * dilation[axis];
     if (std::max<i64>({reach, stride[axis], padding[axis],
                        i64{stride[axis] - 1} * dilation[axis]}) > kLimit) {
@@ -36,9 +41,10 @@ std::optional<Int3> Window::grid_after(std::string_view op, const std::optional<
   for (int axis = 0; axis < 3; ++axis) {
     const i64 size = (*grid)[axis], span = i64{kernel[axis] - 1} * dilation[axis] + 1;
     const i64 both = 2 * padding[axis];
-    const i64 after = mode == Mode::blocks    ? ceil_div(size, stride[axis])
-                      : mode == Mode::sliding ? floor_div(size + both - span, stride[axis]) + 1
-                                              : (size - 1) * stride[axis] + span - both;
+    const i64 after = mode == Mode::blocks ? ceil_div(size, stride[axis])
+                      : mode == Mode::sliding
+                          ? floor_div(size + both - span, stride[axis]) + 1
+                          : (size - 1) * stride[axis] + span - both + output_padding[axis];
     if (after < 1) {
       fail(op, "the ", "xyz"[axis], " axis vanishes: ",
            mode == Mode::sliding ? "the kernel is larger than the padded grid"
@@ -77,9 +83,9 @@ std::optional<Bounds> Window::hull_after(const Bounds& hull,
 
 bool operator<(const Window& a, const Window& b) {
   const auto numbers = [](const Window& w) {
-    std::array<int, 13> all{static_cast<int>(w.mode)};
+    std::array<int, 16> all{static_cast<int>(w.mode)};
     int* next = &all[1];
-    for (const Int3 part : {w.kernel, w.stride, w.padding, w.dilation}) {
+    for (const Int3 part : {w.kernel, w.stride, w.padding, w.dilation, w.output_padding}) {
       for (int axis = 0; axis < 3; ++axis) *next++ = part[axis];
     }
     return all;
@@ -91,7 +97,8 @@ std::string to_string(const Window& window) {
   if (window.mode == Window::Mode::blocks) return str("factor ", window.stride);
   return str(window.mode == Window::Mode::transposed ? "transposed " : "", "kernel ", window.kernel,
              ", stride ", window.stride, ", padding ", window.padding, ", dilation ",
-             window.dilation);
+             window.dilation,
+             window.output_padding == 0 ? "" : str(", output padding ", window.output_padding));
 }
 
 }  // namespace espalier::detail

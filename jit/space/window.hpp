@@ -20,6 +20,8 @@ struct Window {
 
   Mode mode = Mode::blocks;
   Int3 kernel = 1, stride = 1, padding = 0, dilation = 1;
+  /// What a transposed window adds to the high side of its grid.
+  Int3 output_padding = 0;
 
   static Window blocks(Int3 factor) { return {Mode::blocks, factor, factor}; }
   /// The reverse of `blocks`.

@@ -77,11 +77,11 @@ StridedMap CoordinateSet::conv_map(Int3 kernel, Int3 stride, Int3 padding, Int3 
                                {detail::Window::Mode::sliding, kernel, stride, padding, dilation});
 }
 
-StridedMap CoordinateSet::conv_transpose_map(Int3 kernel, Int3 stride, Int3 padding,
-                                             Int3 dilation) const {
+StridedMap CoordinateSet::conv_transpose_map(Int3 kernel, Int3 stride, Int3 padding, Int3 dilation,
+                                             Int3 output_padding) const {
   return detail::map_of_window(
       "conv_transpose_map", *space_,
-      {detail::Window::Mode::transposed, kernel, stride, padding, dilation});
+      {detail::Window::Mode::transposed, kernel, stride, padding, dilation, output_padding});
 }
 
 StridedMap CoordinateSet::inverse_conv_map() const {

@@ -73,6 +73,7 @@ inline void convolutions() {
       .stride = 2, .dilation = 1, .padding = 1, .groups = 1, .bias = true};
   const nn::SparseConv3d conv(2, 2, 3, options);
   const nn::SparseConvTranspose3d transposed(2, 2, 3, options);
+  exist(nn::ConvOptions{.bias = true, .output_padding = 1});
   const nn::SparseInverseConv3d inverse(2, 2, 3, nn::InverseConvOptions{.groups = 1, .bias = true});
   const nn::SparseDownsample down(2, es::Reduction::max);
   const nn::SparseUpsample up(2);

@@ -87,6 +87,8 @@ inline void voxel_ops() {
   are<es::CoordinateSet>(set_union(set, set), set_intersection(set, set));
   const es::Voxelized found = es::voxelize(
       v, es::VoxelizeOptions{.voxel_size = 1, .range = {0, {1, 2, 3}}, .op = kMax, .labels = t});
+  exist(es::VoxelizeOptions{.max_points_per_voxel = 1}, conv_transpose(x, t, t, 2, 1, 1, 1),
+        set.conv_transpose_map(3, 2, 0, 1, 1));
   exist(es::VoxelizeOptions::Range{.low = 0, .high = 1}, es::voxelize(t).voxels,
         es::Sampling::renormalize, es::Sampling::zeros);
   are<Dense>(found.point_to_voxel, found.counts, found.labels, sample(x, t),

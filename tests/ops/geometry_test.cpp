@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "support/testing.hpp"
@@ -138,7 +139,8 @@ TEST_CASE("points are gathered into voxels", "[scales]") {
   const oracle::Sizes lengths = GENERATE(oracle::Sizes{900, 0, 300}, oracle::Sizes{2, 0, 1, 0},
                                          oracle::Sizes{500}, oracle::Sizes{0}, oracle::Sizes{});
   const bool ranged = GENERATE(false, true);
-  CAPTURE(lengths, ranged);
+  const std::optional<std::int64_t> most = GENERATE(std::optional<std::int64_t>(), 2);
+  CAPTURE(lengths, ranged, most.has_value());
   Samples samples(264);
   const Array items = owners(lengths);
   Array points = positions(samples, items.shape[0], 6);
@@ -146,7 +148,8 @@ TEST_CASE("points are gathered into voxels", "[scales]") {
     points.values[i] = i % 7 ? NAN : INFINITY;
   const auto labels = twin(samples.array({items.shape[0]}, -1.9, 3.9), es::int32);
 
-  es::VoxelizeOptions options{.voxel_size = {1, 2, 0.5f}, .labels = labels.tensor};
+  es::VoxelizeOptions options{
+      .voxel_size = {1, 2, 0.5f}, .labels = labels.tensor, .max_points_per_voxel = most};
   oracle::Sparse each{.feats = points, .items = std::ssize(lengths)};
   if (ranged) {
     options.range = {{-2.5f, -4, -1}, {2.5f, 2, 1}};
@@ -167,10 +170,14 @@ TEST_CASE("points are gathered into voxels", "[scales]") {
     }
     if (voxel[0] >= 0) inside.push_back(point);
   }
-  const oracle::Sparse want = coalesce(each.take(inside), options.op);
-  const Indices rows = oracle::find(want.voxels, each.voxels);
-  std::vector<Indices> members(want.rows());
-  for (const std::int64_t point : inside) members[rows[point]].push_back(point);
+  const oracle::Sparse whole = coalesce(each.take(inside), options.op);
+  const Indices rows = oracle::find(whole.voxels, each.voxels);
+  std::vector<Indices> members(whole.rows());
+  for (const std::int64_t point : inside) {
+    if (!most || std::ssize(members[rows[point]]) < *most) members[rows[point]].push_back(point);
+  }
+  const oracle::Sparse want =
+      whole.with(reduce_groups(points, members, oracle::statistic(options.op)));
 
   const es::Voxelized got = lengths.size() == 1
                                 ? es::voxelize(upload(points), options)
@@ -185,4 +192,6 @@ TEST_CASE("points are gathered into voxels", "[scales]") {
              exactly(es::int32));
   CHECK(all.agree());
   CHECK_FALSE(es::voxelize(upload(points)).labels.defined());
+  CHECK_REFUSED(es::voxelize(upload(points), {.max_points_per_voxel = 0}), "max_points_per_voxel",
+                "positive");
 }

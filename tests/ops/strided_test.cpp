@@ -1,6 +1,7 @@
 // Convolutions and pooling that change the voxels.
 #include <array>
 
+#include "espalier/nn.hpp"
 #include "support/testing.hpp"
 
 namespace {
@@ -31,7 +32,7 @@ LazySparse conv(const LazySparse& x, const es::Tensor& weight, const Window& win
 
 LazySparse conv_transpose(const LazySparse& x, const es::Tensor& weight, const Window& window) {
   return es::conv_transpose(x, weight, {}, int3(window.stride), int3(window.padding),
-                            int3(window.dilation));
+                            int3(window.dilation), int3(window.output_padding));
 }
 
 void check_window(Samples& samples, const Scene& x, const Window& window) {
@@ -142,6 +143,39 @@ TEST_CASE("strided convs take groups, and a transposed one a bias", "[scales]") 
              convolve_down(strided(x.plain, window), x.feats(), grouped.plain));
   all.expect("depthwise", generated, fine.with(fine.feats + bias.plain));
   CHECK(all.agree());
+}
+
+TEST_CASE("output padding widens a transposed conv's grid", "[scales]") {
+  Samples samples(277);
+  const Scene x(samples, {90, 0, 9}, {.grid = GENERATE(false, true)});
+  // One set has a map for each, and the last is padded further than any voxel reaches.
+  for (const Window& window : {Window{{3, 3, 3}, {2, 2, 2}, {1, 1, 1}},
+                               Window{{3, 3, 3}, {2, 2, 2}, {1, 1, 1}, {1, 1, 1}, {1, 0, 1}},
+                               Window{{3, 3, 3}, {1, 4, 3}, {2, 1, 0}, {2, 1, 1}, {1, 3, 2}}}) {
+    CAPTURE(window.output_padding);
+    const auto weight = weight_for(samples, window);
+    Together all;
+    all.expect("conv_transpose", conv_transpose(x.tensor, weight.tensor, window),
+               convolve_up(transposed(x.plain, window), x.feats(), weight.plain));
+    CHECK(all.agree());
+  }
+  const es::Tensor weight = weight_for(samples, kWindows[1]).tensor;
+  CHECK_REFUSED(es::conv_transpose(x.tensor, weight, {}, 2, 1, 1, 2), "output padding", "stride");
+  CHECK_REFUSED(es::conv_transpose(x.tensor, weight, {}, 2, 1, 1, -1), "output padding", "-1");
+}
+
+TEST_CASE("with output padding a transposed layer gets back to an even grid", "[scales]") {
+  Samples samples(278);
+  const Scene x({{{0, 7, 7, 7}}, samples.array({1, 6}), 1, oracle::Triple{8, 8, 8}});
+  es::nn::SparseConv3d down(6, 6, 3, {.stride = 2, .padding = 1});
+  es::nn::SparseConvTranspose3d up(6, 6, 3, {.stride = 2, .padding = 1, .output_padding = 1});
+  const LazySparse y = up.to(es::default_device())(down.to(es::default_device())(x.tensor));
+  CHECK(y.coordinate_set().grid() == es::Int3(8));
+  oracle::Voxels corner;
+  for (int i = 0; i < 27; ++i) corner.push_back({0, 5 + i / 9, 5 + i / 3 % 3, 5 + i % 3});
+  CHECK(agrees(y.coords(), oracle::coordinates(corner), exactly(es::int32)));
+  CHECK_REFUSED(es::nn::SparseConv3d(6, 6, 3, {.stride = 2, .output_padding = 1}), "output_padding",
+                "SparseConvTranspose3d");
 }
 
 TEST_CASE("many random windows agree with the oracle", "[.][soak]") {

@@ -97,7 +97,8 @@ Step strided(const Sparse& x, const Window& window) {
 
 Step transposed(const Sparse& x, const Window& window) {
   const auto grid = resized(x.grid, [&](int axis, int side) {
-    return (side - 1) * window.stride[axis] + margin(window, axis) + 1;
+    return (side - 1) * window.stride[axis] + margin(window, axis) + window.output_padding[axis] +
+           1;
   });
   return reversed(reach(x, window.kernel, grid, [&](int axis, int coordinate, int offset) {
     return coordinate * window.stride[axis] - window.padding[axis] + offset * window.dilation[axis];

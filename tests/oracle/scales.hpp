@@ -22,6 +22,7 @@ struct Step {
 
 struct Window {
   Triple kernel, stride, padding = {0, 0, 0}, dilation = {1, 1, 1};
+  Triple output_padding = {0, 0, 0};
 };
 
 Step parents(const Sparse& x, Triple factor);

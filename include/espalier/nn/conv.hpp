@@ -15,6 +15,8 @@ struct ConvOptions {
   std::optional<Int3> padding = {};
   std::int64_t groups = 1;
   bool bias = true;
+  /// For `SparseConvTranspose3d` alone.
+  Int3 output_padding = 0;
 };
 
 /// `subm_conv`, which keeps the voxels; or, given a stride or a padding, `conv`.

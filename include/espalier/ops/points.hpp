@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "espalier/core/omissible.hpp"
 #include "espalier/expr/rule.hpp"
@@ -28,14 +29,17 @@ struct VoxelizeOptions {
   Reduction op = Reduction::mean;
   /// An integer for each point, to be voted on.
   Tensor labels = {};
+  /// Only so many of a voxel's points, the first, go into its features, its count and its label.
+  std::optional<std::int64_t> max_points_per_voxel = {};
 };
 
 struct Voxelized {
   /// Sorted. The features come from all of the points' columns.
   SparseTensor voxels;
-  /// int32 [points]: each point's row in `voxels`, or -1 if it was dropped.
+  /// int32 [points]: each point's row in `voxels`, or -1 if it was dropped. A point beyond
+  /// `max_points_per_voxel` still has its row.
   Tensor point_to_voxel;
-  /// int32 [rows]: each voxel's number of points.
+  /// int32 [rows]: each voxel's number of points, up to `max_points_per_voxel`.
   Tensor counts;
   /// [rows]: each voxel's commonest label, the smallest if they tie. Undefined if none were given.
   Tensor labels;

@@ -14,7 +14,7 @@ RulePtr conv(const Type& x, const Type& weight, const Type& bias, Int3 stride, I
              Int3 dilation);
 RulePtr inverse_conv(const Type& x, const Type& weight, const Type& bias);
 RulePtr conv_transpose(const Type& x, const Type& weight, const Type& bias, Int3 stride,
-                       Int3 padding, Int3 dilation);
+                       Int3 padding, Int3 dilation, Int3 output_padding);
 RulePtr pool(const Type& x, Reduction op, Int3 kernel, Int3 stride, Int3 padding, Int3 dilation);
 
 }  // namespace detail::rules
@@ -40,14 +40,16 @@ auto inverse_conv(X&& x, W&& weight, detail::Optional bias = {}) {
       std::forward<X>(x), std::forward<W>(weight), std::move(bias));
 }
 
-/// Generative: voxel i writes i · stride − padding + t · dilation.
+/// Generative: voxel i writes i · stride − padding + t · dilation. `output_padding` adds to the
+/// high side of a declared grid, as in PyTorch; without a grid nothing is clipped in any case.
 template <Expression X, Expression W>
 auto conv_transpose(X&& x, W&& weight, detail::Optional bias = {}, Int3 stride = 1,
-                    Int3 padding = 0, Int3 dilation = 1) {
+                    Int3 padding = 0, Int3 dilation = 1, Int3 output_padding = 0) {
   static_assert(DenseExpression<W>, "conv_transpose takes a dense weight");
   return detail::by_rule<SparseTensor>(
       detail::rules::conv_transpose(detail::sparse_type_of(x), detail::type_of(weight),
-                                    detail::type_of(bias), stride, padding, dilation),
+                                    detail::type_of(bias), stride, padding, dilation,
+                                    output_padding),
       std::forward<X>(x), std::forward<W>(weight), std::move(bias));
 }
 

@@ -68,8 +68,8 @@ class CoordinateSet {
   NeighborMap neighbor_map(Int3 kernel = 3, Int3 dilation = 1) const;
   /// Those of `conv`, `conv_transpose` and `inverse_conv` on this set.
   StridedMap conv_map(Int3 kernel, Int3 stride, Int3 padding = 0, Int3 dilation = 1) const;
-  StridedMap conv_transpose_map(Int3 kernel, Int3 stride, Int3 padding = 0,
-                                Int3 dilation = 1) const;
+  StridedMap conv_transpose_map(Int3 kernel, Int3 stride, Int3 padding = 0, Int3 dilation = 1,
+                                Int3 output_padding = 0) const;
   StridedMap inverse_conv_map() const;
   /// Those of `max_pool` and `avg_pool`, and of `downsample`.
   PoolingMap pool_map(Int3 kernel, Int3 stride, Int3 padding = 0, Int3 dilation = 1) const;

@@ -42,6 +42,24 @@ struct BinPoints {
   }
 };
 
+/// Lists the first members of each group, as many as `kept_offsets` leaves it room for. An index is
+/// a place in `members`, or past the last.
+struct KeepFirstPoints {
+  ES_TASK(KeepFirstPoints, "space/points.hpp");
+  const int *offsets, *members, *voxel_of, *kept_offsets;
+  i64 voxels;
+  int *kept_members, *kept_voxel_of;
+
+  ES_FN void operator()(i64 at) const {
+    if (at >= offsets[voxels]) return;
+    const int point = members[at], voxel = voxel_of[point];
+    const i64 place = kept_offsets[voxel] + (at - offsets[voxel]);
+    if (place >= kept_offsets[voxel + 1]) return;
+    kept_members[place] = point;
+    kept_voxel_of[point] = voxel;
+  }
+};
+
 /// Entries that sort by voxel, then by label. Dropped points come last.
 struct LabelEntries {
   ES_TASK(LabelEntries, "space/points.hpp");
