@@ -26,6 +26,7 @@ u64 node_argument(const Node& node, const Binding& binding) {
     case Part::offset: return rows.strided.offset;
     // An empty axis has no rows to map, but kernels divide by its size under a false guard.
     case Part::size: return std::max<i64>(digits[binding.index].size, 1);
+    case Part::reciprocal: return ~u64{0} / std::max<i64>(digits[binding.index].size, 1);
     case Part::stride: return digits[binding.index].stride;
     case Part::first: return digits[binding.index].first;
     default: return digits[binding.index].last;
@@ -38,10 +39,10 @@ std::string type_name(DType dtype) {
 }
 
 std::string Arguments::use(Binding binding) {
-  constexpr std::array kStems{"in",     "out",     "s",         "weight", "partials", "arrivals",
-                              "shares", "zero",    "sequences", "count",  "bypass",   "sources",
-                              "length", "offsets", "order",     "picks",  "pitch",    "taps",
-                              "offset", "size",    "stride",    "first",  "last"};
+  constexpr std::array kStems{"in",     "out",     "s",          "weight", "partials", "arrivals",
+                              "shares", "zero",    "sequences",  "count",  "bypass",   "sources",
+                              "length", "offsets", "order",      "picks",  "pitch",    "taps",
+                              "offset", "size",    "reciprocal", "stride", "first",    "last"};
   if (binding.part >= Part::sources) binding.step = program_.steps[binding.step].relation;
   std::string& name = names_[binding];
   if (name.empty()) {

@@ -36,6 +36,7 @@ struct Binding {
     taps,
     offset,
     size,
+    reciprocal,  ///< Of `size`, for `quotient`.
     stride,
     first,
     last,

@@ -108,7 +108,10 @@ Followed Indexer::through_affine(int step, const Var& index, const Site& site, V
     const auto argument = [&](Part part) { return arguments_.use({step, part, d}); };
     Var digit = rest;
     if (d > 0) {
-      const Var above = code_.let('i', str(rest, " / ", argument(Part::size)), {rest});
+      const Var above = code_.let(
+          'i',
+          str("quotient(", rest, ", ", argument(Part::size), ", ", argument(Part::reciprocal), ")"),
+          {rest});
       digit = code_.phrase(str("(", rest, " - ", above, " * ", argument(Part::size), ")"), {rest});
       rest = above;
     }

@@ -49,6 +49,17 @@ struct Sharing {
   i64 shares;
 };
 
+/// `index / size`, for an index that is not negative, without the slow 64-bit division.
+/// `reciprocal` is (2⁶⁴ − 1) / size, so the estimate is at most 1 too small.
+ES_FN i64 quotient(u64 index, u64 size, u64 reciprocal) {
+#ifdef __CUDA_ARCH__
+  const u64 estimate = __umul64hi(index, reciprocal);
+#else
+  const u64 estimate = u64(static_cast<__uint128_t>(index) * reciprocal >> 64);
+#endif
+  return i64(estimate + (index - estimate * size >= size));
+}
+
 ES_FN bool within(i64 index, i64 first, i64 last) { return first <= index && index < last; }
 
 template <class T>

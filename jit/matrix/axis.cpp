@@ -6,8 +6,8 @@
 
 namespace espalier::detail {
 
-MatrixAxis::MatrixAxis(i64 size, i64 entries, BufferPtr index, bool sorted)
-    : size_(size), entries_(entries), device_(index->device), sorted_(sorted) {
+MatrixAxis::MatrixAxis(i64 size, i64 entries, BufferPtr index, bool sorted, i64 copies)
+    : size_(size), entries_(entries), copies_(copies), device_(index->device), sorted_(sorted) {
   index_.get([&] { return std::move(index); });
 }
 
@@ -50,7 +50,7 @@ const BalancedGroups& MatrixAxis::balanced(i64 span) const {
       spread.offsets = spread_indices(*spread.offsets, size_ + 1, 1, span, 1);
       if (spread.members) spread.members = spread_indices(*spread.members, entries_, span, span, 1);
     }
-    return BalancedGroups(spread, entries_ * span, span);
+    return BalancedGroups(spread, entries_ * span, span, copies_);
   });
 }
 

@@ -9,8 +9,9 @@ namespace espalier::detail {
 /// builds the other on first use. Patterns share their axes, which is why a transpose is free.
 class MatrixAxis {
  public:
-  /// `index` is int32. If it is `sorted`, grouping it takes no sort.
-  MatrixAxis(i64 size, i64 entries, BufferPtr index, bool sorted);
+  /// `index` is int32. If it is `sorted`, grouping it takes no sort. It may be made of several
+  /// `copies` of one axis, which are then balanced as that one would be.
+  MatrixAxis(i64 size, i64 entries, BufferPtr index, bool sorted, i64 copies = 1);
   /// Compressed: the entries at each index are consecutive.
   MatrixAxis(i64 entries, Groups groups);
 
@@ -25,7 +26,7 @@ class MatrixAxis {
   const BalancedGroups& balanced(i64 span = 1) const;
 
  private:
-  i64 size_, entries_;
+  i64 size_, entries_, copies_ = 1;
   Device device_;
   bool sorted_ = true;
   Once<BufferPtr> index_;

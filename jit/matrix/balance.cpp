@@ -15,12 +15,13 @@ constexpr i64 kShortestRun = 256, kWorkShares = 8192;
 
 }  // namespace
 
-BalancedGroups::BalancedGroups(Groups groups, i64 members, i64 span) : groups_(std::move(groups)) {
+BalancedGroups::BalancedGroups(Groups groups, i64 members, i64 span, i64 copies)
+    : groups_(std::move(groups)) {
   const Device device = groups_.offsets->device;
   const i64 count = groups_.count;
-  const int run = int(round_up(std::max(kShortestRun, members / kWorkShares), span));
+  const int run = int(round_up(std::max(kShortestRun, members / copies / kWorkShares), span));
   brief_ = brief_relation(groups_.offsets, groups_.members, span);
-  if (members <= run) return;
+  if (members / copies <= run) return;
 
   const int* offsets = groups_.offsets->as<int>();
   const BufferPtr is_long = allocate<kernels::u8>(device, count);

@@ -13,7 +13,8 @@ class BalancedGroups {
  public:
   BalancedGroups() = default;
   /// Members come `span` at a time; see `RelationForm`. The host waits to learn of long groups.
-  BalancedGroups(Groups groups, i64 members, i64 span = 1);
+  /// Among `copies` of the same groups, the same ones are long for any number of copies.
+  BalancedGroups(Groups groups, i64 members, i64 span = 1, i64 copies = 1);
 
   /// A row of `width` for each group, in the register type of `terms`, which has one for each
   /// member. With no members it is 0, or for `prod` 1.

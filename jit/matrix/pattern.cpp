@@ -150,6 +150,26 @@ Rearrangement MatrixPattern::rearrange(std::string_view op, SparseLayout target,
   return {descendant(form), table_relation(table, true, Readers::one)};
 }
 
+Rearrangement MatrixPattern::block_diagonal(i64 copies) const {
+  return derive(diagonals_, copies, [&] {
+    const i64 count = copies * entries, height = axes[0]->size(), width = axes[1]->size();
+    const BufferPtr rows = allocate<int>(device(), count), columns = allocate<int>(device(), count),
+                    sources = allocate<int>(device(), count);
+    run_task(device(), count,
+             kernels::RepeatEntries{axes[0]->index()->as<int>(), axes[1]->index()->as<int>(),
+                                    data_of<int>(axes[0]->groups().members), entries, height, width,
+                                    rows->as<int>(), columns->as<int>(), sources->as<int>()});
+    ++counters.map_builds;
+    PatternForm form{is_blocked(layout) ? SparseLayout::bsr : SparseLayout::coo,
+                     block,
+                     std::min(order, EntryOrder::distinct),
+                     count,
+                     {std::make_shared<MatrixAxis>(copies * height, count, rows, true, copies),
+                      std::make_shared<MatrixAxis>(copies * width, count, columns, false)}};
+    return Rearrangement{descendant(std::move(form)), table_relation(sources, false)};
+  });
+}
+
 PatternPtr MatrixPattern::to(Device target) const {
   if (target == device()) return shared_from_this();
   PatternForm form{layout, block, order, entries};

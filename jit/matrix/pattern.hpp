@@ -63,6 +63,8 @@ class MatrixPattern : public PatternForm, public std::enable_shared_from_this<Ma
   PatternPtr transposed(int dim0, int dim1) const;
   /// Coalesced. Entries that may repeat cannot change their blocks.
   Rearrangement rearranged(std::string_view op, SparseLayout target, BlockSize target_block) const;
+  /// `copies` of a pattern with two axes, along the diagonal of a larger one.
+  Rearrangement block_diagonal(i64 copies) const;
   PatternPtr to(Device target) const;
 
  private:
@@ -82,6 +84,7 @@ class MatrixPattern : public PatternForm, public std::enable_shared_from_this<Ma
   Memo<unsigned, MatrixAxisPtr> projections_;
   Memo<std::pair<int, int>, PatternPtr> transposes_;
   Memo<std::tuple<SparseLayout, i64, i64>, Rearrangement> rearrangements_;
+  Memo<i64, Rearrangement> diagonals_;
 };
 
 /// The entries of two patterns of one shape and block size, neither with repeats, in the first's

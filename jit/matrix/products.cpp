@@ -1,4 +1,7 @@
 // Products of sparse and dense matrices: each is a Reduce of the product of two Gathers.
+#include <algorithm>
+#include <bit>
+
 #include "espalier/ops/matrix.hpp"
 #include "ir/blocks.hpp"
 #include "matrix/operands.hpp"
@@ -55,6 +58,58 @@ Value matrix_times(const SparseMatrix& given, const Value& x, i64 width, DType d
                dtype, kMatmul);
 }
 
+/// How the rows of a dense left factor are cut into tiles.
+struct RowTiles {
+  i64 rows, count;
+};
+
+/// The tables of a block-diagonal matrix grow with the number of tiles. So where they would be
+/// large, the tiles grow instead, in steps that each need a kernel.
+RowTiles row_tiles(const SparseMatrix& m, i64 rows) {
+  constexpr i64 kLeastRows = 16, kGrowth = 4, kSmallTable = 1 << 20;
+  const MatrixPattern& pattern = pattern_of(m);
+  const i64 table = std::max({pattern.entries * pattern.volume(), m.shape()[0], m.shape()[1]});
+  const i64 most = std::min(std::max(kGrowth, i64(std::bit_floor(u64(kSmallTable / table)))),
+                            std::max<i64>(i64(std::bit_floor(u64(kMaxRows / table))), 1));
+  i64 each = kLeastRows;
+  while (ceil_div(rows, each) > most) each *= kGrowth;
+  // The pattern keeps a table for each count, so there are only four from one power of two to the
+  // next.
+  const i64 needed = ceil_div(rows, each);
+  return {each, round_up(needed, std::max<i64>(ceil_pow2(needed) / 8, 1))};
+}
+
+/// `x`, [rows, K], times `m`, [K, N]. A product's width is compiled in, and the transpose of `x`
+/// has a width of `rows`. So each tile of a fixed number of rows meets its own copy of `m`'s
+/// transpose in a block-diagonal matrix. Row r is in tile r % tiles, which makes the way to the
+/// tiles, and the way back, one plain transpose each.
+Value rows_times(const Value& x, i64 rows, const SparseMatrix& m, DType dtype) {
+  const i64 depth = m.shape()[0], width = m.shape()[1];
+  const SparseMatrix factor = distributive(m.t());
+  if (factor.nnz() == 0) return constant(0, dtype, rows * width);
+  const auto [each, tiles] = row_tiles(factor, rows);
+  const Rearrangement diagonal = pattern_of(factor).block_diagonal(tiles);
+  const SparseMatrix copies(diagonal.pattern,
+                            picked(factor.values(), diagonal.sources, diagonal.pattern->volume(),
+                                   values_shape(*diagonal.pattern)));
+
+  const auto elements = [](const Value& from, const Strided& places, std::string_view label = {}) {
+    return take_rows(from, affine_relation(places), places.size(), 1, label);
+  };
+  const auto transposed = [&](const Value& from, i64 height, i64 length) {
+    return elements(from, {{{length, 1}, {height, length}}}, "transpose");
+  };
+  // The padding is never empty, since a digit that has no bound would make another kernel. The
+  // result is padded so that the same holds of its gradient.
+  const auto padded = [&](const Value& from, i64 size) {
+    return elements(from, {{{size + 1, 1, 0, from->size}}});
+  };
+  const Value columns = transposed(padded(x, each * tiles * depth), each, tiles * depth);
+  const Value product = matrix_times(copies, columns, each, dtype, Reduction::sum);
+  return elements(padded(transposed(product, tiles * width, each), product->size),
+                  {{{rows * width, 1}}});
+}
+
 void check_factor(std::string_view op, const SparseMatrix& m, const Lazy<Tensor>& x) {
   check_two_axes(op, m);
   check_device(op, "the dense operand", type_of(x), type_of(m.values()));
@@ -85,8 +140,8 @@ Lazy<Tensor> matmul(const Lazy<Tensor>& x, const SparseMatrix& m) {
   if (rows > kMaxWidth) fail(kMatmul, left, " has more than the limit of ", kMaxWidth, " rows");
   const DType dtype = promote(m.dtype(), x.dtype());
   return lazy_tensor(left.with(-1, right[1]), dtype, {m.values(), x}, [&] {
-    const Value columns = flipped(value_of(x), rows, right[0]);
-    return flipped(matrix_times(m.t(), columns, rows, dtype, Reduction::sum), right[1], rows);
+    return rows == 1 ? matrix_times(m.t(), value_of(x), 1, dtype, Reduction::sum)
+                     : rows_times(value_of(x), rows, m, dtype);
   });
 }
 

@@ -16,7 +16,7 @@ bool moves_elements(const Node& node) {
 
 int Scheduler::weight(int step) const {
   const Relation* rows = program_.node(step).relation();
-  if (rows != nullptr) return 3 + 3 * static_cast<int>(rows->strided.digits.size());
+  if (rows != nullptr) return std::max(2 + 4 * static_cast<int>(rows->strided.digits.size()), 3);
   // Each scalar is an argument, and before CUDA 12.1 a kernel has room for 512.
   const Map* map = program_.node(step).as<Map>();
   if (map == nullptr) return 1;

@@ -59,6 +59,28 @@ TEST_CASE("matrices multiply vectors, and from either side", "[matrix]") {
   CHECK(warm_launches(es::matmul(rows.tensor, m)) == 3);
 }
 
+TEST_CASE("a dense left factor's row count is not compiled in", "[matrix]") {
+  Samples samples(710);
+  const Matrix plain = random_matrix(samples, 24, 18, 0.2);
+  for (const Storage& storage : {kStorages[1], kStorages[4]}) {
+    const SparseMatrix m = storage.hold(plain);
+    for (const std::int64_t rows : {5, 6, 7, 2, 16, 17, 64, 300, 2500}) {
+      CAPTURE(storage.layout, rows);
+      auto x = samples.dense({rows, 24});
+      const auto seed = samples.dense({rows, 18});
+      es::Tensor y, gradient;
+      const es::Stats forward = work_of([&] { y = es::matmul(x.tensor.requires_grad_(), m); });
+      const es::Stats backward = work_of([&] { gradient = es::grad(y, x.tensor, seed.tensor)[0]; });
+      CHECK(agrees(y, oracle::dense_product(x.plain, plain.values)));
+      CHECK(agrees(gradient, oracle::dense_product(seed.plain, flipped(plain.values))));
+      if (rows != 5) CHECK(forward.compiles == 0);
+      // The backward pass sorts a table, and a GPU's first long sort needs a kernel that merges.
+      if (rows != 5) CHECK(backward.compiles <= int(rows == 300));
+    }
+    CHECK(es::eval(es::matmul(samples.dense({0, 24}).tensor, m)).shape() == es::Shape{0, 18});
+  }
+}
+
 TEST_CASE("a few rows may hold most entries", "[matrix]") {
   Samples samples(707);
   const Matrix plain = random_matrix(samples, 36, 600, 0.004, 2);

@@ -64,6 +64,23 @@ struct CopyIndices {
   ES_FN void operator()(i64 at) const { to[at * to_stride] = from[at * from_stride]; }
 };
 
+/// The entries of a block-diagonal matrix, whose blocks are copies of one of `height` by `width`.
+/// Each copy lists its entries in `order`, if there is one.
+struct RepeatEntries {
+  ES_TASK(RepeatEntries, "matrix/indices.hpp");
+  const int *rows, *columns, *order;
+  i64 entries, height, width;
+  int *new_rows, *new_columns, *sources;
+
+  ES_FN void operator()(i64 at) const {
+    const i64 copy = at / entries;
+    const int entry = order != nullptr ? order[at % entries] : int(at % entries);
+    new_rows[at] = int(copy * height + rows[entry]);
+    new_columns[at] = int(copy * width + columns[entry]);
+    sources[at] = entry;
+  }
+};
+
 /// One axis's index of each flagged cell of a dense array.
 struct ListFlagged {
   ES_TASK(ListFlagged, "matrix/indices.hpp");
