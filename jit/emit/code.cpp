@@ -1,5 +1,7 @@
 #include "emit/code.hpp"
 
+#include <bit>
+
 #include "core/text.hpp"
 
 namespace espalier::detail {
@@ -19,13 +21,19 @@ void print(const Scope& scope, int indent, std::string& text) {
     print(*nested, indent + 2, text);
     line(nested->footer);
   }
+  if (!scope.result.empty()) line(str("return ", scope.result, ";"));
 }
 
 }  // namespace
 
 Code::Code(std::string team) { scopes_.push_back({.team = std::move(team)}); }
 
-std::string Code::name(char letter) { return str(letter, used_[letter]++); }
+std::string Code::name(char letter) {
+  // A letter and a number of bits may be a type's name, as i8, f16 and i64 are.
+  int& next = used_[letter];
+  if (next >= 8 && std::has_single_bit(unsigned(next))) ++next;
+  return str(letter, next++);
+}
 
 Scope& Code::scope_of(std::initializer_list<Var> uses) {
   Scope* innermost = &root();
@@ -56,6 +64,11 @@ Scope& Code::open(Scope& parent, std::string header, std::string footer, std::st
 void Code::close(Scope& scope) {
   scope.closed = true;
   scope.parent->lines.push_back({{}, &scope});
+}
+
+void Code::close(Scope& scope, std::string result) {
+  scope.result = std::move(result);
+  close(scope);
 }
 
 std::string Code::text(int indent) const {

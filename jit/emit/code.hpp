@@ -24,6 +24,9 @@ struct Scope {
   /// Declarations that go just before the header.
   std::vector<std::string> preamble;
   std::vector<Line> lines;
+  /// What a lambda's body returns. It is printed after all the lines, because a scope that has been
+  /// closed can still gain some, such as one that keeps a value for a later pass.
+  std::string result;
   bool closed = false;
 };
 
@@ -44,7 +47,7 @@ class Code {
   explicit Code(std::string team);
 
   Scope& root() { return scopes_.front(); }
-  /// An unused name.
+  /// An unused name that hides no type.
   std::string name(char letter);
 
   /// The innermost scope of `uses`.
@@ -56,6 +59,8 @@ class Code {
 
   Scope& open(Scope& parent, std::string header, std::string footer, std::string team);
   static void close(Scope& scope);
+  /// Closes the body of a lambda. This is the only way to write a `return` statement.
+  static void close(Scope& scope, std::string result);
   static void say(Scope& scope, std::string line) { scope.lines.push_back({std::move(line), {}}); }
 
   std::string text(int indent) const;

@@ -53,8 +53,9 @@ std::string KernelContext::op_name(const ScalarOp& op, DType compute, DType dtyp
     if (std::isalnum(letter) != 0) stem += char(starts_word ? std::toupper(letter) : letter);
     starts_word = letter == '_';
   }
-  // A user's name must not hide one that kernels use.
-  if (op.is_custom) stem.insert(0, "Custom");
+  // The suffix keeps an op from hiding a type of the skeletons, and a user's name may start with a
+  // digit.
+  stem = str(op.is_custom ? "Custom" : "", stem, "Op");
   if (target.cuda && (dtype == float16 || dtype == bfloat16) && has_half_version(op))
     stem += kHalfSuffix;
   while (ops.try_emplace(stem, &op).first->second->id != op.id) stem += '_';

@@ -84,7 +84,7 @@ void Hook::store(const std::vector<Store>& stores, i64 width) {
   constexpr int kLeastCost = 16, kMostCost = 128;
   const int cost = costs_[&loop];
   if (!kernel_.target.cuda && extent_ == Extent::row && cost >= kLeastCost && cost <= kMostCost)
-    calls = {str("return [=, &a]() ES_INLINE { ", join(calls, " "), " };")};
+    return Code::close(loop, str("[=, &a]() ES_INLINE { ", join(calls, " "), " }"));
   for (std::string& call : calls) Code::say(loop, std::move(call));
   if (extent_ != Extent::run) Code::close(loop);
 }
@@ -183,12 +183,7 @@ Var Hook::lane_by_lane(int step, const Site& site) {
                                  site.row_guard ? site.row_guard.text : "true", ", ", site.column,
                                  ", ES_EACH(int, ", column, ") {");
   Scope& lane = code_.open(scope, header, "});", "alone");
-  Site one = site;
-  one.column = {column, &lane};
-  one.lanes = 0;
-  one.loop = nullptr;
-  Code::say(lane, str("return ", value(step, one), ";"));
-  Code::close(lane);
+  Code::close(lane, value(step, site.at_element({column, &lane})).text);
   return result;
 }
 

@@ -43,8 +43,7 @@ std::string Hook::write_reader(Scope& scope, int step, Site site) {
   Scope& body = code_.open(scope, str("const auto ", name, " = [&](auto ", column, ") ES_INLINE {"),
                            "};", "alone");
   site.column = {column, &body};
-  Code::say(body, str("return ", value(step, site), ";"));
-  Code::close(body);
+  Code::close(body, value(step, site).text);
   return name;
 }
 

@@ -74,7 +74,7 @@ std::optional<Site> Indexer::reframe(const Site& site, i64 width) {
     result.row = code_.let('i', str(element, " / ", width), {element});
     move_to(result, str("int(", element, " % ", width, ")"), {element});
   }
-  if (width == 1) result.column = {"0"};
+  if (width == 1) result = result.at_element({"0"});
   return result;
 }
 
@@ -161,13 +161,8 @@ std::optional<Followed> Indexer::follow_columns(const Gather& node, const Site& 
   Followed result{site};
   Site& source = result.site;
   const std::vector<Digit>& digits = node.columns.digits;
-  const auto to_scalar = [&](Var column) {
-    source.column = std::move(column);
-    source.lanes = 0;
-    source.loop = nullptr;
-  };
   if (digits.empty()) {
-    if (node.source_width == 1) to_scalar({"0"});
+    if (node.source_width == 1) source = source.at_element({"0"});
     return result;
   }
 
@@ -197,13 +192,13 @@ std::optional<Followed> Indexer::follow_columns(const Gather& node, const Site& 
   }
   source.column_guard = both(site.column_guard, result.present);
   if (!run) {
-    to_scalar(node.source_width == 1 ? Var{"0"} : code_.let('c', sum, {at}));
+    source = source.at_element(node.source_width == 1 ? Var{"0"} : code_.let('c', sum, {at}));
     return result;
   }
   if (!may_start_at(site, starts | node.source_width)) return std::nullopt;
   move_to(source, sum, {at});
   source.aligned &= starts % site.lanes == 0;
-  if (node.source_width == 1) to_scalar({"0"});
+  if (node.source_width == 1) source = source.at_element({"0"});
   return result;
 }
 

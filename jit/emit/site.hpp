@@ -30,6 +30,14 @@ struct Site {
 
   /// The same row, at no column in particular.
   Site whole_row() const { return {.row = row, .width = width, .row_guard = row_guard}; }
+  /// One element of the same row. A column that is a plain number needs this, since it is no run.
+  Site at_element(Var element) const {
+    Site site = *this;
+    site.column = std::move(element);
+    site.lanes = 0;
+    site.loop = nullptr;
+    return site;
+  }
 };
 
 /// Texts that are equal where a step has the same row, or the same place in it.
