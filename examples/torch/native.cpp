@@ -28,7 +28,9 @@ es::Tensor from_capsule(const py::capsule& capsule) {
   void* const managed = PyCapsule_GetPointer(capsule.ptr(), "dltensor");
   if (managed == nullptr) throw py::error_already_set();
   PyCapsule_SetName(capsule.ptr(), "used_dltensor");
-  return es::from_dlpack(static_cast<DLManagedTensor*>(managed));
+  // PyTorch refuses a backward pass if a saved operand has changed, so that pass needs no copies.
+  return es::from_dlpack(static_cast<DLManagedTensor*>(managed),
+                         {.version = [] { return 0; }, .version_misses_writes = true});
 }
 
 py::capsule to_capsule(const es::Tensor& tensor) {

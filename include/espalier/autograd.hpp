@@ -96,7 +96,8 @@ detail::KindOf<Result> with_backward(const Result& result, const detail::Terms& 
 }
 
 /// Evaluates `function(inputs...)` and saves nothing of it but the inputs, which are evaluated too.
-/// The backward pass calls a copy of it again, with the same random numbers.
+/// The backward pass calls a copy of it again, with the same random numbers, parameters' values and
+/// borrowed memory, and throws if it then computes something else.
 template <class Function, Expression... Inputs>
 auto checkpoint(Function function, const Inputs&... inputs) {
   using Kind = detail::KindOf<std::invoke_result_t<Function&, const detail::KindOf<Inputs>&...>>;

@@ -43,7 +43,7 @@ void seed_outputs(std::string_view op, const Terms& outputs, const Terms& gradie
 }
 
 /// Changes no leaf unless it can change all.
-void accumulate(std::vector<BackwardPass::Found> found) {
+void accumulate(std::vector<BackwardPass::Found> found, bool scaled) {
   // These outlast the locks, since freeing one may call the host program.
   std::vector<BufferPtr> replaced;
   replaced.reserve(found.size());
@@ -58,15 +58,17 @@ void accumulate(std::vector<BackwardPass::Found> found) {
   sums.store();
   const NoFork all_or_none;
   for (const auto& [edge, dtype, gradient] : found) {
-    replaced.push_back(
-        std::exchange(static_cast<Leaf&>(*edge.origin).gradient, gradient->as<Input>()->buffer));
+    Leaf& leaf = static_cast<Leaf&>(*edge.origin);
+    replaced.push_back(std::exchange(leaf.gradient, gradient->as<Input>()->buffer));
+    leaf.gradient_is_scaled |= scaled;
   }
 }
 
 void run_backward(const Terms& outputs, const Terms& gradients, bool retain) {
   BackwardPass pass;
   seed_outputs("backward", outputs, gradients, pass);
-  accumulate(pass.run(retain));
+  std::vector<BackwardPass::Found> found = pass.run(retain);
+  accumulate(std::move(found), pass.met_loss_scale());
 }
 
 }  // namespace

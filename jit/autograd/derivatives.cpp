@@ -32,7 +32,8 @@ Derivative::Derivative(const Tape& tape)
 const Value& Derivative::value(int step) {
   if (values_[step]) return values_[step];
   const Tape::Entry& node = entry(step);
-  if (node.saved) return values_[step] = input(node.saved, node.dtype, node.size);
+  if (node.saved)
+    return values_[step] = input(node.version.contents(node.saved), node.dtype, node.size);
   std::array<Value, kMaxOperands> operands;
   for (int i = 0; i < kMaxOperands; ++i) {
     if (node.operands[i] >= 0) operands[i] = value(node.operands[i]);
@@ -72,6 +73,8 @@ void Derivative::run(std::span<const Value> gradients, const Sink& sink) {
 
 void Derivative::pass_back(int step, const Map& node, const Value& gradient) {
   const i64 size = gradient->size;
+  met_loss_scale_ |=
+      node.op->id == kScaleLoss.id && std::bit_cast<float>(std::uint32_t(node.scalars[1])) != 1;
   for (int i = 0; i < node.op->arity; ++i) {
     const int source = operand(step, i);
     const std::string_view code = node.op->partials[i];

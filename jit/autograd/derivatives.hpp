@@ -7,6 +7,9 @@
 
 namespace espalier::detail {
 
+/// A loss times a `GradScaler`'s scale. Its text differs from `mul`'s, and so does its id.
+inline constexpr ScalarOp kScaleLoss{"scale_loss", 2, Typing::floating, 1, "y * x", "y", "x"};
+
 /// One backward pass through a statement. It only builds nodes: nothing runs but the tasks that
 /// transpose tables. A null gradient is zero.
 class Derivative {
@@ -21,6 +24,8 @@ class Derivative {
 
   /// Whether a gradient met an op on no elements, and so did not go on to that op's operands.
   bool met_dead_end() const { return met_dead_end_; }
+  /// Whether a gradient went through `kScaleLoss`, with a scale other than 1.
+  bool met_loss_scale() const { return met_loss_scale_; }
 
  private:
   const Tape::Entry& entry(int step) const { return tape_.entries[step]; }
@@ -38,7 +43,7 @@ class Derivative {
 
   const Tape& tape_;
   std::vector<Value> values_, gradients_;
-  bool met_dead_end_ = false;
+  bool met_dead_end_ = false, met_loss_scale_ = false;
 };
 
 /// Either may be null.

@@ -3,14 +3,29 @@
 
 #include "espalier/autograd.hpp"
 #include "ops/checks.hpp"
-#include "ops/replay.hpp"
 #include "runtime/origins.hpp"
+#include "runtime/replay.hpp"
 #include "runtime/tape.hpp"
 
 namespace espalier::detail {
 namespace {
 
 TermPtr stored_result(const Term& term) { return evaluate({term.type, term.value}); }
+
+/// Logs the tensors and the parameters that `value` is computed from.
+void log_inputs(const Value& value, CallLog& log) {
+  const Replay logging(log, Replay::Mode::record);
+  const Request request = lone_request(*value, 0);
+  const Program program({&request, 1}, std::pmr::new_delete_resource());
+  for (const Step& step : program.steps) {
+    const Input* stored = step.node->as<Input>();
+    if (stored == nullptr || !stored->buffer) continue;
+    if (!log.reads.contains(stored->buffer)) Replay::read(stored->buffer, step.node->dtype);
+    if (dynamic_cast<const Leaf*>(stored->edge.origin.get()) == nullptr) continue;
+    log.parameters.try_emplace(stored->edge.origin, input(stored->buffer, step.node->dtype,
+                                                          step.node->size, stored->edge));
+  }
+}
 
 }  // namespace
 
@@ -25,8 +40,15 @@ TermPtr with_backward(const Arg& result, const Terms& inputs,
   std::vector<TermPtr> sources;
   for (const TermPtr& term : inputs.list)
     sources.push_back(tracked(term) ? stored_result(*term) : nullptr);
+  const auto log = std::make_shared<CallLog>();
+  log_inputs(result.value, *log);
+  log_inputs(plain->value, *log);
+  for (const TermPtr& term : inputs.list) {
+    if (term) log_inputs(term->value, *log);
+  }
   const auto back = [=, function = std::move(function), type = plain->type,
                      space = plain->space](const Value& gradient) {
+    const Replay deriving(*log, Replay::Mode::derive);
     const std::vector<Tensor> gradients = function(make_term(type, gradient));
     if (gradients.size() != sources.size()) {
       fail(kOp, "there are ", sources.size(), " inputs, but the function gave ", gradients.size(),
@@ -39,7 +61,9 @@ TermPtr with_backward(const Arg& result, const Terms& inputs,
         fail(kOp, "input ", i, " requires a gradient, but the function gave none");
       const Term& given = Access::term(gradients[i]);
       check_gradient(kOp, str("input ", i), sources[i]->type, given.type);
-      flows.push_back({sources[i]->value, given.value});
+      // The function may have returned an operand as it is.
+      const BufferPtr values = Replay::read(given.value->as<Input>()->buffer, given.type.dtype);
+      flows.push_back({sources[i]->value, input(values, given.type.dtype, given.value->size)});
     }
     return flows;
   };
@@ -50,18 +74,19 @@ TermPtr with_backward(const Arg& result, const Terms& inputs,
 // second makes new statements, which the pass then goes through like any others.
 TermPtr checkpoint(std::function<TermPtr()> function) {
   if (!grad_enabled()) return stored_result(*function());
-  std::vector<u64> keys;
-  const auto call = [function = std::move(function)](std::vector<u64>& drawn, bool again) {
+  const auto log = std::make_shared<CallLog>();
+  const auto call = [log, function = std::move(function)](bool again) {
     const GradMode tracking(true);
     const TapeMode taping(again);
-    const Replay replay(drawn, again);
-    return stored_result(*function());
+    Replay replay(*log, again ? Replay::Mode::repeat : Replay::Mode::record);
+    TermPtr result = stored_result(*function());
+    if (again) replay.finish();
+    return result;
   };
-  TermPtr plain = call(keys, false);
+  TermPtr plain = call(false);
   if (!plain->value->tracked) return plain;
   const auto back = [=, shape = plain->type.shape](const Value& gradient) {
-    std::vector<u64> drawn = keys;
-    const TermPtr again = call(drawn, true);
+    const TermPtr again = call(true);
     if (again->type.shape != shape) {
       fail("checkpoint", "the function gave ", shape, " at first, and now gives ",
            again->type.shape);

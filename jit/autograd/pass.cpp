@@ -125,6 +125,7 @@ std::vector<BackwardPass::Found> BackwardPass::run(bool retain) {
       derivative.run(next.gradients,
                      [&](const Edge& edge, const Value& gradient) { add(edge, gradient); });
       met_dead_end_ |= derivative.met_dead_end();
+      met_loss_scale_ |= derivative.met_loss_scale();
     }
     if (!retain) history.forget();
   }

@@ -30,6 +30,7 @@ class BackwardPass {
 
   /// See `Derivative`.
   bool met_dead_end() const { return met_dead_end_; }
+  bool met_loss_scale() const { return met_loss_scale_; }
 
  private:
   struct Pending {
@@ -45,7 +46,7 @@ class BackwardPass {
   void separate();
 
   bool all_leaves_;
-  bool met_dead_end_ = false;
+  bool met_dead_end_ = false, met_loss_scale_ = false;
   std::vector<Found> found_;
   /// Memory that the host may change, and that has been passed on to `found_`.
   std::set<BufferPtr> borrowed_;

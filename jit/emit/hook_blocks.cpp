@@ -29,7 +29,7 @@ std::optional<BlockTerms> Hook::block_terms(int step, const Reduce& node) const 
   const BlockTerms shape{rows, depth, node.source_width / rows};
   const auto is = [&](const Gather& gather, i64 source_width, const Strided& columns) {
     return gather.width == shape.size() && gather.source_width == source_width &&
-           gather.columns.hash() == columns.hash();
+           gather.columns == columns;
   };
   const bool fits = rows * shape.width == node.source_width &&
                     is(*block, rows * depth, shape.of_block()) &&

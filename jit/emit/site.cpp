@@ -133,7 +133,7 @@ Followed Indexer::follow_row(int step, const Site& site) {
   const Relation* rows = program_.node(step).relation();
   if (rows == nullptr) return {site};
   if (rows->kind == Relation::Kind::affine) return through_affine(step, site.row, site);
-  const bool own_group = site.row.text == member_ && rows->group_in == members_groups_;
+  const bool own_group = site.row.text == member_ && rows->has_groups(*members_groups_);
   if (rows->kind == Relation::Kind::table && !own_group) return through_table(step, site.row, site);
   Followed result{site};
   result.site.row = {own_group ? "r" : "0"};
@@ -142,7 +142,7 @@ Followed Indexer::follow_row(int step, const Site& site) {
 
 void Indexer::place_in_group(const Var& member, int step) {
   member_ = member.text;
-  members_groups_ = program_.node(step).relation()->identity;
+  members_groups_ = program_.node(step).relation();
 }
 
 Var Indexer::ahead_of(const Var& row, i64 distance) {

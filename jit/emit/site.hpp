@@ -111,7 +111,7 @@ class Indexer {
   std::set<std::string> entries_;
   std::map<std::string, std::pair<int, Var>> looked_up_;
   std::string member_;
-  u64 members_groups_ = 0;
+  const Relation* members_groups_ = nullptr;
 };
 
 }  // namespace espalier::detail

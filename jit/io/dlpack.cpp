@@ -50,10 +50,11 @@ void check_dlpack(bool given, unsigned major, int rank, bool has_shape) {
   if (rank > 0 && !has_shape) fail(kFromDLPack, "the rank is ", rank, ", but the shape is null");
 }
 
-Lazy<Tensor> import_view(DLView view, ImportOptions options) {
+Lazy<Tensor> import_view(DLView view, const ImportOptions& options) {
   void* const data = view.memory.get();
-  const BlobOptions blob{device_of_view(view), std::move(view.strides), std::move(view.memory),
-                         options.frozen};
+  const BlobOptions blob{device_of_view(view),   std::move(view.strides),
+                         std::move(view.memory), options.frozen,
+                         options.version,        options.version_misses_writes};
   const DType dtype = dtype_of_view(view);
   return view.read_only ? from_blob(static_cast<const void*>(data), view.shape, dtype, blob)
                         : from_blob(data, view.shape, dtype, blob);

@@ -14,7 +14,7 @@ struct Runs {
   BufferPtr offsets, members;
   i64 length = 0;
 
-  u64 identity() const { return mix(address(offsets.get()), address(members.get()), length); }
+  bool operator==(const Runs&) const = default;
 };
 
 /// softmax(`scale` · q kᵀ) v for each head of each sequence, or its gradients. To the nodes before

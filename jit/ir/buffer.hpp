@@ -1,9 +1,12 @@
 // Memory on a device.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <memory>
+#include <string_view>
+#include <tuple>
 
 #include "core/memo.hpp"
 #include "core/numbers.hpp"
@@ -11,7 +14,9 @@
 
 namespace espalier::detail {
 
+struct Backup;
 struct Buffer;
+struct HostVersion;
 using BufferPtr = std::shared_ptr<const Buffer>;
 
 /// What the program around the library may do with a buffer's memory.
@@ -23,6 +28,22 @@ enum class Exposure : std::uint8_t {
   replayed,   ///< It has not seen it, but each replay of a graph writes it.
 };
 
+/// Names something that is derived from a buffer and kept with it: what it is, and the numbers that
+/// it depends on.
+struct DerivedName {
+  static constexpr int kMostNumbers = 16;
+
+  template <class... Numbers>
+  DerivedName(const char* its_kind, Numbers... its_numbers)
+      : kind(its_kind), numbers{static_cast<i64>(its_numbers)...} {}
+  bool operator<(const DerivedName& other) const {
+    return std::tie(kind, numbers) < std::tie(other.kind, other.numbers);
+  }
+
+  std::string_view kind;
+  std::array<i64, kMostNumbers> numbers;
+};
+
 /// Written once, by whoever allocates it, and immutable from then on, unless it `may_change`. Each
 /// back end derives a class whose destructor frees the memory.
 struct Buffer {
@@ -31,7 +52,13 @@ struct Buffer {
   Device device;
   mutable std::atomic<Exposure> exposure{Exposure::none};
   /// Other arrangements of these contents, such as a packed weight.
-  Memo<u64, BufferPtr> repacked;
+  Memo<DerivedName, BufferPtr> repacked;
+  /// Both are runtime/versions.hpp's. The first is null unless the host counts its writes.
+  std::shared_ptr<HostVersion> version;
+  mutable std::weak_ptr<Backup> backup;
+  /// A scope that starts an epoch can tell the buffers that it makes from older ones.
+  static inline constinit std::atomic<u64> epochs{0};
+  u64 epoch = epochs.load(std::memory_order_relaxed);
 
   /// If so, nothing may be kept with it or under its address, and it may be misaligned. An
   /// `Evaluated` operand never is.
@@ -39,10 +66,10 @@ struct Buffer {
 
   /// For the parts of one table, which are built together. `part` is a small number.
   void keep(u64 part, BufferPtr other) const {
-    repacked.get(part, [&] { return std::move(other); });
+    repacked.get({"part", part}, [&] { return std::move(other); });
   }
   const BufferPtr& kept(u64 part) const {
-    return repacked.get(part, [] { return nullptr; });
+    return repacked.get({"part", part}, [] { return nullptr; });
   }
 
   template <class T>
@@ -55,7 +82,8 @@ struct Buffer {
 inline std::size_t bytes_of(const BufferPtr& buffer) {
   if (!buffer) return 0;
   std::size_t total = buffer->bytes;
-  buffer->repacked.for_each([&](u64, const BufferPtr& other) { total += bytes_of(other); });
+  buffer->repacked.for_each(
+      [&](const DerivedName&, const BufferPtr& other) { total += bytes_of(other); });
   return total;
 }
 inline std::size_t bytes_of(const Once<BufferPtr>& buffer) {

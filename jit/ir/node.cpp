@@ -14,44 +14,6 @@ namespace {
 /// users know count, and not their inner steps.
 constexpr int kDeepestExpression = 1 << 20;
 
-struct Hashes {
-  u64 structure, identity = 0;
-};
-
-Hashes hashes(const Input& node) {
-  return {node.buffer != nullptr,
-          address(node.buffer.get()) ^
-              (node.edge.origin ? mix(node.edge.origin->order, node.edge.slot) : 0)};
-}
-
-Hashes hashes(const Map& node) {
-  return {mix(node.op->id, u64(node.compute) << 2 | u64(node.stored) << 1 | u64(node.rounds)),
-          mix(node.scalars[0], node.scalars[1], node.scalars[2])};
-}
-
-Hashes hashes(const Gather& node) {
-  if (node.uniform) return {0};
-  return {mix(node.width, node.source_width, node.columns.hash())};
-}
-
-Hashes hashes(const Reduce& node) {
-  return {mix(node.op->id, node.source_width, std::bit_cast<u64>(node.start), node.summation)};
-}
-
-Hashes hashes(const Contract& node) {
-  return {mix(node.width, node.source_width, node.groups, node.stacked, node.transposed,
-              node.mirrored, node.source_zero != 0, node.semi_structured),
-          u64(node.source_zero)};
-}
-
-Hashes hashes(const Attend& node) {
-  return {mix(node.heads, node.depth, node.width, node.causal, node.windowed(), u64(node.pass)),
-          mix(node.queries.identity(), node.keys.identity(), address(node.partners.get()),
-              std::bit_cast<std::uint32_t>(node.scale))};
-}
-
-Hashes hashes(const Outer& node) { return {hashes(node.product).structure, u64(node.count)}; }
-
 u64 bits_of(const Scalar& number, DType compute) {
   if (is_floating(compute)) return std::bit_cast<std::uint32_t>(static_cast<float>(number.real));
   return static_cast<u64>(number.integer);
@@ -68,7 +30,6 @@ Value retracked(const Value& x, bool tracked) {
   const auto node = make<Map>(x->dtype, x->size, "", Value(x), Value(), Value(), scalar_ops::copy,
                               Mapped{x->dtype}, Scalar(), Scalar(), Scalar());
   node->tracked = tracked;
-  node->identity = mix(node->identity, tracked);
   return node;
 }
 
@@ -108,13 +69,6 @@ Node::Node(std::in_place_type_t<Kind> kind, DType type, i64 elements, std::strin
   if (!label.empty() && ++depth > kDeepestExpression) {
     fail(label, "the expression is deeper than the limit of ", kDeepestExpression,
          " ops: assign a part of it to a tensor");
-  }
-  const Hashes own = hashes(*as<Kind>());
-  structure = mix(own.structure, payload.index() << 8 | u64(dtype));
-  identity = mix(own.identity, size << 1 | i64(tracked));
-  if (const Relation* rows = relation()) {
-    structure = mix(structure, rows->structure);
-    identity = mix(identity, rows->identity);
   }
 }
 

@@ -151,8 +151,6 @@ struct Node {
   /// The op that users know this node by; empty for the inner steps of one.
   std::string_view label;
   i64 size;
-  /// Hashes, operands aside, of what a kernel's text depends on, and of everything.
-  u64 structure = 0, identity = 0;
   DType dtype;
   /// Whether it requires a gradient.
   bool tracked = false;

@@ -1,5 +1,6 @@
 #include "ir/partials.hpp"
 
+#include <atomic>
 #include <cctype>
 
 #include "core/text.hpp"
@@ -16,6 +17,7 @@ struct Partial {
         body(str("all<T>(", of.partials[operand], ")")),
         op(name, of.arity, Typing::floating, of.cost, body) {
     op.is_custom = of.is_custom;
+    if (op.is_custom) op.id = next_custom_id();
   }
 };
 
@@ -34,9 +36,15 @@ unsigned operands_in(std::string_view code) {
   return found;
 }
 
+u64 next_custom_id() {
+  static constinit std::atomic<u64> last{0};
+  return ++last;
+}
+
 const ScalarOp& partial_of(const ScalarOp& op, int operand) {
-  const auto& known = lasting([] { return new Memo<u64, std::unique_ptr<const Partial>>; });
-  return known.get(mix(op.id, operand), [&] { return std::make_unique<Partial>(op, operand); })->op;
+  using Key = std::pair<u64, int>;
+  const auto& known = lasting([] { return new Memo<Key, std::unique_ptr<const Partial>>; });
+  return known.get({op.id, operand}, [&] { return std::make_unique<Partial>(op, operand); })->op;
 }
 
 }  // namespace espalier::detail

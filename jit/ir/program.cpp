@@ -1,35 +1,52 @@
 #include "ir/program.hpp"
 
+#include "ir/equality.hpp"
+
 namespace espalier::detail {
 namespace {
 
-/// From well-mixed 64-bit keys to step numbers, by open addressing.
+constexpr u64 kGoldenRatio = 0x9e3779b97f4a7c15;
+
+/// Starts an output's words in a key. No node's description starts with it.
+constexpr u64 kOutputWord = ~u64{0};
+
+/// Two step numbers, either of which may be -1.
+constexpr u64 pair_of_steps(int a, int b) { return u64(a) << 32 | std::uint32_t(b); }
+
+/// Finds steps by a hash, with open addressing. `matches(step)` tells whether a step that has the
+/// hash is the one that is wanted.
 class StepTable {
  public:
   StepTable(std::size_t slots, std::pmr::memory_resource* memory) : slots_(slots, memory) {}
 
-  /// The step stored under `key`, or -1.
-  int find(u64 key) const { return slots_[place(key)].step; }
+  /// The step that matches, or -1.
+  template <class Matches>
+  int find(u64 hash, const Matches& matches) const {
+    return slots_[place(hash, matches)].step;
+  }
 
-  /// The step stored under `key`, which becomes `step` if there was none.
-  int add(u64 key, int step) {
-    Slot& slot = slots_[place(key)];
+  /// The step that matches, which becomes `step` if there was none.
+  template <class Matches>
+  int add(u64 hash, int step, const Matches& matches) {
+    Slot& slot = slots_[place(hash, matches)];
     if (slot.step >= 0) return slot.step;
-    slot = {key, step};
+    slot = {hash, step};
     if (2 * ++count_ > slots_.size()) grow();
     return step;
   }
 
  private:
   struct Slot {
-    u64 key = 0;
+    u64 hash = 0;
     int step = -1;
   };
 
-  std::size_t place(u64 key) const {
+  template <class Matches>
+  std::size_t place(u64 hash, const Matches& matches) const {
     const std::size_t mask = slots_.size() - 1;
-    std::size_t at = (key >> 32) & mask;
-    while (slots_[at].step >= 0 && slots_[at].key != key) at = (at + 1) & mask;
+    std::size_t at = (hash >> 32) & mask;
+    while (slots_[at].step >= 0 && !(slots_[at].hash == hash && matches(slots_[at].step)))
+      at = (at + 1) & mask;
     return at;
   }
 
@@ -37,7 +54,7 @@ class StepTable {
     std::pmr::vector<Slot> old(4 * slots_.size(), slots_.get_allocator());
     old.swap(slots_);
     for (const Slot& slot : old) {
-      if (slot.step >= 0) slots_[place(slot.key)] = slot;
+      if (slot.step >= 0) slots_[place(slot.hash, [](int) { return false; })] = slot;
     }
   }
 
@@ -49,8 +66,13 @@ class StepTable {
 /// deeper is set aside and listed first, from a fresh stack.
 class Walk {
  public:
-  Walk(Program& program, std::pmr::memory_resource* memory)
-      : program_(program), visited_(8, memory), equal_(64, memory), set_aside_(memory) {}
+  Walk(Program& program, KeyWriter& key, std::pmr::memory_resource* memory)
+      : program_(program),
+        key_(key),
+        visited_(8, memory),
+        equal_(64, memory),
+        relations_(8, memory),
+        set_aside_(memory) {}
 
   int step_of(const Node* root) {
     while (true) {
@@ -71,9 +93,11 @@ class Walk {
 
   /// Only a `shared` node can be met twice, unless the walk has had to start again.
   int visit(const Node* node, bool shared, int depth) {
-    const u64 key = address(node) * 0x9e3779b97f4a7c15;
+    // An odd factor maps no two addresses to one key, so there is nothing more to compare.
+    const u64 key = address(node) * kGoldenRatio;
+    const auto any = [](int) { return true; };
     const bool leaf = node->as<Input>() != nullptr, remember = (shared || deep_) && !leaf;
-    if (const int known = remember ? visited_.find(key) : -1; known >= 0) return known;
+    if (const int known = remember ? visited_.find(key, any) : -1; known >= 0) return known;
     if (depth == kMaxDepth && !leaf) {
       set_aside_.push_back(node);
       return kTooDeep;
@@ -85,28 +109,40 @@ class Walk {
       if (steps[i] == kTooDeep) return kTooDeep;
     }
     const int step = append(*node, steps[0], steps[1], steps[2]);
-    if (remember) visited_.add(key, step);
+    if (remember) visited_.add(key, step, any);
     return step;
   }
 
-  int append(const Node& node, int x, int y, int z) {
-    const u64 structure = mix(node.structure, u64(x) << 32 ^ std::uint32_t(y), z);
-    const int fresh = static_cast<int>(program_.steps.size());
-    const int step = equal_.add(mix(structure, node.identity), fresh);
-    if (step == fresh) {
-      const Relation* rows = node.relation();
-      const int relation = rows != nullptr ? equal_.add(rows->identity, step) : -1;
-      program_.steps.emplace_back() = {&node, {x, y, z}, relation};
-      const bool of_groups = rows != nullptr && rows->group_in != 0;
-      program_.key.push_back((of_groups ? mix(structure, equal_.find(rows->group_in)) : structure) +
-                             relation);
-    }
+  /// Tells whether a step's relation is `rows`.
+  auto uses(const Relation& rows) const {
+    return [this, &rows](int step) { return *program_.node(step).relation() == rows; };
+  }
 
+  int append(const Node& node, int x, int y, int z) {
+    const std::array operands{x, y, z};
+    const int fresh = static_cast<int>(program_.steps.size());
+    const u64 hash = (value_hash(node) + pair_of_steps(x, y) * kGoldenRatio + z) * kGoldenRatio;
+    const int step = equal_.add(hash, fresh, [&](int other) {
+      return program_.steps[other].operands == operands && same_value(program_.node(other), node);
+    });
+    if (step != fresh) return step;
+
+    const Relation* rows = node.relation();
+    const int relation = rows != nullptr ? relations_.add(rows->identity, step, uses(*rows)) : -1;
+    program_.steps.emplace_back() = {&node, operands, relation};
+    describe(node, key_);
+    if (node.as<Input>() != nullptr) return step;
+    key_.push(pair_of_steps(x, y), pair_of_steps(z, relation));
+    if (rows != nullptr) {
+      const Relation* groups = rows->group_in.get();
+      key_.push(groups ? relations_.find(groups->identity, uses(*groups)) : -1);
+    }
     return step;
   }
 
   Program& program_;
-  StepTable visited_, equal_;
+  KeyWriter& key_;
+  StepTable visited_, equal_, relations_;
   std::pmr::vector<const Node*> set_aside_;
   bool deep_ = false;
 };
@@ -126,8 +162,8 @@ std::vector<Value> inputs_for(std::span<const Request> requests,
 Program::Program(std::span<const Request> requests, std::pmr::memory_resource* memory)
     : steps(memory), outputs(memory), key(memory) {
   steps.reserve(48);
-  key.reserve(48);
-  Walk walk(*this, memory);
+  KeyWriter words(key);
+  Walk walk(*this, words, memory);
   for (const Request& request : requests) {
     // A backward pass may have very many lone requests.
     int peer = request.rows < 0 ? int(outputs.size()) : 0;
@@ -135,8 +171,14 @@ Program::Program(std::span<const Request> requests, std::pmr::memory_resource* m
     // A lone output's width is left out, so that one plan serves every width if it can.
     const i64 width = requests.size() > 1 ? request.width : 0;
     outputs.push_back({walk.step_of(request.node), peer, width});
-    key.push_back(mix(outputs.back().step, peer, width));
+    words.push(kOutputWord, pair_of_steps(outputs.back().step, peer), width);
   }
+}
+
+u64 Program::key_hash() const {
+  u64 hash = 0;
+  for (const u64 word : key) hash = std::rotl(hash, 29) * kGoldenRatio + word;
+  return hash;
 }
 
 }  // namespace espalier::detail

@@ -48,6 +48,8 @@ class Program {
   Program(std::span<const Request> requests, std::pmr::memory_resource* memory);
 
   const Node& node(int step) const { return *steps[step].node; }
+  /// For finding a cache's entry, whose key must then be compared.
+  u64 key_hash() const;
 
   std::pmr::vector<Step> steps;
   std::pmr::vector<Output> outputs;

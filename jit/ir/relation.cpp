@@ -1,16 +1,14 @@
 #include "ir/relation.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 namespace espalier::detail {
 
 namespace {
 
 std::shared_ptr<Relation> over(const RelationForm& form, const Tables& tables) {
-  auto relation = std::make_shared<Relation>(form, [=] { return tables; });
-  relation->identity =
-      mix(relation->structure, address(tables.sources.get()), address(tables.offsets.get()));
-  return relation;
+  return std::make_shared<Relation>(form, tables);
 }
 
 }  // namespace
@@ -54,15 +52,21 @@ Strided Strided::simplified() const {
 
 Relation::Relation(RelationForm form, std::function<Tables()> build)
     : RelationForm(std::move(form)), build_(std::move(build)) {
-  structure = mix(0, kind, partial, listed, ordered);
-  if (brief || reuses) structure = mix(structure, brief, reuses, span);
-  if (deep || regular) structure = mix(structure, deep, regular, consecutive());
-  // An affine relation's numbers are arguments: they follow row counts, which change freely.
-  if (kind == Kind::table || kind == Kind::segments) structure = mix(structure, taps, span);
-  for (const Digit& digit : strided.digits) {
-    structure = mix(structure, digit.bounded(), digit.stride == 0);
-  }
-  identity = build_ ? mix(structure, address(this)) : mix(structure, taps, strided.hash());
+  identity = build_ ? mix(0, address(this)) : mix(u64(kind), taps, strided.hash());
+}
+
+Relation::Relation(RelationForm form, Tables tables)
+    : RelationForm(std::move(form)), given_(std::move(tables)) {
+  identity = mix(u64(kind), address(given_.sources.get()), address(given_.offsets.get()));
+}
+
+// `readers` and `symmetric` are facts about the tables, which hold whichever relation states them.
+bool Relation::operator==(const Relation& other) const {
+  const auto fields = [](const Relation& x) {
+    return std::tie(x.identity, x.kind, x.partial, x.listed, x.ordered, x.taps, x.strided, x.span,
+                    x.pitch, x.brief, x.reuses, x.deep, x.regular, x.given_);
+  };
+  return this == &other || (!build_ && !other.build_ && fields(*this) == fields(other));
 }
 
 RelationPtr single_relation() {
@@ -126,9 +130,9 @@ RelationPtr reused_relation(const BufferPtr& sources) {
       {sources});
 }
 
-RelationPtr membership_relation(const BufferPtr& group_of, const Relation& groups) {
+RelationPtr membership_relation(const BufferPtr& group_of, RelationPtr groups) {
   const auto relation = over({.kind = Relation::Kind::table, .listed = true}, {group_of});
-  relation->group_in = groups.identity;
+  relation->group_in = std::move(groups);
   return relation;
 }
 

@@ -15,6 +15,7 @@ struct Digit {
   i64 first = 0, last = size;
 
   bool bounded() const { return first > 0 || last < size; }
+  bool operator==(const Digit&) const = default;
 };
 
 /// An index is split into digits, the last fastest, and maps to offset + Σ digit · stride. This
@@ -31,6 +32,7 @@ struct Strided {
   u64 hash() const;
   /// The same map with as few digits as it can have, but at least one.
   Strided simplified() const;
+  bool operator==(const Strided&) const = default;
 };
 
 struct Relation;
@@ -44,6 +46,7 @@ struct Tables {
   std::size_t bytes() const {
     return bytes_of(sources) + bytes_of(offsets) + bytes_of(order) + bytes_of(picks);
   }
+  bool operator==(const Tables&) const = default;
 };
 
 /// How many entries of a relation may read the same source row. It decides the transpose's form.
@@ -88,23 +91,31 @@ struct RelationForm {
 };
 
 struct Relation : RelationForm {
+  /// `build` runs when a kernel first needs the tables, so that building a graph runs nothing.
   explicit Relation(RelationForm form, std::function<Tables()> build = {});
+  /// Over tables that exist.
+  Relation(RelationForm form, Tables tables);
 
-  /// Built when a kernel first needs them, so that building a graph runs nothing.
-  const Tables& tables() const { return tables_.get(build_); }
+  const Tables& tables() const { return build_ ? built_.get(build_) : given_; }
 
-  /// Of the tables, if they have been built.
-  std::size_t bytes() const { return tables_.ready() ? tables_.peek()->bytes() : 0; }
+  /// Of the tables, if it has built them.
+  std::size_t bytes() const { return built_.ready() ? built_.peek()->bytes() : 0; }
 
-  /// Hashes of what a kernel's text depends on, and of everything.
-  u64 structure, identity;
-  /// If this table gives each row's group in a CSR list, which has the row once, the list's
-  /// identity; or else 0.
-  u64 group_in = 0;
+  /// Whether both read the same rows in the same way. One that builds its tables equals only
+  /// itself.
+  bool operator==(const Relation& other) const;
+  /// Whether this table gives each row's group in that CSR list.
+  bool has_groups(const Relation& list) const { return group_in && *group_in == list; }
+
+  /// A hash, for finding relations to compare. Changing it keeps otherwise equal ones apart.
+  u64 identity;
+  /// If this table gives each row's group in a CSR list, which has the row once, that list.
+  RelationPtr group_in;
 
  private:
   std::function<Tables()> build_;
-  Once<Tables> tables_;
+  Once<Tables> built_;
+  Tables given_;
 };
 
 RelationPtr single_relation();
@@ -123,6 +134,6 @@ RelationPtr ranges_relation(const BufferPtr& offsets, bool deep);
 RelationPtr brief_relation(const BufferPtr& offsets, const BufferPtr& sources, i64 span);
 RelationPtr reused_relation(const BufferPtr& sources);
 /// From each row to the one short list of `groups` that has it.
-RelationPtr membership_relation(const BufferPtr& group_of, const Relation& groups);
+RelationPtr membership_relation(const BufferPtr& group_of, RelationPtr groups);
 
 }  // namespace espalier::detail

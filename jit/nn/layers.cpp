@@ -11,7 +11,8 @@
 #include "nn/parts.hpp"
 #include "ops/checks.hpp"
 #include "ops/lowering.hpp"
-#include "ops/replay.hpp"
+#include "runtime/devices.hpp"
+#include "runtime/replay.hpp"
 #include "space/neighbors.hpp"
 #include "space/window.hpp"
 
@@ -139,6 +140,9 @@ Lazy<Tensor> BatchNorm::normalize(Lazy<Tensor> x) const {
     std::tie(centre, variance) = espalier::eval(mean(batch, 0), var(batch, 0));
   }
   if (is_training() && rows > 1 && !detail::Replay::is_replaying()) {
+    detail::refuse_capture(
+        x.device(),
+        "BatchNorm in training mode, whose running statistics a replay could not advance,");
     const auto blend = [&](const Buffer& running, const Lazy<Tensor>& latest, float correction) {
       return Lazy(cast((1 - momentum) * running + momentum * correction * latest.detach(),
                        running.dtype()));

@@ -9,6 +9,7 @@
 #include "nn/parts.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/origins.hpp"
+#include "runtime/replay.hpp"
 #include "tensor/stored.hpp"
 
 namespace espalier {
@@ -23,6 +24,8 @@ struct Cell::State {
   /// Every value that the cell holds leads here, so the gradient outlasts a rebinding.
   std::shared_ptr<Leaf> leaf;
   bool frozen = false;
+  /// The epoch of the last new value, apart from those that users' derivatives give it.
+  u64 assigned = 0;
 
   /// Changes both, or neither. An undefined tensor leaves `initial` in place.
   void bind(const Tensor& tensor, std::shared_ptr<Leaf> next_leaf) {
@@ -58,7 +61,13 @@ Tensor Cell::value() const {
   State& cell = state();
   const std::lock_guard guard(cell.lock);
   if (cell.initial.defined()) cell.bind(cell.initial.detach().to(device(), dtype()), cell.leaf);
-  return cell.value;
+  if (!Replay::is_active()) return cell.value;
+  const Value& current = Access::term(cell.value).value;
+  Value seen = Replay::parameter(state_, current, cell.assigned);
+  if (seen->dtype != dtype() || seen->as<Input>()->buffer->device != device()) {
+    fail("checkpoint", "a parameter was cast or moved between the forward and the backward pass");
+  }
+  return Tensor(make_term(cell.type, std::move(seen)));
 }
 
 void Cell::assign(const Tensor& value) const {
@@ -66,7 +75,10 @@ void Cell::assign(const Tensor& value) const {
     fail("assign", "the parameter is ", dtype(), ' ', shape(), " on ", device(),
          ", but the new value is ", value.dtype(), ' ', value.shape(), " on ", value.device());
   }
+  if (Replay::is_replaying())
+    return Replay::assign(state_, input(buffer_of(value), dtype(), numel(), {state().leaf}));
   state().bind(value, state().leaf);
+  if (!Replay::is_deriving()) state().assigned = Buffer::epochs;
 }
 
 void Cell::initialize(const Lazy<Tensor>& initial) const {
@@ -75,6 +87,7 @@ void Cell::initialize(const Lazy<Tensor>& initial) const {
   }
   state().initial = initial;
   state().value = {};
+  state().assigned = Buffer::epochs;
 }
 
 void Cell::convert(TensorOptions options) const {

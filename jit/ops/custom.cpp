@@ -6,6 +6,7 @@
 
 #include "core/memo.hpp"
 #include "core/text.hpp"
+#include "ir/partials.hpp"
 
 namespace espalier::detail {
 namespace {
@@ -26,6 +27,7 @@ struct Definition {
         code(std::move(its_code)),
         op(name, arity, Typing::floating, kCost, code[0], code[1], code[2], code[3]) {
     op.is_custom = true;
+    op.id = next_custom_id();
   }
 };
 

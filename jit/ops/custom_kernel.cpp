@@ -8,6 +8,7 @@
 #include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/origins.hpp"
+#include "runtime/replay.hpp"
 #include "runtime/timed.hpp"
 #include "tensor/stored.hpp"
 
@@ -111,8 +112,8 @@ struct UserKernel {
     for (const KernelInput& input : inputs) {
       if (input.term_) {
         const Term& term = **next++;
-        const BufferPtr& buffer = buffer_of(term);
         const DType dtype = term.type.dtype;
+        const BufferPtr buffer = Replay::read(buffer_of(term), dtype);
         arguments.add(is_aligned(*buffer, dtype) ? buffer : copy_of(*buffer, dtype), term.type,
                       false);
       } else if (input.real_) {

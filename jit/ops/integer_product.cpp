@@ -48,7 +48,7 @@ Value ones_beside(const Value& weight, i64 size) {
   const auto fill = [&] {
     return upload(stored->buffer->device, std::vector<std::int8_t>(size, 1));
   };
-  return input(stored->buffer->repacked.get(mix(kDequantize.id, size), fill), int8, size);
+  return input(stored->buffer->repacked.get({"ones", size}, fill), int8, size);
 }
 
 }  // namespace

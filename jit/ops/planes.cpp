@@ -17,9 +17,6 @@ namespace {
 /// A run's length is compiled in, so it is one of a few.
 constexpr i64 kLongestRun = 64;
 
-/// Tells apart what is kept with a table.
-enum Kept : u64 { kReordered = 0x100, kRuns };
-
 bool is_scattered(const Node& x) {
   const Gather* rows = x.as<Gather>();
   return rows != nullptr && rows->rows && rows->rows->kind == Relation::Kind::table &&
@@ -40,14 +37,19 @@ BufferPtr reordered(const BufferPtr& table, const Shape& cells, const View& view
   const Value moved = look(given, {cells}, view, "cells");
   // Moving axes of size 1 changes nothing, and a table that kept itself would never be freed.
   if (moved == given) return table;
-  u64 key = kReordered;
-  for (const Walk& walk : view) key = mix(key, walk.axis, walk.digit.size);
+  static_assert(DerivedName::kMostNumbers >= 2 * Shape::kMaxRank);
+  DerivedName key("reordered cells");
+  auto next = key.numbers.begin();
+  for (const Walk& walk : view) {
+    *next++ = walk.axis;
+    *next++ = walk.digit.size;
+  }
   return table->repacked.get(key, [&] { return execute(moved, table->device); });
 }
 
 /// Each run's own number, or -1 if all of its cells are empty.
 BufferPtr occupied_runs(const Buffer& table, i64 runs, i64 run) {
-  return table.repacked.get(mix(run, kRuns), [&] {
+  return table.repacked.get({"occupied runs", run}, [&] {
     BufferPtr occupied = allocate<int>(table.device, runs);
     run_task(table.device, runs, kernels::OccupiedRuns{table.as<int>(), run, occupied->as<int>()},
              run);

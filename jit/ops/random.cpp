@@ -5,10 +5,10 @@
 
 #include "espalier/ops/arithmetic.hpp"
 #include "espalier/ops/math.hpp"
-#include "kernels/scalar.hpp"
-#include "ops/replay.hpp"
+#include "kernels/random.hpp"
 #include "ops/rule.hpp"
-#include "runtime/devices.hpp"
+#include "runtime/replay.hpp"
+#include "runtime/tasks.hpp"
 
 namespace espalier {
 namespace detail {
@@ -19,12 +19,27 @@ constexpr ScalarOp kDraw{"draw", 2, Typing::modular, 24,
                          "scramble(x * i64(0x9e3779b97f4a7c15) + y)"};
 constexpr ScalarOp kField{"field", 3, Typing::same, 2, "x >> y & z"};
 
+/// A graph fixes its kernels' arguments. So in a graph a key is in memory, where a launch of its
+/// own replaces it at each replay. The first replay has `first`.
+Value advancing_key(Device device, u64 first) {
+  const BufferPtr state = upload(device, &first, sizeof first), key = allocate<u64>(device, 1);
+  state->exposure = Exposure::replayed;
+  run_task(device, 1, kernels::NextKey{state->as<kernels::u64>(), key->as<kernels::u64>()});
+  return input(key, int64, 1);
+}
+
+Source draw_key(Device device, i64 size, Generator& generator) {
+  const u64 key = generator.next_key();
+  const Value stored = Replay::captured_key(
+      key, [&] { return size > 0 && is_capturing(device) ? advancing_key(device, key) : nullptr; });
+  return stored ? Source(in_every_row(stored, size, 1)) : whole(static_cast<i64>(key));
+}
+
 Value random_bits(std::string_view op, const Type& type, Generator& generator) {
   if (!is_floating(type.dtype)) fail(op, "the dtype must be floating-point, but is ", type.dtype);
   backend(type.device);
   const i64 size = type.shape.numel();
-  return map(kDraw, {int64, int64, size}, positions(size),
-             whole(static_cast<i64>(generator.next_key())));
+  return map(kDraw, {int64, int64, size}, positions(size), draw_key(type.device, size, generator));
 }
 
 /// `count` of the bits from `first`, as a fraction in [0, 1).

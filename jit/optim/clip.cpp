@@ -1,8 +1,10 @@
 #include "espalier/optim/clip.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "espalier/ops/arithmetic.hpp"
+#include "espalier/ops/compare.hpp"
 #include "espalier/ops/math.hpp"
 #include "espalier/ops/reduce.hpp"
 #include "optim/parts.hpp"
@@ -34,7 +36,6 @@ Tensor detail::total_norm(const std::vector<nn::Parameter>& params, float norm_t
   return norm_type == 2 ? Tensor(sqrt(total)) : Tensor(pow(total, 1 / norm_type));
 }
 
-namespace optim {
 namespace {
 
 /// `change` is given each gradient, flat and in float32.
@@ -44,30 +45,53 @@ void change_gradients(const std::vector<nn::Parameter>& params, const Change& ch
     const Tensor gradient = detail::gradient_if_any(parameter);
     if (!gradient.defined()) continue;
     const Tensor changed = change(Lazy(detail::flattened(gradient).float32())).to(gradient.dtype());
-    parameter.set_grad(detail::with_shape(changed, gradient.shape()));
+    detail::change_gradient(parameter, changed);
   }
 }
 
+// Their scale is known, but programs may have multiplied their limit by it. Those would stop
+// clipping without a word if it were divided out here.
+void refuse_scaled(std::string_view op, const std::vector<nn::Parameter>& params) {
+  if (std::ranges::none_of(params, detail::has_scaled_gradient)) return;
+  detail::fail(op, "the gradients are scaled by a GradScaler: call the scaler's own ", op,
+               ", with the limit at its true level");
+}
+
 }  // namespace
+
+Tensor detail::clip_by_norm(const std::vector<nn::Parameter>& params, float max_norm,
+                            float norm_type, float scale) {
+  if (!(max_norm >= 0)) fail("clip_grad_norm_", "max_norm must not be negative, but is ", max_norm);
+  Tensor norm = total_norm(params, norm_type, 1.0 / scale);
+  const Tensor factor = minimum(max_norm / (norm + 1e-6f), 1.f);
+  change_gradients(params, [&](const Lazy<Tensor>& x) { return x * factor.to(x.device()); });
+  return norm;
+}
+
+void detail::clip_by_value(const std::vector<nn::Parameter>& params, float clip_value, float scale,
+                           bool keep_overflows) {
+  if (!(clip_value >= 0))
+    fail("clip_grad_value_", "clip_value must not be negative, but is ", clip_value);
+  change_gradients(params, [&](const Lazy<Tensor>& x) {
+    const Lazy<Tensor> clipped = clamp(x, -clip_value * scale, clip_value * scale);
+    return keep_overflows ? Lazy<Tensor>(where(isfinite(x), clipped, x)) : clipped;
+  });
+}
+
+namespace optim {
 
 Tensor grad_norm(const std::vector<nn::Parameter>& params, float norm_type) {
   return detail::total_norm(params, norm_type, 1);
 }
 
 Tensor clip_grad_norm_(const std::vector<nn::Parameter>& params, float max_norm, float norm_type) {
-  if (!(max_norm >= 0))
-    detail::fail("clip_grad_norm_", "max_norm must not be negative, but is ", max_norm);
-  Tensor norm = grad_norm(params, norm_type);
-  const Tensor factor = minimum(max_norm / (norm + 1e-6f), 1.f);
-  change_gradients(params, [&](const Lazy<Tensor>& x) { return x * factor.to(x.device()); });
-  return norm;
+  refuse_scaled("clip_grad_norm_", params);
+  return detail::clip_by_norm(params, max_norm, norm_type, 1);
 }
 
 void clip_grad_value_(const std::vector<nn::Parameter>& params, float clip_value) {
-  if (!(clip_value >= 0))
-    detail::fail("clip_grad_value_", "clip_value must not be negative, but is ", clip_value);
-  change_gradients(params,
-                   [&](const Lazy<Tensor>& x) { return clamp(x, -clip_value, clip_value); });
+  refuse_scaled("clip_grad_value_", params);
+  detail::clip_by_value(params, clip_value, 1, false);
 }
 
 }  // namespace optim

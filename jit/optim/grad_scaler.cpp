@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "autograd/derivatives.hpp"
 #include "espalier/ops/arithmetic.hpp"
 #include "optim/parts.hpp"
 
@@ -19,10 +20,7 @@ float usable_scale(float scale) {
   return scale;
 }
 
-}  // namespace
-
-GradScaler::GradScaler(const GradScalerOptions& options)
-    : options_(options), scale_(options.enabled ? usable_scale(options.init_scale) : 1) {
+const GradScalerOptions& checked_growth(const GradScalerOptions& options) {
   if (!(options.growth_factor > 1))
     detail::fail(kScaler, "growth_factor must be above 1, but is ", options.growth_factor);
   if (!(options.backoff_factor > 0 && options.backoff_factor < 1))
@@ -30,9 +28,28 @@ GradScaler::GradScaler(const GradScalerOptions& options)
                  options.backoff_factor);
   if (options.growth_interval < 1)
     detail::fail(kScaler, "growth_interval must be positive, but is ", options.growth_interval);
+  return options;
 }
 
-Lazy<Tensor> GradScaler::scale(const Lazy<Tensor>& loss) const { return loss.float32() * scale_; }
+}  // namespace
+
+GradScaler::GradScaler(const GradScalerOptions& options)
+    : options_(checked_growth(options)),
+      scale_(options.enabled ? usable_scale(options.init_scale) : 1) {}
+
+Lazy<Tensor> GradScaler::scale(const Lazy<Tensor>& loss) const {
+  return detail::elementwise(detail::kScaleLoss, loss.float32(), scale_);
+}
+
+Tensor GradScaler::clip_grad_norm_(const std::vector<nn::Parameter>& params, float max_norm,
+                                   float norm_type) const {
+  return detail::clip_by_norm(params, max_norm, norm_type, scale_);
+}
+
+void GradScaler::clip_grad_value_(const std::vector<nn::Parameter>& params,
+                                  float clip_value) const {
+  detail::clip_by_value(params, clip_value, scale_, options_.enabled);
+}
 
 StepResult GradScaler::step(Optimizer& optimizer, StepOptions options) {
   options.skip_non_finite |= options_.enabled;
@@ -59,15 +76,24 @@ void GradScaler::update() {
 
 nn::StateDict GradScaler::state_dict() const {
   return {{"scale", detail::scalar_entry(scale_)},
-          {"growth_tracker", detail::scalar_entry(growth_tracker_)}};
+          {"growth_tracker", detail::scalar_entry(growth_tracker_)},
+          {"growth_factor", detail::scalar_entry(options_.growth_factor)},
+          {"backoff_factor", detail::scalar_entry(options_.backoff_factor)},
+          {"growth_interval", detail::scalar_entry(options_.growth_interval)}};
 }
 
 void GradScaler::load_state_dict(const nn::StateDict& state) {
   detail::StateReader reader(kScaler, state);
   const float saved = reader.real("scale");
   const std::int64_t tracker = reader.count("growth_tracker");
+  GradScalerOptions options = options_;  // Those that the state lacks stay as they are.
+  if (reader.has("growth_factor")) options.growth_factor = reader.real("growth_factor");
+  if (reader.has("backoff_factor")) options.backoff_factor = reader.real("backoff_factor");
+  if (reader.has("growth_interval")) options.growth_interval = reader.count("growth_interval");
   reader.finish();
+  checked_growth(options);
   if (options_.enabled) scale_ = usable_scale(saved);
+  options_ = options;
   growth_tracker_ = tracker;
 }
 

@@ -7,6 +7,7 @@
 #include "espalier/ops/arithmetic.hpp"
 #include "espalier/ops/compare.hpp"
 #include "optim/parts.hpp"
+#include "runtime/devices.hpp"
 
 namespace espalier::optim {
 
@@ -58,8 +59,8 @@ std::size_t Optimizer::checked(std::size_t group) const {
   return group;
 }
 
-void Optimizer::add_group(const std::vector<nn::Parameter>& params, std::vector<Setting> settings) {
-  for (const Setting& setting : settings) check(setting, *setting.value);
+void Optimizer::add_group(const std::vector<nn::Parameter>& params, Group group) {
+  for (const Setting& setting : group.settings) check(setting, *setting.value);
   if (params.empty()) fail(name_, "a group needs at least one parameter");
   std::vector<nn::Parameter> known = parameters();
   for (std::size_t i = 0; i < params.size(); ++i) {
@@ -74,7 +75,7 @@ void Optimizer::add_group(const std::vector<nn::Parameter>& params, std::vector<
     if (!parameter.is_frozen()) parameter.requires_grad_();
   }
   slots_.reserve(known.size());  // Nothing can fail once the group is in.
-  groups_.push_back(std::move(settings));
+  groups_.push_back(std::move(group));
   for (const nn::Parameter& parameter : params) slots_.push_back({parameter, groups_.size() - 1});
 }
 
@@ -85,10 +86,12 @@ std::vector<nn::Parameter> Optimizer::parameters() const {
   return all;
 }
 
-float Optimizer::lr(std::size_t group) const { return *groups_[checked(group)].front().value; }
+float Optimizer::lr(std::size_t group) const {
+  return *groups_[checked(group)].settings.front().value;
+}
 
 void Optimizer::set_lr(float value, std::size_t group) {
-  const Setting& rate = groups_[checked(group)].front();
+  const Setting& rate = groups_[checked(group)].settings.front();
   check(rate, value);
   *rate.value = value;
 }
@@ -104,13 +107,20 @@ void Optimizer::zero_grad() const {
 }
 
 StepResult Optimizer::step(const StepOptions& options) {
-  for (const std::vector<Setting>& settings : groups_) {
-    for (const Setting& setting : settings) check(setting, *setting.value);
+  for (const Group& group : groups_) {
+    for (const Setting& setting : group.settings) check(setting, *setting.value);
   }
   if (!(options.loss_scale > 0 && std::isfinite(options.loss_scale)))
     fail(name_, "loss_scale must be positive and finite, but is ", options.loss_scale);
   if (options.max_grad_norm && !(*options.max_grad_norm >= 0))
     fail(name_, "max_grad_norm must not be negative, but is ", *options.max_grad_norm);
+  for (const Slot& slot : slots_) {
+    detail::refuse_capture(
+        slot.parameter.device(),
+        "an optimiser's step, which every replay would take from the same values,");
+    if (options.loss_scale == 1 && detail::has_scaled_gradient(slot.parameter))
+      fail(name_, "the gradients are scaled by a GradScaler: call its step, or give loss_scale");
+  }
 
   StepResult result;
   double factor = 1.0 / options.loss_scale;
@@ -175,9 +185,11 @@ void Optimizer::set_precision(DType dtype) {
 nn::StateDict Optimizer::state_dict() const {
   nn::StateDict state;
   for (std::size_t group = 0; group < groups_.size(); ++group) {
-    for (const Setting& setting : groups_[group]) {
-      state[str("param_groups.", group, '.', setting.name)] = detail::scalar_entry(*setting.value);
-    }
+    const std::string prefix = str("param_groups.", group, '.');
+    for (const Setting& setting : groups_[group].settings)
+      state[prefix + setting.name] = detail::scalar_entry(*setting.value);
+    for (const Flag& flag : groups_[group].flags)
+      state[prefix + flag.name] = detail::scalar_entry(*flag.value);
   }
   for (std::size_t index = 0; index < slots_.size(); ++index) {
     const Slot& slot = slots_[index];
@@ -195,10 +207,15 @@ nn::StateDict Optimizer::state_dict() const {
 void Optimizer::load_state_dict(const nn::StateDict& state) {
   detail::StateReader reader(name_, state);
   std::vector<std::pair<const Setting*, float>> numbers;
+  std::vector<std::pair<bool*, bool>> flags;
   for (std::size_t group = 0; group < groups_.size(); ++group) {
-    for (const Setting& setting : groups_[group]) {
-      numbers.emplace_back(&setting, reader.real(str("param_groups.", group, '.', setting.name)));
+    const std::string prefix = str("param_groups.", group, '.');
+    for (const Setting& setting : groups_[group].settings) {
+      numbers.emplace_back(&setting, reader.real(prefix + setting.name));
       check(setting, numbers.back().second);
+    }
+    for (const auto& [name, flag] : groups_[group].flags) {
+      if (reader.has(prefix + name)) flags.emplace_back(flag, reader.flag(prefix + name));
     }
   }
   std::vector<Slot> slots;
@@ -217,6 +234,7 @@ void Optimizer::load_state_dict(const nn::StateDict& state) {
   }
   reader.finish();
   for (const auto& [setting, value] : numbers) *setting->value = value;
+  for (const auto& [flag, value] : flags) *flag = value;
   slots_ = std::move(slots);
 }
 

@@ -15,10 +15,11 @@ SGD::SGD(const std::vector<nn::Parameter>& params, const SGDOptions& options)
 void SGD::add_param_group(const std::vector<nn::Parameter>& params, const SGDOptions& options) {
   auto own = std::make_unique<SGDOptions>(options);
   options_.reserve(options_.size() + 1);
-  add_group(params, {{"lr", &own->lr, INFINITY},
-                     {"momentum", &own->momentum, INFINITY},
-                     {"dampening", &own->dampening, INFINITY},
-                     {"weight_decay", &own->weight_decay, INFINITY}});
+  add_group(params, {{{"lr", &own->lr, INFINITY},
+                      {"momentum", &own->momentum, INFINITY},
+                      {"dampening", &own->dampening, INFINITY},
+                      {"weight_decay", &own->weight_decay, INFINITY}},
+                     {{"nesterov", &own->nesterov}}});
   options_.push_back(std::move(own));
 }
 
@@ -41,11 +42,11 @@ AdamW::AdamW(const std::vector<nn::Parameter>& params, const AdamWOptions& optio
 void AdamW::add_param_group(const std::vector<nn::Parameter>& params, const AdamWOptions& options) {
   auto own = std::make_unique<AdamWOptions>(options);
   options_.reserve(options_.size() + 1);
-  add_group(params, {{"lr", &own->lr, INFINITY},
-                     {"betas.0", &own->betas[0], 1},
-                     {"betas.1", &own->betas[1], 1},
-                     {"eps", &own->eps, INFINITY},
-                     {"weight_decay", &own->weight_decay, INFINITY}});
+  add_group(params, {{{"lr", &own->lr, INFINITY},
+                      {"betas.0", &own->betas[0], 1},
+                      {"betas.1", &own->betas[1], 1},
+                      {"eps", &own->eps, INFINITY},
+                      {"weight_decay", &own->weight_decay, INFINITY}}});
   options_.push_back(std::move(own));
 }
 

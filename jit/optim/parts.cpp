@@ -1,6 +1,30 @@
 #include "optim/parts.hpp"
 
+#include "runtime/origins.hpp"
+
 namespace espalier::detail {
+namespace {
+
+/// Of a parameter that requires gradients.
+Leaf& leaf_of_parameter(const nn::Parameter& parameter) {
+  return static_cast<Leaf&>(*Access::term(parameter.value()).value->as<Input>()->edge.origin);
+}
+
+}  // namespace
+
+bool has_scaled_gradient(const nn::Parameter& parameter) {
+  if (!parameter.requires_grad()) return false;
+  const Leaf& leaf = leaf_of_parameter(parameter);
+  const std::lock_guard lock(Leaf::gradients_mutex);
+  return leaf.gradient_is_scaled;
+}
+
+void change_gradient(const nn::Parameter& parameter, const Tensor& gradient) {
+  Leaf& leaf = leaf_of_parameter(parameter);
+  BufferPtr buffer = buffer_of(gradient);
+  const std::lock_guard lock(Leaf::gradients_mutex);
+  leaf.gradient.swap(buffer);
+}
 
 Tensor StateReader::take(const std::string& name, const Shape& shape, DType dtype, Device device) {
   const auto entry = left_.extract(name);
@@ -18,6 +42,11 @@ Tensor StateReader::take(const std::string& name, const Shape& shape, DType dtyp
 float StateReader::real(const std::string& name) {
   const Tensor entry = take(name, {}, float32);
   return entry.defined() ? entry.item() : 0;
+}
+
+bool StateReader::flag(const std::string& name) {
+  const Tensor entry = take(name, {}, boolean);
+  return entry.defined() && entry.item<bool>();
 }
 
 i64 StateReader::count(const std::string& name) {

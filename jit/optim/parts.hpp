@@ -26,6 +26,18 @@ inline Tensor gradient_if_any(const nn::Parameter& parameter) {
 /// Of the parameters' gradients, each times `factor`.
 Tensor total_norm(const std::vector<nn::Parameter>& params, float norm_type, double factor);
 
+/// Whether it has a gradient that a `GradScaler` has scaled.
+bool has_scaled_gradient(const nn::Parameter& parameter);
+/// `set_grad`, but a gradient that was scaled still counts as such.
+void change_gradient(const nn::Parameter& parameter, const Tensor& gradient);
+
+/// Both clip gradients that are `scale` times their true values.
+Tensor clip_by_norm(const std::vector<nn::Parameter>& params, float max_norm, float norm_type,
+                    float scale);
+/// With `keep_overflows`, elements that are not finite stay as they are.
+void clip_by_value(const std::vector<nn::Parameter>& params, float clip_value, float scale,
+                   bool keep_overflows);
+
 template <class T>
 Tensor scalar_entry(T value) {
   return Tensor(std::vector<T>{value}, Shape{});
@@ -42,6 +54,7 @@ class StateReader {
   /// Undefined if it does not fit.
   Tensor take(const std::string& name, const Shape& shape, DType dtype, Device device = {});
   float real(const std::string& name);
+  bool flag(const std::string& name);
   /// Not negative.
   i64 count(const std::string& name);
 

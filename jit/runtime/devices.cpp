@@ -6,6 +6,7 @@
 #include "core/text.hpp"
 #include "cpu/cpu_backend.hpp"
 #include "cuda/cuda_backend.hpp"
+#include "cuda/gpu.hpp"
 #include "cuda/presence.hpp"
 
 namespace espalier {
@@ -13,6 +14,16 @@ namespace detail {
 
 Backend& backend(Device device) {
   return device.is_cpu() ? cpu_backend() : cuda_backend(device.index());
+}
+
+bool is_capturing(Device device) {
+  if (device.is_cpu()) return false;
+  Gpu& gpu = gpu_of("capture", device);
+  return gpu.captures.of(gpu.stream()) != nullptr;
+}
+
+void refuse_capture(Device device, std::string_view what) {
+  if (device.is_cuda()) gpu_of("capture", device).refuse_capture(what);
 }
 
 BufferPtr upload(Device device, const void* host, std::size_t bytes) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "backend/backend.hpp"
@@ -9,6 +10,11 @@
 namespace espalier::detail {
 
 Backend& backend(Device device);
+
+/// Whether this thread's work on the device goes into a CUDA graph.
+bool is_capturing(Device device);
+/// Throws if it does. `what` is the subject of the message.
+void refuse_capture(Device device, std::string_view what);
 
 template <class T>
 BufferPtr allocate(Device device, i64 count) {

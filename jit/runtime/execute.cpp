@@ -7,25 +7,15 @@
 #include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/products.hpp"
+#include "runtime/replay.hpp"
 #include "runtime/timed.hpp"
 #include "runtime/tuner.hpp"
+#include "runtime/versions.hpp"
 
 namespace espalier::detail {
 namespace {
 
 thread_local constinit const LaunchObserver::Visit* observing = nullptr;
-
-/// Memory that may change, as one run sees it. What is kept with this goes when the run ends.
-struct PassingView : Buffer {
-  explicit PassingView(BufferPtr its_source) : source(std::move(its_source)) {
-    data = source->data;
-    bytes = source->bytes;
-    device = source->device;
-    exposure = Exposure::read_only;
-  }
-
-  BufferPtr source;
-};
 
 const BufferPtr* given_buffer(const Program& program, int step) {
   const Input* stored = program.node(step).as<Input>();
@@ -40,7 +30,15 @@ class Execution {
         device_(device),
         backend_(backend(device)),
         buffers_(program.steps.size(), memory),
-        arguments_(memory) {}
+        replayed_(memory),
+        arguments_(memory) {
+    if (!Replay::is_active()) return;
+    replayed_.resize(program.steps.size());
+    for (int step = 0; step < std::ssize(replayed_); ++step) {
+      if (const BufferPtr* stored = given_buffer(program, step))
+        replayed_[step] = Replay::read(*stored, program.node(step).dtype);
+    }
+  }
 
   void run(const Plan& plan) {
     for (const Plan::Launch& launch : plan.launches) run(launch);
@@ -48,15 +46,21 @@ class Execution {
 
   /// Has a step computed straight into `destination`.
   void direct(int step, const BufferPtr& destination) {
-    buffers_[step] = std::make_shared<PassingView>(destination);
+    buffers_[step] = passing_view(destination);
   }
 
   const BufferPtr& result(int step) const {
-    const BufferPtr* stored = given_buffer(program_, step);
+    const BufferPtr* stored = given(step);
     return stored != nullptr ? *stored : buffers_[step];
   }
 
  private:
+  /// An Input's buffer, or null.
+  const BufferPtr* given(int step) const {
+    const BufferPtr* stored = given_buffer(program_, step);
+    return stored == nullptr || replayed_.empty() ? stored : &replayed_[step];
+  }
+
   void run(const Plan::Launch& launch) {
     const i64 rows = program_.node(launch.first_result).size / launch.width;
     if (launch.tuner && rows > 0 && Tuner::is_wanted()) {
@@ -70,12 +74,10 @@ class Execution {
 
   /// What kernels read for a step.
   const BufferPtr& buffer(int step) {
-    const BufferPtr* stored = given_buffer(program_, step);
-    if (stored == nullptr || !(*stored)->may_change()) return result(step);
-    if (const DType dtype = program_.node(step).dtype; !buffers_[step]) {
-      buffers_[step] = is_aligned(**stored, dtype) ? std::make_shared<PassingView>(*stored)
-                                                   : copy_of(**stored, dtype);
-    }
+    const BufferPtr* stored = given(step);
+    if (stored == nullptr) return buffers_[step];
+    if (!(*stored)->may_change()) return *stored;
+    if (!buffers_[step]) buffers_[step] = current_view(*stored, program_.node(step).dtype);
     return buffers_[step];
   }
 
@@ -147,6 +149,8 @@ class Execution {
   Device device_;
   Backend& backend_;
   std::pmr::vector<BufferPtr> buffers_;
+  /// Within a `Replay`, what stands for each Input's buffer.
+  std::pmr::vector<BufferPtr> replayed_;
   std::pmr::vector<u64> arguments_;
 };
 

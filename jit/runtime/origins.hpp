@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/node.hpp"
+#include "runtime/versions.hpp"
 
 namespace espalier::detail {
 
@@ -17,6 +18,8 @@ struct Leaf : Origin {
   /// Guards the gradients of all leaves.
   static inline constinit LongMutex gradients_mutex;
   BufferPtr gradient;
+  /// Whether the gradient came from a loss that a `GradScaler` had scaled.
+  bool gradient_is_scaled = false;
 };
 
 /// An origin that holds memory until a backward pass has been through it.
@@ -40,6 +43,7 @@ struct Tape : History {
     bool tracked;
     /// If null, the value is computed again.
     BufferPtr saved;
+    SavedVersion version;
   };
 
   using History::History;

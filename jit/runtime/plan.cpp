@@ -78,8 +78,7 @@ Routine load(Backend& runner, const EmittedKernel& emitted) {
 
 std::shared_ptr<const Plan> plan_for(const Program& program, Device device) {
   PlanCache& cache = lasting([] { return new PlanCache; });
-  u64 hash = device.index();
-  for (const u64 word : program.key) hash = std::rotl(hash, 7) + word;
+  const u64 hash = program.key_hash() + device.index();
   {
     const std::shared_lock lock(cache.mutex);
     const auto found = cache.plans.find(hash);

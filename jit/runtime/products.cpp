@@ -44,9 +44,9 @@ BufferPtr pack(const Buffer& weight, DType dtype, const Contract& product, const
 
 const Buffer& packed_weight(const Buffer& weight, DType dtype, const Contract& product,
                             const Packing& packing) {
-  const u64 key = mix(product.width, product.taps(), product.groups, product.stacked,
-                      product.transposed, product.mirrored, packing.panel, packing.depth,
-                      packing.bands, packing.dtype, packing.compressed);
+  const DerivedName key("packed weight", product.width, product.taps(), product.groups,
+                        product.stacked, product.transposed, product.mirrored, packing.panel,
+                        packing.depth, packing.bands, packing.dtype, packing.compressed);
   return *weight.repacked.get(key, [&] { return pack(weight, dtype, product, packing); });
 }
 

@@ -2,6 +2,7 @@
 // heavy node. All else is computed again from those, inside the backward kernels.
 #include "runtime/tape.hpp"
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include "runtime/devices.hpp"
 #include "runtime/execute.hpp"
 #include "runtime/origins.hpp"
+#include "runtime/replay.hpp"
 #include "schedule/schedule.hpp"
 
 namespace espalier::detail {
@@ -36,20 +38,27 @@ std::vector<bool> find_kept(const Program& program, Device device) {
 }
 
 std::vector<bool> kept_steps(const Program& program, Device device) {
+  struct Known {
+    std::vector<u64> key;
+    Device device;
+    std::vector<bool> kept;
+  };
   struct Cache {
     BriefMutex mutex;
-    std::unordered_map<u64, std::vector<bool>> kept;
+    std::unordered_map<u64, Known> known;
   };
   Cache& cache = lasting([] { return new Cache; });
-  u64 hash = device.index();
-  for (const u64 word : program.key) hash = mix(hash, word);
+  const u64 hash = program.key_hash() + device.index();
   std::unique_lock lock(cache.mutex);
-  if (const auto found = cache.kept.find(hash); found != cache.kept.end()) return found->second;
+  if (const auto found = cache.known.find(hash); found != cache.known.end()) {
+    const Known& known = found->second;
+    if (known.device == device && std::ranges::equal(known.key, program.key)) return known.kept;
+  }
   lock.unlock();
-  std::vector<bool> kept = find_kept(program, device);
+  Known known{{program.key.begin(), program.key.end()}, device, find_kept(program, device)};
   lock.lock();
-  if (cache.kept.size() == kMaxCachedSchedules) cache.kept.clear();
-  return cache.kept.emplace(hash, std::move(kept)).first->second;
+  if (cache.known.size() == kMaxCachedSchedules) cache.known.clear();
+  return cache.known.insert_or_assign(hash, std::move(known)).first->second.kept;
 }
 
 /// Bit i is set if a node's derivative reads its operand i, and the bit after those for its result.
@@ -91,6 +100,7 @@ std::vector<int> saved_steps(const Program& program, Device device) {
 std::vector<Value> execute_unrecorded(std::span<const Request> requests, Device device) {
   std::vector<BufferPtr> buffers(requests.size());
   execute(requests, device, buffers);
+  copy_repeats(buffers);
   std::vector<Value> results = inputs_for(requests, buffers);
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (!requests[i].node->tracked) continue;
@@ -108,8 +118,9 @@ TapeMode::TapeMode(bool enabled) : before_(std::exchange(keeps_tapes, enabled)) 
 TapeMode::~TapeMode() { keeps_tapes = before_; }
 
 std::vector<Value> execute_and_record(std::span<const Request> requests, Device device) {
-  if (!keeps_tapes) return execute_unrecorded(requests, device);
   const Program program(requests, std::pmr::new_delete_resource());
+  Replay::statement(program);
+  if (!keeps_tapes) return execute_unrecorded(requests, device);
   const std::vector<int> saved = saved_steps(program, device);
   std::vector<Request> all(requests.begin(), requests.end());
   for (const int step : saved) all.push_back(lone_request(program.node(step), all.size()));
@@ -125,7 +136,9 @@ std::vector<Value> execute_and_record(std::span<const Request> requests, Device 
     if (auto* stored = std::get_if<Input>(&tape->entries.back().payload)) stored->buffer = nullptr;
   }
   for (std::size_t i = 0; i < saved.size(); ++i) {
-    tape->entries[saved[i]].saved = buffers[requests.size() + i];
+    Tape::Entry& entry = tape->entries[saved[i]];
+    entry.saved = buffers[requests.size() + i];
+    entry.version = {*entry.saved, entry.dtype};
   }
   std::vector<Value> results;
   for (std::size_t i = 0; i < requests.size(); ++i) {

@@ -32,7 +32,7 @@ i64 width_beneath(const Node& node, i64 width) {
 
 /// Whether each row of `spread` reads the results of `pool` in whole rows of its own group alone.
 bool reads_own_group(const Program& program, const Fusion& pool, const Fusion& spread) {
-  const u64 groups = program.node(pool.heavy).relation()->identity;
+  const Relation& groups = *program.node(pool.heavy).relation();
   const auto pooled = [&](int step) {
     const auto result = std::ranges::find(pool.results, step, &Fusion::Result::step);
     return result != pool.results.end() ? &*result : nullptr;
@@ -49,7 +49,7 @@ bool reads_own_group(const Program& program, const Fusion& pool, const Fusion& s
     const Node& node = program.node(step);
     const auto* gather = node.as<Gather>();
     const Fusion::Result* source = pooled(program.steps[step].operands[0]);
-    if (gather != nullptr && gather->rows && gather->rows->group_in == groups &&
+    if (gather != nullptr && gather->rows && gather->rows->has_groups(groups) &&
         source != nullptr) {
       if (gather->width != width || gather->source_width != width || source->width != width ||
           !gather->columns.digits.empty() || width > Hook::kWidestCarried) {

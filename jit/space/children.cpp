@@ -47,9 +47,9 @@ BufferPtr order_children(const BufferPtr& parent_order, i64 parents, const Buffe
 ChildTaps child_taps(const Relation& table, i64 parents, const Buffer& slots, i64 rows,
                      i64 children) {
   const Tables& theirs = table.tables();
-  const BufferPtr& order = slots.repacked.get(mix(address(theirs.order.get()), children), [&] {
-    return order_children(theirs.order, parents, slots, rows, children);
-  });
+  const BufferPtr& order = slots.repacked.get(
+      {"child order", address(theirs.order.get()), children},
+      [&] { return order_children(theirs.order, parents, slots, rows, children); });
   return {segments_relation({theirs.sources, order->kept(kStarts), order, order->kept(kPicks)},
                             children, table.taps, parents),
           table_relation(order->kept(kNumbers), false)};

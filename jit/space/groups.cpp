@@ -13,13 +13,13 @@ namespace {
 
 using kernels::Entry;
 
-/// Tells apart what is kept with one buffer.
-enum GroupsEntry : u64 { kFirsts = 1, kTable, kOffsets, kMembers };
+/// The part that is kept with the groups' offsets.
+constexpr u64 kMembers = 4;
 
 }  // namespace
 
 RelationPtr Groups::first() const {
-  const BufferPtr& table = offsets->repacked.get(mix(0, kFirsts), [&] {
+  const BufferPtr& table = offsets->repacked.get("first members", [&] {
     BufferPtr firsts = allocate<int>(offsets->device, count);
     run_task(offsets->device, count,
              kernels::FirstMembers{offsets->as<int>(), data_of<int>(members), firsts->as<int>()});
@@ -73,7 +73,7 @@ BufferPtr index_table(std::string_view op, const Buffer& index, DType dtype, i64
   if (dtype != int32 && dtype != int64)
     fail(op, "the index must be int32 or int64, but is ", dtype);
   check_rows(op, std::max(count, bound));
-  return index.repacked.get(mix(bound, kTable), [&] {
+  return index.repacked.get({"index table", bound}, [&] {
     const Device device = index.device;
     BufferPtr table = allocate<int>(device, count);
     const BufferPtr fault = filled(device, 1, kernels::kNoFault);
@@ -96,7 +96,7 @@ Groups group_by_index(std::string_view op, const Buffer& index, DType dtype, i64
 
 Groups group_by_table(const Buffer& table, i64 count, i64 bound) {
   const Device device = table.device;
-  const BufferPtr& offsets = table.repacked.get(mix(count, bound, kOffsets), [&] {
+  const BufferPtr& offsets = table.repacked.get({"groups", count, bound}, [&] {
     BufferPtr entries = allocate<Entry>(device, count);
     run_task(device, count, kernels::IndexEntries{table.as<int>(), entries->as<Entry>()});
     entries = sort_entries(std::move(entries), count);

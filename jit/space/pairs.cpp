@@ -9,7 +9,7 @@ namespace espalier::detail {
 namespace {
 
 /// The list of sources is kept with the table, and the other parts with that list.
-enum PairPart : u64 { kSources, kTapStarts, kRowOffsets, kRowPairs };
+enum PairPart : u64 { kTapStarts, kRowOffsets, kRowPairs };
 
 BufferPtr list_pairs(const Tables& table, i64 rows, i64 taps) {
   const Device device = table.sources->device;
@@ -43,7 +43,7 @@ Pairs pairs_of(std::string_view op, const Relation& table, i64 rows) {
   check_rows(op, table.taps * rows);
   const Tables& tables = table.tables();
   const BufferPtr& sources =
-      tables.sources->repacked.get(kSources, [&] { return list_pairs(tables, rows, table.taps); });
+      tables.sources->repacked.get("pairs", [&] { return list_pairs(tables, rows, table.taps); });
 
   return {static_cast<i64>(sources->bytes / sizeof(int)),
           segments_relation({sources, sources->kept(kTapStarts)}, table.taps),

@@ -114,7 +114,7 @@ RelationPtr Resampling::parents() const {
   // A kernel that goes by groups has too little parallelism if they are long.
   constexpr i64 kLongestGroup = 64;
   return window_.stride.volume() <= kLongestGroup
-             ? membership_relation(output_of_, *groups_.relation())
+             ? membership_relation(output_of_, groups_.relation())
              : table_relation(output_of_, false);
 }
 

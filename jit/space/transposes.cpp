@@ -8,13 +8,11 @@
 namespace espalier::detail {
 namespace {
 
-enum Transpose : u64 { kInverse = 0x7a00, kRunsOf, kRowOf, kSourceOf, kReaders };
-
 /// What is kept with a transpose's first buffer.
 constexpr u64 kCompanion = 0x7a;
 
 template <class Build>
-const BufferPtr& kept_with(const Buffer& owner, u64 key, const Build& build) {
+const BufferPtr& kept_with(const Buffer& owner, const DerivedName& key, const Build& build) {
   return owner.repacked.get(key, [&] {
     ++counters.map_builds;
     return build(owner.device);
@@ -24,7 +22,7 @@ const BufferPtr& kept_with(const Buffer& owner, u64 key, const Build& build) {
 }  // namespace
 
 RelationPtr inverse_of(const Buffer& table, i64 rows, i64 source_rows) {
-  const BufferPtr& inverse = kept_with(table, mix(kInverse, rows, source_rows), [&](Device device) {
+  const BufferPtr& inverse = kept_with(table, {"inverse", rows, source_rows}, [&](Device device) {
     BufferPtr readers = filled(device, source_rows, -1);
     run_task(device, rows, kernels::InvertTable{table.as<int>(), readers->as<int>()});
     return readers;
@@ -35,7 +33,7 @@ RelationPtr inverse_of(const Buffer& table, i64 rows, i64 source_rows) {
 GroupedRuns in_runs(const Groups& groups, i64 members) {
   constexpr i64 kLongest = 256;
   const i64 runs = groups.count + members / kLongest;
-  const BufferPtr& offsets = kept_with(*groups.offsets, mix(kRunsOf, members), [&](Device device) {
+  const BufferPtr& offsets = kept_with(*groups.offsets, {"runs", members}, [&](Device device) {
     BufferPtr bounds = allocate<int>(device, runs + 1);
     const BufferPtr firsts = allocate<int>(device, groups.count + 1);
     run_task(device, runs + 1,
@@ -50,14 +48,14 @@ GroupedRuns in_runs(const Groups& groups, i64 members) {
 Entries entries_of(const Relation& list, i64 rows, i64 source_rows) {
   const BufferPtr &offsets = list.tables().offsets, &listed = list.tables().sources;
   const i64 count = listed ? i64(listed->bytes / sizeof(int)) : source_rows;
-  const BufferPtr& row_of = kept_with(*offsets, mix(kRowOf, rows, count), [&](Device device) {
+  const BufferPtr& row_of = kept_with(*offsets, {"row of entry", rows, count}, [&](Device device) {
     BufferPtr table = allocate<int>(device, count);
     run_task(device, count, kernels::RowsOfEntries{offsets->as<int>(), rows, table->as<int>()}, 16);
     return table;
   });
   if (!listed) return {count, nullptr, table_relation(row_of, true)};
 
-  const BufferPtr& source_of = kept_with(*listed, mix(kSourceOf, rows), [&](Device device) {
+  const BufferPtr& source_of = kept_with(*listed, {"source of entry", rows}, [&](Device device) {
     BufferPtr table = allocate<int>(device, count);
     run_task(device, count,
              kernels::SourcesOfEntries{row_of->as<int>(), listed->as<int>(), table->as<int>()});
@@ -80,7 +78,7 @@ RelationPtr transposed_taps(const Relation& table, i64 rows, i64 source_rows) {
     back.sources->keep(kCompanion, back.order);
     return back.sources;
   };
-  const BufferPtr& readers = kept_with(*forward.sources, mix(kReaders, source_rows), build);
+  const BufferPtr& readers = kept_with(*forward.sources, {"transposed taps", source_rows}, build);
   return table_relation({.sources = readers, .order = readers->kept(kCompanion)}, taps);
 }
 

@@ -8,6 +8,8 @@
 #include "espalier/expr/rule.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
+#include "runtime/replay.hpp"
+#include "runtime/versions.hpp"
 #include "tensor/stored.hpp"
 
 namespace espalier {
@@ -91,6 +93,8 @@ TermPtr borrowed(const void* data, const Shape& shape, DType dtype, const BlobOp
   view->device = options.device;
   view->exposure = options.frozen ? Exposure::frozen : exposure;
   if (options.owner.use_count() > 0) view->owner = runner.borrow(*view, options.owner);
+  if (options.version && !options.frozen)
+    view->version = std::make_shared<HostVersion>(options.version, options.version_misses_writes);
   const BufferPtr buffer =
       options.frozen && !can_freeze(*view, dtype) ? copy_of(*view, dtype) : view;
   if (footprint.places.simplified().is_identity(shape.numel())) return stored_term(type, buffer);
@@ -101,7 +105,8 @@ TermPtr borrowed(const void* data, const Shape& shape, DType dtype, const BlobOp
 
 TermPtr snapshot(const Arg& operand) {
   TermPtr term = evaluate(operand);
-  BufferPtr fixed = frozen(buffer_of(*term), term->type.dtype);
+  Replay::check_unchanged(buffer_of(*term));
+  BufferPtr fixed = frozen(Replay::read(buffer_of(*term), term->type.dtype), term->type.dtype);
   if (fixed == buffer_of(*term)) return term;
   const Node& given = *term->value;
   return make_term(term->type,
@@ -124,9 +129,13 @@ std::shared_ptr<void> to_blob(const Tensor& tensor, ExportOptions options) {
   detail::BufferPtr buffer = buffer_of(tensor);
   if (tensor.numel() == 0) return nullptr;
   Exposure before = buffer->exposure == Exposure::replayed ? Exposure::replayed : Exposure::none;
-  if (!options.read_only && !buffer->exposure.compare_exchange_strong(before, Exposure::writable) &&
-      before != Exposure::writable) {
-    buffer = copy_of(*buffer, tensor.dtype());
+  if (!options.read_only) {
+    if (buffer->exposure.compare_exchange_strong(before, Exposure::writable) ||
+        before == Exposure::writable) {
+      back_up(*buffer, before == Exposure::replayed);
+    } else {
+      buffer = copy_of(*buffer, tensor.dtype());
+    }
   }
   detail::backend(buffer->device).hand_over(*buffer);
   return {buffer, buffer->data};

@@ -4,6 +4,7 @@
 #include "espalier/tensor/borrow.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/execute.hpp"
+#include "runtime/versions.hpp"
 #include "tensor/stored.hpp"
 
 namespace espalier::detail {
@@ -71,6 +72,9 @@ void evaluate_into(const std::vector<Tensor>& destinations, const std::vector<Ar
   if (!requests.empty()) execute_into(requests, device, targets);
   for (const auto& [from, to] : copies) {
     copy_bytes(device, buffer_of(*to)->data, from->data, to->nbytes());
+  }
+  for (const Tensor& destination : destinations) {
+    if (const auto& version = buffer_of(destination)->version) ++version->own_writes;
   }
 }
 

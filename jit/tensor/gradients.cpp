@@ -51,6 +51,7 @@ void set_gradient(const Arg& operand, const Handle& gradient) {
   BufferPtr buffer = gradient.defined() ? buffer_of(gradient) : nullptr;
   const std::lock_guard lock(Leaf::gradients_mutex);
   leaf->gradient.swap(buffer);
+  leaf->gradient_is_scaled = false;
 }
 
 }  // namespace espalier::detail

@@ -12,16 +12,13 @@ namespace espalier {
 namespace detail {
 namespace {
 
-/// Tells apart what is kept with a table.
-enum KeptForUsers : u64 { kEachRow = 0x100, kMemberCount };
-
 Tensor published(const BufferPtr& table, const Shape& shape) {
   return stored_tensor(frozen(table, int32), shape, int32);
 }
 
 /// The order of a table whose positions are rows.
 const BufferPtr& each_row(const Buffer& sources, i64 rows) {
-  return sources.repacked.get(mix(rows, kEachRow), [&] {
+  return sources.repacked.get({"each row", rows}, [&] {
     BufferPtr order = allocate<int>(sources.device, rows);
     run_task(sources.device, rows, kernels::NumberRows{order->as<int>()});
     return order;
@@ -47,7 +44,7 @@ StridedMap map_of_window(std::string_view op, const Space& space, const Window& 
 
 /// Only a device knows it, so the host keeps it and waits just once.
 i64 member_count(const Groups& groups) {
-  const BufferPtr& count = groups.offsets->repacked.get(mix(0, kMemberCount), [&] {
+  const BufferPtr& count = groups.offsets->repacked.get("member count", [&] {
     return upload(Device::cpu(), download<int>(*groups.offsets, 1, groups.count));
   });
   return *count->as<int>();

@@ -6,6 +6,7 @@
 #include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/origins.hpp"
+#include "runtime/replay.hpp"
 #include "space/space.hpp"
 #include "tensor/stored.hpp"
 
@@ -83,7 +84,8 @@ TermPtr move_to(const Arg& operand, Device device) {
     return input(copy_to(to, *x->as<Input>()->buffer, x->size * size_of(x->dtype)), x->dtype,
                  x->size);
   };
-  const Value there = copy(here->value, device);
+  const BufferPtr read = Replay::read(buffer_of(*here), type.dtype);
+  const Value there = copy(input(read, type.dtype, here->value->size), device);
   if (!is_tracked(here->value)) return make_term(type, there);
   const auto back = [=, source = here->value, home = here->type.device](const Value& gradient) {
     return std::vector<Opaque::Flow>{{source, copy(gradient, home)}};

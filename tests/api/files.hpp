@@ -53,6 +53,8 @@ inline void borrowing(void* data, const void* constant) {
   are<Dense>(es::from_blob(data, shape, es::int8),
              es::from_blob(constant, shape, es::int8, options));
   are<std::shared_ptr<void>>(es::to_blob(t), es::to_blob(t, es::ExportOptions{.read_only = true}));
+  exist(es::BlobOptions{.version = [] { return 0; }, .version_misses_writes = true},
+        es::ImportOptions{.version = [] { return 0; }, .version_misses_writes = true});
   es::eval_into(t, x);
   es::eval_into({t, t}, x, v);
 }

@@ -57,6 +57,8 @@ inline void optimizers(const std::vector<nn::Parameter>& params) {
   are<optim::StepResult>(any.step(options), scaler.step(any), scaler.step(any, options));
   scaler.update();
   exist(scaler.scale(t), optim::GradScaler().get_scale());
+  are<es::Tensor>(scaler.clip_grad_norm_(params, 1), scaler.clip_grad_norm_(params, 1, 2));
+  scaler.clip_grad_value_(params, 1);
 
   are<optim::Schedule>(optim::step_lr(1), optim::step_lr(1, 0.1), optim::multi_step_lr({1}),
                        optim::multi_step_lr({1}, 0.1), optim::exponential_lr(0.1),

@@ -1,4 +1,8 @@
 // CUDA graphs, whether the library captures them or the caller does.
+#include <algorithm>
+#include <set>
+
+#include "espalier/optim.hpp"
 #include "support/cuda_host.hpp"
 
 TEST_CASE_METHOD(CudaHost, "a graph replays on new inputs, and owns all that it uses",
@@ -107,6 +111,63 @@ TEST_CASE_METHOD(CudaHost, "scales, windows and a backward pass are captured", "
   overwrite(x.feats(), input().plain);
   graph.replay();
   CHECK(same_bits(replayed, step()));
+}
+
+TEST_CASE_METHOD(CudaHost, "each replay draws new random numbers", "[.][cuda]") {
+  const es::Tensor x = upload(Array::zeros({64, 8}) + 1).requires_grad_(), ones = x.detach();
+  const bool checkpointed = GENERATE(false, true);
+  es::Generator generator;
+  es::Tensor y, gradient, noise;
+  const auto step = [&] {
+    const auto drop = [&](const es::Tensor& h) { return es::dropout(h, 0.5f, true, generator); };
+    y = checkpointed ? es::checkpoint(drop, x) : es::Tensor(drop(x));
+    gradient = es::grad(y, x, ones)[0];
+    noise = es::rand({64, 8}, device, generator);
+  };
+  generator.manual_seed(7);
+  step();
+  const Array eager = download(y);
+  generator.manual_seed(7);
+  const es::CudaGraph graph(device, step);
+
+  std::set<std::vector<double>> seen;
+  for (int replay = 0; replay < 4; ++replay) {
+    graph.replay();
+    const Array mask = download(y);
+    if (replay == 0) CHECK(mask.values == eager.values);
+    CHECK(std::abs(std::ranges::count(mask.values, 0) - 256) < 60);
+    CHECK(agrees(gradient, mask, exactly()));
+    CHECK(seen.insert(mask.values).second);
+    CHECK(seen.insert(download(noise).values).second);
+  }
+}
+
+TEST_CASE_METHOD(CudaHost, "a later replay changes nothing that a statement saved", "[.][cuda]") {
+  const es::Tensor x = upload(Array::vector({1, 2})), ones = upload(Array::vector({1, 1}));
+  const es::Tensor leaf = upload(Array::vector({3, 4})).requires_grad_();
+  es::to_blob(x);
+  es::Tensor twice;
+  const es::CudaGraph graph(device, [&] { twice = x * 2; });
+  graph.replay();
+  const es::Tensor y = leaf * twice;
+  overwrite(x, Array::vector({50, 60}));
+  graph.replay();
+  CHECK(agrees(es::grad(y, leaf, ones)[0], Array::vector({2, 4})));
+}
+
+TEST_CASE_METHOD(CudaHost, "state that a replay could not advance is refused", "[.][cuda]") {
+  es::nn::BatchNorm norm(6);
+  norm.to(device);
+  es::optim::SGD optimizer(norm.parameters());
+  es::optim::WeightAverage average(norm.parameters());
+  const es::SparseTensor x = input().tensor;
+  norm(x).sum().backward();
+  const es::CudaGraph graph(device, [&] {
+    CHECK_REFUSED(norm(x), "BatchNorm", "capture");
+    CHECK_REFUSED(optimizer.step(), "step", "capture");
+    CHECK_REFUSED(average.update_parameters(), "WeightAverage", "capture");
+  });
+  CHECK(norm.num_batches_tracked.item<int>() == 1);
 }
 
 TEST_CASE_METHOD(CudaHost, "what cannot be captured is refused, and does no harm", "[.][cuda]") {

@@ -1,5 +1,6 @@
 // Files about a model: its configuration, and the state of its training.
 #include <cmath>
+#include <set>
 
 #include "espalier/io/model_config.hpp"
 #include "espalier/io/safetensors.hpp"
@@ -70,8 +71,16 @@ std::string examine_state(const std::string& path) {
   }
 
   const Tensors stored = es::load_safetensors(path).tensors;
-  require(stored.size() == after->size(), "each tensor is used");
+  const std::set<std::string> optional{"sgd.param_groups.0.nesterov", "scaler.growth_factor",
+                                       "scaler.backoff_factor", "scaler.growth_interval",
+                                       "average.exponential"};
+  for (const auto& [name, tensor] : *after) {
+    require(
+        stored.contains(name) || (optional.contains(name) && identical(before.at(name), tensor)),
+        "a file lacks only options, which stay as they were");
+  }
   for (const auto& [name, tensor] : stored) {
+    require(after->contains(name), "each tensor is used");
     // A module casts what it is given, and a schedule sets its rate.
     if (name.starts_with("model.") || name == "adam.param_groups.0.lr") continue;
     require(identical(after->at(name), tensor), "the state is the file's");

@@ -75,6 +75,14 @@ TEST_CASE("the first release's training state resumes", "[host][checkout]") {
   CHECK(run.scaler.get_scale() == 8);
 }
 
+TEST_CASE("options that the first release did not store stay as they are", "[host][checkout]") {
+  FrozenRun run;
+  const bool nesterov = GENERATE(false, true);
+  run.sgd.options().nesterov = nesterov;
+  run.state.load(frozen("training.safetensors"));
+  CHECK(run.sgd.options().nesterov == nesterov);
+}
+
 TEST_CASE("the first release's quantised and 2:4 weights mean the same", "[host][checkout]") {
   const es::Safetensors file = es::load_safetensors(frozen("compressed.safetensors"));
   const Floats weight{0, 1.5f, 0, -2, 3, 0, 0, 0.25f};

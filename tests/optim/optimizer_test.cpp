@@ -161,6 +161,68 @@ TEST_CASE("the loss scale backs off from overflow, and rescues small gradients")
   CHECK_REFUSED(scaler.update(), "must follow a step");
 }
 
+TEST_CASE("scaled gradients are clipped at their true level, or refused") {
+  const es::nn::Parameter weight(upload(Array::zeros({2})));
+  optim::SGD optimizer({weight}, {.lr = 1});
+  optim::GradScaler scaler({.init_scale = 1024});
+  const auto backward = [&](double first, double second) {
+    optimizer.zero_grad();
+    const es::Tensor loss = es::sum(weight * upload(Array::vector({first, second})));
+    es::eval(scaler.scale(loss)).backward();
+  };
+  backward(3, -4);
+  CHECK_REFUSED(optim::clip_grad_norm_({weight}, 1), "clip_grad_norm_", "GradScaler");
+  CHECK_REFUSED(optimizer.step(), "SGD", "GradScaler", "loss_scale");
+  CHECK(scaler.clip_grad_norm_({weight}, 2.5f).item() == 5);
+  CHECK_REFUSED(optim::clip_grad_value_({weight}, 1), "clip_grad_value_", "GradScaler");
+  scaler.clip_grad_value_({weight}, 1.75f);
+  CHECK_FALSE(scaler.step(optimizer).skipped);
+  CHECK(agrees(weight.value(), Array::vector({-1.5, 1.75})));
+
+  // Neither clip may hide an overflow from the step.
+  backward(1e37, 1);
+  scaler.clip_grad_value_({weight}, 1);
+  CHECK(scaler.step(optimizer).skipped);
+  scaler.clip_grad_norm_({weight}, 1);
+  CHECK(scaler.step(optimizer).skipped);
+
+  backward(3, -4);
+  weight.set_grad(weight.grad() / scaler.get_scale());
+  CHECK(optim::clip_grad_norm_({weight}, 1).item() == 5);
+}
+
+TEST_CASE("a state holds every option that decides the run") {
+  Learners model;
+  optim::SGD first(model.params, {.lr = 0.1f, .momentum = 0.5f, .nesterov = true});
+  optim::SGD resumed(model.params);
+  std::vector<oracle::Sgd> rules(3, {0.1, 0.5, 0, 0, true});
+  for (optim::SGD* optimizer : {&first, &resumed}) {
+    model.draw_gradients();
+    optimizer->step();
+    model.follow(rules);
+    if (optimizer == &first) resumed.load_state_dict(first.state_dict());
+  }
+  model.check();
+
+  optim::GradScaler scaler;
+  scaler.load_state_dict(
+      optim::GradScaler({.init_scale = 2, .growth_factor = 3, .growth_interval = 1}).state_dict());
+  first.zero_grad();
+  scaler.step(first);
+  scaler.update();
+  CHECK(scaler.get_scale() == 6);
+
+  const es::nn::Parameter& weight = model.params[2];
+  optim::WeightAverage average({weight});
+  average.load_state_dict(optim::WeightAverage({weight}, 0.75f).state_dict());
+  for (const double value : {0, 8}) {
+    weight.assign(upload(value));
+    average.update_parameters();
+  }
+  average.copy_to_parameters();
+  CHECK(weight.value().item() == 2);
+}
+
 TEST_CASE("schedules give PyTorch's rates", "[host]") {
   using Rates = std::vector<float>;
   CHECK(rates_of(optim::step_lr(2, 0.5), 5) == Rates{8, 8, 4, 4, 2});

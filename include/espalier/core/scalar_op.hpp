@@ -43,7 +43,8 @@ struct ScalarOp {
   std::string_view body;
   /// The derivative by each operand, as an expression like `body`; empty if there is none.
   std::array<std::string_view, 3> partials;
-  /// A hash of all that code. Addresses would not do: they differ between shared libraries.
+  /// A hash of all that code. Addresses would not do: they differ between shared libraries. Users'
+  /// ops are numbered instead, by `next_custom_id`, so that no text can make two of them collide.
   std::uint64_t id = 0xcbf29ce484222325;
   int arity;
   int cost;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -17,6 +18,9 @@ namespace espalier {
 struct ImportOptions {
   /// A promise that the memory never changes, so that what is derived from it can be kept.
   bool frozen = false;
+  /// Both are as in `BlobOptions`.
+  std::function<std::uint64_t()> version = {};
+  bool version_misses_writes = false;
 };
 
 namespace detail {
@@ -33,7 +37,7 @@ inline constexpr unsigned kDLPackMajor = 1, kDLPackReadOnly = 1;
 
 /// Refuses a tensor that cannot even be read.
 void check_dlpack(bool given, unsigned major = kDLPackMajor, int rank = 0, bool has_shape = true);
-Lazy<Tensor> import_view(DLView view, ImportOptions options);
+Lazy<Tensor> import_view(DLView view, const ImportOptions& options);
 DLView export_view(const Tensor& tensor, ExportOptions options);
 
 template <class Managed>
@@ -45,7 +49,7 @@ concept DLVersioned = requires(Managed managed) {
 
 /// As `from_blob`. It takes ownership, and calls the deleter even if it throws.
 template <class Managed>
-Lazy<Tensor> from_dlpack(Managed* managed, ImportOptions options = {}) {
+Lazy<Tensor> from_dlpack(Managed* managed, const ImportOptions& options = {}) {
   detail::check_dlpack(managed != nullptr);
   const std::shared_ptr<Managed> owner(managed, [](Managed* self) {
     if (self->deleter != nullptr) self->deleter(self);

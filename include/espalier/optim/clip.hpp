@@ -1,4 +1,5 @@
-// Clipping gradients. Parameters that have none are passed over.
+// Clipping gradients. Parameters that have none are passed over. Gradients that a `GradScaler` has
+// scaled are refused: the scaler's members of the same names clip those.
 #pragma once
 
 #include <vector>

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "espalier/optim/optimizer.hpp"
 
@@ -27,6 +28,12 @@ class GradScaler {
 
   /// In float32.
   Lazy<Tensor> scale(const Lazy<Tensor>& loss) const;
+  /// As the functions of these names do to gradients that are not scaled: the limits, and the norm
+  /// that is returned, are at the true level. Each `grad()` stays scaled, and one that has
+  /// overflowed still makes `step` skip.
+  Tensor clip_grad_norm_(const std::vector<nn::Parameter>& params, float max_norm,
+                         float norm_type = 2) const;
+  void clip_grad_value_(const std::vector<nn::Parameter>& params, float clip_value) const;
   /// Steps with the gradients unscaled, and then clipped if so asked, unless one has overflowed.
   StepResult step(Optimizer& optimizer, StepOptions options = {});
   /// Adjusts the scale, once every optimiser has stepped.

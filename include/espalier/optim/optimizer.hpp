@@ -52,7 +52,7 @@ class Optimizer {
   /// values as the master copies, and coming back to float32 gives those to the parameters.
   void set_precision(DType dtype);
 
-  /// The numbers among each group's options, and each parameter's state, by their places.
+  /// Each group's options, and each parameter's state, by their places.
   nn::StateDict state_dict() const;
   /// If anything is missing, extra or misshapen, the error lists it and nothing is changed.
   void load_state_dict(const nn::StateDict& state);
@@ -67,6 +67,18 @@ class Optimizer {
     const char* name;
     float* value;
     float limit;
+  };
+
+  /// A switch among a group's options. A state that lacks it leaves it as it is.
+  struct Flag {
+    const char* name;
+    bool* value;
+  };
+
+  struct Group {
+    /// The first is the learning rate.
+    std::vector<Setting> settings;
+    std::vector<Flag> flags = {};
   };
 
   struct Slot;
@@ -84,8 +96,7 @@ class Optimizer {
 
   Optimizer(const char* name, std::vector<const char*> moment_names);
 
-  /// The first setting is the learning rate.
-  void add_group(const std::vector<nn::Parameter>& params, std::vector<Setting> settings);
+  void add_group(const std::vector<nn::Parameter>& params, Group group);
   /// Gives `group` back.
   std::size_t checked(std::size_t group) const;
 
@@ -97,7 +108,7 @@ class Optimizer {
 
   const char* name_;
   std::vector<const char*> moment_names_;
-  std::vector<std::vector<Setting>> groups_;
+  std::vector<Group> groups_;
   std::vector<Slot> slots_;
 };
 

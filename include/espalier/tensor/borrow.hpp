@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -18,6 +19,13 @@ struct BlobOptions {
   std::shared_ptr<const void> owner = {};
   /// A promise that the memory never changes, so that what is derived from it can be kept.
   bool frozen = false;
+  /// Gives a number that the host changes whenever it writes to the memory. While that stays the
+  /// same, a weight is packed only once. A backward pass then needs no copy of the memory, and
+  /// throws if the number has changed since its forward pass. Any thread may call it.
+  std::function<std::uint64_t()> version = {};
+  /// Whether some writes may leave `version` as it is, as those through `.data` do in PyTorch. It
+  /// then serves backward passes alone, and a weight is packed at each evaluation.
+  bool version_misses_writes = false;
 };
 
 /// A view of memory at any alignment, which is read each time that an expression is evaluated.
@@ -34,8 +42,8 @@ struct ExportOptions {
 };
 
 /// A tensor's row-major elements on its device, which live as long as the pointer does. What is
-/// written there shows in the tensor. Memory that must not change, such as a map or a mapped file,
-/// is copied first unless `read_only` is promised.
+/// written there shows in the tensor, but not in what earlier statements saved of it. Memory that
+/// must not change, such as a map or a mapped file, is copied first unless `read_only` is promised.
 std::shared_ptr<void> to_blob(const Tensor& tensor, ExportOptions options = {});
 
 namespace detail {

@@ -1,0 +1,144 @@
+#include "ir/equality.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <tuple>
+
+namespace espalier::detail {
+namespace {
+
+/// Up to eight flags and small enumerations, a byte each.
+template <class... Bytes>
+u64 as_word(Bytes... bytes) {
+  static_assert(sizeof...(Bytes) <= 8 && ((sizeof(Bytes) == 1) && ...));
+  u64 word = 0;
+  ((word = word << 8 | static_cast<u64>(bytes)), ...);
+  return word;
+}
+
+/// A node's first word, with the flags of its kind.
+template <class... Flags>
+u64 first_word(const Node& node, Flags... flags) {
+  return as_word(flags..., node.relation() != nullptr, node.dtype,
+                 std::uint8_t(node.payload.index()));
+}
+
+void describe(const Relation& rows, KeyWriter& words) {
+  const bool tabled = rows.kind == Relation::Kind::table || rows.kind == Relation::Kind::segments;
+  words.push(as_word(rows.kind, rows.partial, rows.listed, rows.ordered, rows.brief, rows.reuses,
+                     rows.deep),
+             as_word(rows.regular, rows.consecutive()), rows.span, rows.strided.digits.size());
+  // An affine relation's numbers are arguments: they follow row counts, which change freely.
+  if (tabled) words.push(rows.taps);
+  for (const Digit& digit : rows.strided.digits)
+    words.push(as_word(digit.bounded(), digit.stride == 0));
+}
+
+void describe(const Node& node, const Input& how, KeyWriter& words) {
+  words.push(first_word(node, how.buffer != nullptr));
+}
+
+void describe(const Node& node, const Map& how, KeyWriter& words) {
+  words.push(first_word(node, how.compute, how.stored, how.rounds), how.op->id);
+}
+
+void describe(const Node& node, const Gather& how, KeyWriter& words) {
+  words.push(first_word(node, how.uniform));
+  if (how.uniform) return;
+  words.push(how.width, how.source_width, how.columns.offset, how.columns.digits.size());
+  for (const Digit& digit : how.columns.digits)
+    words.push(digit.size, digit.stride, digit.first, digit.last);
+}
+
+void describe(const Node& node, const Reduce& how, KeyWriter& words) {
+  words.push(first_word(node, how.summation), how.op->id, how.source_width,
+             std::bit_cast<u64>(how.start));
+}
+
+void describe(const Node& node, const Contract& how, KeyWriter& words) {
+  words.push(
+      first_word(node, how.transposed, how.mirrored, how.source_zero != 0, how.semi_structured),
+      how.width, how.source_width, how.groups, how.stacked);
+}
+
+void describe(const Node& node, const Attend& how, KeyWriter& words) {
+  words.push(first_word(node, how.causal, how.windowed(), how.pass), how.heads, how.depth,
+             how.width);
+}
+
+void describe(const Node& node, const Outer& how, KeyWriter& words) {
+  describe(node, how.product, words);
+}
+
+// The fields that decide a value, apart from its relation.
+
+auto fields_of(const Input& how) { return std::tie(how.buffer, how.edge.origin, how.edge.slot); }
+
+auto fields_of(const Map& how) {
+  return std::tie(how.op->id, how.compute, how.rounds, how.stored, how.scalars);
+}
+
+auto fields_of(const Gather& how) {
+  return std::tuple<i64, i64, const Strided&>(how.uniform ? 0 : how.width, how.source_width,
+                                              how.columns);
+}
+
+auto fields_of(const Reduce& how) {
+  return std::tie(how.op->id, how.source_width, how.start, how.summation);
+}
+
+auto fields_of(const Contract& how) {
+  return std::tie(how.width, how.source_width, how.groups, how.stacked, how.transposed,
+                  how.mirrored, how.source_zero, how.semi_structured);
+}
+
+auto fields_of(const Attend& how) {
+  return std::tie(how.queries, how.keys, how.partners, how.heads, how.depth, how.width, how.scale,
+                  how.causal, how.pass);
+}
+
+auto fields_of(const Outer& how) {
+  return std::tuple_cat(fields_of(how.product), std::tie(how.count));
+}
+
+}  // namespace
+
+void KeyWriter::grow() {
+  constexpr std::size_t kFirstWords = 128;
+  const std::size_t used = words_.size() - (end_ - next_);
+  words_.resize(std::max(2 * words_.size(), kFirstWords));
+  next_ = words_.data() + used;
+  end_ = words_.data() + words_.size();
+}
+
+void describe(const Node& node, KeyWriter& words) {
+  std::visit([&](const auto& how) { describe(node, how, words); }, node.payload);
+  if (const Relation* rows = node.relation()) describe(*rows, words);
+}
+
+bool same_value(const Node& a, const Node& b) {
+  if (&a == &b) return true;
+  if (a.size != b.size || a.dtype != b.dtype || a.tracked != b.tracked) return false;
+  const auto same_fields = [&]<class Kind>(const Kind& how) {
+    return b.as<Kind>() != nullptr && fields_of(how) == fields_of(*b.as<Kind>());
+  };
+  const Relation *ours = a.relation(), *theirs = b.relation();
+  return std::visit(same_fields, a.payload) &&
+         (ours != nullptr && theirs != nullptr ? *ours == *theirs : ours == theirs);
+}
+
+u64 value_hash(const Node& node) {
+  u64 hash = node.size;
+  if (const Map* map = node.as<Map>()) {
+    hash += map->op->id + map->scalars[0] + std::rotl(map->scalars[1], 21) +
+            std::rotl(map->scalars[2], 42);
+  } else if (const Input* stored = node.as<Input>()) {
+    hash += address(stored->buffer.get());
+  } else if (const Gather* gather = node.as<Gather>()) {
+    hash += gather->columns.hash();
+  }
+  const Relation* rows = node.relation();
+  return rows != nullptr ? hash + rows->identity : hash;
+}
+
+}  // namespace espalier::detail
