@@ -20,7 +20,7 @@ endfunction()
 
 set(op_tags elementwise broadcast norm linear conv attention random)
 # These ops reach the CPU's vectors only through kernels that the tags above already cover.
-set(layout_tags layout reduce scales trees gradients)
+set(layout_tags layout reduce scales trees programs gradients)
 
 # Whatever has none of those tags is in the suite `rest`, so that no test can be forgotten.
 set(rest "~[.]~[host]")
@@ -56,6 +56,15 @@ endforeach()
 espalier_add_cuda_suite(cuda "[cuda]" COST 20)
 espalier_add_cuda_suite(repeats "[repeats]" COST 10 ENVIRONMENT ESPALIER_TEST_REPEATS=2)
 espalier_add_cuda_suite(tilings "[tilings]" LONG)
+
+# 5,000 random programs, in shares that each fit a test's time limit.
+foreach(first RANGE 0 4999 250)
+  math(EXPR last "${first} + 249")
+  foreach(back_end IN LISTS back_ends)
+    espalier_add_suite(${back_end} programs.${first} "[many-programs]"
+                       LONG ENVIRONMENT ESPALIER_POOL=0 ESPALIER_TEST_PROGRAMS=${first}-${last})
+  endforeach()
+endforeach()
 
 espalier_add_suite(cpu host "[host]")
 set(reports ${PROJECT_SOURCE_DIR}/../shared/reports)

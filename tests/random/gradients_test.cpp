@@ -7,12 +7,10 @@ namespace {
 
 constexpr int kShares = 4;
 
-/// All but those that quantise or prune a leaf, whose oracle has steps.
 std::vector<trees::Rule> differentiable_rules() {
   std::vector<trees::Rule> all = trees::layout_rules();
   for (const trees::Rule& rule : trees::special_rules()) {
-    const std::string_view name = rule.name;
-    if (!name.starts_with("quantized") && !name.starts_with("semi")) all.push_back(rule);
+    if (rule.differentiable) all.push_back(rule);
   }
   return all;
 }

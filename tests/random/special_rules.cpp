@@ -94,9 +94,9 @@ Branch semi_structured_linear(Tree& tree, const Branch& x) {
   oracle::Indices channels;
   for (std::int64_t i = 0; i < (x.width() + 3) / 4 * 4; ++i) channels.push_back(i % x.width());
   const std::int64_t width = std::ssize(channels);
+  const std::vector copies((width + x.width() - 1) / x.width(), x.lazy);
   const LazySparse padded =
-      width == x.width() ? x.lazy
-                         : LazySparse(es::slice(es::cat({x.lazy, x.lazy}, 1), 1, {0, width}));
+      width == x.width() ? x.lazy : LazySparse(es::slice(es::cat(copies, 1), 1, {0, width}));
   const auto weight = tree.samples().weight({tree.any_width(), width});
   return {
       es::linear(padded, es::to_sparse_semi_structured(es::prune_semi_structured(weight.tensor))),
@@ -137,9 +137,9 @@ const std::vector<Rule>& special_rules() {
       {"rows_times_blocks", rows_times_blocks},
       {"masked_softmax", masked_softmax},
       {"masked_pool", masked_pool},
-      {"quantized_weight", quantized_weight},
-      {"quantized_conv", quantized_conv},
-      {"semi_structured_linear", semi_structured_linear},
+      {"quantized_weight", quantized_weight, false},
+      {"quantized_conv", quantized_conv, false},
+      {"semi_structured_linear", semi_structured_linear, false},
       {"graph_attention", graph_attention},
   };
   return all;

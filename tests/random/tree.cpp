@@ -1,7 +1,6 @@
 #include "random/tree.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 namespace trees {
@@ -27,8 +26,8 @@ Rule next_rule(Samples& samples, std::vector<Rule>& extra, std::int64_t steps_le
 
 }  // namespace
 
-Tree::Tree(Samples samples, int steps, std::vector<Rule> extra)
-    : samples_(std::move(samples)), clouds_{any_cloud(samples_)} {
+Tree::Tree(Samples samples, int steps, std::vector<Rule> extra, Style style)
+    : samples_(std::move(samples)), style_(std::move(style)), clouds_{any_cloud(samples_)} {
   const std::int64_t width = any_width();
   while (branches_.size() < kLeaves) {
     const Twin<es::SparseTensor> leaf = samples_.sparse(clouds_[0], {width});
@@ -41,6 +40,7 @@ Tree::Tree(Samples samples, int steps, std::vector<Rule> extra)
     const std::size_t back = std::max<std::int64_t>(samples_.below(4) - 2, 0);
     Branch grown = rule.grow(*this, use(branches_.size() - 1 - back));
     listing_ += ", width " + std::to_string(grown.width()) + '\n';
+    if (!style_.fused) grown.lazy = es::SparseTensor(grown.lazy);
     branches_.push_back(std::move(grown));
   }
 }
@@ -54,8 +54,12 @@ std::vector<Branch> Tree::outputs() const {
 }
 
 std::int64_t Tree::any_width() {
-  constexpr std::array kWidths{5, 8, 19, 32, 36};
-  return kWidths.at(samples_.below(kWidths.size()));
+  return style_.widths.at(samples_.below(std::ssize(style_.widths)));
+}
+
+es::DType Tree::note(es::DType dtype) {
+  listing_ += ' ' + to_string(dtype);
+  return *dtypes_.insert(dtype).first;
 }
 
 const Branch& Tree::partner(const Branch& x) {

@@ -30,6 +30,8 @@ class Tree;
 struct Rule {
   const char* name;
   Branch (*grow)(Tree& tree, const Branch& x);
+  /// Not if it quantises or prunes a leaf, where the oracle has steps.
+  bool differentiable = true;
 };
 
 /// In rules.cpp: ops that keep the voxels. A new op joins the random tests with a line there.
@@ -38,11 +40,21 @@ const std::vector<Rule>& rules();
 const std::vector<Rule>& layout_rules();
 /// In special_rules.cpp: ops with a matrix, or a masked, 2:4 or quantised operand.
 const std::vector<Rule>& special_rules();
+/// In axis_rules.cpp: ops on rows of several axes, attention, and reads by an index.
+const std::vector<Rule>& axis_rules();
+/// In dtype_rules.cpp: terms of every dtype.
+const std::vector<Rule>& dtype_rules();
+
+struct Style {
+  std::vector<std::int64_t> widths{5, 8, 19, 32, 36};
+  /// If not, each branch is evaluated before the next grows from it.
+  bool fused = true;
+};
 
 class Tree {
  public:
   /// Draws `steps` rules, and mixes in each of `extra` once.
-  Tree(Samples samples, int steps, std::vector<Rule> extra = {});
+  Tree(Samples samples, int steps, std::vector<Rule> extra = {}, Style style = {});
   Tree(std::uint64_t seed, int steps, std::vector<Rule> extra = {})
       : Tree(Samples(seed), steps, std::move(extra)) {}
   Tree(const Tree&) = delete;
@@ -52,10 +64,14 @@ class Tree {
   std::vector<Branch> outputs() const;
   /// A line for each step.
   const std::string& listing() const { return listing_; }
+  /// Whether a rule has noted this dtype.
+  bool has(es::DType dtype) const { return dtypes_.contains(dtype); }
 
   // For rules.
   Samples& samples() { return samples_; }
   std::int64_t any_width();
+  /// Lists a dtype that the rule uses, and gives it back.
+  es::DType note(es::DType dtype);
   /// An earlier branch with the voxels and the width of `x`. This is what makes subtrees shared.
   const Branch& partner(const Branch& x);
   /// A branch on other voxels.
@@ -65,9 +81,11 @@ class Tree {
   const Branch& use(std::size_t index);
 
   Samples samples_;
+  Style style_;
   std::deque<Cloud> clouds_;
   std::vector<Branch> branches_;
   std::set<std::size_t> used_;
+  std::set<es::DType> dtypes_;
   std::string listing_;
 };
 

@@ -89,12 +89,17 @@ Cloud Samples::cloud(const oracle::Sizes& lengths) {
 
 Twin<es::Tensor> Samples::drawn(const oracle::Array& values, es::DType dtype) const {
   Twin<es::Tensor> both = twin(values, dtype);
-  if (on_draw) on_draw(both);
+  if (on_draw && is_floating(dtype)) on_draw(both);
   return both;
 }
 
 Twin<es::Tensor> Samples::dense(const oracle::Sizes& shape, es::DType dtype) {
   return drawn(array(shape), dtype);
+}
+
+Twin<es::Tensor> Samples::whole(const oracle::Sizes& shape, es::DType dtype) {
+  const oracle::Array reals = array(shape, 0, dtype == es::boolean ? 2 : 4);
+  return drawn(oracle::rounded(reals, es::int32), dtype);
 }
 
 Twin<es::Tensor> Samples::weight(const oracle::Sizes& shape, es::DType dtype) {

@@ -60,12 +60,14 @@ class Samples {
   Cloud cloud(const oracle::Sizes& lengths);
 
   Twin<es::Tensor> dense(const oracle::Sizes& shape, es::DType dtype = es::float32);
+  /// From 0 to 3, or booleans, so that short sums and products are exact in any dtype.
+  Twin<es::Tensor> whole(const oracle::Sizes& shape, es::DType dtype);
   /// Outputs first, and scaled so that a product is about as large as its input.
   Twin<es::Tensor> weight(const oracle::Sizes& shape, es::DType dtype = es::float32);
   Twin<es::SparseTensor> sparse(const Cloud& cloud, oracle::Sizes row_shape,
                                 es::DType dtype = es::float32);
 
-  /// If set, it sees and may change each tensor that those three draw.
+  /// If set, it sees and may change each real tensor that those four draw.
   std::function<void(Twin<es::Tensor>&)> on_draw;
 
  private:
