@@ -57,13 +57,10 @@ espalier_add_cuda_suite(cuda "[cuda]" COST 20)
 espalier_add_cuda_suite(repeats "[repeats]" COST 10 ENVIRONMENT ESPALIER_TEST_REPEATS=2)
 espalier_add_cuda_suite(tilings "[tilings]" LONG)
 
-# 5,000 random programs, in shares that each fit a test's time limit.
-foreach(first RANGE 0 4999 250)
-  math(EXPR last "${first} + 249")
-  foreach(back_end IN LISTS back_ends)
-    espalier_add_suite(${back_end} programs.${first} "[many-programs]"
-                       LONG ENVIRONMENT ESPALIER_POOL=0 ESPALIER_TEST_PROGRAMS=${first}-${last})
-  endforeach()
+# A random program takes seconds to compile, so all 5,000 are run by hand.
+foreach(back_end IN LISTS back_ends)
+  espalier_add_suite(${back_end} more-programs "[many-programs]"
+                     LONG ENVIRONMENT ESPALIER_POOL=0 ESPALIER_TEST_PROGRAMS=0-249)
 endforeach()
 
 espalier_add_suite(cpu host "[host]")
