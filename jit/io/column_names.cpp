@@ -31,6 +31,10 @@ std::vector<std::string> words_of(std::string_view name) {
       text, [](char c) { return !is_digit(c) && (c < 'a' || c > 'z'); }, ' ');
   std::vector<std::string> words;
   for (std::string_view rest = trimmed(text); !rest.empty();) words.emplace_back(take_word(rest));
+  for (std::string& word : words) {
+    if (word == "meter" || word == "meters" || word == "metre" || word == "metres") word = "m";
+    if (word == "foot" || word == "feet") word = "ft";
+  }
   return words;
 }
 
@@ -63,12 +67,6 @@ bool is_angle(std::string_view name) {
 }
 
 }  // namespace
-
-bool is_axis_name(std::string_view name) {
-  const std::string stem = stem_of(name);
-  return std::ranges::any_of(
-      kSpellings, [&](const auto& spelling) { return std::ranges::count(spelling, stem) > 0; });
-}
 
 std::optional<PositionColumns> find_position(const Fields& names) {
   std::vector<std::string> stems(names.size());

@@ -14,8 +14,6 @@ namespace espalier::detail {
 /// Ends the refusals that the option settles.
 inline constexpr const char* kGivePosition = "name the three columns with the option .position";
 
-bool is_axis_name(std::string_view name);
-
 /// Nothing unless each axis has one name that is plainer than any other for it.
 std::optional<PositionColumns> find_position(const Fields& names);
 

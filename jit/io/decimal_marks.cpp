@@ -68,7 +68,10 @@ void DecimalMarks::check(const InputFile& file, char separator) const {
   // Three places after a point are usual, but then a column's whole numbers have them too. Where
   // the point separates thousands, commas do not separate fields.
   const auto mixed = [](const Column& column) { return column.marked && column.whole; };
-  if (mark_ == '.' && (separator == ',' || std::ranges::none_of(columns_, mixed))) return;
+  // Nor would a position have them in only one column.
+  const bool partly = separator == ';' && std::ranges::count_if(columns_, &Column::marked) < 2;
+  if (mark_ == '.' && !partly && (separator == ',' || std::ranges::none_of(columns_, mixed)))
+    return;
   file.refuse("line ", first_line_, " has ", excerpt(first_), ", and no number shows whether that ",
               mark_ == ',' ? "comma" : "point", " is a decimal mark or separates thousands; ",
               kGiveMark);

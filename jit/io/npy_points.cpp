@@ -61,14 +61,18 @@ PointTable read_npz_points(InputFile& file, const LoadPointsOptions& options) {
   const ZipArchive archive(file);
   std::vector<std::string> all, candidates;
   std::string chosen;
+  Shape shape;
+  std::int64_t largest = 0;
   for (const auto& [member, place] : archive.members()) {
     if (!member.ends_with(kSuffix)) continue;
     const std::string name = member.substr(0, member.size() - kSuffix.size());
     const NpyHeader header = read_npy_header(file, archive.read(member, kMaxNpyStartBytes));
     all.push_back(str(excerpt(name), ' ', header.shape));
+    largest = std::max(largest, header.shape.numel());
     if (options.array ? *options.array != name : !can_be_points(header, options)) continue;
     candidates.push_back(all.back());
     chosen = member;
+    shape = header.shape;
   }
   if (candidates.size() > 1) {
     file.refuse("has several arrays that can be points: ", join(candidates),
@@ -79,6 +83,12 @@ PointTable read_npz_points(InputFile& file, const LoadPointsOptions& options) {
         "has no array ",
         options.array ? excerpt(*options.array) : "[N, 3] or wider, or with fields x, y and z,",
         " among [", join(all), ']');
+  }
+  if (!options.array && shape.rank() == 2 && shape[0] <= 4 && shape[1] <= 4 &&
+      shape.numel() < largest) {
+    file.refuse("has only ", candidates[0], " in the shape of points, among [", join(all),
+                "], and that may be a pose or a camera's matrix; if it is the points, name it with "
+                "the option .array");
   }
   return points_in_array(file, archive.read(chosen), options);
 }

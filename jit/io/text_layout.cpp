@@ -234,13 +234,12 @@ PositionColumns assumed_position(Survey points, Form form, const Header& header,
                        kGivePosition, ", in which a column without a name is \"column_I\", from 0");
   }
   const std::optional<PositionColumns> order = find_axis_order(names);
-  if (!order && (found.size() > 3 || std::ranges::any_of(header.names, is_axis_name))) {
+  if (!order) {
     header.line->place.refuse("does not name each of x, y and z once: ", excerpt(layout.header),
                               "; ", kGivePosition, ", or give .header = false if it is a title");
   }
   layout.warnings.push_back(str("x, y and z are taken to be the first three columns of numbers, ",
                                 "since ", excerpt(layout.header), " does not name them"));
-  if (!order) return leading;
   return {found[(*order)[0]], found[(*order)[1]], found[(*order)[2]]};
 }
 

@@ -127,8 +127,17 @@ const PickleValue& choose_dict(const NamedFile& file, const std::vector<NestedDi
     return std::pair(d.rank() > 0 ? -std::max(d.depth, 1) : INT_MIN, d.rank());
   };
   const NestedDict& best = *std::ranges::max_element(dicts, {}, standing);
+  // Unless its outermost key says that it is the model, it may be an average or a teacher.
+  const bool is_named = best.depth == 0 || NestedDict{best.dict, best.keys, 1}.rank() >= 2;
+  const auto is_twin = [&, own = entries_of(file, *best.dict)](const NestedDict& rival) {
+    const auto name = [](const auto& entry) { return entry.first; };
+    return rival.dict->items.size() == best.dict->items.size() &&
+           std::ranges::equal(own, entries_of(file, *rival.dict), {}, name, name);
+  };
   for (const NestedDict& rival : dicts) {
-    if (standing(rival) < standing(best) || rival.dict == best.dict) continue;
+    if (rival.dict == best.dict ||
+        (standing(rival) < standing(best) && (is_named || !is_twin(rival))))
+      continue;
     file.refuse("has several dicts of tensors, under ", listed_paths(dicts),
                 "; choose one with load_state_dict(es::load_torch(path, key))");
   }

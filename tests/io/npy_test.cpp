@@ -178,6 +178,9 @@ TEST_CASE_METHOD(NpyFile, "an npz file gives the only array that can be points",
                   {"uv.npy", counting(2, 2)}};
   CHECK_REFUSED(points(zipped(members)), "has no array", "'labels' [2]", "'uv' [2, 2]");
 
+  CHECK_REFUSED(points(zipped({{"pose.npy", counting(4, 4)}, {"xy.npy", counting(20, 2)}})),
+                "'pose'", ".array");
+
   members["cloud.npy"] = counting(2, 3);
   const std::string whole = zipped(members);
   CHECK(points(whole).points.to_vector<int>() == std::vector{0, 1, 2, 3, 4, 5});

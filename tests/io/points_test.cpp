@@ -103,7 +103,8 @@ TEST_CASE_METHOD(PointFile, "what text points leave out, round or assume is repo
 
   CHECK(text("C 1 2 3 4\n").columns == Names{"x", "y", "z", "column_3"});
   CHECK(text(utf16(u"\ufeffx y z é€😀\n1 2 3 4", Endian::big)).columns.back() == "é€😀");
-  CHECK(mentions(text("a,b,c\n1,2,3\n").warnings.at(0), {"'a,b,c' does not name them"}));
+  CHECK(
+      mentions(text("a_x,a_y,a_z\n1,2,3\n").warnings.at(0), {"'a_x,a_y,a_z' does not name them"}));
   CHECK(text("1.200;25.000;3\n7.000;5.000;6\n").warnings.empty());
   CHECK(text("id,x,y,z\nA,NA,NA,NA\nB,1,,\nC,1,2,3\nD,4,5,6\n").dropped == 2);
   CHECK(text("nan nan nan\n").points.shape() == es::Shape{0, 3});
@@ -163,12 +164,14 @@ TEST_CASE_METHOD(PointFile, "text that leaves a doubt is refused until an option
   settles("1,234;987;12\n", ".decimal_mark", {.decimal_mark = '.'}, {1234, 987, 12});
   settles("1,234\t2\t3\n", ".decimal_mark", {.decimal_mark = ','}, {1.234f, 2, 3});
   settles("1.200;25;3\n7;5.000;6\n", ".decimal_mark", {.decimal_mark = ','}, {1200, 25, 3});
+  settles("1.234;987;12\n2.050;640;100\n", ".decimal_mark", {.decimal_mark = ','}, {1234, 987, 12});
   settles("1.234,5;2;3\n", ".decimal_mark", {.decimal_mark = ','}, {1234.5f, 2, 3});
   settles("0,1,2\n3,4,5\n", ".header", {.header = true}, {3, 4, 5});
   settles("0,1,2\n3,4,5\n", ".header", {.header = false}, {0, 1, 2, 3});
 
   for (const char* names : {"lon,lat,alt", "gps_lon,gps_lat,gps_h", "x (°),y (°),z", "r,theta,phi",
-                            "x (m),y (m),z (ft)"}) {
+                            "x (m),y (m),z (ft)", "x [meters],y [meters],z [feet]",
+                            "LatDeg,LonDeg,AltM", "range,az,el"}) {
     CHECK_REFUSED(text(names + "\n1,2,3\n"s), ".position");
   }
   settles("lat,lon,alt\n2,1,3\n", "angles", {.position = {"lon", "lat", "alt"}}, {1, 2, 3});

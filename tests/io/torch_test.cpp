@@ -107,6 +107,11 @@ TEST_CASE_METHOD(TorchFile, "the state dict is found among a checkpoint's entrie
   CHECK(chosen({{"model", dict(first)}, {"ema", dict({{"state_dict", dict(second)}})}}) == 1);
   CHECK(chosen({{"model", dict({{"state_dict", dict(first)}})}, {"loss", loss}}) == 1);
   CHECK(chosen({{"weights", ordered_dict(first)}, {"loss", loss}}) == 1);
+  for (const char* key : {"model", "weights"}) {
+    CHECK_REFUSED(
+        chosen({{key, dict({{"state_dict", dict(first)}})}, {"ema", ordered_dict(second)}}),
+        "several dicts", "'ema'");
+  }
 
   const Members rivals{{"student", dict(first)}, {"teacher", dict({{"trunk", dict(second)}})}};
   CHECK_REFUSED(chosen(rivals), "'student', 'teacher.trunk'", "load_torch(path, key)");
