@@ -70,8 +70,9 @@ enum class Summation : std::uint8_t {
   blocked,
   /// Across rows only: each term is a block of its own, so the error is that of one rounding.
   compensated,
-  /// Within a row only: the result is the mean. It is found from the elements' differences from the
-  /// first, so a common offset costs no precision, and equal elements give their own value.
+  /// Within a row only: the result is the mean. It is found from the differences from one element,
+  /// so a common offset costs no precision, and equal elements give their own value. That element
+  /// is the smallest of a few, since the differences from an outlier would lose their low bits.
   mean,
 };
 

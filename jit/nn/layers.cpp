@@ -137,7 +137,10 @@ Lazy<Tensor> BatchNorm::normalize(Lazy<Tensor> x) const {
   if (is_training() && rows > 1) {
     x = espalier::eval(x);
     const Lazy<Tensor> batch = reshape(x.float32(), {rows, channels});
-    std::tie(centre, variance) = espalier::eval(mean(batch, 0), var(batch, 0));
+    // The differences from the mean correct its rounding, so that a constant channel gives 0.
+    const Lazy<Tensor> rough = mean(batch, 0);
+    std::tie(centre, variance) =
+        espalier::eval(rough + mean((batch - rough).detach(), 0), var(batch, 0));
   }
   if (is_training() && rows > 1 && !detail::Replay::is_replaying()) {
     detail::refuse_capture(

@@ -1,6 +1,7 @@
 // Sums, means and variances stay accurate at any length and offset.
 #include <cmath>
 
+#include "espalier/nn.hpp"
 #include "support/testing.hpp"
 
 namespace {
@@ -87,6 +88,37 @@ TEST_CASE("equal elements have no variance, and normalise to 0", "[norm][precisi
   constexpr Precision kExact{};
   CHECK(agrees(es::layer_norm(x), repeated({5, width}, 0), kExact));
   CHECK(agrees(es::var(x, 1), repeated({5}, 0), kExact));
+}
+
+TEST_CASE("masked variances and batch norms do not depend on the offset", "[norm][precision]") {
+  Array values = repeated({1000}, 1e7);
+  for (int i = 1; i < 1000; i += 2) values.values[i] += 1;
+  const es::Tensor x = upload(values);
+  CHECK(agrees(es::var(es::masked(x, x > 0)).values(), repeated({}, 0.25)));
+  es::nn::BatchNorm norm(3);
+  norm.to(device());
+  CHECK(agrees(norm(es::full({384, 3}, 100000.1f, device())), repeated({384, 3}, 0), {}));
+}
+
+TEST_CASE("an outlier in a row's first place costs its norm no precision", "[norm][precision]") {
+  Array values = repeated({1, 4096}, 0);
+  for (int i = 0; i < 4096; ++i) values.values[i] = i == 0 ? 1e4 : i % 7 * 0.3;
+  const auto x = twin(values);
+  const double mean = reduce(x.plain, {1}, statistic(Reduction::mean)).values[0];
+  const double variance = reduce(x.plain, {1}, oracle::variance(0)).values[0];
+  CHECK(agrees(es::layer_norm(x.tensor), (x.plain - mean) / std::sqrt(variance + 1e-5),
+               {.relative = 1e-5}));
+}
+
+// PyTorch is off by 9e-4 in both.
+TEST_CASE("the CPU's attention and products keep a million terms", "[precision][host]") {
+  constexpr std::int64_t kTerms = 1'000'000;
+  constexpr Precision kBlocked{.relative = 3e-4};
+  const es::Tensor terms = es::full({1, kTerms, 1, 4}, 0.1f);
+  CHECK(agrees(es::attention(es::zeros({1, 1, 1, 4}), terms, terms), repeated({1, 1, 1, 4}, 0.1),
+               kBlocked));
+  CHECK(agrees(es::matmul(es::full({kTerms}, 0.1f), es::ones({kTerms})), repeated({}, 1e5),
+               kBlocked));
 }
 
 TEST_CASE("reductions over rows of any width and order", "[reduce]") {

@@ -77,9 +77,13 @@ template <class Values>
 Masked<Lazy<Tensor>> var(const Masked<Values>& x, const Dims& dims = {}, bool keepdim = false,
                          int correction = 0) {
   const auto wide = x.to(float32);
-  const Lazy<Tensor> squares = sum(square(wide - mean(wide, dims, true).values()).values(), dims,
-                                   keepdim),
-                     count = sum(x.mask().float32(), dims, keepdim);
+  const auto centred = (wide - mean(wide, dims, true).values()).values();
+  const Lazy<Tensor> count = sum(x.mask().float32(), dims, keepdim);
+  // As for a dense tensor, the differences tell how much the mean's rounding adds to the squares.
+  const Lazy<Tensor> drift = sum(centred.detach(), dims, keepdim);
+  const Lazy<Tensor> excess = drift * (drift / maximum(count, 1));
+  const Lazy<Tensor> squares =
+      maximum(sum(square(centred), dims, keepdim) - where(isfinite(excess), excess, 0), 0);
   return {cast(squares / maximum(count - correction, 1), detail::dtype_of_mean(x.dtype())),
           count > 0};
 }

@@ -6,13 +6,17 @@
 namespace espalier::kernels {
 
 /// A register block is `BlockRows` rows by `Vectors` vectors, and takes `Depth` inputs at a time.
-/// Each sum adds its terms in the order of the inputs, so its bits depend on none of these.
+/// Each sum adds its terms in the order of the inputs, so its bits depend on none of these, unless
+/// it is long.
 /// A weight that `Streams` is asked for a slice ahead.
 template <int In, int Out, int BlockRows, int Vectors, int Depth, bool Streams>
 struct Dense {
   static constexpr int kPanel = Vectors * kLanes;
   /// This many blocks each ask for a part of the next slice, which spreads the requests over time.
   static constexpr int kSharers = 8;
+
+  /// A long sum takes each slice by itself, since small terms would be lost in its total.
+  static constexpr bool kLong = In > 16384;
 
   /// `depth` rows of one panel.
   struct Slice {
@@ -31,7 +35,7 @@ struct Dense {
         f(block[i / Vectors][i % Vectors], i / Vectors, i % Vectors * kLanes);
       }
     };
-    if (In <= Depth || slice.is_first) {
+    if (In <= Depth || slice.is_first || kLong) {
       each([](auto& sum, int, int) ES_INLINE { sum = Vec<float>{}; });
     } else {
       each([&](auto& sum, i64 r, int c)
@@ -44,6 +48,10 @@ struct Dense {
       each([&](auto& sum, i64 r, int c) ES_INLINE {
         sum = fma(input[r * InPitch + k], read<float, kLanes>(slice.weight + k * kPanel + c), sum);
       });
+    }
+    if (kLong && !slice.is_first) {
+      each([&](auto& sum, i64 r, int c)
+               ES_INLINE { sum += read<float, kLanes>(sums + r * SumsPitch + c); });
     }
     each([&](auto& sum, i64 r, int c) ES_INLINE { write<kLanes>(sums + r * SumsPitch + c, sum); });
   }

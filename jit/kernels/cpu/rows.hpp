@@ -166,15 +166,18 @@ struct RowSum {
 template <int Width>
 struct RowMean {
   RowSum<Width> differences;
-  Vec<float> first{};
+  Vec<float> origin{};
 
   template <int Count, class X>
   ES_FN void add(Run<kLanes, Count> run, X value) {
-    if (run.step == 0) first = all<Vec<float>>(lane(value, 0));
-    differences.add(run, value - first);
+    if (run.step == 0) {
+      const float a = lane(value, 0), b = lane(value, Count - 1);
+      origin = all<Vec<float>>(abs(a) < abs(b) ? a : b);
+    }
+    differences.add(run, value - origin);
   }
 
-  ES_FN float total(Team team) { return differences.total(team) * (1.f / Width) + first[0]; }
+  ES_FN float total(Team team) { return differences.total(team) * (1.f / Width) + origin[0]; }
 };
 
 template <int Width, int Lanes>

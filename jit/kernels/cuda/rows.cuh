@@ -65,20 +65,6 @@ struct Team {
     }
     return x;
   }
-
-  /// The value of the team's first thread.
-  ES_FN static float broadcast(float x) {
-    if constexpr (Size > 32) {
-      float& shared = *static_cast<float*>(exchange_area<sizeof x>());
-      if (threadIdx.x == 0) shared = x;
-      __syncthreads();
-      x = shared;
-      __syncthreads();
-    } else if constexpr (Size > 1) {
-      x = __shfl_sync(members(), x, 0, Size);
-    }
-    return x;
-  }
 };
 
 #define alone Team<1>()
@@ -227,8 +213,10 @@ ES_FN auto row_sum(Team<Size>) {
   return RowSum<(Width == 0 || Width > RowSum<true>::kBlockSteps * Lanes * Size)>();
 }
 
+ES_OP2(Least, smaller(x, y))
+
 /// See `Summation::mean`. Each thread sums the differences from its own first element, and at the
-/// end shifts that sum to the row's first element.
+/// end shifts that sum to the one of those that is nearest to 0.
 template <int Width, class Sum>
 struct RowMean {
   Sum differences;
@@ -243,7 +231,10 @@ struct RowMean {
 
   template <int Size>
   ES_FN float total(Team<Size> team) {
-    const float origin = team.broadcast(first);
+    // With the sign in the lowest bit, the least key has the least magnitude.
+    const u32 bits = count > 0 ? bit_cast<u32>(first) : ~0u;
+    const u32 key = Team<Size>::template combine<Least>(bits << 1 | bits >> 31);
+    const float origin = bit_cast<float>(key >> 1 | key << 31);
     differences.block.so_far = fma(count, first - origin, differences.block.so_far);
     return fma(differences.total(team), 1.f / Width, origin);
   }

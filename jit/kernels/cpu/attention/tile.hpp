@@ -23,16 +23,15 @@ struct StreamedTile {
   /// What the first product gives and the second takes.
   Across scores[Rows];
 
-  /// Gives `end`(i, v, `start`(i, v) + Σ over k of `a`[i · Down + k · Along] · `b`[k][v]), for the
+  /// Gives `end`(i, v, Σ over k of `a`[i · Down + k · Along] · `b`[k][v]), for the
   /// `Count` vectors from `first`.
-  template <int Count, int Down, int Along, class Start, class End>
-  ES_FN static void multiply(const float* a, const Across* b, int depth, int first, Start start,
-                             End end) {
+  template <int Count, int Down, int Along, class End>
+  ES_FN static void multiply(const float* a, const Across* b, int depth, int first, End end) {
     Floats block[BlockRows][Count];
     ES_UNROLL
     for (int i = 0; i < BlockRows; ++i) {
       ES_UNROLL
-      for (int v = 0; v < Count; ++v) block[i][v] = start(i, first + v);
+      for (int v = 0; v < Count; ++v) block[i][v] = Floats{};
     }
 #pragma GCC unroll 2
     for (i64 k = 0; k < depth; ++k) {
@@ -73,20 +72,21 @@ struct StreamedTile {
     ES_FN void score(const Across* own, F f) const {
       for (int row = 0; row < count; row += BlockRows) {
         multiply<Count, kPitch, 1>(
-            tile.rows[row] + From, own + From, Depth, first, [](int, int) { return Floats{}; },
+            tile.rows[row] + From, own + From, Depth, first,
             [&](int i, int v, Floats dot) { tile.scores[row + i][v] = f(row + i, v, dot); });
       }
     }
 
     /// Sets each of `sums` to `kept`(vector, sum), plus its column from `From` weighted by the
-    /// scores.
+    /// scores. A tile is summed by itself, since small terms would be lost in a long sequence's
+    /// total.
     template <int From, int Width, class Kept>
     ES_FN void gather(Across* sums, Kept kept) const {
       for (int column = 0; column < Width; column += BlockRows) {
-        multiply<Count, 1, kPitch>(
-            tile.rows[0] + From + column, tile.scores, count, first,
-            [&](int i, int v) { return kept(v, sums[column + i][v]); },
-            [&](int i, int v, Floats sum) { sums[column + i][v] = sum; });
+        multiply<Count, 1, kPitch>(tile.rows[0] + From + column, tile.scores, count, first,
+                                   [&](int i, int v, Floats sum) {
+                                     sums[column + i][v] = kept(v, sums[column + i][v]) + sum;
+                                   });
       }
     }
 
