@@ -4,6 +4,7 @@
 #include "autograd/pass.hpp"
 #include "ops/checks.hpp"
 #include "ops/lowering.hpp"
+#include "runtime/devices.hpp"
 
 namespace espalier {
 namespace detail {
@@ -51,6 +52,11 @@ void accumulate(std::vector<BackwardPass::Found> found, bool scaled) {
   Batch sums;
   for (BackwardPass::Found& each : found) {
     if (const BufferPtr& earlier = static_cast<Leaf&>(*each.edge.origin).gradient) {
+      if (earlier->exposure != Exposure::replayed) {
+        refuse_capture(each.edge.origin->device,
+                       "adding to a gradient from before the capture, which replays would not "
+                       "accumulate (call zero_grad first),");
+      }
       each.gradient = sum_of(input(earlier, each.dtype, each.gradient->size), each.gradient);
       sums.add(each.gradient, each.edge.origin->device);
     }

@@ -73,7 +73,7 @@ class Pool {
     bool small;
     u64 stream, bytes, start;
 
-    auto operator<=>(const Key&) const = default;
+    auto operator<=>(const Key&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
   };
 
   struct Segment {

@@ -1,6 +1,9 @@
 // The library's own capture, for callers who do not hold a stream.
+#include <utility>
+
 #include "cuda/cuda_backend.hpp"
 #include "cuda/gpu.hpp"
+#include "ir/graph_inputs.hpp"
 
 namespace espalier {
 namespace detail {
@@ -20,11 +23,14 @@ struct CapturedGraph {
     const CudaStreamGuard guard(gpu.device, stream.handle());
     Driver::Handle graph = nullptr;
     driver().check(api.begin_capture(stream.handle(), api.kThreadLocalMode), "beginning a capture");
+    GraphInputs* const outer = std::exchange(GraphInputs::capturing, &inputs);
     try {
       const std::shared_ptr<Capture> capture = gpu.captures.of(stream.handle());
       work();
       addresses = capture->addresses();
+      GraphInputs::capturing = outer;
     } catch (...) {
+      GraphInputs::capturing = outer;
       if (api.end_capture(stream.handle(), &graph) == 0) api.destroy_graph(graph);
       throw;
     }
@@ -38,6 +44,7 @@ struct CapturedGraph {
   Gpu& gpu;
   Driver::Handle executable = nullptr;
   std::vector<u64> addresses;
+  GraphInputs inputs;
 };
 
 }  // namespace detail
@@ -54,6 +61,14 @@ CudaGraph::CudaGraph(Device device, const std::function<void()>& work) {
 void CudaGraph::replay() const {
   if (!graph_) detail::fail("replay", "the CudaGraph was default-constructed or moved from");
   graph_->gpu.refuse_capture("a replay");
+  if (!graph_->inputs.are_current()) {
+    detail::fail("replay",
+                 "a parameter or a buffer that the graph reads has been given a new value since "
+                 "the capture, as by "
+                 "an optimiser's step, assign or load, and the graph has the old one: capture it "
+                 "again, or export the "
+                 "parameter first and change it in place with eval_into");
+  }
   const std::vector<detail::u64>& used = graph_->addresses;
   graph_->gpu.submit(
       "replaying a graph", {used.data(), used.size() * sizeof used[0]},

@@ -59,6 +59,8 @@ struct Buffer {
   /// A scope that starts an epoch can tell the buffers that it makes from older ones.
   static inline constinit std::atomic<u64> epochs{0};
   u64 epoch = epochs.load(std::memory_order_relaxed);
+  /// Whether it is a map or the like, which a cache may drop and build again.
+  bool derived = Building::under_way();
 
   /// If so, nothing may be kept with it or under its address, and it may be misaligned. An
   /// `Evaluated` operand never is.

@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "espalier/ops/arithmetic.hpp"
+#include "ir/graph_inputs.hpp"
 #include "nn/parts.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/origins.hpp"
@@ -61,6 +62,11 @@ Tensor Cell::value() const {
   State& cell = state();
   const std::lock_guard guard(cell.lock);
   if (cell.initial.defined()) cell.bind(cell.initial.detach().to(device(), dtype()), cell.leaf);
+  if (GraphInputs::capturing != nullptr) {
+    GraphInputs::capturing->checks.try_emplace(&cell, [self = *this, seen = buffer_of(cell.value)] {
+      return buffer_of(self.value()) == seen;
+    });
+  }
   if (!Replay::is_active()) return cell.value;
   const Value& current = Access::term(cell.value).value;
   Value seen = Replay::parameter(state_, current, cell.assigned);

@@ -86,12 +86,15 @@ Tensor grad_norm(const std::vector<nn::Parameter>& params, float norm_type) {
 
 Tensor clip_grad_norm_(const std::vector<nn::Parameter>& params, float max_norm, float norm_type) {
   refuse_scaled("clip_grad_norm_", params);
-  return detail::clip_by_norm(params, max_norm, norm_type, 1);
+  Tensor norm = detail::clip_by_norm(params, max_norm, norm_type, 1);
+  std::ranges::for_each(params, detail::mark_plainly_clipped);
+  return norm;
 }
 
 void clip_grad_value_(const std::vector<nn::Parameter>& params, float clip_value) {
   refuse_scaled("clip_grad_value_", params);
   detail::clip_by_value(params, clip_value, 1, false);
+  std::ranges::for_each(params, detail::mark_plainly_clipped);
 }
 
 }  // namespace optim

@@ -120,6 +120,11 @@ StepResult Optimizer::step(const StepOptions& options) {
         "an optimiser's step, which every replay would take from the same values,");
     if (options.loss_scale == 1 && detail::has_scaled_gradient(slot.parameter))
       fail(name_, "the gradients are scaled by a GradScaler: call its step, or give loss_scale");
+    if (options.loss_scale != 1 && detail::is_plainly_clipped(slot.parameter)) {
+      fail(name_,
+           "the gradients were clipped while they were still scaled: use the GradScaler's own "
+           "clip_grad_norm_ or clip_grad_value_, or max_grad_norm");
+    }
   }
 
   StepResult result;

@@ -19,6 +19,20 @@ bool has_scaled_gradient(const nn::Parameter& parameter) {
   return leaf.gradient_is_scaled;
 }
 
+void mark_plainly_clipped(const nn::Parameter& parameter) {
+  if (!parameter.requires_grad()) return;
+  Leaf& leaf = leaf_of_parameter(parameter);
+  const std::lock_guard lock(Leaf::gradients_mutex);
+  leaf.clipped_as_unscaled = leaf.gradient != nullptr;
+}
+
+bool is_plainly_clipped(const nn::Parameter& parameter) {
+  if (!parameter.requires_grad()) return false;
+  const Leaf& leaf = leaf_of_parameter(parameter);
+  const std::lock_guard lock(Leaf::gradients_mutex);
+  return leaf.clipped_as_unscaled;
+}
+
 void change_gradient(const nn::Parameter& parameter, const Tensor& gradient) {
   Leaf& leaf = leaf_of_parameter(parameter);
   BufferPtr buffer = buffer_of(gradient);

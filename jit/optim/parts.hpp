@@ -28,6 +28,10 @@ Tensor total_norm(const std::vector<nn::Parameter>& params, float norm_type, dou
 
 /// Whether it has a gradient that a `GradScaler` has scaled.
 bool has_scaled_gradient(const nn::Parameter& parameter);
+/// Not every scaled gradient is known as such, so a step with a loss scale must ask whether the
+/// gradient has been clipped without one.
+void mark_plainly_clipped(const nn::Parameter& parameter);
+bool is_plainly_clipped(const nn::Parameter& parameter);
 /// `set_grad`, but a gradient that was scaled still counts as such.
 void change_gradient(const nn::Parameter& parameter, const Tensor& gradient);
 

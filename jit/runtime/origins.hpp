@@ -20,6 +20,8 @@ struct Leaf : Origin {
   BufferPtr gradient;
   /// Whether the gradient came from a loss that a `GradScaler` had scaled.
   bool gradient_is_scaled = false;
+  /// Whether it has been clipped as if it had no scale.
+  bool clipped_as_unscaled = false;
 };
 
 /// An origin that holds memory until a backward pass has been through it.

@@ -112,6 +112,13 @@ BufferPtr Replay::repeat_read(const BufferPtr& buffer) {
   if (const auto logged = log_.reads.find(buffer); logged != log_.reads.end()) {
     cursors_.try_emplace(buffer, Cursor{&logged->second, 0});
   } else if (!cursors_.contains(buffer)) {
+    const bool changes = buffer->may_change() && buffer->exposure != Exposure::replayed;
+    if (mode_ == Mode::derive && changes && buffer->epoch < log_.epoch) {
+      fail("with_backward",
+           "the function reads borrowed or exported memory that was none of the operands, and may "
+           "have "
+           "changed since the forward pass: capture a clone of it, or borrow it as frozen");
+    }
     if (mode_ != Mode::repeat || !is_own_borrow(*buffer)) return buffer;
     skip_known_borrows();
     if (next_borrow_ == log_.borrows.size() || log_.borrows[next_borrow_].bytes != buffer->bytes)
@@ -139,23 +146,44 @@ void Replay::check_unchanged(const BufferPtr& buffer) {
     refuse_repeat("read a tensor that it did not read at first");
 }
 
-void Replay::statement(const Program& program) {
-  if (!is_active()) return;
-  const std::vector<u64> words = fingerprint(program);
+// Operands that this call has made come from statements and uploads that have been checked.
+bool Replay::repeats(const CallLog::Statement& now, const CallLog::Statement& first) const {
+  const auto same = [&](const CallLog::BufferRef& ours, const CallLog::BufferRef& theirs) {
+    const BufferPtr buffer = ours.lock();
+    return buffer->epoch >= epoch_ || buffer->derived || buffer == theirs.lock();
+  };
+  return now.words == first.words && std::ranges::equal(now.operands, first.operands, same);
+}
+
+void Replay::note(const CallLog::Statement& statement, bool tracked) {
+  if (Building::under_way()) return;
   for (Replay* scope = innermost_; scope != nullptr; scope = scope->outer_) {
-    auto& logged = scope->log_.statements;
-    if (scope->mode_ == Mode::record) logged.push_back(words);
+    auto& logged = tracked ? scope->log_.statements : scope->log_.untracked;
+    if (scope->mode_ == Mode::record) logged.push_back(statement);
     if (scope->mode_ != Mode::repeat) continue;
-    if (scope->next_statement_ == logged.size() || logged[scope->next_statement_++] != words)
-      refuse_repeat("evaluated other ops, sizes or numbers");
+    const auto is_same = [&](const auto& first) { return scope->repeats(statement, first); };
+    std::size_t& next = scope->next_statement_;
+    if (tracked ? next == logged.size() || !is_same(logged[next++])
+                : std::ranges::none_of(logged, is_same))
+      refuse_repeat("evaluated other ops, tensors, sizes or numbers");
     break;
   }
+}
+
+void Replay::statement(const Program& program, bool tracked) {
+  if (!is_active()) return;
+  CallLog::Statement statement{fingerprint(program)};
   for (const Step& step : program.steps) {
-    // The library's own tables are int32, and a cache may have dropped and rebuilt one meanwhile.
     const Input* stored = step.node->as<Input>();
-    if (stored != nullptr && stored->buffer && step.node->dtype != int32)
-      check_unchanged(stored->buffer);
+    if (stored != nullptr && stored->buffer) statement.operands.push_back(stored->buffer);
   }
+  note(statement, tracked);
+}
+
+void Replay::upload(const void* bytes, std::size_t size) {
+  if (!is_active()) return;
+  const std::string_view contents(static_cast<const char*>(bytes), size);
+  note({{size, std::hash<std::string_view>()(contents)}}, false);
 }
 
 }  // namespace espalier::detail

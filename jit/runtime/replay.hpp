@@ -3,8 +3,8 @@
 // `checkpoint` calls its function twice. The first call is logged: its random keys, the value of
 // each parameter, and the version of each buffer that it reads. The second call is given those in
 // place of what it would find. A function can also depend on things that no log can restore, such
-// as a tensor that it captured by reference. So each statement that requires gradients is logged
-// too, and the second call throws if one differs, or reads an old buffer that the first did not.
+// as a tensor that it captured by reference. So each statement is logged too, with its operands,
+// and so is each upload. The second call throws at one that the first did not have.
 //
 // The function of `with_backward` is called once, with a log of that op's operands.
 #pragma once
@@ -38,6 +38,12 @@ struct CallLog {
     std::size_t bytes, first_read;
   };
 
+  /// An upload has no operands, and its words are its size and a hash.
+  struct Statement {
+    std::vector<u64> words;
+    std::vector<BufferRef> operands = {};
+  };
+
   /// `Buffer::epochs` when the recording began.
   u64 epoch = 0;
   std::vector<u64> keys;
@@ -46,7 +52,9 @@ struct CallLog {
   std::map<Holder, Value> parameters;
   std::map<BufferRef, std::vector<Read>, std::owner_less<>> reads;
   std::vector<Borrow> borrows;
-  std::vector<std::vector<u64>> statements;
+  /// Those that require gradients must recur in order. The others may be left out of the second
+  /// call, as an update of running statistics is.
+  std::vector<Statement> statements, untracked;
 };
 
 /// A scope of one thread. Scopes nest, and the static functions go through all that are open.
@@ -86,8 +94,9 @@ class Replay {
   static BufferPtr read(const BufferPtr& buffer, DType dtype, Replay* scope = innermost_);
   /// During a repeat, throws if the first call could have read `buffer`, but did not.
   static void check_unchanged(const BufferPtr& buffer);
-  /// Logs a statement that requires gradients, or throws if it differs from the log's.
-  static void statement(const Program& program);
+  /// These log their work, or throw if the log does not have it.
+  static void statement(const Program& program, bool tracked);
+  static void upload(const void* bytes, std::size_t size);
 
  private:
   struct Cursor {
@@ -96,6 +105,8 @@ class Replay {
   };
 
   static Replay* repeating();
+  static void note(const CallLog::Statement& statement, bool tracked);
+  bool repeats(const CallLog::Statement& now, const CallLog::Statement& first) const;
   /// Whether the function has itself borrowed or exported it.
   bool is_own_borrow(const Buffer& buffer) const;
   void skip_known_borrows();

@@ -119,7 +119,7 @@ TapeMode::~TapeMode() { keeps_tapes = before_; }
 
 std::vector<Value> execute_and_record(std::span<const Request> requests, Device device) {
   const Program program(requests, std::pmr::new_delete_resource());
-  Replay::statement(program);
+  Replay::statement(program, true);
   if (!keeps_tapes) return execute_unrecorded(requests, device);
   const std::vector<int> saved = saved_steps(program, device);
   std::vector<Request> all(requests.begin(), requests.end());

@@ -1,5 +1,7 @@
 #include "runtime/versions.hpp"
 
+#include <set>
+
 #include "core/text.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
@@ -28,7 +30,41 @@ struct BufferView : Buffer {
   BufferPtr owner;
 };
 
+struct LiveVersions {
+  BriefMutex mutex;
+  std::set<HostVersion*> all;
+};
+
+LiveVersions& live_versions() {
+  return lasting([] { return new LiveVersions; });
+}
+
 }  // namespace
+
+HostVersion::HostVersion(const Buffer& memory, std::function<u64()> its_read, bool misses)
+    : read(std::move(its_read)),
+      misses_writes(misses),
+      first(address(memory.data)),
+      last(first + memory.bytes) {
+  LiveVersions& live = live_versions();
+  const std::lock_guard lock(live.mutex);
+  live.all.insert(this);
+}
+
+HostVersion::~HostVersion() {
+  LiveVersions& live = live_versions();
+  const std::lock_guard lock(live.mutex);
+  live.all.erase(this);
+}
+
+void HostVersion::count_write(const Buffer& written) {
+  const u64 start = address(written.data);
+  LiveVersions& live = live_versions();
+  const std::lock_guard lock(live.mutex);
+  for (HostVersion* version : live.all) {
+    if (version->first < start + written.bytes && start < version->last) ++version->own_writes;
+  }
+}
 
 BufferPtr passing_view(const BufferPtr& buffer) {
   return std::make_shared<BufferView>(*buffer, buffer);

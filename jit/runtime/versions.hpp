@@ -23,13 +23,19 @@ struct HostVersion {
   /// The host's count, and the library's.
   using Stamp = std::pair<u64, u64>;
 
-  HostVersion(std::function<u64()> its_read, bool misses)
-      : read(std::move(its_read)), misses_writes(misses) {}
+  HostVersion(const Buffer& memory, std::function<u64()> its_read, bool misses);
+  HostVersion(const HostVersion&) = delete;
+  ~HostVersion();
+
+  /// Changes the version of every buffer that shares bytes with `written`.
+  static void count_write(const Buffer& written);
+
   Stamp now() const { return {read(), own_writes.load()}; }
 
   const std::function<u64()> read;
   const bool misses_writes;
-  /// By `eval_into`.
+  const u64 first, last;
+  /// By `eval_into`, or through an export.
   std::atomic<u64> own_writes{0};
 
   /// What kernels read while the version is `viewed`. Packed weights are kept with it.

@@ -94,7 +94,8 @@ TermPtr borrowed(const void* data, const Shape& shape, DType dtype, const BlobOp
   view->exposure = options.frozen ? Exposure::frozen : exposure;
   if (options.owner.use_count() > 0) view->owner = runner.borrow(*view, options.owner);
   if (options.version && !options.frozen)
-    view->version = std::make_shared<HostVersion>(options.version, options.version_misses_writes);
+    view->version =
+        std::make_shared<HostVersion>(*view, options.version, options.version_misses_writes);
   const BufferPtr buffer =
       options.frozen && !can_freeze(*view, dtype) ? copy_of(*view, dtype) : view;
   if (footprint.places.simplified().is_identity(shape.numel())) return stored_term(type, buffer);
@@ -133,6 +134,7 @@ std::shared_ptr<void> to_blob(const Tensor& tensor, ExportOptions options) {
     if (buffer->exposure.compare_exchange_strong(before, Exposure::writable) ||
         before == Exposure::writable) {
       back_up(*buffer, before == Exposure::replayed);
+      if (buffer->version) detail::HostVersion::count_write(*buffer);
     } else {
       buffer = copy_of(*buffer, tensor.dtype());
     }

@@ -74,7 +74,7 @@ void evaluate_into(const std::vector<Tensor>& destinations, const std::vector<Ar
     copy_bytes(device, buffer_of(*to)->data, from->data, to->nbytes());
   }
   for (const Tensor& destination : destinations) {
-    if (const auto& version = buffer_of(destination)->version) ++version->own_writes;
+    HostVersion::count_write(*buffer_of(destination));
   }
 }
 

@@ -52,6 +52,7 @@ void set_gradient(const Arg& operand, const Handle& gradient) {
   const std::lock_guard lock(Leaf::gradients_mutex);
   leaf->gradient.swap(buffer);
   leaf->gradient_is_scaled = false;
+  leaf->clipped_as_unscaled &= gradient.defined();
 }
 
 }  // namespace espalier::detail

@@ -6,6 +6,7 @@
 #include "kernels/half.hpp"
 #include "kernels/statement.hpp"
 #include "runtime/devices.hpp"
+#include "runtime/replay.hpp"
 #include "tensor/stored.hpp"
 
 namespace espalier {
@@ -72,6 +73,7 @@ Tensor::Tensor(const std::vector<bool>& values, const Shape& shape)
 Tensor Tensor::from_bytes(const void* bytes, const Shape& shape, DType dtype, Device device) {
   const std::size_t size = shape.numel() * size_of(dtype);
   if (bytes == nullptr && size > 0) detail::fail("from_bytes", "the pointer is null");
+  detail::Replay::upload(bytes, size);
   if (dtype != boolean) return stored_tensor(detail::upload(device, bytes, size), shape, dtype);
   // Kernels count on a boolean being 0 or 1.
   const auto* first = static_cast<const std::uint8_t*>(bytes);

@@ -9,6 +9,7 @@
 #include "runtime/devices.hpp"
 #include "runtime/execute.hpp"
 #include "runtime/origins.hpp"
+#include "runtime/replay.hpp"
 #include "runtime/tape.hpp"
 #include "space/space.hpp"
 #include "tensor/stored.hpp"
@@ -47,6 +48,8 @@ std::vector<Value> results_of(std::span<const Request> requests, Device device) 
   const auto tracked = [](const Request& request) { return request.node->tracked; };
   if (std::ranges::any_of(requests, tracked) && grad_enabled())
     return execute_and_record(requests, device);
+  if (Replay::is_active() && !requests.empty())
+    Replay::statement(Program(requests, std::pmr::new_delete_resource()), false);
   std::vector<BufferPtr> buffers(requests.size());
   if (!requests.empty()) execute(requests, device, buffers);
   copy_repeats(buffers);
@@ -108,7 +111,8 @@ TermPtr evaluate(const Arg& operand) {
   if (!needs_kernel(operand)) return result_of(operand, as_stored(operand));
   const Request request = request_for(operand);
   const Device device = operand.type.device;
-  if (operand.value->tracked) return result_of(operand, results_of({&request, 1}, device).front());
+  if (operand.value->tracked || Replay::is_active())
+    return result_of(operand, results_of({&request, 1}, device).front());
   BufferPtr buffer;
   execute({&request, 1}, device, {&buffer, 1});
   return result_of(operand, input(std::move(buffer), operand.type.dtype, operand.value->size));

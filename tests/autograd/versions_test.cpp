@@ -34,8 +34,10 @@ void write_through_export(const es::Tensor& tensor, const Array& values) {
 TEST_CASE_METHOD(TwoWeights, "borrowed memory may change before the backward pass", "[autograd]") {
   const es::Tensor m = memory.view();
   const es::Tensor y = w * m;
-  SECTION("by the host") { memory.write(pair(100, 200)); }
-  SECTION("by eval_into") { es::eval_into(m, m * 100); }
+  const std::string change = GENERATE("by the host", "by eval_into");
+  CAPTURE(change);
+  if (change == "by the host") memory.write(pair(100, 200));
+  if (change == "by eval_into") es::eval_into(m, m * 100);
   const es::Tensor later = w * m;
   memory.write(pair(0, 0));
   CHECK(has_gradient(y, pair(1, 2)));
@@ -82,8 +84,10 @@ TEST_CASE_METHOD(TwoWeights, "a version that has changed refuses the backward pa
   const es::Tensor m = versioned(memory, {2}, GENERATE(false, true));
   const es::Tensor y = w * m, unaffected = w + m;
   CHECK(has_gradient(y, pair(1, 2)));
-  SECTION("by the host") { ++writes; }
-  SECTION("by eval_into") { es::eval_into(m, m * 100); }
+  const std::string change = GENERATE("by the host", "by eval_into");
+  CAPTURE(change);
+  if (change == "by the host") ++writes;
+  if (change == "by eval_into") es::eval_into(m, m * 100);
   CHECK_REFUSED(y.backward(ones), "backward", "written since", "version");
   CHECK_FALSE(w.grad().defined());
   CHECK(has_gradient(unaffected, pair(1, 1)));
@@ -110,13 +114,15 @@ TEST_CASE_METHOD(TwoWeights, "a checkpoint sees the parameters of its forward pa
   const auto scaled = [p](const es::Tensor& h) { return h * p * p; };
   const auto nested = [=](const es::Tensor& h) { return es::checkpoint(scaled, h); };
   const es::Tensor y = GENERATE(false, true) ? es::checkpoint(nested, w) : nested(w);
-  SECTION("after assign") { p.assign(upload(pair(50, 60))); }
-  SECTION("after a step") {
+  const std::string change = GENERATE("after assign", "after a step", "after an export");
+  CAPTURE(change);
+  if (change == "after assign") p.assign(upload(pair(50, 60)));
+  if (change == "after a step") {
     p.set_grad(upload(pair(-48, -55)));
     optimizer.step();
     optimizer.zero_grad();
   }
-  SECTION("after an export") { write_through_export(p.value(), pair(50, 60)); }
+  if (change == "after an export") write_through_export(p.value(), pair(50, 60));
   y.backward(ones);
   CHECK(agrees(w.grad(), pair(4, 25)));
   CHECK(agrees(p.grad(), pair(12, 40)));
@@ -141,9 +147,11 @@ TEST_CASE_METHOD(TwoWeights, "a checkpoint refuses a function that has changed",
   const es::Tensor y =
       es::checkpoint([&](const es::Tensor& h) { return dropout(h * factor * number); }, w);
   CHECK(has_gradient(y, pair(2, 4)));
-  SECTION("a tensor") { factor = upload(pair(5, 6)); }
-  SECTION("a number") { number = 3; }
-  SECTION("a mode") { dropout.train(); }
+  const std::string change = GENERATE("a tensor", "a number", "a mode");
+  CAPTURE(change);
+  if (change == "a tensor") factor = upload(pair(5, 6));
+  if (change == "a number") number = 3;
+  if (change == "a mode") dropout.train();
   CHECK_REFUSED(y.backward(ones), "checkpoint", "by value");
   CHECK_FALSE(w.grad().defined());
 }
@@ -169,4 +177,83 @@ TEST_CASE_METHOD(TwoWeights, "a user's derivative sees the operands of its forwa
   CHECK(agrees(calls.value(), pair(2, 2)));
   scale.assign(upload(pair(50, 60)));
   CHECK_REFUSED(z.backward(ones), "with_backward", "assigned since");
+}
+
+TEST_CASE_METHOD(TwoWeights, "a checkpoint refuses any operand that has changed", "[autograd]") {
+  es::Tensor a = upload(pair(1, 2)), b = upload(pair(7, 8)), whole = upload(pair(1, 1), es::int32);
+  es::Tensor inner = upload(pair(1, 1));
+  std::vector<float> host{1, 1};
+  float number = 1;
+  const auto function = [&](const es::Tensor& h) {
+    const es::Tensor untracked = es::abs(inner) * number;
+    return h * a * whole * untracked * es::Tensor(host, {2}).to(h.device()) + b;
+  };
+  const es::Tensor y = es::checkpoint(function, w);
+  CHECK(has_gradient(y, pair(1, 2)));
+  const int change = GENERATE(range(0, 5));
+  CAPTURE(change);
+  if (change == 0) std::swap(a, b);
+  if (change == 1) whole = upload(pair(9, 9), es::int32);
+  if (change == 2) inner = upload(pair(3, 3));
+  if (change == 3) number = 50;
+  if (change == 4) host[0] = 9;
+  CHECK_REFUSED(y.backward(ones), "checkpoint", "by value");
+}
+
+TEST_CASE_METHOD(TwoWeights, "a user's derivative refuses memory that may have changed",
+                 "[autograd]") {
+  const es::Tensor m = memory.view(), result = w.detach() * m;
+  const es::Tensor y = es::with_backward(result, {w}, [m](const es::Tensor& gradient) {
+    return std::vector<es::Tensor>{gradient * m};
+  });
+  CHECK_REFUSED(y.backward(ones), "with_backward", "clone");
+}
+
+TEST_CASE_METHOD(TwoWeights, "a write through another view changes a version", "[autograd]") {
+  const es::Tensor m = versioned(memory, {2}), y = w * m;
+  if (GENERATE(false, true)) {
+    es::eval_into(memory.view(), ones * 9);
+  } else {
+    write_through_export(m, pair(9, 9));
+  }
+  CHECK_REFUSED(y.backward(ones), "backward", "written since");
+}
+
+TEST_CASE_METHOD(TwoWeights, "a scaler refuses gradients that were clipped without it",
+                 "[autograd]") {
+  const es::nn::Parameter p(upload(pair(0, 0)));
+  es::optim::SGD optimizer({p}, {.lr = 1});
+  es::optim::GradScaler scaler;
+  const auto halved_gradient = [&] {
+    optimizer.zero_grad();
+    scaler.scale(es::sum(p * upload(pair(6, 8)))).backward();
+    p.set_grad(es::Tensor(p.grad() / 2));
+  };
+  halved_gradient();
+  es::optim::clip_grad_norm_({p}, 1);
+  CHECK_REFUSED(scaler.step(optimizer), "SGD", "clipped");
+  halved_gradient();
+  scaler.clip_grad_norm_({p}, 1);
+  scaler.step(optimizer);
+  CHECK(agrees(p.value(), pair(-0.6, -0.8)));
+}
+
+TEST_CASE_METHOD(TwoWeights, "a graph trains parameters in place, and refuses new ones",
+                 "[.][cuda]") {
+  const es::Device gpu = es::default_device();
+  const es::nn::Parameter p(upload(pair(1, 2)));
+  es::optim::SGD optimizer({p}, {.lr = 0.25f});
+  const std::shared_ptr<void> exported = es::to_blob(p.value());
+  const auto backward = [&] { es::sum(p * p).backward(); };
+  backward();
+  CHECK_REFUSED(es::CudaGraph(gpu, backward), "capture", "zero_grad");
+  optimizer.zero_grad();
+  const es::CudaGraph graph(gpu, backward);
+  for (int step = 0; step < 2; ++step) {
+    graph.replay();
+    es::eval_into(p.value(), p.value().detach() - 0.25f * p.grad());
+  }
+  CHECK(agrees(p.value(), pair(0.25, 0.5)));
+  optimizer.step();
+  CHECK_REFUSED(graph.replay(), "replay", "new value");
 }
