@@ -171,8 +171,9 @@ struct RowMean {
   template <int Count, class X>
   ES_FN void add(Run<kLanes, Count> run, X value) {
     if (run.step == 0) {
-      const float a = lane(value, 0), b = lane(value, Count - 1);
-      origin = all<Vec<float>>(abs(a) < abs(b) ? a : b);
+      // In vectors the choice needs no branch, which would be mispredicted half of the time.
+      const auto a = all<Vec<float>>(lane(value, 0)), b = all<Vec<float>>(lane(value, Count - 1));
+      origin = abs(a) < abs(b) ? a : b;
     }
     differences.add(run, value - origin);
   }

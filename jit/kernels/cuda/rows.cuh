@@ -219,14 +219,18 @@ ES_OP2(Least, smaller(x, y))
 /// end shifts that sum to the one of those that is nearest to 0.
 template <int Width, class Sum>
 struct RowMean {
-  Sum differences;
+  /// The compiler drops an addition of -0, but not one of +0.
+  Sum differences{{-0.f}};
   float first = 0, count = 0;
 
   template <int Lanes, class X>
   ES_FN void add(Run<Lanes> run, const X& value) {
     if (run.step == 0) first = lane(value, 0);
     count += Lanes;
-    differences.add(run, generate<Lanes>([&](int i) { return lane(value, i) - first; }));
+    const auto difference = [&](int i) {
+      return run.step == 0 && i == 0 ? -0.f : lane(value, i) - first;
+    };
+    differences.add(run, generate<Lanes>(difference));
   }
 
   template <int Size>

@@ -217,7 +217,7 @@ TEST_CASE("nothing works until cuInit has accepted the settings", "[.][uninitial
   ok(cuDriverGetVersion(&value));
   CHECK(value == CUDA_VERSION);
   setenv("ESPALIER_STANDIN_ARCH", "60", 1);
-  CHECK_THAT(invalid(cuInit(0)), says("70, 75, 80, 90, 120 or 990"));
+  CHECK_THAT(invalid(cuInit(0)), says("70, 75, 80, 89, 90, 120 or 990"));
   unsetenv("ESPALIER_STANDIN_ARCH");
   setenv("ESPALIER_STANDIN_DEVICES", "two", 1);
   CHECK_THAT(invalid(cuInit(0)), says("must be a number"));
