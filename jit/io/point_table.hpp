@@ -30,7 +30,7 @@ void check_origin(const char* op, const Position& origin);
 /// Whether a matrix has so few rows, and so many columns, that its points may be its columns.
 constexpr bool may_be_transposed(std::uint64_t rows, std::uint64_t columns) {
   // Seven rows hold a position, a colour and an intensity.
-  return rows >= 3 && columns > (rows <= 7 ? 2 : 100) * rows;
+  return rows >= 3 && columns > (rows <= 7 ? 2 : 16) * rows;
 }
 
 /// The name of a column that has none.

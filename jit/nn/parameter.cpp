@@ -44,7 +44,8 @@ struct Cell::State {
   }
 };
 
-Cell::Cell(const Lazy<Tensor>& initial) : state_(std::make_shared<State>()) {
+Cell::Cell(const Lazy<Tensor>& initial)
+    : TrackedMember(sizeof(Cell)), state_(std::make_shared<State>()) {
   state_->type = dense_type(initial.shape(), {initial.dtype(), initial.device()});
   state_->initial = initial;
 }

@@ -30,8 +30,8 @@ std::vector<T> unnamed(const nn::Named<T>& named) {
 
 }  // namespace
 
-Mode::Mode(CollectModule collect)
-    : TrackedMember(collect), training_(std::make_shared<bool>(true)) {}
+Mode::Mode(std::size_t size, CollectModule collect)
+    : TrackedMember(size, collect), training_(std::make_shared<bool>(true)) {}
 
 struct Collector::Search {
   struct Extent {

@@ -13,6 +13,8 @@ detail::TermPtr detail::filled_like(const Type& type, const Number& value) {
   Source number = value.lower();
   bool real = is_floating(value.type().dtype);
   const double given = number.scalar.real, limit = type.dtype == int64 ? 0x1p63 : 0x1p31;
+  if (is_floating(type.dtype) && given >= 0x1p63) real = true;
+  if (!real) check_signed("full", number.scalar);
   if (real && (type.dtype == int32 || type.dtype == int64) && std::abs(given) < limit) {
     number = whole(static_cast<i64>(given));  // float32 would lose its low digits.
     real = false;

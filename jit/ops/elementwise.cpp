@@ -90,6 +90,8 @@ Value lower_elementwise(const ScalarOp& op, const Type& result,
   for (Arg* operand : operands) {
     if (compares) round_for_comparison(*operand, compute);
     if (op.typing == Typing::same && !operand->value) round_bound(operand->scalar, compute);
+    if (!is_floating(compute) && op.typing != Typing::modular)
+      check_signed(op.name, operand->scalar);
     const i64 number = operand->scalar.integer;
     if (operand->value) {
       broadcast(*operand, result);

@@ -15,6 +15,11 @@ void check_fits(std::string_view op, i64 number, DType dtype) {
   }
 }
 
+void check_signed(std::string_view op, const Scalar& number) {
+  if (number.integer < 0 && number.real > 0)
+    fail(op, "the number ", static_cast<u64>(number.integer), " does not fit int64");
+}
+
 float rounded_to_half(double number, DType half) {
   const auto single = static_cast<float>(number);
   return half == float16 ? kernels::widen(kernels::narrow_to_f16(single))

@@ -163,6 +163,7 @@ TEST_CASE_METHOD(NpyFile, "the fields of a structured array are found by name", 
 
 TEST_CASE_METHOD(NpyFile, "a matrix whose points may be its columns needs an option", "[io]") {
   for (const int rows : {3, 4, 6}) CHECK_REFUSED(points(counting(rows, 20)), ".transposed");
+  CHECK_REFUSED(points(counting(8, 500)), ".transposed");
   CHECK(points(counting(3, 3)).points.shape() == es::Shape{3, 3});
   CHECK(points(counting(10, 50)).points.shape() == es::Shape{10, 50});
   CHECK(points(counting(3, 20), {.transposed = false}).points.shape() == es::Shape{3, 20});

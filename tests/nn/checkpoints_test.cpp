@@ -59,6 +59,10 @@ TEST_CASE_METHOD(Folder, "a module that would not save one of its tensors is ref
   CHECK_REFUSED(forgetting(nn::Buffer(es::ones({5}))).parameters(), "[5]");
   CHECK_REFUSED(forgetting(std::optional(layer)).parameters(), "[4, 3]");
   CHECK_REFUSED(forgetting(std::array{layer, layer}).parameters(), "[4, 3]");
+  CHECK_REFUSED(forgetting(std::vector{layer}).parameters(), "[4, 3]");
+  CHECK_REFUSED(forgetting(std::vector(5, layer)).parameters(), "[4, 3]");
+  CHECK_REFUSED(forgetting(std::vector{nn::Parameter(es::ones({5}))}).parameters(), "[5]");
+  CHECK_REFUSED(forgetting(std::vector<nn::Module>{nn::ReLU(), layer}).parameters(), "[4, 3]");
   CHECK_REFUSED(forgetting(nn::Sequential{layer}).parameters(), "[4, 3]");
   CHECK_REFUSED(forgetting(nn::Sequential{scaled}).parameters(), "[5]");
   CHECK_REFUSED((nn::Sequential{layer, scaled}).parameters(), "part '1'", "[5]");
@@ -73,6 +77,10 @@ TEST_CASE("members that hold no tensor of their own need not be parts", "[host]"
   CHECK(forgetting(std::optional<nn::Linear>()).parameters().size() == 2);
   CHECK(forgetting(std::vector<std::unique_ptr<int>>()).parameters().size() == 2);
   CHECK(forgetting(&teacher).parameters().size() == 2);
+  const std::array teachers{teacher, teacher, teacher};
+  CHECK(forgetting(std::array{&teachers[0], &teachers[1], &teachers[2]}).parameters().size() == 2);
+  CHECK(forgetting(std::make_shared<nn::Linear>(3, 4)).parameters().size() == 2);
+  CHECK(forgetting(std::vector(3, nn::ReLU())).parameters().size() == 2);
   CHECK(Forgetful<std::mutex>(std::in_place).parameters().size() == 2);
   CHECK_FALSE(forgetting(nn::Dropout()).eval().second.is_training());
 

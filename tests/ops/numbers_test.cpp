@@ -70,4 +70,10 @@ TEST_CASE("a wide integer is kept whole, or refused", "[elementwise]") {
   CHECK_REFUSED(es::eval(es::where(mask, 300, small.to(es::int8))), "where", "300", "int8");
   CHECK_REFUSED(es::eval(es::maximum(small, wide)), "maximum", "5000000000", "int32");
   CHECK_REFUSED(es::eval(es::full({2}, wide, es::int32)), "full", "5000000000", "int32");
+
+  const std::uint64_t largest = ~std::uint64_t{0};
+  CHECK_REFUSED(es::eval(es::where(mask, largest, zero)), "where", "18446744073709551615");
+  CHECK_REFUSED(es::eval(small < largest), "less", "int64");
+  CHECK_REFUSED(es::eval(es::full({2}, largest, es::int64)), "full", "int64");
+  CHECK(es::full({1}, largest).item() == 0x1p64f);
 }

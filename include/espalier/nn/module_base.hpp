@@ -17,7 +17,7 @@ class ModuleBase : public detail::Mode {
  public:
   using EspalierDetailModule = Self;
 
-  ModuleBase() : Mode(&espalier_detail_collect_self) {}
+  ModuleBase() : Mode(sizeof(Self), &espalier_detail_collect_self) {}
 
   /// What is shared is listed once, under its first name.
   Named<Parameter> named_parameters() const { return contents().named_parameters(); }

@@ -16,7 +16,7 @@ namespace detail {
 class Cell : public Methods<Cell, Tensor, Tensor::Lookup>, public TrackedMember {
  public:
   /// Undefined, as an absent bias is.
-  Cell() = default;
+  Cell() : TrackedMember(sizeof(Cell)) {}
   /// `initial` is not computed until it is first read, so one that is loaded over costs nothing.
   explicit Cell(const Lazy<Tensor>& initial);
 

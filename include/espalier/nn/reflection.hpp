@@ -38,7 +38,7 @@ namespace detail {
 /// Whether a module is training. Its copies share this, as they do its parameters.
 class Mode : public TrackedMember {
  public:
-  explicit Mode(CollectModule collect);
+  Mode(std::size_t size, CollectModule collect);
   // Copying only, so that a move leaves no module without a mode.
   Mode(const Mode&) = default;
   Mode& operator=(const Mode&) = default;
