@@ -6,6 +6,7 @@
 #include "cpu/last_cache.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
+#include "runtime/dry_run.hpp"
 #include "runtime/products.hpp"
 #include "runtime/replay.hpp"
 #include "runtime/timed.hpp"
@@ -173,6 +174,12 @@ void execute(std::span<const Request> requests, Device device, std::span<BufferP
   std::byte stack[8192];  // A statement of ordinary size needs no other memory.
   std::pmr::monotonic_buffer_resource memory(stack, sizeof stack, std::pmr::new_delete_resource());
   const Program program(requests, &memory);
+  if (const DryRun* dry = DryRun::active(); dry != nullptr && !dry->visit(program)) {
+    std::ranges::transform(requests, results.begin(), [&](const Request& request) {
+      return backend(device).allocate(request.node->size * size_of(request.node->dtype));
+    });
+    return;
+  }
   const std::shared_ptr<const Plan> plan = plan_for(program, device);
   Execution execution(program, device, &memory);
   execution.run(*plan);

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "emit/target.hpp"
 #include "ir/program.hpp"
 
 namespace espalier::detail {
@@ -21,6 +22,7 @@ void execute_into(std::span<const Request> requests, Device device,
 BufferPtr execute(const Value& value, Device device);
 
 std::string explain(std::span<const Request> requests, Device device);
+std::string explain(const Program& program, const Target& target, std::string_view device);
 std::string source(std::span<const Request> requests, Device device);
 
 struct Routine;

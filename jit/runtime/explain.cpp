@@ -34,8 +34,11 @@ std::string describe(const Program& program, const Fusion& fusion) {
 }  // namespace
 
 std::string explain(std::span<const Request> requests, Device device) {
-  const Program program(requests, std::pmr::new_delete_resource());
-  const std::vector<Fusion> fusions = schedule(program, target_of(device));
+  return explain({requests, std::pmr::new_delete_resource()}, target_of(device), str(device));
+}
+
+std::string explain(const Program& program, const Target& target, std::string_view device) {
+  const std::vector<Fusion> fusions = schedule(program, target);
   std::string text = str(counted(fusions.size(), "kernel"), " on ", device, "\n");
   for (std::size_t i = 0; i < fusions.size(); ++i) {
     text += str("  kernel ", i + 1, ": ", describe(program, fusions[i]));

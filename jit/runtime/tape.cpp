@@ -9,6 +9,7 @@
 #include "ir/partials.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
+#include "runtime/dry_run.hpp"
 #include "runtime/execute.hpp"
 #include "runtime/origins.hpp"
 #include "runtime/replay.hpp"
@@ -22,9 +23,9 @@ constexpr std::size_t kMaxCachedSchedules = 4096;
 constinit thread_local bool keeps_tapes = true;
 
 /// The steps that come from memory or go to it, or that are costly enough to deserve to.
-std::vector<bool> find_kept(const Program& program, Device device) {
+std::vector<bool> find_kept(const Program& program, const Target& target) {
   std::vector<bool> kept(program.steps.size());
-  for (const Fusion& fusion : schedule(program, backend(device).target())) {
+  for (const Fusion& fusion : schedule(program, target)) {
     for (const Fusion::Result& result : fusion.results) kept[result.step] = true;
   }
   for (std::size_t step = 0; step < kept.size(); ++step) {
@@ -38,6 +39,7 @@ std::vector<bool> find_kept(const Program& program, Device device) {
 }
 
 std::vector<bool> kept_steps(const Program& program, Device device) {
+  if (const DryRun* dry = DryRun::active()) return find_kept(program, dry->target);
   struct Known {
     std::vector<u64> key;
     Device device;
@@ -55,7 +57,9 @@ std::vector<bool> kept_steps(const Program& program, Device device) {
     if (known.device == device && std::ranges::equal(known.key, program.key)) return known.kept;
   }
   lock.unlock();
-  Known known{{program.key.begin(), program.key.end()}, device, find_kept(program, device)};
+  Known known{{program.key.begin(), program.key.end()},
+              device,
+              find_kept(program, backend(device).target())};
   lock.lock();
   if (cache.known.size() == kMaxCachedSchedules) cache.known.clear();
   return cache.known.insert_or_assign(hash, std::move(known)).first->second.kept;

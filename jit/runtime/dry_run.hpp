@@ -1,0 +1,35 @@
+// Seeing what a model would launch on any target, without a device or a compiler.
+#pragma once
+
+#include <functional>
+#include <utility>
+
+#include "emit/target.hpp"
+#include "ir/program.hpp"
+
+namespace espalier::detail {
+
+/// While one lives, this thread's statements are shown to `visit` before they run. One for which
+/// it returns false is not run, and its results have arbitrary values.
+class DryRun {
+ public:
+  using Visit = std::function<bool(const Program&)>;
+
+  DryRun(const Target& its_target, Visit its_visit)
+      : target(its_target), visit(std::move(its_visit)), outer_(std::exchange(active_, this)) {}
+  DryRun(const DryRun&) = delete;
+  ~DryRun() { active_ = outer_; }
+
+  /// The innermost one of this thread, or null.
+  static const DryRun* active() { return active_; }
+
+  /// It decides which values a forward pass saves for the backward pass.
+  const Target target;
+  const Visit visit;
+
+ private:
+  static inline constinit thread_local const DryRun* active_ = nullptr;
+  const DryRun* outer_;
+};
+
+}  // namespace espalier::detail
