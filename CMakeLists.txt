@@ -27,13 +27,13 @@ endif()
 include(cmake/Sanitizers.cmake)
 include(cmake/Unity.cmake)
 include(cmake/Warnings.cmake)
-add_subdirectory(jit)
+add_subdirectory(src)
 if(ESPALIER_PACKAGE)
   include(cmake/Package.cmake)
 endif()
 
 if(ESPALIER_BUILD_TESTS OR ESPALIER_BUILD_EXAMPLES OR ESPALIER_BUILD_BENCH)
-  add_subdirectory(examples/trellis)
+  add_subdirectory(src/models/trellis)
 endif()
 
 # The tests come first: examples and benchmarks add tests of their own, on the stand-in driver too.

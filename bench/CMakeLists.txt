@@ -12,7 +12,7 @@ add_executable(espalier-bench costs.cpp main.cpp medians.cpp overheads.cpp scali
                               timing.cpp)
 espalier_warnings(espalier-bench)
 espalier_unity(espalier-bench)
-target_include_directories(espalier-bench PRIVATE ${PROJECT_SOURCE_DIR}/jit)
+target_link_libraries(espalier-bench PRIVATE espalier_internals)
 target_link_libraries(espalier-bench PRIVATE espalier_bench_common benchmark::benchmark)
 target_compile_definitions(espalier-bench PRIVATE
   STANDIN_FOLDER="${CMAKE_BINARY_DIR}/standin"
@@ -41,15 +41,14 @@ if(TARGET espalier_standin)
   add_dependencies(espalier-overhead espalier_standin)
 
   add_executable(espalier-kernels kernels/attention.cpp kernels/counts.cpp kernels/gradients.cpp
-                                  kernels/launches.cpp kernels/main.cpp kernels/perceptrons.cpp
+                                  kernels/launches.cpp kernels/main.cpp kernels/fused_mlps.cpp
                                   kernels/products.cpp kernels/ptxas.cpp)
   espalier_warnings(espalier-kernels)
   add_dependencies(espalier-kernels espalier_standin)
-  target_include_directories(espalier-kernels PRIVATE ${PROJECT_SOURCE_DIR}/jit
-                                                      ${PROJECT_SOURCE_DIR}/tests/standin)
+  target_include_directories(espalier-kernels PRIVATE ${PROJECT_SOURCE_DIR}/tests/standin)
   target_include_directories(espalier-kernels SYSTEM PRIVATE ${ESPALIER_NVRTC_INCLUDE})
-  target_link_libraries(espalier-kernels PRIVATE espalier_bench_common ${ESPALIER_NVRTC}
-                                                 ${CMAKE_DL_LIBS})
+  target_link_libraries(espalier-kernels PRIVATE espalier_bench_common espalier_internals
+                                                 ${ESPALIER_NVRTC} ${CMAKE_DL_LIBS})
 else()
   add_custom_target(espalier-kernels
     COMMAND ${CMAKE_COMMAND} -E echo "Counting kernels needs NVRTC and cuda.h; set CUDAToolkit_ROOT"

@@ -13,7 +13,8 @@
 namespace bench {
 namespace {
 
-namespace ir = es::detail;
+namespace detail = es::detail;
+namespace ir = detail::ir;
 
 struct Arithmetic {
   double flops = 0;
@@ -21,11 +22,12 @@ struct Arithmetic {
 };
 
 /// Only the taps that are present count.
-double product_flops(const ir::Contract& product, std::int64_t rows) {
+double product_flops(const ir::GatherGemm& product, std::int64_t rows) {
   double pairs = double(rows);
   if (product.rows && product.rows->tables().sources) {
-    const ir::Buffer& table = *product.rows->tables().sources;
-    const auto sources = ir::download<int>(table, std::int64_t(table.bytes / sizeof(int)));
+    const detail::Buffer& table = *product.rows->tables().sources;
+    const auto sources =
+        detail::runtime::download<int>(table, std::int64_t(table.bytes / sizeof(int)));
     pairs = double(std::ranges::count_if(sources, [](int source) { return source >= 0; }));
     // Each row of a segment reads a part of the table. It is taken to be as full as the whole.
     if (product.rows->kind == ir::Relation::Kind::segments)
@@ -34,9 +36,9 @@ double product_flops(const ir::Contract& product, std::int64_t rows) {
   return 2 * pairs * double(product.width * product.source_width) / double(product.groups);
 }
 
-std::vector<int> lengths_of(const ir::Runs& runs) {
+std::vector<int> lengths_of(const ir::RowRanges& runs) {
   if (!runs.offsets) return std::vector<int>(runs.count, int(runs.length));
-  std::vector<int> lengths = ir::download<int>(*runs.offsets, runs.count + 1);
+  std::vector<int> lengths = detail::runtime::download<int>(*runs.offsets, runs.count + 1);
   for (std::int64_t run = 0; run < runs.count; ++run)
     lengths[run] = lengths[run + 1] - lengths[run];
   return lengths;
@@ -47,25 +49,27 @@ std::vector<int> lengths_of(const ir::Runs& runs) {
 double attention_flops(const ir::Attend& node) {
   const std::vector<int> queries = lengths_of(node.queries), keys = lengths_of(node.keys);
   const std::vector<int> partners =
-      node.partners ? ir::download<int>(*node.partners, node.queries.count) : std::vector<int>();
+      node.partners ? detail::runtime::download<int>(*node.partners, node.queries.count)
+                    : std::vector<int>();
   double scores = 0;
   for (int run = 0; run < node.queries.count; ++run) {
     const int other = node.partners ? partners[run] : run;
     if (other >= 0) scores += double(queries[run]) * keys[other];
   }
-  return (node.causal ? 1 : 2) * scores * double(node.heads * (node.depth + node.width));
+  return (node.causal ? 1 : 2) * scores * double(node.heads * (node.head_dim + node.width));
 }
 
-Arithmetic arithmetic_of(const ir::Program& program, const ir::Routine& routine) {
-  using Part = ir::Binding::Part;
+Arithmetic arithmetic_of(const ir::Program& program, const detail::runtime::Routine& routine) {
+  using Part = detail::codegen::Binding::Part;
   Arithmetic total;
   for (const auto& [step, part, index] : routine.bindings) {
     const ir::Node& node = program.node(step);
     if (part == Part::weight) {
-      const ir::Contract& product = *node.as<ir::Contract>();
+      const ir::GatherGemm& product = *node.as<ir::GatherGemm>();
       total.flops += product_flops(product, node.size / product.width);
     } else if (part == Part::count) {
-      total.flops += product_flops(node.as<ir::Outer>()->product, node.as<ir::Outer>()->count);
+      total.flops +=
+          product_flops(node.as<ir::WeightGrad>()->gemm, node.as<ir::WeightGrad>()->count);
     } else if (part == Part::sequences && index == 0) {
       total.flops += attention_flops(*node.as<ir::Attend>());
     } else {
@@ -82,9 +86,10 @@ std::string launches_as_json(Rotation& rotation, int turns) {
   // Counting waits for the device, so it has a run of its own.
   std::map<std::string, std::deque<Arithmetic>> counted;
   {
-    const ir::LaunchObserver observer([&](const ir::Program& program, const ir::Routine& routine) {
-      counted[routine.name].push_back(arithmetic_of(program, routine));
-    });
+    const detail::runtime::LaunchObserver observer(
+        [&](const ir::Program& program, const detail::runtime::Routine& routine) {
+          counted[routine.name].push_back(arithmetic_of(program, routine));
+        });
     rotation.run_one();
   }
 

@@ -11,7 +11,7 @@ namespace bench {
 void print_sweep(const std::string& name, Rotation& rotation, int turns) {
   std::vector<double> times;
   for (int choice = 0;; ++choice) {
-    const es::detail::ForcedTiling forced(choice);
+    const es::detail::runtime::ForcedTiling forced(choice);
     rotation.run_one();
     if (forced.shape().empty()) break;
     times.push_back(rotation.median_seconds(turns));

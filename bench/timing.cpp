@@ -12,7 +12,7 @@ namespace {
 std::size_t cache_to_outgrow(es::Device device) {
   if (device.is_cpu()) return 0;
   constexpr int kL2Bytes = 38;
-  const es::detail::Driver& api = es::detail::driver();
+  const es::detail::cuda::Driver& api = es::detail::cuda::driver();
   int gpu = 0, bytes = 0;
   api.check(api.device(&gpu, device.index()), "opening the GPU");
   api.check(api.device_attribute(&bytes, kL2Bytes, gpu), "querying the GPU");
@@ -44,13 +44,13 @@ void Rotation::run_one() {
 void Rotation::delay_device() const {
   constexpr std::size_t kInts = 64 << 20;
   if (device_.is_cpu()) return;
-  es::detail::Backend& runner = es::detail::backend(device_);
+  es::detail::backend::Backend& runner = es::detail::runtime::backend(device_);
   const es::detail::BufferPtr filler = runner.allocate(kInts * sizeof(int));
   for (int pass = 0; pass < 100; ++pass) runner.fill(filler->as<int>(), 0, kInts);
 }
 
 double Rotation::seconds() {
-  es::detail::Backend& clock = es::detail::backend(device_);
+  es::detail::backend::Backend& clock = es::detail::runtime::backend(device_);
   // An idle GPU would count the host's delay before the first launch.
   for (std::size_t run = 0; device_.is_cuda() && run < jobs_.size(); ++run) run_one();
   const auto start = clock.now();

@@ -45,7 +45,7 @@ def family_of(source: Path) -> str:
     """Sources of one family have most of their headers in common."""
     if "standin" in source.relative_to(ROOT).parts:
         return "standin"
-    if source.is_relative_to(ROOT / "jit"):
+    if source.relative_to(ROOT).parts[0] in ("core", "jit", "src"):
         return "library"
     return "tests" if source.name.endswith("_test.cpp") else "programs"
 

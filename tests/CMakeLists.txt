@@ -25,7 +25,7 @@ target_link_libraries(espalier_oracle PUBLIC espalier::espalier)
 add_executable(espalier-tests ${helper_sources})
 espalier_warnings(espalier-tests)
 espalier_unity(espalier-tests)
-target_include_directories(espalier-tests PRIVATE ${PROJECT_SOURCE_DIR}/jit)
+target_link_libraries(espalier-tests PRIVATE espalier_internals)
 set_source_files_properties(behaviour/cache_test.cpp behaviour/environment_test.cpp PROPERTIES
   COMPILE_DEFINITIONS ESPALIER_TEST_CXX="${CMAKE_CXX_COMPILER}")
 set_source_files_properties(nn/trellis_test.cpp PROPERTIES

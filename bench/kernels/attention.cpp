@@ -21,15 +21,16 @@ using LazyGradients = std::vector<es::Lazy<es::Tensor>>;
 /// The gradients of the operands of `forward`, from a stored result that is also its own gradient.
 template <class Forward>
 LazyGradients gradients_of(const Forward& forward, const es::Tensor& result) {
-  namespace ir = es::detail;
-  const ir::Value node = ir::Access::lower(forward).value;
-  const ir::Term& stored = ir::Access::term(result);
+  namespace detail = es::detail;
+  namespace ir = detail::ir;
+  const detail::Value node = detail::Access::lower(forward).value;
+  const detail::Term& stored = detail::Access::term(result);
   LazyGradients gradients;
-  for (const ir::Value& value :
-       ir::attention_gradients(*node->as<ir::Attend>(), node->operands[0], node->operands[1],
-                               node->operands[2], stored.value, stored.value)) {
+  for (const detail::Value& value :
+       detail::attention_gradients(*node->as<ir::Attend>(), node->operands[0], node->operands[1],
+                                   node->operands[2], stored.value, stored.value)) {
     const es::Lazy<es::Tensor> wide(
-        ir::make_term({result.shape(), nullptr, result.device(), value->dtype}, value));
+        detail::make_term({result.shape(), nullptr, result.device(), value->dtype}, value));
     gradients.push_back(wide.to(result.dtype()));
   }
   return gradients;

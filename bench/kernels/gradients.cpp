@@ -11,13 +11,15 @@ namespace {
 
 bool report_weight_gradient(const Standin& standin, Operands& random, int width) {
   constexpr double kMostConflicts = 0.1;
-  namespace ir = es::detail;
+  namespace detail = es::detail;
+  namespace ir = detail::ir;
   const Statement layer = conv(random, width);
-  const ir::Value product = ir::Access::lower(es::subm_conv(layer.input, layer.weight)).value;
-  const ir::Value& rows = product->operands[0];
-  const es::Lazy<es::Tensor> gradient(ir::make_term(
+  const detail::Value product =
+      detail::Access::lower(es::subm_conv(layer.input, layer.weight)).value;
+  const detail::Value& rows = product->operands[0];
+  const es::Lazy<es::Tensor> gradient(detail::make_term(
       {layer.weight.shape(), nullptr, layer.weight.device()},
-      ir::weight_gradient(*product->as<ir::Contract>(), rows, rows, layer.weight.device())));
+      detail::weight_gradient(*product->as<ir::GatherGemm>(), rows, rows, layer.weight.device())));
   const double pairs =
       (layer.input.coordinate_set().neighbor_map(3).sources >= 0).sum().item<double>();
   standin.reset();

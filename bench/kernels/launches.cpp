@@ -21,7 +21,7 @@ workload       kernel                               blocks instructions    depth
 
 constexpr const char* kLegend = R"(
 instructions  PTX instructions for each voxel, once for each warp
-depth         the same for each warp; a GPU cannot hide the latency of a few deep ones
+depth         the same for each warp; a GPU cannot hide the latency of a few few_rows ones
 sectors       bytes of all the sectors that global requests touch, for each voxel)";
 
 struct Cost {

@@ -8,11 +8,11 @@
 
 #include "attention.hpp"
 #include "counts.hpp"
+#include "fused_mlps.hpp"
 #include "geometry.hpp"
 #include "gradients.hpp"
 #include "launches.hpp"
 #include "options.hpp"
-#include "perceptrons.hpp"
 #include "products.hpp"
 #include "ptxas.hpp"
 

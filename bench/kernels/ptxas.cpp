@@ -15,7 +15,7 @@ namespace {
 std::string verbose_log(const std::string& source, int architecture) {
   const std::string target = "--gpu-architecture=sm_" + std::to_string(architecture);
   std::vector<const char*> flags{"--ptxas-options=-v", target.c_str()};
-  std::ranges::copy(espalier::detail::kNvrtcFlags, std::back_inserter(flags));
+  std::ranges::copy(espalier::detail::cuda::kNvrtcFlags, std::back_inserter(flags));
   // A hit in the cache that NVRTC keeps from 12.9 on would not run ptxas.
   std::pair<int, int> version;
   nvrtcVersion(&version.first, &version.second);

@@ -5,8 +5,8 @@
 #include <map>
 #include <utility>
 
-#include "demo/picture.hpp"
-#include "demo/points.hpp"
+#include "../demo/picture.hpp"
+#include "../demo/points.hpp"
 
 namespace trellis {
 namespace {

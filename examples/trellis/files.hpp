@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "demo/mesh.hpp"
-#include "vae.hpp"
+#include "../demo/mesh.hpp"
+#include "trellis/vae.hpp"
 
 namespace trellis {
 

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "files.hpp"
-#include "pipeline.hpp"
-#include "progress.hpp"
+#include "trellis/pipeline.hpp"
+#include "trellis/progress.hpp"
 
 namespace trellis {
 namespace {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "espalier/autograd.hpp"
+#include "espalier/coords/types.hpp"
 #include "espalier/core/config.hpp"
 #include "espalier/core/cuda.hpp"
 #include "espalier/core/device.hpp"
@@ -62,7 +63,6 @@
 #include "espalier/ops/softmax.hpp"
 #include "espalier/ops/strided.hpp"
 #include "espalier/ops/view.hpp"
-#include "espalier/space/types.hpp"
 #include "espalier/tensor/borrow.hpp"
 #include "espalier/tensor/coordinate_set.hpp"
 #include "espalier/tensor/maps.hpp"

@@ -3,10 +3,10 @@
 #include "core/text.hpp"
 #include "kernels/embedded.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::backend {
 
-KernelPtr Backend::kernel(const KernelSource& source) {
-  return kernels_.get(source.skeleton + source.text,
+KernelPtr Backend::kernel(const codegen::KernelSource& source) {
+  return kernels_.get(source.template_file + source.text,
                       [&] { return load(assemble({source}), source.name); });
 }
 
@@ -20,16 +20,16 @@ void refuse_allocation(Device device, std::size_t bytes) {
       str("allocate: out of memory on ", device, ", asking for ", bytes, " bytes"));
 }
 
-std::string assemble(const std::vector<KernelSource>& sources) {
-  std::vector<std::string> skeletons;
+std::string assemble(const std::vector<codegen::KernelSource>& sources) {
+  std::vector<std::string> template_files;
   std::string generated;
-  for (const KernelSource& source : sources) {
-    const std::string space = str("espalier::kernels::generated", skeletons.size());
-    skeletons.push_back(source.skeleton);
+  for (const codegen::KernelSource& source : sources) {
+    const std::string space = str("espalier::kernels::generated", template_files.size());
+    template_files.push_back(source.template_file);
     generated +=
         str("\nnamespace ", space, " {\n\n", source.text, "\n}  // namespace ", space, "\n");
   }
-  return embedded_source(skeletons) + generated;
+  return embedded_source(template_files) + generated;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::backend

@@ -6,11 +6,11 @@
 #include <string>
 
 #include "backend/kernel_table.hpp"
-#include "emit/kernel.hpp"
-#include "emit/target.hpp"
-#include "ir/buffer.hpp"
+#include "codegen/kernel.hpp"
+#include "codegen/target.hpp"
+#include "core/buffer.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::backend {
 
 /// A loaded kernel.
 class Kernel : public std::enable_shared_from_this<Kernel> {
@@ -20,15 +20,15 @@ class Kernel : public std::enable_shared_from_this<Kernel> {
   /// It must itself point into each buffer that the kernel uses: that is how a GPU's streams are
   /// ordered, and how a graph finds what to keep.
   virtual void launch(const void* arguments, std::size_t bytes, i64 rows,
-                      const Blocking& blocking) const = 0;
+                      const codegen::Blocking& blocking) const = 0;
 };
 
 /// The time at which a device reached some point in its work.
-class Moment {
+class Event {
  public:
-  virtual ~Moment() = default;
+  virtual ~Event() = default;
   /// Both are of one device. Waits for them.
-  virtual double seconds_since(const Moment& earlier) const = 0;
+  virtual double seconds_since(const Event& earlier) const = 0;
 };
 
 /// Work is done, or queued on the thread's current stream, in the order of the calls. A back end is
@@ -38,7 +38,7 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual std::string name() const = 0;
-  virtual Target target() const = 0;
+  virtual codegen::Target target() const = 0;
 
   /// Aligned to 64 bytes at least.
   virtual BufferPtr allocate(std::size_t bytes) = 0;
@@ -58,10 +58,10 @@ class Backend {
     return owner;
   }
   /// After the work so far. Null during a capture.
-  virtual std::shared_ptr<const Moment> now() = 0;
+  virtual std::shared_ptr<const Event> now() = 0;
 
   /// From memory, else from the disk cache, else by compiling it.
-  KernelPtr kernel(const KernelSource& source);
+  KernelPtr kernel(const codegen::KernelSource& source);
   const KernelTable& kernels() const { return kernels_; }
 
  private:
@@ -75,6 +75,6 @@ class Backend {
 [[noreturn]] void refuse_allocation(Device device, std::size_t bytes);
 
 /// One text that defines all of `sources`.
-std::string assemble(const std::vector<KernelSource>& sources);
+std::string assemble(const std::vector<codegen::KernelSource>& sources);
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::backend

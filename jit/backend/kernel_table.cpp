@@ -4,7 +4,7 @@
 
 #include "core/text.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::backend {
 namespace {
 
 int most_loaded_kernels() {
@@ -32,4 +32,4 @@ std::shared_ptr<const KernelTable::Kernels> KernelTable::current() {
   return kernels_;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::backend

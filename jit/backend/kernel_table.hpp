@@ -7,7 +7,7 @@
 
 #include "core/memo.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::backend {
 
 class Kernel;
 /// A kernel is unloaded when the last of these has gone.
@@ -40,10 +40,10 @@ class KernelTable {
   std::shared_ptr<const Kernels> current();
 
   int limit_;
-  BriefMutex mutex_;
+  ShortMutex mutex_;
   std::shared_ptr<const Kernels> kernels_;
   std::atomic<int> count_ = 0;
   std::atomic<unsigned> generation_ = 0;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::backend

@@ -6,7 +6,7 @@
 
 #include "core/text.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::backend {
 namespace {
 
 constexpr u64 kLargeBlock = 256 << 10, kSmallestSegment = 2 << 20;
@@ -287,4 +287,4 @@ Pool::Pieces::iterator Pool::make_free(Pieces::iterator piece) noexcept {
   return piece;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::backend

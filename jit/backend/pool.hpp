@@ -30,7 +30,7 @@
 #include "core/fork.hpp"
 #include "core/numbers.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::backend {
 
 /// `ESPALIER_POOL=0` keeps no memory and rounds no size up, for memory checkers.
 class Pool {
@@ -117,7 +117,7 @@ class Pool {
 
   Supplier supplier_;
   bool enabled_;
-  BriefMutex mutex_;
+  ShortMutex mutex_;
   /// Both are ordered by address.
   std::map<u64, Segment> segments_;
   Pieces pieces_;
@@ -125,4 +125,4 @@ class Pool {
   u64 reserved_ = 0, used_ = 0, peak_ = 0, warm_ = 0;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::backend

@@ -10,7 +10,7 @@
 #include "cache/files.hpp"
 #include "core/text.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cache {
 namespace {
 
 constexpr std::size_t kDigestSize = 32;
@@ -39,24 +39,24 @@ std::string digest(std::string_view bytes) {
 
 std::vector<Build> cached_builds(std::string_view suffix) { return builds_in({}, "", suffix); }
 
-CacheEntry::CacheEntry(std::initializer_list<std::string_view> inputs)
+DiskEntry::DiskEntry(std::initializer_list<std::string_view> inputs)
     : name_(str(CacheFolder::kPrefix, digest(join(inputs, std::string_view("\0", 1))))) {}
 
-CacheEntry CacheEntry::of(const Build& build) const {
-  CacheEntry entry = *this;
+DiskEntry DiskEntry::of(const Build& build) const {
+  DiskEntry entry = *this;
   entry.name_ += str('-', build.target, '-', build.compiler);
   return entry;
 }
 
-std::vector<Build> CacheEntry::builds(std::string_view suffix) const {
+std::vector<Build> DiskEntry::builds(std::string_view suffix) const {
   return builds_in(folder_, name_, suffix);
 }
 
-std::filesystem::path CacheEntry::path(std::string_view suffix) const {
+std::filesystem::path DiskEntry::path(std::string_view suffix) const {
   return folder_.path() / str(name_, suffix);
 }
 
-std::optional<std::string> CacheEntry::read(std::string_view suffix) const {
+std::optional<std::string> DiskEntry::read(std::string_view suffix) const {
   std::optional<std::string> contents = folder_.read(str(name_, suffix));
   if (!contents || contents->size() < kDigestSize) return std::nullopt;
   const std::string checksum = contents->substr(contents->size() - kDigestSize);
@@ -64,16 +64,16 @@ std::optional<std::string> CacheEntry::read(std::string_view suffix) const {
   return checksum == digest(*contents) ? contents : std::nullopt;
 }
 
-bool CacheEntry::write(std::string_view suffix, std::string_view contents) const {
+bool DiskEntry::write(std::string_view suffix, std::string_view contents) const {
   return folder_.write(str(name_, suffix), str(contents, digest(contents)));
 }
 
-bool CacheEntry::write_source(std::string_view suffix, std::string_view text) const {
+bool DiskEntry::write_source(std::string_view suffix, std::string_view text) const {
   return folder_.write(str(name_, suffix), text);
 }
 
-void CacheEntry::refuse(const std::string& summary, const std::string& log, std::string_view suffix,
-                        std::string_view text) const {
+void DiskEntry::refuse(const std::string& summary, const std::string& log, std::string_view suffix,
+                       std::string_view text) const {
   // Under a name of its own, so that the cache's sources are all ones that compile.
   const std::string failed = str(suffix, ".failed");
   if (write_source(failed, text)) throw CompileError(summary, log, path(failed));
@@ -82,11 +82,11 @@ void CacheEntry::refuse(const std::string& summary, const std::string& log, std:
   throw CompileError(summary, log, folder.write(str(name_, suffix), text));
 }
 
-void CacheEntry::miss(const std::string& name, const std::string& target,
-                      const std::string& why_not) const {
+void DiskEntry::miss(const std::string& name, const std::string& target,
+                     const std::string& why_not) const {
   fail("compile", why_not, ". Or run this program once where kernels can be compiled, and copy ",
        "that cache: ", name, " for ", target, " is needed, and ", folder_.describe(),
        " has no whole and readable ", name_, "-*");
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cache

@@ -10,7 +10,7 @@
 
 #include "cache/folder.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cache {
 
 /// What a binary runs on and what made it. Both are in its file's name, so that a machine without
 /// that compiler can find it. Neither has a '.', and the compiler has no '-'.
@@ -26,13 +26,13 @@ std::vector<Build> cached_builds(std::string_view suffix);
 
 /// The files that belong to one compilation, which differ in their suffix. Each is published by
 /// renaming and ends in a checksum, so that racing or dying writers do no harm.
-class CacheEntry {
+class DiskEntry {
  public:
   /// `inputs` is all that decides the result's meaning, such as the source and the flags.
-  explicit CacheEntry(std::initializer_list<std::string_view> inputs);
+  explicit DiskEntry(std::initializer_list<std::string_view> inputs);
 
   /// The entry of one build of these inputs.
-  CacheEntry of(const Build& build) const;
+  DiskEntry of(const Build& build) const;
   /// The builds of these inputs that have a file with this suffix.
   std::vector<Build> builds(std::string_view suffix) const;
 
@@ -57,4 +57,4 @@ class CacheEntry {
   std::string name_;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cache

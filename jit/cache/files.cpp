@@ -13,7 +13,7 @@
 
 #include "core/text.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cache {
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) ::close(number_);
@@ -87,4 +87,4 @@ std::filesystem::path TemporaryFolder::write(std::string_view name,
   return path;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cache

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace espalier::detail {
+namespace espalier::detail::cache {
 
 /// An open file, or the -1 of a failure to open one, on which all else fails.
 class Descriptor {
@@ -46,4 +46,4 @@ class TemporaryFolder {
   bool kept_ = false;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cache

@@ -16,7 +16,7 @@
 #include "core/numbers.hpp"
 #include "core/text.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cache {
 namespace {
 
 constexpr i64 kDiskBlock = 4096;
@@ -166,4 +166,4 @@ void CacheFolder::trim(std::uintmax_t bytes) const {
   }
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cache

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace espalier::detail {
+namespace espalier::detail::cache {
 
 /// What it holds is run, so nothing is read from a folder or a file that other users can write to.
 /// Without a usable folder nothing is found and nothing is stored.
@@ -45,4 +45,4 @@ class CacheFolder {
   State state_ = State::absent;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cache

@@ -17,7 +17,7 @@
 #include "core/text.hpp"
 #include "cpu/instrumentation.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cpu {
 namespace {
 
 enum class Family { gcc, clang, unknown };
@@ -103,14 +103,14 @@ LoadedFunction open_function(const std::string& library, const std::string& name
 
 /// Null unless the entry's own file can be loaded, which is best since profilers can read it. It
 /// may be gone, or mounted noexec; and the loader gives '$' a meaning.
-LoadedFunction open_in_place(const CacheEntry& entry, const std::string& name) {
+LoadedFunction open_in_place(const cache::DiskEntry& entry, const std::string& name) {
   const std::string path = entry.path(".so");
   const bool safe = entry.folder().is_anchored() && path.find('$') == std::string::npos;
   return safe ? open_function(path, name) : nullptr;
 }
 
 LoadedFunction open_copy(const std::string& binary, const std::string& name) {
-  const TemporaryFolder folder;
+  const cache::TemporaryFolder folder;
   if (LoadedFunction function = open_function(folder.write("kernel.so", binary), name))
     return function;
   const char* error = ::dlerror();
@@ -121,7 +121,7 @@ LoadedFunction open_copy(const std::string& binary, const std::string& name) {
            : "; ESPALIER_CACHE or TMPDIR must be a folder from which programs may run");
 }
 
-LoadedFunction open_cached(const CacheEntry& entry, const std::string& name) {
+LoadedFunction open_cached(const cache::DiskEntry& entry, const std::string& name) {
   const std::optional<std::string> binary = entry.read(".so");
   if (!binary) return nullptr;
   LoadedFunction function = open_in_place(entry, name);
@@ -129,18 +129,18 @@ LoadedFunction open_cached(const CacheEntry& entry, const std::string& name) {
 }
 
 LoadedFunction compile_function(const Command& compiler, std::vector<std::string> flags,
-                                const CacheEntry& entry, const std::string& text,
+                                const cache::DiskEntry& entry, const std::string& text,
                                 const std::string& name) {
   ++counters.compiles;
-  const TemporaryFolder folder;
+  const cache::TemporaryFolder folder;
   const std::string library = folder / "kernel.so", log = folder / "log";
   flags.insert(flags.end(), {folder.write("kernel.cpp", text), "-o", library});
   // A compiler that is killed may leave a part of its output.
   const std::optional<std::string> binary =
-      compiler.run(flags, log) ? read_file(library) : std::nullopt;
+      compiler.run(flags, log) ? cache::read_file(library) : std::nullopt;
   if (!binary) {
     entry.refuse(str("compile: ", compiler.path(), " failed on ", name),
-                 read_file(log).value_or(""), ".cpp", text);
+                 cache::read_file(log).value_or(""), ".cpp", text);
   }
   entry.write_source(".cpp", text);
   LoadedFunction function = entry.write(".so", *binary) ? open_in_place(entry, name) : nullptr;
@@ -182,9 +182,9 @@ InstructionSet choose_instruction_set() {
 #endif
   const std::string wanted = environment("ESPALIER_CPU");
   if (wanted.empty() && !find_compiler()) {
-    const std::vector<Build> cached = cached_builds(".so");
+    const std::vector<cache::Build> cached = cache::cached_builds(".so");
     for (const InstructionSet& set : usable) {
-      if (std::ranges::count(cached, set.name, &Build::target) > 0) return set;
+      if (std::ranges::count(cached, set.name, &cache::Build::target) > 0) return set;
     }
   }
   std::vector<std::string> names;
@@ -201,16 +201,17 @@ LoadedFunction load_function(const std::string& text, const std::string& name,
   std::vector<std::string> flags = kernel_flags(set);
   const std::vector<std::string> checks = checking_flags(compiler);
   flags.insert(flags.end(), checks.begin(), checks.end());
-  const CacheEntry kernel{text, join(flags)};
+  const cache::DiskEntry kernel{text, join(flags)};
   const std::vector<std::string> tuning =
       compiler && checks.empty() ? tuning_flags(*compiler) : decltype(flags)();
   const std::string identity = compiler ? compiler->identity() : "";
-  const CacheEntry own = kernel.of({set.name, digest(identity + join(tuning)).substr(0, 12)});
+  const cache::DiskEntry own =
+      kernel.of({set.name, cache::digest(identity + join(tuning)).substr(0, 12)});
   if (LoadedFunction function = open_cached(own, name)) return function;
 
   // Where our own build cannot be made or cannot be kept, any other serves.
   if (!compiler || kernel.folder().is_read_only()) {
-    for (const Build& build : kernel.builds(".so")) {
+    for (const cache::Build& build : kernel.builds(".so")) {
       if (LoadedFunction function = open_cached(kernel.of(build), name)) return function;
     }
   }
@@ -219,4 +220,4 @@ LoadedFunction load_function(const std::string& text, const std::string& name,
   return compile_function(*compiler, std::move(flags), own, text, name);
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cpu

@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "emit/target.hpp"
+#include "codegen/target.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cpu {
 
 struct InstructionSet {
   std::string name;
   std::vector<std::string> flags;
-  Target target;
+  codegen::Target target;
 };
 
 /// The one that `ESPALIER_CPU` names, or else the best that this CPU has. Without a compiler, the
@@ -26,4 +26,4 @@ using LoadedFunction = std::shared_ptr<void>;
 LoadedFunction load_function(const std::string& text, const std::string& name,
                              const InstructionSet& set);
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cpu

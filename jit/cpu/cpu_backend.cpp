@@ -10,10 +10,10 @@
 #include "cpu/host_memory.hpp"
 #include "cpu/parallel.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cpu {
 namespace {
 
-class HostKernel final : public Kernel {
+class HostKernel final : public backend::Kernel {
  public:
   using Function = void(const void* arguments, i64 block, void* scratch);
 
@@ -21,7 +21,7 @@ class HostKernel final : public Kernel {
       : loaded_(std::move(loaded)), function_(reinterpret_cast<Function*>(loaded_.get())) {}
 
   void launch(const void* arguments, std::size_t, i64 rows,
-              const Blocking& blocking) const override {
+              const codegen::Blocking& blocking) const override {
     counters.launches.fetch_add(1, std::memory_order_relaxed);
     parallel_for(blocking.blocks(rows), [&](i64 block) {
       if (blocking.scratch_bytes == 0) return function_(arguments, block, nullptr);
@@ -36,10 +36,10 @@ class HostKernel final : public Kernel {
   Function* function_;
 };
 
-class HostMoment final : public Moment {
+class HostEvent final : public backend::Event {
  public:
-  double seconds_since(const Moment& earlier) const override {
-    const auto passed = time_ - static_cast<const HostMoment&>(earlier).time_;
+  double seconds_since(const backend::Event& earlier) const override {
+    const auto passed = time_ - static_cast<const HostEvent&>(earlier).time_;
     return std::chrono::duration<double>(passed).count();
   }
 
@@ -47,13 +47,13 @@ class HostMoment final : public Moment {
   std::chrono::steady_clock::time_point time_ = std::chrono::steady_clock::now();
 };
 
-class CpuBackend final : public Backend {
+class CpuBackend final : public backend::Backend {
  public:
   std::string name() const override {
     const int threads = thread_count();
     return str("CPU (", set_.name, ", ", threads, threads == 1 ? " thread)" : " threads)");
   }
-  Target target() const override { return set_.target; }
+  codegen::Target target() const override { return set_.target; }
 
   BufferPtr allocate(std::size_t bytes) override { return std::make_shared<HostBuffer>(bytes); }
   BufferPtr upload(const void* from, std::size_t bytes) override {
@@ -66,10 +66,10 @@ class CpuBackend final : public Backend {
   }
   void fill(int* to, int value, std::size_t count) override { std::fill_n(to, count, value); }
   void synchronize() override {}
-  std::shared_ptr<const Moment> now() override { return std::make_shared<HostMoment>(); }
+  std::shared_ptr<const backend::Event> now() override { return std::make_shared<HostEvent>(); }
 
  private:
-  KernelPtr load(const std::string& text, const std::string& name) override {
+  backend::KernelPtr load(const std::string& text, const std::string& name) override {
     return std::make_shared<HostKernel>(load_function(text, name, set_));
   }
 
@@ -78,8 +78,8 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-Backend& cpu_backend() {
-  return lasting([] { return new CpuBackend; });
+backend::Backend& cpu_backend() {
+  return never_destroyed([] { return new CpuBackend; });
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cpu

@@ -3,8 +3,8 @@
 
 #include "backend/backend.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cpu {
 
-Backend& cpu_backend();
+backend::Backend& cpu_backend();
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cpu

@@ -11,7 +11,7 @@
 #include "core/sanitizers.hpp"
 #include "espalier/core/memory.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cpu {
 namespace {
 
 constexpr std::size_t kLine = 64, kHugePage = 2 << 20;
@@ -27,13 +27,13 @@ void* obtain_pages(std::size_t bytes) {
   return data;
 }
 
-void discard_pages(Pool::Block idle) {
+void discard_pages(backend::Pool::Block idle) {
   const i64 page = ::getpagesize(), start = i64(address(idle.data));
   const i64 first = round_up(start, page), last = (start + i64(idle.bytes)) / page * page;
   if (first < last) ::madvise(reinterpret_cast<void*>(first), last - first, MADV_DONTNEED);
 }
 
-Pool& pool();
+backend::Pool& pool();
 
 /// While it exists, a `new` that fails anywhere in the program first takes back the pool's idle
 /// memory. Then the program's own handler has its turn.
@@ -57,10 +57,11 @@ class NewHandler {
   static inline std::new_handler previous = nullptr;
 };
 
-Pool& pool() {
-  return lasting([] {
-    auto* made = new Pool({.obtain = obtain_pages,
-                           .release = [](Pool::Block segment) { std::free(segment.data); },
+backend::Pool& pool() {
+  return never_destroyed([] {
+    auto* made =
+        new backend::Pool({.obtain = obtain_pages,
+                           .release = [](backend::Pool::Block segment) { std::free(segment.data); },
                            .discard = discard_pages});
     static const NewHandler handler;
     return made;
@@ -82,15 +83,15 @@ HostBuffer::HostBuffer(std::size_t size) {
     block_.data = obtain_small(size);
     if (block_.data == nullptr && pool().clear()) block_.data = obtain_small(size);
   }
-  if (block_.data == nullptr) refuse_allocation(Device::cpu(), size);
+  if (block_.data == nullptr) backend::refuse_allocation(Device::cpu(), size);
   data = reinterpret_cast<void*>(round_up(i64(address(block_.data)), kLine));
 }
 
 HostBuffer::~HostBuffer() { is_pooled(bytes) ? pool().give(block_) : std::free(block_.data); }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cpu
 
 void espalier::cpu_empty_cache() {
-  detail::pool().clear();
+  detail::cpu::pool().clear();
   ::malloc_trim(0);
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "backend/pool.hpp"
-#include "ir/buffer.hpp"
+#include "core/buffer.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cpu {
 
 /// A large one comes from a pool. The constructor throws `OutOfMemoryError`.
 class HostBuffer : public Buffer {
@@ -14,7 +14,7 @@ class HostBuffer : public Buffer {
   ~HostBuffer();
 
  private:
-  Pool::Block block_;
+  backend::Pool::Block block_;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cpu

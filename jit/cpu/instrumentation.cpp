@@ -4,7 +4,7 @@
 
 #include "core/sanitizers.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cpu {
 namespace {
 
 /// Kernels link nothing, and a runtime that GCC has linked statically exports nothing.
@@ -29,4 +29,4 @@ std::vector<std::string> sanitizer_flags() {
   return flags;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cpu

@@ -6,7 +6,7 @@
 #include "core/memo.hpp"
 #include "core/numbers.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cpu {
 
 std::size_t last_cache_bytes() {
   // On processors with several dies, sysconf adds up caches that no core can use together.
@@ -25,4 +25,4 @@ bool bypasses_cache(const Buffer& result) {
   return result.bytes >= last_cache_bytes() && address(result.data) % kCacheLine == 0;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cpu

@@ -1,9 +1,9 @@
 // The processor's last level of cache.
 #pragma once
 
-#include "ir/buffer.hpp"
+#include "core/buffer.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cpu {
 
 /// How much of it one program can count on.
 std::size_t last_cache_bytes();
@@ -12,4 +12,4 @@ std::size_t last_cache_bytes();
 /// read from memory in any case, and so its lines need not be fetched before they are overwritten.
 bool bypasses_cache(const Buffer& result);
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cpu

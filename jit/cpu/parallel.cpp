@@ -11,7 +11,7 @@
 #include "core/sanitizers.hpp"
 #include "core/text.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cpu {
 namespace {
 
 using Call = void (*)(const void* body, i64 index);
@@ -67,4 +67,4 @@ void run_in_parallel(i64 count, Call call, const void* body) {
   }
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cpu

@@ -3,7 +3,7 @@
 
 #include "core/numbers.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cpu {
 
 /// Follows `OMP_NUM_THREADS`, `omp_set_num_threads` and the affinity mask.
 int thread_count();
@@ -19,4 +19,4 @@ void parallel_for(i64 count, const Body& body) {
       &body);
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cpu

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <utility>
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 namespace {
 
 /// The driver's reference to a capture.
@@ -84,4 +84,4 @@ void Captures::collect() {
   }
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

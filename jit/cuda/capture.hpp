@@ -6,7 +6,7 @@
 #include "cuda/device_memory.hpp"
 #include "cuda/loans.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 /// One stream's part in a capture. The driver's graph and its executable copies own it.
 class Capture {
@@ -49,4 +49,4 @@ class Captures {
   std::map<std::pair<u64, Driver::Handle>, std::weak_ptr<Capture>> known_;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

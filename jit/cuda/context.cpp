@@ -8,7 +8,7 @@
 
 namespace espalier {
 
-detail::ChosenStream& detail::chosen_stream(Device device) {
+detail::cuda::ChosenStream& detail::cuda::chosen_stream(Device device) {
   // Nothing to destroy, so that it serves tensors that outlive their thread's other variables.
   thread_local std::array<ChosenStream, 64> chosen;
   if (device.index() >= std::ssize(chosen)) {
@@ -20,16 +20,16 @@ detail::ChosenStream& detail::chosen_stream(Device device) {
 CudaStreamGuard::CudaStreamGuard(Device device, void* stream) : device_(device) {
   static std::atomic<detail::u64> guards{0};
   if (device.is_cpu()) return;
-  if (detail::address(stream) == detail::Driver::kLegacyStream) stream = nullptr;
-  outer_ = std::exchange(detail::chosen_stream(device), {stream, ++guards});
+  if (detail::address(stream) == detail::cuda::Driver::kLegacyStream) stream = nullptr;
+  outer_ = std::exchange(detail::cuda::chosen_stream(device), {stream, ++guards});
 }
 
 CudaStreamGuard::~CudaStreamGuard() {
-  if (device_.is_cuda()) detail::chosen_stream(device_) = outer_;
+  if (device_.is_cuda()) detail::cuda::chosen_stream(device_) = outer_;
 }
 
 void* current_cuda_stream(Device device) {
-  return device.is_cpu() ? nullptr : detail::chosen_stream(device).handle;
+  return device.is_cpu() ? nullptr : detail::cuda::chosen_stream(device).handle;
 }
 
 }  // namespace espalier

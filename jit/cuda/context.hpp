@@ -4,7 +4,7 @@
 #include "cuda/driver.hpp"
 #include "espalier/core/cuda.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 class CurrentContext {
  public:
@@ -52,4 +52,4 @@ class PrivateStream {
 /// Where this thread's work on a GPU goes.
 ChosenStream& chosen_stream(Device device);
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

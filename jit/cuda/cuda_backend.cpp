@@ -7,7 +7,7 @@
 #include "cuda/device_kernel.hpp"
 
 namespace espalier {
-namespace detail {
+namespace detail::cuda {
 namespace {
 
 /// The first with `ldmatrix`.
@@ -50,7 +50,7 @@ struct Cuda {
 };
 
 const Cuda& cuda() {
-  const Cuda& instance = lasting([] { return new Cuda; });
+  const Cuda& instance = never_destroyed([] { return new Cuda; });
   if (instance.generation != fork_generation()) {
     fail("cuda",
          "the driver was started before this process was forked, and does not survive that");
@@ -87,9 +87,9 @@ bool is_pageable(const void* host) { return facts_of(host).value_or(PointerFacts
 /// A program that keeps to the CPU never loads the driver.
 constinit std::atomic<bool> any_gpu_is_open{false};
 
-class DeviceMoment final : public Moment {
+class DeviceEvent final : public backend::Event {
  public:
-  explicit DeviceMoment(const Gpu& gpu) : context_(gpu.context) {
+  explicit DeviceEvent(const Gpu& gpu) : context_(gpu.context) {
     const CurrentContext current(context_);
     Driver::Handle event = nullptr;
     driver().check(driver().create_event(&event, 0), "making an event");
@@ -97,8 +97,8 @@ class DeviceMoment final : public Moment {
     driver().check(driver().record_event(event, gpu.stream()), "recording an event");
   }
 
-  double seconds_since(const Moment& earlier) const override {
-    void *const start = static_cast<const DeviceMoment&>(earlier).event_.get(), *end = event_.get();
+  double seconds_since(const backend::Event& earlier) const override {
+    void *const start = static_cast<const DeviceEvent&>(earlier).event_.get(), *end = event_.get();
     const CurrentContext current(context_);
     const OutsideCapture outside;
     for (void* event : {start, end}) {
@@ -114,7 +114,7 @@ class DeviceMoment final : public Moment {
   std::unique_ptr<void, Driver::Result (*)(void*)> event_{nullptr, driver().destroy_event};
 };
 
-class CudaBackend final : public Backend {
+class CudaBackend final : public backend::Backend {
  public:
   explicit CudaBackend(int index)
       : target_{.cuda = true, .architecture = architecture_of(driver(), index)},
@@ -132,7 +132,7 @@ class CudaBackend final : public Backend {
 
   Gpu& gpu() { return gpu_; }
   std::string name() const override { return name_; }
-  Target target() const override { return target_; }
+  codegen::Target target() const override { return target_; }
 
   BufferPtr allocate(std::size_t bytes) override {
     if (const auto capture = gpu_.captures.of(gpu_.stream())) return capture->allocate(bytes);
@@ -196,7 +196,7 @@ class CudaBackend final : public Backend {
     std::unique_lock lock(mutex_);
     if (const BufferPtr& kept = slot(); kept && kept->bytes >= count * sizeof(int)) return kept;
     lock.unlock();
-    BufferPtr zeros = Backend::zeroed_counters(count), former = zeros;
+    BufferPtr zeros = backend::Backend::zeroed_counters(count), former = zeros;
     decltype(zeros_) dropped;
     lock.lock();
     if (zeros_.size() > kMostStreams) dropped.swap(zeros_);  // Most of them will be destroyed.
@@ -215,12 +215,12 @@ class CudaBackend final : public Backend {
     return gpu_.loans.borrow(memory.data, memory.bytes, std::move(owner));
   }
 
-  std::shared_ptr<const Moment> now() override {
-    return gpu_.captures.of(gpu_.stream()) ? nullptr : std::make_shared<DeviceMoment>(gpu_);
+  std::shared_ptr<const backend::Event> now() override {
+    return gpu_.captures.of(gpu_.stream()) ? nullptr : std::make_shared<DeviceEvent>(gpu_);
   }
 
  private:
-  KernelPtr load(const std::string& text, const std::string& name) override {
+  backend::KernelPtr load(const std::string& text, const std::string& name) override {
     return load_on_gpu(gpu_, cuda().nvrtc.compile(text, name, target_.architecture), name);
   }
 
@@ -235,7 +235,7 @@ class CudaBackend final : public Backend {
     return buffer;
   }
 
-  Target target_;
+  codegen::Target target_;
   std::string name_;
   Gpu gpu_;
   std::mutex mutex_;
@@ -246,7 +246,7 @@ class CudaBackend final : public Backend {
 
 int count_gpus() { return cuda().gpus; }
 
-Backend& cuda_backend(int index) {
+backend::Backend& cuda_backend(int index) {
   if (index >= count_gpus()) {
     fail("cuda", "there is no device cuda:", index, "; the driver finds ", count_gpus());
   }
@@ -273,19 +273,19 @@ Gpu& gpu_of(std::string_view op, Device device) {
   return static_cast<CudaBackend&>(cuda_backend(device.index())).gpu();
 }
 
-}  // namespace detail
+}  // namespace detail::cuda
 
 void set_cuda_allocator(Device device, CudaAllocator allocator) {
   constexpr std::string_view kOp = "set_cuda_allocator";
   if (!allocator.allocate != !allocator.deallocate) {
     detail::fail(kOp, "an allocator needs both allocate and deallocate, but has only one");
   }
-  detail::gpu_of(kOp, device).memory.set_allocator(std::move(allocator));
+  detail::cuda::gpu_of(kOp, device).memory.set_allocator(std::move(allocator));
 }
 
 void cuda_empty_cache(Device device) {
   if (device.is_cpu()) return;
-  detail::Gpu& gpu = detail::gpu_of("cuda_empty_cache", device);
+  detail::cuda::Gpu& gpu = detail::cuda::gpu_of("cuda_empty_cache", device);
   if (!gpu.captures.of(gpu.stream())) gpu.collect();
   gpu.memory.empty_cache();
 }

@@ -3,13 +3,13 @@
 
 #include "backend/backend.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 /// Throws, naming what is missing, unless a driver, a GPU and NVRTC are present and suit each
 /// other.
 int count_gpus();
 
-Backend& cuda_backend(int index);
+backend::Backend& cuda_backend(int index);
 
 /// Refuses memory that the driver knows not to be on `device`, where reading it would crash.
 void check_location(std::string_view op, const void* data, Device device);
@@ -18,4 +18,4 @@ struct Gpu;
 /// Refuses the CPU, in the name of `op`.
 Gpu& gpu_of(std::string_view op, Device device);
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

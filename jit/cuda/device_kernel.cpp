@@ -6,10 +6,10 @@
 #include "core/counters.hpp"
 #include "cuda/nvtx.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 namespace {
 
-class DeviceKernel final : public Kernel {
+class DeviceKernel final : public backend::Kernel {
  public:
   DeviceKernel(Gpu& gpu, const DeviceCode& code, const std::string& name)
       : gpu_(gpu), name_(name), launching_("launching " + name) {
@@ -27,7 +27,7 @@ class DeviceKernel final : public Kernel {
   ~DeviceKernel() override { gpu_.retired.retire(module_); }
 
   void launch(const void* arguments, std::size_t bytes, i64 rows,
-              const Blocking& blocking) const override {
+              const codegen::Blocking& blocking) const override {
     const i64 blocks = blocking.blocks(rows);
     if (blocks > std::numeric_limits<int>::max()) {
       fail("cuda", launching_, " needs ", blocks, " blocks, and the limit is 2^31 - 1");
@@ -66,8 +66,8 @@ class DeviceKernel final : public Kernel {
 
 }  // namespace
 
-KernelPtr load_on_gpu(Gpu& gpu, const DeviceCode& code, const std::string& name) {
+backend::KernelPtr load_on_gpu(Gpu& gpu, const DeviceCode& code, const std::string& name) {
   return std::make_shared<DeviceKernel>(gpu, code, name);
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

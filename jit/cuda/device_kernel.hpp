@@ -5,8 +5,8 @@
 #include "cuda/gpu.hpp"
 #include "cuda/nvrtc.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
-KernelPtr load_on_gpu(Gpu& gpu, const DeviceCode& code, const std::string& name);
+backend::KernelPtr load_on_gpu(Gpu& gpu, const DeviceCode& code, const std::string& name);
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

@@ -4,7 +4,7 @@
 
 #include "backend/backend.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 namespace {
 
 class DeviceBuffer : public TrackedBuffer {
@@ -29,7 +29,7 @@ class DeviceBuffer : public TrackedBuffer {
 
  private:
   StreamOrder& order_;
-  Pool::Block block_;
+  backend::Pool::Block block_;
 };
 
 }  // namespace
@@ -38,35 +38,39 @@ class DeviceMemory::Pooled final : public MemorySource {
  public:
   explicit Pooled(DeviceMemory& memory)
       : pool_({[&memory](std::size_t bytes) { return memory.obtain(bytes); },
-               [&memory](Pool::Block segment) { memory.release({segment}); },
+               [&memory](backend::Pool::Block segment) { memory.release({segment}); },
                [&memory](Driver::Handle stream) {
                  const CurrentContext current(memory.context_);
                  return memory.order_.is_idle(stream);
                }}) {}
 
-  Pool::Block take(std::size_t bytes, Driver::Handle stream) override {
+  backend::Pool::Block take(std::size_t bytes, Driver::Handle stream) override {
     return pool_.take(bytes, stream);
   }
-  void give(Pool::Block block, bool exported) noexcept override { pool_.give(block, exported); }
+  void give(backend::Pool::Block block, bool exported) noexcept override {
+    pool_.give(block, exported);
+  }
   bool clear() { return pool_.clear(); }
 
  private:
-  Pool pool_;
+  backend::Pool pool_;
 };
 
 class DeviceMemory::Arena final : public MemorySource {
  public:
   explicit Arena(DeviceMemory& memory) : memory_(memory) {}
   ~Arena() override {
-    for (const Pool::Block segment : segments_) memory_.release({segment});
+    for (const backend::Pool::Block segment : segments_) memory_.release({segment});
   }
 
-  Pool::Block take(std::size_t bytes, Driver::Handle) override { return pool_.take(bytes); }
-  void give(Pool::Block block, bool) noexcept override { pool_.give(block); }
+  backend::Pool::Block take(std::size_t bytes, Driver::Handle) override {
+    return pool_.take(bytes);
+  }
+  void give(backend::Pool::Block block, bool) noexcept override { pool_.give(block); }
 
  private:
   void* obtain(std::size_t bytes) {
-    std::list<Pool::Block> place(1);  // First, so that no segment is lost for want of it.
+    std::list<backend::Pool::Block> place(1);  // First, so that no segment is lost for want of it.
     void* const data = memory_.obtain(bytes);
     place.front() = {data, bytes};
     if (data != nullptr) segments_.splice(segments_.end(), place);
@@ -74,10 +78,10 @@ class DeviceMemory::Arena final : public MemorySource {
   }
 
   DeviceMemory& memory_;
-  std::list<Pool::Block> segments_;
-  Pool pool_{{.obtain = [this](std::size_t bytes) { return obtain(bytes); },
-              .release = [](Pool::Block) {},
-              .exact = true}};
+  std::list<backend::Pool::Block> segments_;
+  backend::Pool pool_{{.obtain = [this](std::size_t bytes) { return obtain(bytes); },
+                       .release = [](backend::Pool::Block) {},
+                       .exact = true}};
 };
 
 class DeviceMemory::Lent final : public MemorySource {
@@ -85,7 +89,7 @@ class DeviceMemory::Lent final : public MemorySource {
   Lent(DeviceMemory& memory, std::shared_ptr<const CudaAllocator> allocator, Driver::Handle stream)
       : memory_(memory), allocator_(std::move(allocator)), stream_(stream) {}
 
-  Pool::Block take(std::size_t bytes, Driver::Handle) override {
+  backend::Pool::Block take(std::size_t bytes, Driver::Handle) override {
     constexpr u64 kAlignment = 64;
     const CurrentContext current(memory_.context_);
     void* data = allocator_->allocate(bytes, stream_);
@@ -103,7 +107,7 @@ class DeviceMemory::Lent final : public MemorySource {
     return {data, bytes};
   }
 
-  void give(Pool::Block block, bool) noexcept override {
+  void give(backend::Pool::Block block, bool) noexcept override {
     memory_.release({block, allocator_, stream_});
   }
 
@@ -129,7 +133,7 @@ BufferPtr DeviceMemory::allocate(const SourcePtr& source, std::size_t bytes) {
   buffer->device = device_;
   if (bytes == 0 || buffer->take(bytes)) return buffer;
   if (empty_cache() && buffer->take(bytes)) return buffer;
-  refuse_allocation(device_, bytes);
+  backend::refuse_allocation(device_, bytes);
 }
 
 bool DeviceMemory::is_from(const Buffer& buffer, const SourcePtr& source) {
@@ -223,4 +227,4 @@ void DeviceMemory::release_waiting() {
   }
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

@@ -6,15 +6,15 @@
 #include "backend/pool.hpp"
 #include "cuda/stream_order.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 /// Each buffer shares the ownership of its source.
 class MemorySource {
  public:
   virtual ~MemorySource() = default;
   /// Null if there is no memory.
-  virtual Pool::Block take(std::size_t bytes, Driver::Handle stream) = 0;
-  virtual void give(Pool::Block block, bool exported) noexcept = 0;
+  virtual backend::Pool::Block take(std::size_t bytes, Driver::Handle stream) = 0;
+  virtual void give(backend::Pool::Block block, bool exported) noexcept = 0;
 };
 using SourcePtr = std::shared_ptr<MemorySource>;
 
@@ -43,7 +43,7 @@ class DeviceMemory {
 
   /// A block on its way back to the driver, or else to an allocator.
   struct Leaving {
-    Pool::Block memory = {};
+    backend::Pool::Block memory = {};
     std::shared_ptr<const CudaAllocator> allocator = {};
     Driver::Handle stream = nullptr;
   };
@@ -65,4 +65,4 @@ class DeviceMemory {
   std::list<Leaving> leaving_, places_;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

@@ -2,7 +2,7 @@
 
 #include "core/memo.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 namespace {
 
 std::string_view advice_for(Driver::Result result) {
@@ -32,7 +32,7 @@ void Driver::check(Result result, std::string_view doing) const {
 }
 
 const Driver& driver() {
-  return lasting([] { return new Driver; });
+  return never_destroyed([] { return new Driver; });
 }
 
 const GraphDriver& graph_driver() {
@@ -40,4 +40,4 @@ const GraphDriver& graph_driver() {
   return *instance;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

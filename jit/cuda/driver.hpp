@@ -6,7 +6,7 @@
 
 #include "core/library.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 struct Driver {
   using Result = int;
@@ -108,4 +108,4 @@ struct GraphDriver {
 
 const GraphDriver& graph_driver();
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

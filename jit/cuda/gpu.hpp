@@ -6,7 +6,7 @@
 #include "cuda/modules.hpp"
 #include "cuda/staging.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 struct Gpu {
   Gpu(Device which, Driver::Handle primary_context) : device(which), context(primary_context) {}
@@ -26,7 +26,7 @@ struct Gpu {
   /// in errors. A graph keeps the `kernel` that it runs loaded.
   template <class Queue>
   void submit(std::string_view doing, StreamOrder::Words words, const Queue& queue,
-              const Kernel* kernel = nullptr) {
+              const backend::Kernel* kernel = nullptr) {
     const CurrentContext current(context);
     const ChosenStream chosen = chosen_stream(device);
     const auto checked = [&] { driver().check(queue(chosen.handle), doing); };
@@ -63,4 +63,4 @@ struct Gpu {
   }
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

@@ -6,7 +6,7 @@
 #include "ir/graph_inputs.hpp"
 
 namespace espalier {
-namespace detail {
+namespace detail::cuda {
 
 struct CapturedGraph {
   explicit CapturedGraph(Gpu& owner) : gpu(owner) {}
@@ -23,14 +23,14 @@ struct CapturedGraph {
     const CudaStreamGuard guard(gpu.device, stream.handle());
     Driver::Handle graph = nullptr;
     driver().check(api.begin_capture(stream.handle(), api.kThreadLocalMode), "beginning a capture");
-    GraphInputs* const outer = std::exchange(GraphInputs::capturing, &inputs);
+    ir::GraphInputs* const outer = std::exchange(ir::GraphInputs::capturing, &inputs);
     try {
       const std::shared_ptr<Capture> capture = gpu.captures.of(stream.handle());
       work();
       addresses = capture->addresses();
-      GraphInputs::capturing = outer;
+      ir::GraphInputs::capturing = outer;
     } catch (...) {
-      GraphInputs::capturing = outer;
+      ir::GraphInputs::capturing = outer;
       if (api.end_capture(stream.handle(), &graph) == 0) api.destroy_graph(graph);
       throw;
     }
@@ -44,16 +44,16 @@ struct CapturedGraph {
   Gpu& gpu;
   Driver::Handle executable = nullptr;
   std::vector<u64> addresses;
-  GraphInputs inputs;
+  ir::GraphInputs inputs;
 };
 
-}  // namespace detail
+}  // namespace detail::cuda
 
 CudaGraph::CudaGraph(Device device, const std::function<void()>& work) {
-  detail::Gpu& gpu = detail::gpu_of("CudaGraph", device);
+  detail::cuda::Gpu& gpu = detail::cuda::gpu_of("CudaGraph", device);
   if (!work) detail::fail("CudaGraph", "the function to capture is empty");
   gpu.refuse_capture("another capture");
-  auto graph = std::make_shared<detail::CapturedGraph>(gpu);
+  auto graph = std::make_shared<detail::cuda::CapturedGraph>(gpu);
   graph->record(work);
   graph_ = std::move(graph);
 }
@@ -70,9 +70,10 @@ void CudaGraph::replay() const {
                  "parameter first and change it in place with eval_into");
   }
   const std::vector<detail::u64>& used = graph_->addresses;
-  graph_->gpu.submit(
-      "replaying a graph", {used.data(), used.size() * sizeof used[0]},
-      [&](void* stream) { return detail::graph_driver().launch(graph_->executable, stream); });
+  graph_->gpu.submit("replaying a graph", {used.data(), used.size() * sizeof used[0]},
+                     [&](void* stream) {
+                       return detail::cuda::graph_driver().launch(graph_->executable, stream);
+                     });
 }
 
 }  // namespace espalier

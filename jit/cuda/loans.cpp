@@ -1,6 +1,6 @@
 #include "cuda/loans.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 Loans::Owner Loans::borrow(const void* data, std::size_t bytes, Owner owner) {
   std::list<Loan> made;
@@ -58,4 +58,4 @@ bool Loans::is_over(Loan& loan) noexcept {
   }
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

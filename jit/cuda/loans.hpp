@@ -5,7 +5,7 @@
 
 #include "cuda/stream_order.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 /// One device's.
 class Loans {
@@ -40,4 +40,4 @@ class Loans {
   std::atomic<bool> any_ended_{false};
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

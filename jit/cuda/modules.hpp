@@ -5,7 +5,7 @@
 
 #include "cuda/stream_order.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 /// One device's.
 class RetiredModules {
@@ -39,4 +39,4 @@ class RetiredModules {
   Module modules_;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <functional>
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 namespace {
 
 constinit std::atomic<bool> nvrtc_has_exited{false};
@@ -24,7 +24,7 @@ int first_number(const std::string& name) {
   return int(std::strtol(&name[digit], nullptr, 10));
 }
 
-std::optional<DeviceCode> cached_code(const CacheEntry& entry) {
+std::optional<DeviceCode> cached_code(const cache::DiskEntry& entry) {
   const auto cubin = entry.read(".cubin"), ptx = entry.read(".ptx");
   return cubin && ptx ? std::optional(DeviceCode{*cubin, *ptx}) : std::nullopt;
 }
@@ -36,21 +36,22 @@ Nvrtc::Nvrtc(int driver_major) : driver_major_(driver_major) {
     library_.emplace(driver_major);
     watch_for_exit();
   } catch (const Error& error) {
-    const auto loadable = [&](const Build& build) { return is_loadable(build); };
-    if (std::ranges::none_of(cached_builds(".ptx"), loadable)) throw;
+    const auto loadable = [&](const cache::Build& build) { return is_loadable(build); };
+    if (std::ranges::none_of(cache::cached_builds(".ptx"), loadable)) throw;
     why_no_library_ = error.what();
   }
 }
 
-bool Nvrtc::is_loadable(const Build& build) const {
+bool Nvrtc::is_loadable(const cache::Build& build) const {
   return first_number(build.compiler) <= driver_major_;
 }
 
-std::optional<DeviceCode> Nvrtc::any_cached(const CacheEntry& kernel, int architecture) const {
-  std::vector<Build> builds = kernel.builds(".ptx");
+std::optional<DeviceCode> Nvrtc::any_cached(const cache::DiskEntry& kernel,
+                                            int architecture) const {
+  std::vector<cache::Build> builds = kernel.builds(".ptx");
   std::ranges::stable_sort(builds, std::greater(),
-                           [](const Build& build) { return first_number(build.target); });
-  for (const Build& build : builds) {
+                           [](const cache::Build& build) { return first_number(build.target); });
+  for (const cache::Build& build : builds) {
     const int built_for = first_number(build.target);
     if (built_for > architecture || !is_loadable(build)) continue;
     if (std::optional<DeviceCode> code = cached_code(kernel.of(build))) {
@@ -66,15 +67,15 @@ DeviceCode Nvrtc::compile(const std::string& text, const std::string& name,
                           int architecture) const {
   std::vector<std::string> flags(kNvrtcFlags.begin(), kNvrtcFlags.end());
   if (environment("ESPALIER_LINEINFO") == "1") flags.emplace_back("-lineinfo");
-  const CacheEntry kernel{text, join(flags)};
+  const cache::DiskEntry kernel{text, join(flags)};
   if (!library_ || nvrtc_has_exited) {
     if (const auto code = any_cached(kernel, architecture)) return *code;
     kernel.miss(name, str("sm_", architecture),
                 library_ ? "NVRTC has shut down, as the process is exiting" : why_no_library_);
   }
 
-  const Build build = library_->build_for(architecture);
-  const CacheEntry own = kernel.of(build);
+  const cache::Build build = library_->build_for(architecture);
+  const cache::DiskEntry own = kernel.of(build);
   if (const auto code = cached_code(own)) return *code;
   // Our own build could not be kept, so any other serves.
   if (kernel.folder().is_read_only()) {
@@ -88,4 +89,4 @@ DeviceCode Nvrtc::compile(const std::string& text, const std::string& name,
   return code;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

@@ -6,7 +6,7 @@
 
 #include "cuda/nvrtc_library.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 class Nvrtc {
  public:
@@ -17,12 +17,12 @@ class Nvrtc {
   DeviceCode compile(const std::string& text, const std::string& name, int architecture) const;
 
  private:
-  bool is_loadable(const Build& build) const;
-  std::optional<DeviceCode> any_cached(const CacheEntry& kernel, int architecture) const;
+  bool is_loadable(const cache::Build& build) const;
+  std::optional<DeviceCode> any_cached(const cache::DiskEntry& kernel, int architecture) const;
 
   int driver_major_;
   std::optional<NvrtcLibrary> library_;
   std::string why_no_library_;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

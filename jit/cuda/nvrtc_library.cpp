@@ -7,7 +7,7 @@
 #include "core/counters.hpp"
 #include "core/sanitizers.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 namespace {
 
 Library find_nvrtc(int driver_major) {
@@ -59,7 +59,7 @@ NvrtcLibrary::NvrtcLibrary(int driver_major) : library_(find_nvrtc(driver_major)
   ::dlopen(builtins.c_str(), RTLD_NOW | RTLD_LOCAL);
 }
 
-Build NvrtcLibrary::build_for(int architecture) const {
+cache::Build NvrtcLibrary::build_for(int architecture) const {
   int count = 0;
   architecture_count_(&count);
   std::vector<int> known(count);
@@ -75,8 +75,8 @@ Build NvrtcLibrary::build_for(int architecture) const {
 }
 
 DeviceCode NvrtcLibrary::compile(const std::string& text, const std::string& name,
-                                 const Build& build, std::vector<std::string> flags,
-                                 const CacheEntry& entry) const {
+                                 const cache::Build& build, std::vector<std::string> flags,
+                                 const cache::DiskEntry& entry) const {
   const bool has_lines = std::ranges::count(flags, "-lineinfo") > 0;
   if (has_lines && std::pair(major_, minor_) == std::pair(12, 0) && build.target.ends_with("_90"))
     fail("ESPALIER_LINEINFO", "NVRTC 12.0 crashes with -lineinfo for sm_90; use a later one");
@@ -116,4 +116,4 @@ DeviceCode NvrtcLibrary::compile(const std::string& text, const std::string& nam
   return {fetch(cubin_size_, cubin_), fetch(ptx_size_, ptx_)};
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

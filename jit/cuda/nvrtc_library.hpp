@@ -8,7 +8,7 @@
 #include "cache/disk_cache.hpp"
 #include "cuda/toolkit.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 struct DeviceCode {
   /// Empty where NVRTC is older than the GPU.
@@ -22,10 +22,10 @@ class NvrtcLibrary {
   explicit NvrtcLibrary(int driver_major);
 
   /// What it makes for a GPU, such as {"sm_90", "nvrtc13_0"}.
-  Build build_for(int architecture) const;
+  cache::Build build_for(int architecture) const;
   /// A failure is thrown by `entry`.
-  DeviceCode compile(const std::string& text, const std::string& name, const Build& build,
-                     std::vector<std::string> flags, const CacheEntry& entry) const;
+  DeviceCode compile(const std::string& text, const std::string& name, const cache::Build& build,
+                     std::vector<std::string> flags, const cache::DiskEntry& entry) const;
 
  private:
   using Program = void*;
@@ -50,4 +50,4 @@ class NvrtcLibrary {
   int major_ = 0, minor_ = 0;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

@@ -3,7 +3,7 @@
 
 #include "cuda/toolkit.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 inline Library nvtx_library() {
   return {"cuda", toolkit_files({"libnvtx3interop.so.1", "libnvToolsExt.so.1"}),
@@ -44,4 +44,4 @@ class NvtxRange {
   const Nvtx* nvtx_;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

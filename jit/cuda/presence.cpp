@@ -6,7 +6,7 @@
 #include "cache/files.hpp"
 #include "cuda/driver.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 namespace {
 
 /// Any answer but these two comes from a driver that was installed for a GPU.
@@ -21,8 +21,8 @@ bool driver_has_gpu() try {
 bool bus_has_gpu() {
   std::error_code ignored;
   for (const auto& device : std::filesystem::directory_iterator("/sys/bus/pci/devices", ignored)) {
-    const bool is_nvidia = read_file(device.path() / "vendor") == "0x10de\n";
-    if (is_nvidia && read_file(device.path() / "class").value_or("").starts_with("0x03"))
+    const bool is_nvidia = cache::read_file(device.path() / "vendor") == "0x10de\n";
+    if (is_nvidia && cache::read_file(device.path() / "class").value_or("").starts_with("0x03"))
       return true;
   }
   return false;
@@ -34,4 +34,4 @@ bool machine_has_gpu() {
   return driver_has_gpu() || (std::getenv("CUDA_VISIBLE_DEVICES") == nullptr && bus_has_gpu());
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

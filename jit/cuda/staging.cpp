@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 void Staging::upload(ChosenStream stream, void* to, const void* from, std::size_t bytes) {
   constexpr i64 kAlignment = 256;
@@ -70,4 +70,4 @@ void Staging::check_in(std::list<Chunk>& one) noexcept {
   next.splice(next.end(), one);
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

@@ -9,7 +9,7 @@
 
 #include "cuda/stream_order.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 /// One device's.
 class Staging {
@@ -40,4 +40,4 @@ class Staging {
   std::list<Chunk> open_, full_;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

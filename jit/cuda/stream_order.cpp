@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 template <class Visit>
 void StreamOrder::for_each_use(const void* data, std::size_t bytes, const Visit& visit) {
@@ -183,11 +183,11 @@ void StreamOrder::make_spare(Lane& lane) {
   if (lane.event.use_count() == 1 || lane.spare) return;
   Driver::Handle event = nullptr;
   driver().check(driver().create_event(&event, Driver::kUntimed), "making an event");
-  lane.spare = Event(event, driver().destroy_event);
+  lane.spare = EventHandle(event, driver().destroy_event);
 }
 
 void StreamOrder::record(Lane& lane) {
-  Event& event = lane.event.use_count() == 1 ? lane.event : lane.spare;
+  EventHandle& event = lane.event.use_count() == 1 ? lane.event : lane.spare;
   driver().check(driver().record_event(event.get(), lane.stream), "recording an event");
   if (&event == &lane.spare) lane.event = std::move(lane.spare);
   lane.recorded = lane.submitted;
@@ -248,4 +248,4 @@ bool StreamOrder::reach(Fence& fence, bool blocking) {
   return reached;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

@@ -13,10 +13,10 @@
 #include <mutex>
 #include <vector>
 
+#include "core/buffer.hpp"
 #include "cuda/context.hpp"
-#include "ir/buffer.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 /// A buffer that can be found by its address.
 struct TrackedBuffer : Buffer, std::enable_shared_from_this<TrackedBuffer> {
@@ -28,7 +28,7 @@ struct TrackedBuffer : Buffer, std::enable_shared_from_this<TrackedBuffer> {
 class StreamOrder {
   /// A lane is a sequence of work that runs in order: one stream's, or several streams' in turn.
   static constexpr int kLanes = 32;
-  using Event = std::shared_ptr<void>;
+  using EventHandle = std::shared_ptr<void>;
 
  public:
   /// Any object, of which each 8 bytes may be a device pointer.
@@ -51,7 +51,7 @@ class StreamOrder {
     struct Mark {
       u64 count = 0;
       /// Null until one can be recorded.
-      Event event;
+      EventHandle event;
     };
     std::array<Mark, kLanes> marks_;
   };
@@ -102,7 +102,7 @@ class StreamOrder {
   struct Lane {
     Driver::Handle stream = nullptr;
     /// An event that a fence shares is never recorded again. The spare then takes its place.
-    Event event, spare;
+    EventHandle event, spare;
     u64 guard = 0, last_used = 0, submitted = 0, recorded = 0, finished = 0;
     /// How much of each other lane's work this one already follows.
     std::array<u64, kLanes> followed{};
@@ -144,4 +144,4 @@ class StreamOrder {
   std::vector<Region*> found_;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

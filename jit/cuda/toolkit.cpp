@@ -7,7 +7,7 @@
 #include "cache/files.hpp"
 #include "core/command.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 namespace {
 
 namespace fs = std::filesystem;
@@ -41,9 +41,9 @@ std::vector<fs::path> nearby_package_folders() {
 std::vector<fs::path> python_package_folders() {
   const std::optional<Command> python = Command::find("python3");
   if (!python) return {};
-  const TemporaryFolder scratch;
+  const cache::TemporaryFolder scratch;
   python->run({"-c", "import sys; print(*sys.path, sep='\\n')"}, scratch / "path");
-  std::istringstream lines(read_file(scratch / "path").value_or(""));
+  std::istringstream lines(cache::read_file(scratch / "path").value_or(""));
   std::vector<fs::path> folders;
   for (std::string line; std::getline(lines, line);) {
     // The working folder is on the path too, and is no place to load a library from.
@@ -84,4 +84,4 @@ std::vector<std::string> wheel_files(const std::string& name) {
   return files;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

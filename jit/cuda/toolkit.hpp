@@ -3,7 +3,7 @@
 
 #include "core/library.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::cuda {
 
 /// Each of `names` on the loader's path, and then in each place where the toolkit may be.
 std::vector<std::string> toolkit_files(const std::vector<std::string>& names);
@@ -13,4 +13,4 @@ std::vector<std::string> toolkit_files(const std::vector<std::string>& names);
 /// It starts `python3` only if the other places have none.
 std::vector<std::string> wheel_files(const std::string& name);
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::cuda

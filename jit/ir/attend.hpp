@@ -3,18 +3,18 @@
 
 #include <array>
 
-#include "ir/buffer.hpp"
+#include "core/buffer.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::ir {
 
 /// Rows in `count` runs. Run g has the positions from `offsets`[g] to `offsets`[g + 1], or without
 /// those `length` positions. Position p is the row `members`[p], or else p. The tables are int32.
-struct Runs {
+struct RowRanges {
   i64 count = 0;
   BufferPtr offsets, members;
   i64 length = 0;
 
-  bool operator==(const Runs&) const = default;
+  bool operator==(const RowRanges&) const = default;
 };
 
 /// softmax(`scale` · q kᵀ) v for each head of each sequence, or its gradients. To the nodes before
@@ -36,13 +36,13 @@ struct Attend {
   };
 
   /// A sequence is a run of each side. Either both sides have `members` or neither has.
-  Runs queries, keys;
+  RowRanges queries, keys;
   /// For each run of the queries and then each of the keys, its run of the other side, or -1.
   /// Without it, runs go with their namesakes.
   BufferPtr partners;
 
-  /// q and k have heads of `depth`, and v of `width`.
-  i64 heads = 0, depth = 0, width = 0;
+  /// q and k have heads of `head_dim`, and v of `width`.
+  i64 heads = 0, head_dim = 0, width = 0;
   float scale = 1;
   /// Whether a sequence's query i sees only its keys 0 to i.
   bool causal = false;
@@ -52,15 +52,15 @@ struct Attend {
   bool windowed() const { return queries.members != nullptr; }
 
   /// The side that has the rows of the result and of the first operand.
-  const Runs& own() const { return pass == Pass::keys ? keys : queries; }
-  const Runs& other() const { return pass == Pass::keys ? queries : keys; }
+  const RowRanges& own() const { return pass == Pass::keys ? keys : queries; }
+  const RowRanges& other() const { return pass == Pass::keys ? queries : keys; }
 
   /// Where the second part of a row starts.
-  i64 split() const { return round_up(depth, kPart); }
+  i64 split() const { return round_up(head_dim, kPart); }
   i64 packed_width() const { return split() + round_up(width, kPart); }
 
   std::array<i64, 3> operand_widths() const {
-    if (pass == Pass::forward) return {depth, depth, width};
+    if (pass == Pass::forward) return {head_dim, head_dim, width};
     return {packed_width(), packed_width(), pass == Pass::keys ? kStatistics : 1};
   }
   i64 result_width() const {
@@ -69,4 +69,4 @@ struct Attend {
   }
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::ir

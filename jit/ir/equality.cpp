@@ -4,7 +4,7 @@
 #include <bit>
 #include <tuple>
 
-namespace espalier::detail {
+namespace espalier::detail::ir {
 namespace {
 
 /// Up to eight flags and small enumerations, a byte each.
@@ -25,13 +25,12 @@ u64 first_word(const Node& node, Flags... flags) {
 
 void describe(const Relation& rows, KeyWriter& words) {
   const bool tabled = rows.kind == Relation::Kind::table || rows.kind == Relation::Kind::segments;
-  words.push(as_word(rows.kind, rows.partial, rows.listed, rows.ordered, rows.brief, rows.reuses,
-                     rows.deep),
-             as_word(rows.regular, rows.consecutive()), rows.span, rows.strided.digits.size());
+  words.push(as_word(rows.kind, rows.partial, rows.listed, rows.ordered, rows.short_rows,
+                     rows.reuses, rows.few_rows),
+             as_word(rows.regular, rows.consecutive()), rows.span, rows.affine.dims.size());
   // An affine relation's numbers are arguments: they follow row counts, which change freely.
   if (tabled) words.push(rows.taps);
-  for (const Digit& digit : rows.strided.digits)
-    words.push(as_word(digit.bounded(), digit.stride == 0));
+  for (const Dim& dim : rows.affine.dims) words.push(as_word(dim.bounded(), dim.stride == 0));
 }
 
 void describe(const Node& node, const Input& how, KeyWriter& words) {
@@ -45,9 +44,8 @@ void describe(const Node& node, const Map& how, KeyWriter& words) {
 void describe(const Node& node, const Gather& how, KeyWriter& words) {
   words.push(first_word(node, how.uniform));
   if (how.uniform) return;
-  words.push(how.width, how.source_width, how.columns.offset, how.columns.digits.size());
-  for (const Digit& digit : how.columns.digits)
-    words.push(digit.size, digit.stride, digit.first, digit.last);
+  words.push(how.width, how.source_width, how.columns.offset, how.columns.dims.size());
+  for (const Dim& dim : how.columns.dims) words.push(dim.size, dim.stride, dim.first, dim.last);
 }
 
 void describe(const Node& node, const Reduce& how, KeyWriter& words) {
@@ -55,50 +53,50 @@ void describe(const Node& node, const Reduce& how, KeyWriter& words) {
              std::bit_cast<u64>(how.start));
 }
 
-void describe(const Node& node, const Contract& how, KeyWriter& words) {
+void describe(const Node& node, const GatherGemm& how, KeyWriter& words) {
   words.push(
       first_word(node, how.transposed, how.mirrored, how.source_zero != 0, how.semi_structured),
       how.width, how.source_width, how.groups, how.stacked);
 }
 
 void describe(const Node& node, const Attend& how, KeyWriter& words) {
-  words.push(first_word(node, how.causal, how.windowed(), how.pass), how.heads, how.depth,
+  words.push(first_word(node, how.causal, how.windowed(), how.pass), how.heads, how.head_dim,
              how.width);
 }
 
-void describe(const Node& node, const Outer& how, KeyWriter& words) {
-  describe(node, how.product, words);
+void describe(const Node& node, const WeightGrad& how, KeyWriter& words) {
+  describe(node, how.gemm, words);
 }
 
 // The fields that decide a value, apart from its relation.
 
-auto fields_of(const Input& how) { return std::tie(how.buffer, how.edge.origin, how.edge.slot); }
+auto fields_of(const Input& how) { return std::tie(how.buffer, how.edge.grad_fn, how.edge.slot); }
 
 auto fields_of(const Map& how) {
   return std::tie(how.op->id, how.compute, how.rounds, how.stored, how.scalars);
 }
 
 auto fields_of(const Gather& how) {
-  return std::tuple<i64, i64, const Strided&>(how.uniform ? 0 : how.width, how.source_width,
-                                              how.columns);
+  return std::tuple<i64, i64, const AffineMap&>(how.uniform ? 0 : how.width, how.source_width,
+                                                how.columns);
 }
 
 auto fields_of(const Reduce& how) {
   return std::tie(how.op->id, how.source_width, how.start, how.summation);
 }
 
-auto fields_of(const Contract& how) {
+auto fields_of(const GatherGemm& how) {
   return std::tie(how.width, how.source_width, how.groups, how.stacked, how.transposed,
                   how.mirrored, how.source_zero, how.semi_structured);
 }
 
 auto fields_of(const Attend& how) {
-  return std::tie(how.queries, how.keys, how.partners, how.heads, how.depth, how.width, how.scale,
-                  how.causal, how.pass);
+  return std::tie(how.queries, how.keys, how.partners, how.heads, how.head_dim, how.width,
+                  how.scale, how.causal, how.pass);
 }
 
-auto fields_of(const Outer& how) {
-  return std::tuple_cat(fields_of(how.product), std::tie(how.count));
+auto fields_of(const WeightGrad& how) {
+  return std::tuple_cat(fields_of(how.gemm), std::tie(how.count));
 }
 
 }  // namespace
@@ -141,4 +139,4 @@ u64 value_hash(const Node& node) {
   return rows != nullptr ? hash + rows->identity : hash;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::ir

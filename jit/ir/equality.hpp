@@ -7,7 +7,7 @@
 
 #include "ir/node.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::ir {
 
 /// Fills a key. Every evaluation writes one, and `push_back` would be a call for each word.
 class KeyWriter {
@@ -41,4 +41,4 @@ bool same_value(const Node& a, const Node& b);
 /// Equal for nodes that have the same value.
 u64 value_hash(const Node& node);
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::ir

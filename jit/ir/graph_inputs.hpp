@@ -6,7 +6,7 @@
 #include <functional>
 #include <map>
 
-namespace espalier::detail {
+namespace espalier::detail::ir {
 
 struct GraphInputs {
   /// For each parameter, whether it still has the value that was read.
@@ -20,4 +20,4 @@ struct GraphInputs {
   static inline constinit thread_local GraphInputs* capturing = nullptr;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::ir

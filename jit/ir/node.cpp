@@ -7,7 +7,7 @@
 #include "core/release.hpp"
 #include "core/text.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::ir {
 namespace {
 
 /// Stops a loop that never assigns its expression before it has taken all memory. Only ops that
@@ -44,10 +44,10 @@ Map::Map(const ScalarOp& its_op, const Mapped& result, const Scalar& x, const Sc
       scalars{bits_of(x, compute), bits_of(y, compute), bits_of(z, compute)} {}
 
 bool Gather::swaps_pairs() const {
-  const auto& digits = columns.digits;
+  const auto& dims = columns.dims;
   return !rows && width == source_width && columns.offset == 1 && !columns.bounded() &&
-         !digits.empty() && digits.back().size == 2 && digits.back().stride == -1 &&
-         (digits.size() == 1 || (digits.size() == 2 && digits.front().stride == 2));
+         !dims.empty() && dims.back().size == 2 && dims.back().stride == -1 &&
+         (dims.size() == 1 || (dims.size() == 2 && dims.front().stride == 2));
 }
 
 template <class Kind, class... Parts>
@@ -59,7 +59,7 @@ Node::Node(std::in_place_type_t<Kind> kind, DType type, i64 elements, std::strin
       size(elements),
       dtype(type) {
   if constexpr (std::is_same_v<Kind, Input>) {
-    tracked = as<Input>()->edge.origin != nullptr;
+    tracked = as<Input>()->edge.grad_fn != nullptr;
   } else {
     tracked = is_floating(dtype) && std::ranges::any_of(operands, is_tracked);
   }
@@ -77,8 +77,8 @@ Node::Node(std::in_place_type_t<Kind> kind, DType type, i64 elements, std::strin
 Node::~Node() {
   constexpr int kMaxNesting = 32;
   thread_local int nesting = 0;
-  const bool deep = ++nesting % kMaxNesting == 0;
-  for (Value& operand : operands) deep ? release(std::move(operand)) : operand.reset();
+  const bool few_rows = ++nesting % kMaxNesting == 0;
+  for (Value& operand : operands) few_rows ? release(std::move(operand)) : operand.reset();
   --nesting;
 }
 
@@ -97,15 +97,14 @@ Value map(const ScalarOp& op, const Mapped& result, Source&& x, Source&& y, Sour
 Value gather(Value source, i64 rows, Gather how, std::string_view label) {
   // With no columns there is nothing to read, and no row width for later stages to divide by.
   if (how.width == 0) return input(nullptr, source->dtype, 0);
-  if (!how.columns.digits.empty()) {
+  if (!how.columns.dims.empty()) {
     how.columns = how.columns.simplified();
-    const Digit& first = how.columns.digits.front();
-    const bool plain =
-        how.columns.digits.size() == 1 && !first.bounded() && how.columns.offset == 0;
+    const Dim& first = how.columns.dims.front();
+    const bool plain = how.columns.dims.size() == 1 && !first.bounded() && how.columns.offset == 0;
     const bool whole = first.stride == 1 && how.width == how.source_width;
     if (plain && (whole || how.source_width == 1)) how.columns = {};
   }
-  const bool same_columns = how.columns.digits.empty();
+  const bool same_columns = how.columns.dims.empty();
   if (!how.rows && same_columns && how.width == how.source_width) return source;
   how.uniform =
       how.rows && how.rows->kind == Relation::Kind::single && same_columns && how.source_width == 1;
@@ -120,11 +119,11 @@ Value reduce(Value source, i64 rows, Reduce how, std::string_view label) {
   return make<Reduce>(dtype, size, label, std::move(source), Value(), Value(), std::move(how));
 }
 
-Value contract(Value source, Value weight, i64 rows, DType dtype, Contract how,
-               std::string_view label) {
+Value gather_gemm(Value source, Value weight, i64 rows, DType dtype, GatherGemm how,
+                  std::string_view label) {
   const i64 size = rows * how.width;
-  return make<Contract>(dtype, size, label, std::move(source), std::move(weight), Value(),
-                        std::move(how));
+  return make<GatherGemm>(dtype, size, label, std::move(source), std::move(weight), Value(),
+                          std::move(how));
 }
 
 Value attend(Value q, Value k, Value v, DType dtype, Attend how, std::string_view label) {
@@ -132,10 +131,11 @@ Value attend(Value q, Value k, Value v, DType dtype, Attend how, std::string_vie
   return make<Attend>(dtype, size, label, std::move(q), std::move(k), std::move(v), std::move(how));
 }
 
-Value outer(Value source, Value gradient, i64 shares, Outer how, std::string_view label) {
-  const i64 size = shares * how.width();
-  return make<Outer>(float32, size, label, std::move(source), std::move(gradient), Value(),
-                     std::move(how));
+Value weight_grad(Value source, Value gradient, i64 k_splits, WeightGrad how,
+                  std::string_view label) {
+  const i64 size = k_splits * how.width();
+  return make<WeightGrad>(float32, size, label, std::move(source), std::move(gradient), Value(),
+                          std::move(how));
 }
 
 Value rebuilt(const Node::Payload& payload, DType dtype, i64 size, std::string_view label,
@@ -160,4 +160,4 @@ Value tracked_as(Value result, std::span<const Value> operands) {
   return barren && std::ranges::any_of(operands, is_tracked) ? retracked(result, true) : result;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::ir

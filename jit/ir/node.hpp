@@ -14,10 +14,10 @@
 #include "espalier/core/scalar_op.hpp"
 #include "espalier/core/value.hpp"
 #include "ir/attend.hpp"
-#include "ir/origin.hpp"
+#include "ir/grad_edge.hpp"
 #include "ir/relation.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::ir {
 
 inline constexpr int kMaxOperands = 3;
 
@@ -55,8 +55,8 @@ struct Map {
 struct Gather {
   RelationPtr rows;
   i64 width, source_width;
-  /// With no digits: the identity, or a broadcast if `source_width` is 1.
-  Strided columns;
+  /// With no dims: the identity, or a broadcast if `source_width` is 1.
+  AffineMap columns;
   /// Whether the source is one element, so that the result is the same at any width.
   bool uniform = false;
 
@@ -95,7 +95,7 @@ struct Reduce {
 ///
 /// If the node is int32, its operands have 8 bits and its sums are exact. A uint8 weight then
 /// counts from 128.
-struct Contract {
+struct GatherGemm {
   RelationPtr rows;
   i64 width, source_width, groups = 1;
   /// If more than 1, the weight is [stacked, width, taps / stacked, source_width].
@@ -113,20 +113,18 @@ struct Contract {
   i64 taps() const { return rows ? rows->taps : 1; }
 };
 
-/// The gradient of a Contract's weight, in float32: a sum over that node's `count` rows. The
-/// operands are the Contract's source and its result's gradient. Each row of the result is the
+/// The gradient of a GatherGemm's weight, in float32: a sum over that node's `count` rows. The
+/// operands are the GatherGemm's source and its result's gradient. Each row of the result is the
 /// whole weight's sum over one share of the rows, so a Reduce must follow.
-struct Outer {
-  Contract product;
+struct WeightGrad {
+  GatherGemm gemm;
   i64 count;
 
-  i64 width() const {
-    return product.width * product.taps() * (product.source_width / product.groups);
-  }
+  i64 width() const { return gemm.width * gemm.taps() * (gemm.source_width / gemm.groups); }
 };
 
 struct Node {
-  using Payload = std::variant<Input, Map, Gather, Reduce, Contract, Attend, Outer>;
+  using Payload = std::variant<Input, Map, Gather, Reduce, GatherGemm, Attend, WeightGrad>;
 
   /// Only the functions below build nodes.
   template <class Kind, class... Parts>
@@ -142,8 +140,8 @@ struct Node {
   const Relation* relation() const {
     if (const auto* node = as<Gather>()) return node->rows.get();
     if (const auto* node = as<Reduce>()) return node->rows.get();
-    if (const auto* node = as<Contract>()) return node->rows.get();
-    if (const auto* node = as<Outer>()) return node->product.rows.get();
+    if (const auto* node = as<GatherGemm>()) return node->rows.get();
+    if (const auto* node = as<WeightGrad>()) return node->gemm.rows.get();
     return nullptr;
   }
 
@@ -171,10 +169,11 @@ Value map(const ScalarOp& op, const Mapped& result, Source&& x, Source&& y = {},
 Value gather(Value source, i64 rows, Gather how, std::string_view label = {});
 /// The result has the source's register type.
 Value reduce(Value source, i64 rows, Reduce how, std::string_view label = {});
-Value contract(Value source, Value weight, i64 rows, DType dtype, Contract how,
-               std::string_view label);
+Value gather_gemm(Value source, Value weight, i64 rows, DType dtype, GatherGemm how,
+                  std::string_view label);
 Value attend(Value q, Value k, Value v, DType dtype, Attend how, std::string_view label);
-Value outer(Value source, Value gradient, i64 shares, Outer how, std::string_view label);
+Value weight_grad(Value source, Value gradient, i64 k_splits, WeightGrad how,
+                  std::string_view label);
 
 /// A node of any kind, from the parts of another.
 Value rebuilt(const Node::Payload& payload, DType dtype, i64 size, std::string_view label,
@@ -187,4 +186,4 @@ Value untracked(const Value& x);
 /// An op on no elements has no nodes. Its result still requires a gradient, which goes nowhere.
 Value tracked_as(Value result, std::span<const Value> operands);
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::ir

@@ -2,7 +2,7 @@
 
 #include "ir/equality.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::ir {
 namespace {
 
 constexpr u64 kGoldenRatio = 0x9e3779b97f4a7c15;
@@ -64,9 +64,9 @@ class StepTable {
 
 /// Lists a graph's nodes. A chain may be any length, so the recursion is bounded: a node that lies
 /// deeper is set aside and listed first, from a fresh stack.
-class Walk {
+class Linearizer {
  public:
-  Walk(Program& program, KeyWriter& key, std::pmr::memory_resource* memory)
+  Linearizer(Program& program, KeyWriter& key, std::pmr::memory_resource* memory)
       : program_(program),
         key_(key),
         visited_(8, memory),
@@ -79,7 +79,7 @@ class Walk {
       const bool last = set_aside_.empty();
       const int step = visit(last ? root : set_aside_.back(), true, 0);
       if (step == kTooDeep) {
-        deep_ = true;
+        few_rows_ = true;
       } else if (last) {
         return step;
       } else {
@@ -96,7 +96,7 @@ class Walk {
     // An odd factor maps no two addresses to one key, so there is nothing more to compare.
     const u64 key = address(node) * kGoldenRatio;
     const auto any = [](int) { return true; };
-    const bool leaf = node->as<Input>() != nullptr, remember = (shared || deep_) && !leaf;
+    const bool leaf = node->as<Input>() != nullptr, remember = (shared || few_rows_) && !leaf;
     if (const int known = remember ? visited_.find(key, any) : -1; known >= 0) return known;
     if (depth == kMaxDepth && !leaf) {
       set_aside_.push_back(node);
@@ -144,7 +144,7 @@ class Walk {
   KeyWriter& key_;
   StepTable visited_, equal_, relations_;
   std::pmr::vector<const Node*> set_aside_;
-  bool deep_ = false;
+  bool few_rows_ = false;
 };
 
 }  // namespace
@@ -163,7 +163,7 @@ Program::Program(std::span<const Request> requests, std::pmr::memory_resource* m
     : steps(memory), outputs(memory), key(memory) {
   steps.reserve(48);
   KeyWriter words(key);
-  Walk walk(*this, words, memory);
+  Linearizer walk(*this, words, memory);
   for (const Request& request : requests) {
     // A backward pass may have very many lone requests.
     int peer = request.rows < 0 ? int(outputs.size()) : 0;
@@ -181,4 +181,4 @@ u64 Program::key_hash() const {
   return hash;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::ir

@@ -7,7 +7,7 @@
 
 #include "ir/node.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::ir {
 
 /// A value that is asked for, and the rows that its owner sees in it.
 struct Request {
@@ -56,4 +56,4 @@ class Program {
   std::pmr::vector<u64> key;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::ir

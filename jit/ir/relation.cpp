@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-namespace espalier::detail {
+namespace espalier::detail::ir {
 
 namespace {
 
@@ -13,46 +13,46 @@ std::shared_ptr<Relation> over(const RelationForm& form, const Tables& tables) {
 
 }  // namespace
 
-bool Strided::bounded() const {
-  return std::any_of(digits.begin(), digits.end(), [](const Digit& d) { return d.bounded(); });
+bool AffineMap::bounded() const {
+  return std::any_of(dims.begin(), dims.end(), [](const Dim& d) { return d.bounded(); });
 }
 
-i64 Strided::size() const {
+i64 AffineMap::size() const {
   i64 count = 1;
-  for (const Digit& digit : digits) count *= digit.size;
+  for (const Dim& dim : dims) count *= dim.size;
   return count;
 }
 
-bool Strided::is_identity(i64 count) const {
-  return digits.size() == 1 && offset == 0 && digits[0].size == count && digits[0].stride == 1 &&
+bool AffineMap::is_identity(i64 count) const {
+  return dims.size() == 1 && offset == 0 && dims[0].size == count && dims[0].stride == 1 &&
          !bounded();
 }
 
-u64 Strided::hash() const {
-  u64 result = mix(digits.size(), offset);
-  for (const Digit& d : digits) result = mix(result, d.size, d.stride, d.first, d.last);
+u64 AffineMap::hash() const {
+  u64 result = mix(dims.size(), offset);
+  for (const Dim& d : dims) result = mix(result, d.size, d.stride, d.first, d.last);
   return result;
 }
 
-Strided Strided::simplified() const {
-  Strided result{{}, offset};
-  for (const Digit& digit : digits) {
-    if (digit.size == 1 && !digit.bounded()) continue;
-    Digit* outer = result.digits.empty() ? nullptr : &result.digits.back();
-    if (outer != nullptr && !digit.bounded() && outer->stride == digit.stride * digit.size) {
-      *outer = {outer->size * digit.size, digit.stride, outer->first * digit.size,
-                outer->last * digit.size};
+AffineMap AffineMap::simplified() const {
+  AffineMap result{{}, offset};
+  for (const Dim& dim : dims) {
+    if (dim.size == 1 && !dim.bounded()) continue;
+    Dim* outer = result.dims.empty() ? nullptr : &result.dims.back();
+    if (outer != nullptr && !dim.bounded() && outer->stride == dim.stride * dim.size) {
+      *outer = {outer->size * dim.size, dim.stride, outer->first * dim.size,
+                outer->last * dim.size};
     } else {
-      result.digits.push_back(digit);
+      result.dims.push_back(dim);
     }
   }
-  if (result.digits.empty()) result.digits.push_back({1, 1});
+  if (result.dims.empty()) result.dims.push_back({1, 1});
   return result;
 }
 
 Relation::Relation(RelationForm form, std::function<Tables()> build)
     : RelationForm(std::move(form)), build_(std::move(build)) {
-  identity = build_ ? mix(0, address(this)) : mix(u64(kind), taps, strided.hash());
+  identity = build_ ? mix(0, address(this)) : mix(u64(kind), taps, affine.hash());
 }
 
 Relation::Relation(RelationForm form, Tables tables)
@@ -63,22 +63,20 @@ Relation::Relation(RelationForm form, Tables tables)
 // `readers` and `symmetric` are facts about the tables, which hold whichever relation states them.
 bool Relation::operator==(const Relation& other) const {
   const auto fields = [](const Relation& x) {
-    return std::tie(x.identity, x.kind, x.partial, x.listed, x.ordered, x.taps, x.strided, x.span,
-                    x.pitch, x.brief, x.reuses, x.deep, x.regular, x.given_);
+    return std::tie(x.identity, x.kind, x.partial, x.listed, x.ordered, x.taps, x.affine, x.span,
+                    x.pitch, x.short_rows, x.reuses, x.few_rows, x.regular, x.given_);
   };
   return this == &other || (!build_ && !other.build_ && fields(*this) == fields(other));
 }
 
 RelationPtr single_relation() {
   // It is never freed, so a handle that owns nothing will do, and threads share no count.
-  return {RelationPtr(), &lasting([] { return new Relation(RelationForm{}); })};
+  return {RelationPtr(), &never_destroyed([] { return new Relation(RelationForm{}); })};
 }
 
-RelationPtr affine_relation(const Strided& strided, i64 taps) {
-  return std::make_shared<Relation>(RelationForm{.kind = Relation::Kind::affine,
-                                                 .partial = strided.bounded(),
-                                                 .taps = taps,
-                                                 .strided = strided});
+RelationPtr affine_relation(const AffineMap& affine, i64 taps) {
+  return std::make_shared<Relation>(RelationForm{
+      .kind = Relation::Kind::affine, .partial = affine.bounded(), .taps = taps, .affine = affine});
 }
 
 RelationPtr table_relation(const BufferPtr& sources, bool partial, Readers readers) {
@@ -111,15 +109,15 @@ RelationPtr csr_relation(const BufferPtr& offsets, const BufferPtr& sources, Rea
               {sources, offsets});
 }
 
-RelationPtr ranges_relation(const BufferPtr& offsets, bool deep) {
-  return over({.kind = Relation::Kind::csr, .deep = deep}, {nullptr, offsets});
+RelationPtr ranges_relation(const BufferPtr& offsets, bool few_rows) {
+  return over({.kind = Relation::Kind::csr, .few_rows = few_rows}, {nullptr, offsets});
 }
 
-RelationPtr brief_relation(const BufferPtr& offsets, const BufferPtr& sources, i64 span) {
+RelationPtr short_rows_relation(const BufferPtr& offsets, const BufferPtr& sources, i64 span) {
   return over({.kind = Relation::Kind::csr,
                .listed = sources != nullptr,
                .span = span,
-               .brief = true,
+               .short_rows = true,
                .readers = Readers::one},
               {sources, offsets});
 }
@@ -136,4 +134,4 @@ RelationPtr membership_relation(const BufferPtr& group_of, RelationPtr groups) {
   return relation;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::ir

@@ -5,23 +5,23 @@
 #include <memory>
 #include <vector>
 
-#include "ir/buffer.hpp"
+#include "core/buffer.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::ir {
 
-/// One digit of an index. Outside [first, last) there is no source.
-struct Digit {
+/// One dim of an index. Outside [first, last) there is no source.
+struct Dim {
   i64 size, stride;
   i64 first = 0, last = size;
 
   bool bounded() const { return first > 0 || last < size; }
-  bool operator==(const Digit&) const = default;
+  bool operator==(const Dim&) const = default;
 };
 
-/// An index is split into digits, the last fastest, and maps to offset + Σ digit · stride. This
+/// An index is split into dims, the last fastest, and maps to offset + Σ dim · stride. This
 /// covers broadcasts, slices, padding and permutations, of rows and of columns alike.
-struct Strided {
-  std::vector<Digit> digits;
+struct AffineMap {
+  std::vector<Dim> dims;
   i64 offset = 0;
 
   bool bounded() const;
@@ -30,9 +30,9 @@ struct Strided {
   /// Whether this, which has been simplified, reads each of `count` places in turn.
   bool is_identity(i64 count) const;
   u64 hash() const;
-  /// The same map with as few digits as it can have, but at least one.
-  Strided simplified() const;
-  bool operator==(const Strided&) const = default;
+  /// The same map with as few dims as it can have, but at least one.
+  AffineMap simplified() const;
+  bool operator==(const AffineMap&) const = default;
 };
 
 struct Relation;
@@ -56,7 +56,7 @@ enum class Readers : std::uint8_t { few, one, many };
 struct RelationForm {
   enum class Kind : std::uint8_t {
     single,  ///< Every row reads row 0.
-    affine,  ///< Tap t of row r reads `strided`(r · taps + t).
+    affine,  ///< Tap t of row r reads `affine`(r · taps + t).
     table,   ///< Tap t of position p reads `sources`[t · rows + p].
     csr,     ///< Row r reads `sources`[e], or else e, for e from `offsets`[r] to `offsets`[r + 1].
     /// Position p is in the segment s with `offsets`[s] ≤ p < `offsets`[s + 1], and has only that
@@ -70,24 +70,24 @@ struct RelationForm {
   /// Whether there are `sources`, and an `order`. Without one, positions are rows.
   bool listed = false, ordered = false;
   i64 taps = 1;
-  Strided strided;
+  AffineMap affine;
   /// A CSR list's rows also have a `span`: they read aligned runs of that many source rows.
   i64 span = 1, pitch = 0;
-  /// Hints from a sparse matrix. No row of a `brief` CSR list has much of the work, so any kernel
-  /// may fold it. A table that `reuses` reads each source row many times.
-  bool brief = false, reuses = false;
+  /// Hints from a sparse matrix. No row of a `short_rows` CSR list has much of the work, so any
+  /// kernel may fold it. A table that `reuses` reads each source row many times.
+  bool short_rows = false, reuses = false;
   Readers readers = Readers::few;
   /// Whether a table is its own transpose, once its taps are reversed.
   bool symmetric = false;
   /// A hint that the rows are too few to keep a GPU busy, so that its threads should share their
   /// taps.
-  bool deep = false;
-  /// Whether a row's taps differ in the fastest digit alone, so that a loop over them divides by
+  bool few_rows = false;
+  /// Whether a row's taps differ in the fastest dim alone, so that a loop over them divides by
   /// nothing.
   bool regular = false;
 
   /// Whether a regular relation's taps are adjacent source rows.
-  bool consecutive() const { return regular && strided.digits.back().stride == 1; }
+  bool consecutive() const { return regular && affine.dims.back().stride == 1; }
 };
 
 struct Relation : RelationForm {
@@ -119,7 +119,7 @@ struct Relation : RelationForm {
 };
 
 RelationPtr single_relation();
-RelationPtr affine_relation(const Strided& strided, i64 taps = 1);
+RelationPtr affine_relation(const AffineMap& affine, i64 taps = 1);
 
 // Relations over tables that exist. Those over the same tables count as one.
 RelationPtr table_relation(const BufferPtr& sources, bool partial, Readers readers = Readers::few);
@@ -130,10 +130,10 @@ RelationPtr segments_relation(const Tables& tables, i64 segments, i64 span = 1, 
 RelationPtr csr_relation(const BufferPtr& offsets, const BufferPtr& sources,
                          Readers readers = Readers::few);
 /// Lists of adjacent rows.
-RelationPtr ranges_relation(const BufferPtr& offsets, bool deep);
-RelationPtr brief_relation(const BufferPtr& offsets, const BufferPtr& sources, i64 span);
+RelationPtr ranges_relation(const BufferPtr& offsets, bool few_rows);
+RelationPtr short_rows_relation(const BufferPtr& offsets, const BufferPtr& sources, i64 span);
 RelationPtr reused_relation(const BufferPtr& sources);
 /// From each row to the one short list of `groups` that has it.
 RelationPtr membership_relation(const BufferPtr& group_of, RelationPtr groups);
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::ir

@@ -17,8 +17,8 @@ struct PackWeight {
   From from;
   /// The weight is [taps / span, out, span, in], and its outputs fall into `groups`.
   i64 out, taps, span, in, groups;
-  i64 bands, panel, depth, interleave, run;
-  /// As in `Contract`.
+  i64 bands, block_n, block_k, interleave, run;
+  /// As in `GatherGemm`.
   bool transposed, mirrored;
 
   /// Where the weight has the element for input `k` and output `column` of a band, or -1.
@@ -41,11 +41,11 @@ struct PackWeight {
   }
 
   ES_FN void operator()(i64 index) const {
-    const i64 panels = (out / bands + panel - 1) / panel, at = index * run;
-    const i64 slab = at / (depth * panel), place = at % (depth * panel) / interleave;
-    const i64 tap = slab / panels / bands, band = slab / panels % bands;
-    const i64 k = place / panel * interleave + at % interleave;
-    const i64 first = slab % panels * panel + place % panel;
+    const i64 tiles_n = (out / bands + block_n - 1) / block_n, at = index * run;
+    const i64 slab = at / (block_k * block_n), place = at % (block_k * block_n) / interleave;
+    const i64 tap = slab / tiles_n / bands, band = slab / tiles_n % bands;
+    const i64 k = place / block_n * interleave + at % interleave;
+    const i64 first = slab % tiles_n * block_n + place % block_n;
     for (i64 i = 0; i < run; ++i) {
       const i64 source = find(tap, band, k, first + i);
       if (interleave > 1) {

@@ -12,7 +12,7 @@ struct Span {
   ES_FN int size() const { return last - first; }
 };
 
-/// See `Runs` in the IR.
+/// See `RowRanges` in the IR.
 struct Side {
   const int *offsets, *members;
   i64 length;

@@ -24,7 +24,7 @@ struct Run {
   ES_FN Run moved_to(int column) const { return {column, step}; }
 };
 
-/// What a product's skeleton reads by itself. See `Contract` and `Relation`.
+/// What a product's skeleton reads by itself. See `GatherGemm` and `Relation`.
 struct Operands {
   const void* weight;
   const int* sources;
@@ -41,12 +41,12 @@ struct Operands {
   }
 };
 
-/// Split-K on a GPU: `shares` blocks take part of a tile's steps each. They meet in `partials`, and
-/// count themselves in the tile's entry of `arrivals`.
-struct Sharing {
+/// Split-K on a GPU: `k_splits` blocks take part of a tile's steps each. They meet in `partials`,
+/// and count themselves in the tile's entry of `arrivals`.
+struct SplitK {
   void* partials;
   u32* arrivals;
-  i64 shares;
+  i64 k_splits;
 };
 
 /// `index / size`, for an index that is not negative, without the slow 64-bit division.

@@ -5,7 +5,7 @@
 #include "kernels/copy.hpp"
 #include "runtime/tasks.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
 
 void copy_bytes(Device device, void* to, const void* from, std::size_t bytes) {
   const u64 bits = address(to) | address(from) | bytes;
@@ -44,4 +44,4 @@ BufferPtr frozen(const BufferPtr& buffer, DType dtype) {
   return copy;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

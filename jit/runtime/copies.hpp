@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <span>
 
+#include "core/buffer.hpp"
 #include "espalier/core/dtype.hpp"
-#include "ir/buffer.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
 
 /// The two must not overlap.
 void copy_bytes(Device device, void* to, const void* from, std::size_t bytes);
@@ -32,4 +32,4 @@ inline bool overlap(const Buffer& a, const Buffer& b) {
 /// The buffer, which nobody may write from now on; or a copy, if somebody already can.
 BufferPtr frozen(const BufferPtr& buffer, DType dtype);
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

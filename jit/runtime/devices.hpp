@@ -7,9 +7,9 @@
 
 #include "backend/backend.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
 
-Backend& backend(Device device);
+backend::Backend& backend(Device device);
 
 /// Whether this thread's work on the device goes into a CUDA graph.
 bool is_capturing(Device device);
@@ -42,4 +42,4 @@ BufferPtr filled(Device device, i64 count, int value);
 /// The first `bytes` of a buffer, on another device.
 BufferPtr copy_to(Device device, const Buffer& buffer, std::size_t bytes);
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

@@ -4,10 +4,12 @@
 #include <functional>
 #include <utility>
 
-#include "emit/target.hpp"
+#include "codegen/target.hpp"
 #include "ir/program.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
+
+using namespace ir;
 
 /// While one lives, this thread's statements are shown to `visit` before they run. One for which
 /// it returns false is not run, and its results have arbitrary values.
@@ -15,7 +17,7 @@ class DryRun {
  public:
   using Visit = std::function<bool(const Program&)>;
 
-  DryRun(const Target& its_target, Visit its_visit)
+  DryRun(const codegen::Target& its_target, Visit its_visit)
       : target(its_target), visit(std::move(its_visit)), outer_(std::exchange(active_, this)) {}
   DryRun(const DryRun&) = delete;
   ~DryRun() { active_ = outer_; }
@@ -24,7 +26,7 @@ class DryRun {
   static const DryRun* active() { return active_; }
 
   /// It decides which values a forward pass saves for the backward pass.
-  const Target target;
+  const codegen::Target target;
   const Visit visit;
 
  private:
@@ -32,4 +34,4 @@ class DryRun {
   const DryRun* outer_;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

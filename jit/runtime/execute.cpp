@@ -8,12 +8,11 @@
 #include "runtime/devices.hpp"
 #include "runtime/dry_run.hpp"
 #include "runtime/products.hpp"
-#include "runtime/replay.hpp"
 #include "runtime/timed.hpp"
 #include "runtime/tuner.hpp"
 #include "runtime/versions.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
 namespace {
 
 thread_local constinit const LaunchObserver::Visit* observing = nullptr;
@@ -31,13 +30,13 @@ class Execution {
         device_(device),
         backend_(backend(device)),
         buffers_(program.steps.size(), memory),
-        replayed_(memory),
+        substitutes_(memory),
         arguments_(memory) {
-    if (!Replay::is_active()) return;
-    replayed_.resize(program.steps.size());
-    for (int step = 0; step < std::ssize(replayed_); ++step) {
+    if (substitute_input == nullptr) return;
+    substitutes_.resize(program.steps.size());
+    for (int step = 0; step < std::ssize(substitutes_); ++step) {
       if (const BufferPtr* stored = given_buffer(program, step))
-        replayed_[step] = Replay::read(*stored, program.node(step).dtype);
+        substitutes_[step] = substitute_input(*stored, program.node(step).dtype);
     }
   }
 
@@ -59,7 +58,7 @@ class Execution {
   /// An Input's buffer, or null.
   const BufferPtr* given(int step) const {
     const BufferPtr* stored = given_buffer(program_, step);
-    return stored == nullptr || replayed_.empty() ? stored : &replayed_[step];
+    return stored == nullptr || substitutes_.empty() ? stored : &substitutes_[step];
   }
 
   void run(const Plan::Launch& launch) {
@@ -83,14 +82,14 @@ class Execution {
   }
 
   void call(const Routine& routine, i64 rows) {
-    Blocking blocking = routine.blocking;
-    const Shares shares = share_tiles(device_, routine.split, blocking.blocks(rows));
-    blocking.splits *= shares.count;
+    codegen::Blocking blocking = routine.blocking;
+    const KSplits k_splits = split_tiles(device_, routine.split, blocking.blocks(rows));
+    blocking.column_blocks *= k_splits.count;
     arguments_.resize(routine.bindings.size() + 1);
     u64* next = arguments_.data();
     *next++ = rows;
-    for (const Binding& binding : routine.bindings) {
-      *next++ = argument(binding, routine, shares);
+    for (const codegen::Binding& binding : routine.bindings) {
+      *next++ = argument(binding, routine, k_splits);
     }
     const i64 spare =
         blocking.ragged < 0 ? 0 : program_.node(blocking.ragged).as<Attend>()->own().count;
@@ -107,51 +106,57 @@ class Execution {
     for (const auto& [step, part, index] : routine.bindings) {
       const Node& node = program_.node(step);
       switch (part) {
-        case Binding::Part::input:
-        case Binding::Part::output: total += node.size * size_of(node.dtype); break;
-        case Binding::Part::weight: total += weight_of(step, routine.packings[index]).bytes; break;
-        case Binding::Part::sources: total += size(node.relation()->tables().sources); break;
-        case Binding::Part::offsets: total += size(node.relation()->tables().offsets); break;
-        case Binding::Part::order: total += size(node.relation()->tables().order); break;
-        case Binding::Part::picks: total += size(node.relation()->tables().picks); break;
+        case codegen::Binding::Part::input:
+        case codegen::Binding::Part::output: total += node.size * size_of(node.dtype); break;
+        case codegen::Binding::Part::weight:
+          total += weight_of(step, routine.packings[index]).bytes;
+          break;
+        case codegen::Binding::Part::sources:
+          total += size(node.relation()->tables().sources);
+          break;
+        case codegen::Binding::Part::offsets:
+          total += size(node.relation()->tables().offsets);
+          break;
+        case codegen::Binding::Part::order: total += size(node.relation()->tables().order); break;
+        case codegen::Binding::Part::picks: total += size(node.relation()->tables().picks); break;
         default: break;
       }
     }
     return total;
   }
 
-  u64 argument(const Binding& binding, const Routine& routine, const Shares& shares) {
+  u64 argument(const codegen::Binding& binding, const Routine& routine, const KSplits& k_splits) {
     const Node& node = program_.node(binding.step);
     switch (binding.part) {
-      case Binding::Part::output:
+      case codegen::Binding::Part::output:
         if (!buffers_[binding.step])
           buffers_[binding.step] = backend_.allocate(node.size * size_of(node.dtype));
         [[fallthrough]];
-      case Binding::Part::input: return address(buffer(binding.step)->data);
-      case Binding::Part::weight:
+      case codegen::Binding::Part::input: return address(buffer(binding.step)->data);
+      case codegen::Binding::Part::weight:
         return address(weight_of(binding.step, routine.packings[binding.index]).data);
-      case Binding::Part::bypass: return bypasses_cache(*buffers_[binding.step]);
-      case Binding::Part::partials: return address(data_of<void>(shares.partials));
-      case Binding::Part::arrivals: return address(data_of<void>(shares.arrivals));
-      case Binding::Part::shares: return shares.count;
-      default: return node_argument(node, binding);
+      case codegen::Binding::Part::bypass: return cpu::bypasses_cache(*buffers_[binding.step]);
+      case codegen::Binding::Part::partials: return address(data_of<void>(k_splits.partials));
+      case codegen::Binding::Part::arrivals: return address(data_of<void>(k_splits.arrivals));
+      case codegen::Binding::Part::k_splits: return k_splits.count;
+      default: return codegen::node_argument(node, binding);
     }
   }
 
-  const Buffer& weight_of(int step, const Packing& packing) {
+  const Buffer& weight_of(int step, const codegen::Packing& packing) {
     const int weight = program_.steps[step].operands[1];
     const Buffer& values = *buffer(weight);
     const Building::Exemption packed_each_time(values.may_change());
-    return packed_weight(values, program_.node(weight).dtype, *program_.node(step).as<Contract>(),
+    return packed_weight(values, program_.node(weight).dtype, *program_.node(step).as<GatherGemm>(),
                          packing);
   }
 
   const Program& program_;
   Device device_;
-  Backend& backend_;
+  backend::Backend& backend_;
   std::pmr::vector<BufferPtr> buffers_;
-  /// Within a `Replay`, what stands for each Input's buffer.
-  std::pmr::vector<BufferPtr> replayed_;
+  /// What `substitute_input` gave for each Input. Empty if there is no such function.
+  std::pmr::vector<BufferPtr> substitutes_;
   std::pmr::vector<u64> arguments_;
 };
 
@@ -218,4 +223,4 @@ BufferPtr execute(const Value& value, Device device) {
   return result;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

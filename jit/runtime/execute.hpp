@@ -5,10 +5,18 @@
 #include <span>
 #include <string>
 
-#include "emit/target.hpp"
+#include "codegen/target.hpp"
 #include "ir/program.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
+
+using namespace ir;
+
+/// If set, this thread's kernels read what it returns in place of each input buffer. A backward
+/// pass that repeats a user's function sets it, so that the function sees the forward pass's
+/// values.
+using InputSubstitution = BufferPtr (*)(const BufferPtr&, DType);
+inline constinit thread_local InputSubstitution substitute_input = nullptr;
 
 /// Computes each request into the same place of `results`. None may be empty.
 void execute(std::span<const Request> requests, Device device, std::span<BufferPtr> results);
@@ -22,7 +30,7 @@ void execute_into(std::span<const Request> requests, Device device,
 BufferPtr execute(const Value& value, Device device);
 
 std::string explain(std::span<const Request> requests, Device device);
-std::string explain(const Program& program, const Target& target, std::string_view device);
+std::string explain(const Program& program, const codegen::Target& target, std::string_view device);
 std::string source(std::span<const Request> requests, Device device);
 
 struct Routine;
@@ -42,4 +50,4 @@ class LaunchObserver {
   const Visit* outer_;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

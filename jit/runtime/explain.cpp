@@ -6,20 +6,20 @@
 #include "runtime/execute.hpp"
 #include "schedule/schedule.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
 namespace {
 
-Target target_of(Device device) {
+codegen::Target target_of(Device device) {
   const bool absent = device.is_cuda() && device.index() >= cuda_device_count();
-  return absent ? kCudaTarget : backend(device).target();
+  return absent ? codegen::kCudaTarget : backend(device).target();
 }
 
 std::string counted(std::size_t count, std::string_view noun) {
   return str(count, " ", noun, count == 1 ? "" : "s");
 }
 
-std::string describe(const Program& program, const Fusion& fusion) {
-  const std::vector<std::string_view> labels = labels_of(program, fusion);
+std::string describe(const Program& program, const codegen::Fusion& fusion) {
+  const std::vector<std::string_view> labels = codegen::labels_of(program, fusion);
   std::string text = str(labels.empty() ? "copy" : join(labels), "\n    reads ",
                          counted(fusion.loaded.size(), "tensor"), "\n");
   for (const auto& [step, width, reason] : fusion.results) {
@@ -37,8 +37,9 @@ std::string explain(std::span<const Request> requests, Device device) {
   return explain({requests, std::pmr::new_delete_resource()}, target_of(device), str(device));
 }
 
-std::string explain(const Program& program, const Target& target, std::string_view device) {
-  const std::vector<Fusion> fusions = schedule(program, target);
+std::string explain(const Program& program, const codegen::Target& target,
+                    std::string_view device) {
+  const std::vector<codegen::Fusion> fusions = schedule::make_fusions(program, target);
   std::string text = str(counted(fusions.size(), "kernel"), " on ", device, "\n");
   for (std::size_t i = 0; i < fusions.size(); ++i) {
     text += str("  kernel ", i + 1, ": ", describe(program, fusions[i]));
@@ -48,11 +49,11 @@ std::string explain(const Program& program, const Target& target, std::string_vi
 
 std::string source(std::span<const Request> requests, Device device) {
   const Program program(requests, std::pmr::new_delete_resource());
-  const Target target = target_of(device);
-  std::vector<KernelSource> sources;
+  const codegen::Target target = target_of(device);
+  std::vector<codegen::KernelSource> sources;
   std::unordered_set<std::string> names;
-  for (const Fusion& fusion : schedule(program, target)) {
-    KernelSource kernel = emit(program, fusion, target).source;
+  for (const codegen::Fusion& fusion : schedule::make_fusions(program, target)) {
+    codegen::KernelSource kernel = codegen::emit(program, fusion, target).source;
     // Kernels of the same ops have the same name, and here they share a file.
     if (!names.insert(kernel.name).second) {
       const std::string renamed = str(kernel.name, "_", sources.size() + 1);
@@ -61,7 +62,7 @@ std::string source(std::span<const Request> requests, Device device) {
     }
     sources.push_back(std::move(kernel));
   }
-  return assemble(sources);
+  return backend::assemble(sources);
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

@@ -4,40 +4,40 @@
 #include "kernels/pack_semi_structured.hpp"
 #include "runtime/tasks.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
 
-BufferPtr pack_integers(const Buffer& weight, DType dtype, const Contract& product,
-                        const Packing& packing) {
+BufferPtr pack_integers(const Buffer& weight, DType dtype, const GatherGemm& gemm,
+                        const codegen::Packing& packing) {
   const i64 columns =
-      product.taps() * packing.bands * round_up(product.width / packing.bands, packing.panel);
-  const i64 words = columns * packing.depth / std::min<i64>(packing.together, 4);
+      gemm.taps() * packing.bands * round_up(gemm.width / packing.bands, packing.block_n);
+  const i64 words = columns * packing.block_k / std::min<i64>(packing.together, 4);
   BufferPtr packed = allocate<int>(weight.device, words + columns);
   const kernels::PackIntegers task{.weight = weight.as<kernels::u8>(),
                                    .packed = packed->data,
                                    .totals = packed->as<int>() + words,
                                    .middle = dtype == uint8 ? 128 : 0,
-                                   .out = product.width,
-                                   .taps = product.taps(),
-                                   .in = product.source_width / product.groups,
-                                   .groups = product.groups,
+                                   .out = gemm.width,
+                                   .taps = gemm.taps(),
+                                   .in = gemm.source_width / gemm.groups,
+                                   .groups = gemm.groups,
                                    .bands = packing.bands,
-                                   .panel = packing.panel,
-                                   .depth = packing.depth,
+                                   .block_n = packing.block_n,
+                                   .block_k = packing.block_k,
                                    .together = packing.together};
-  run_task(weight.device, columns, task, packing.depth);
+  run_task(weight.device, columns, task, packing.block_k);
   return packed;
 }
 
-BufferPtr pack_semi_structured(const Buffer& weight, const Contract& product,
-                               const Packing& packing) {
+BufferPtr pack_semi_structured(const Buffer& weight, const GatherGemm& gemm,
+                               const codegen::Packing& packing) {
   using Task = kernels::PackSemiStructured;
-  const i64 fragments = round_up(product.width, packing.panel) / 16 * (packing.depth / 32);
+  const i64 fragments = round_up(gemm.width, packing.block_n) / 16 * (packing.block_k / 32);
   BufferPtr packed =
       allocate<kernels::u32>(weight.device, fragments * (Task::kValueWords + Task::kMetadataWords));
   run_task(weight.device, fragments * Task::kMetadataWords,
-           Task{weight.as<kernels::u16>(), packed->as<kernels::u32>(), product.width,
-                product.source_width, packing.panel, packing.depth});
+           Task{weight.as<kernels::u16>(), packed->as<kernels::u32>(), gemm.width,
+                gemm.source_width, packing.block_n, packing.block_k});
   return packed;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

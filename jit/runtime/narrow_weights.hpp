@@ -4,12 +4,14 @@
 #include "backend/backend.hpp"
 #include "ir/node.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
 
-BufferPtr pack_integers(const Buffer& weight, DType dtype, const Contract& product,
-                        const Packing& packing);
+using namespace ir;
 
-BufferPtr pack_semi_structured(const Buffer& weight, const Contract& product,
-                               const Packing& packing);
+BufferPtr pack_integers(const Buffer& weight, DType dtype, const GatherGemm& gemm,
+                        const codegen::Packing& packing);
 
-}  // namespace espalier::detail
+BufferPtr pack_semi_structured(const Buffer& weight, const GatherGemm& gemm,
+                               const codegen::Packing& packing);
+
+}  // namespace espalier::detail::runtime

@@ -10,7 +10,7 @@
 #include "runtime/tuner.hpp"
 #include "schedule/schedule.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
 namespace {
 
 /// Past this many steps in all, the plans are dropped. They also go when a device drops its
@@ -18,28 +18,30 @@ namespace {
 constexpr std::size_t kMaxCachedSteps = 1 << 20;
 
 /// Identical blocks share their kernels, and a thread that met a copy would only wait for another.
-void compile_distinct(Backend& runner, const std::vector<EmittedKernel>& kernels) {
+void compile_distinct(backend::Backend& runner,
+                      const std::vector<codegen::EmittedKernel>& kernels) {
   std::unordered_set<std::string_view> seen;
-  std::vector<const KernelSource*> distinct;
-  for (const EmittedKernel& kernel : kernels) {
+  std::vector<const codegen::KernelSource*> distinct;
+  for (const codegen::EmittedKernel& kernel : kernels) {
     if (seen.insert(kernel.source.text).second) distinct.push_back(&kernel.source);
   }
-  parallel_for(std::ssize(distinct), [&](i64 index) { runner.kernel(*distinct[index]); });
+  cpu::parallel_for(std::ssize(distinct), [&](i64 index) { runner.kernel(*distinct[index]); });
 }
 
 Plan make_plan(const Program& program, Device device) {
-  Backend& runner = backend(device);
-  const Target target = runner.target();
-  const std::vector<Fusion> fusions = schedule(program, target);
+  backend::Backend& runner = backend(device);
+  const codegen::Target target = runner.target();
+  const std::vector<codegen::Fusion> fusions = schedule::make_fusions(program, target);
   Plan plan{{program.key.begin(), program.key.end()}, device, {}};
   plan.launches.resize(fusions.size());
-  std::vector<EmittedKernel> kernels(fusions.size());
-  parallel_for(std::ssize(fusions),
-               [&](i64 index) { kernels[index] = emit(program, fusions[index], target); });
+  std::vector<codegen::EmittedKernel> kernels(fusions.size());
+  cpu::parallel_for(std::ssize(fusions), [&](i64 index) {
+    kernels[index] = codegen::emit(program, fusions[index], target);
+  });
   compile_distinct(runner, kernels);
   for (std::size_t index = 0; index < fusions.size(); ++index) {
-    const EmittedKernel& emitted = kernels[index];
-    const Fusion::Result& first = fusions[index].leader();
+    const codegen::EmittedKernel& emitted = kernels[index];
+    const codegen::Fusion::Result& first = fusions[index].leader();
     plan.launches[index] = {
         load(runner, emitted),
         emitted.choices > 1 ? std::make_shared<Tuner>(fusions[index], device) : nullptr, first.step,
@@ -58,7 +60,7 @@ Plan make_plan(const Program& program, Device device) {
 }
 
 struct PlanCache {
-  Brief<std::shared_mutex> mutex;
+  Short<std::shared_mutex> mutex;
   std::unordered_map<u64, std::shared_ptr<const Plan>> plans;
   std::size_t steps = 0;
   /// Of each device's kernels, when it last added a plan.
@@ -67,7 +69,7 @@ struct PlanCache {
 
 }  // namespace
 
-Routine load(Backend& runner, const EmittedKernel& emitted) {
+Routine load(backend::Backend& runner, const codegen::EmittedKernel& emitted) {
   return {runner.kernel(emitted.source),
           emitted.blocking,
           emitted.bindings,
@@ -77,7 +79,7 @@ Routine load(Backend& runner, const EmittedKernel& emitted) {
 }
 
 std::shared_ptr<const Plan> plan_for(const Program& program, Device device) {
-  PlanCache& cache = lasting([] { return new PlanCache; });
+  PlanCache& cache = never_destroyed([] { return new PlanCache; });
   const u64 hash = program.key_hash() + device.index();
   {
     const std::shared_lock lock(cache.mutex);
@@ -99,4 +101,4 @@ std::shared_ptr<const Plan> plan_for(const Program& program, Device device) {
   return cache.plans[hash] = plan;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

@@ -7,21 +7,23 @@
 #include "backend/backend.hpp"
 #include "ir/program.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
+
+using namespace ir;
 
 class Tuner;
 
 /// A loaded kernel, and how to call it.
 struct Routine {
-  KernelPtr kernel;
-  Blocking blocking;
-  std::vector<Binding> bindings;
-  std::vector<Packing> packings;
-  SplitLimit split;
+  backend::KernelPtr kernel;
+  codegen::Blocking blocking;
+  std::vector<codegen::Binding> bindings;
+  std::vector<codegen::Packing> packings;
+  codegen::SplitLimit split;
   std::string name;
 };
 
-Routine load(Backend& runner, const EmittedKernel& emitted);
+Routine load(backend::Backend& runner, const codegen::EmittedKernel& emitted);
 
 /// It serves every program with the same key.
 struct Plan {
@@ -44,4 +46,4 @@ struct Plan {
 /// A hit builds no text and takes no exclusive lock.
 std::shared_ptr<const Plan> plan_for(const Program& program, Device device);
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

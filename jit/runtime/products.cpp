@@ -6,58 +6,59 @@
 #include "runtime/narrow_weights.hpp"
 #include "runtime/tasks.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
 namespace {
 
-BufferPtr pack(const Buffer& weight, DType dtype, const Contract& product, const Packing& packing) {
-  if (packing.together > 0) return pack_integers(weight, dtype, product, packing);
-  if (packing.compressed) return pack_semi_structured(weight, product, packing);
+BufferPtr pack(const Buffer& weight, DType dtype, const GatherGemm& gemm,
+               const codegen::Packing& packing) {
+  if (packing.together > 0) return pack_integers(weight, dtype, gemm, packing);
+  if (packing.compressed) return pack_semi_structured(weight, gemm, packing);
   using From = kernels::PackWeight::From;
   const Device device = weight.device;
-  const i64 columns = packing.bands * round_up(product.width / packing.bands, packing.panel);
-  const i64 size = product.taps() * columns * packing.depth;
-  const i64 run = device.is_cuda() ? 1 : packing.panel;
+  const i64 columns = packing.bands * round_up(gemm.width / packing.bands, packing.block_n);
+  const i64 size = gemm.taps() * columns * packing.block_k;
+  const i64 run = device.is_cuda() ? 1 : packing.block_n;
   BufferPtr packed = backend(device).allocate(size * size_of(packing.dtype));
   const kernels::PackWeight task{
       .weight = weight.data,
       .packed = packed->data,
       .from = dtype == float32 ? From::f32 : (dtype == float16 ? From::f16 : From::bf16),
-      .out = product.width,
-      .taps = product.taps(),
-      .span = product.taps() / product.stacked,
-      .in = product.source_width / product.groups,
+      .out = gemm.width,
+      .taps = gemm.taps(),
+      .span = gemm.taps() / gemm.stacked,
+      .in = gemm.source_width / gemm.groups,
       // A depthwise weight is laid out as a dense one with a single input.
-      .groups = product.depthwise() ? 1 : product.groups,
+      .groups = gemm.depthwise() ? 1 : gemm.groups,
       .bands = packing.bands,
-      .panel = packing.panel,
-      .depth = packing.depth,
+      .block_n = packing.block_n,
+      .block_k = packing.block_k,
       .interleave = packing.interleave(),
       .run = run,
       // A depthwise weight is laid out as its transpose is.
-      .transposed = product.transposed && !product.depthwise(),
-      .mirrored = product.mirrored};
+      .transposed = gemm.transposed && !gemm.depthwise(),
+      .mirrored = gemm.mirrored};
   run_task(device, size / run, task, run);
   return packed;
 }
 
 }  // namespace
 
-const Buffer& packed_weight(const Buffer& weight, DType dtype, const Contract& product,
-                            const Packing& packing) {
-  const DerivedName key("packed weight", product.width, product.taps(), product.groups,
-                        product.stacked, product.transposed, product.mirrored, packing.panel,
-                        packing.depth, packing.bands, packing.dtype, packing.compressed);
-  return *weight.repacked.get(key, [&] { return pack(weight, dtype, product, packing); });
+const Buffer& packed_weight(const Buffer& weight, DType dtype, const GatherGemm& gemm,
+                            const codegen::Packing& packing) {
+  const DerivedName key("packed weight", gemm.width, gemm.taps(), gemm.groups, gemm.stacked,
+                        gemm.transposed, gemm.mirrored, packing.block_n, packing.block_k,
+                        packing.bands, packing.dtype, packing.compressed);
+  return *weight.repacked.get(key, [&] { return pack(weight, dtype, gemm, packing); });
 }
 
-Shares share_tiles(Device device, const SplitLimit& limit, i64 tiles) {
-  if (limit.shares == 1 || tiles == 0) return {};
+KSplits split_tiles(Device device, const codegen::SplitLimit& limit, i64 tiles) {
+  if (limit.k_splits == 1 || tiles == 0) return {};
   // Tiles are shaped so that two blocks fit on a multiprocessor.
   const i64 places = i64{2} * backend(device).target().multiprocessors;
-  const i64 count = std::min<i64>(places / tiles, limit.shares);
+  const i64 count = std::min<i64>(places / tiles, limit.k_splits);
   if (count <= 1) return {};
-  return {count, allocate<float>(device, tiles * count * limit.sums),
+  return {count, allocate<float>(device, tiles * count * limit.acc),
           backend(device).zeroed_counters(places / 2)};
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

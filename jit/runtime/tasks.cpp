@@ -2,13 +2,13 @@
 
 #include "core/text.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
 
 void launch_task(Device device, const char* name, const char* file, const void* counted,
                  std::size_t bytes, i64 count) {
-  const auto& loaded =
-      lasting([] { return new Memo<std::pair<int, std::string_view>, KernelPtr>; });
-  const KernelPtr& kernel = loaded.get({device.index(), name}, [&] {
+  const auto& loaded = never_destroyed(
+      [] { return new Memo<std::pair<int, std::string_view>, backend::KernelPtr>; });
+  const backend::KernelPtr& kernel = loaded.get({device.index(), name}, [&] {
     const std::string function = str("es_", name);
     return backend(device).kernel(
         {function, file, str("ES_TASK_KERNEL(", function, ", ", name, ")\n")});
@@ -17,4 +17,4 @@ void launch_task(Device device, const char* name, const char* file, const void* 
   kernel->launch(counted, bytes, count, {.rows = 256, .threads = 256});
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

@@ -9,7 +9,7 @@
 #include "runtime/devices.hpp"
 #include "runtime/timed.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
 
 void launch_task(Device device, const char* name, const char* file, const void* counted,
                  std::size_t bytes, i64 count);
@@ -29,7 +29,7 @@ void run_task(Device device, i64 count, const Task& task, i64 weight = 1) {
   ++counters.launches;
   const Timed timed(device, Task::kName);
   const i64 chunk = ceil_div(16384, weight);
-  parallel_for(ceil_div(count, chunk), [&](i64 block) {
+  cpu::parallel_for(ceil_div(count, chunk), [&](i64 block) {
     const Task local = task;  // No store can change a local, so its fields stay in registers.
     const i64 last = std::min(count, (block + 1) * chunk);
     for (i64 index = block * chunk; index < last; ++index) local(index);
@@ -39,4 +39,4 @@ void run_task(Device device, i64 count, const Task& task, i64 weight = 1) {
 /// How many consecutive elements one index should take: a GPU wants many threads, a CPU long loops.
 inline i64 run_length(Device device, i64 on_gpu = 1) { return device.is_cuda() ? on_gpu : 2048; }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

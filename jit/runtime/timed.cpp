@@ -10,13 +10,13 @@
 #include "runtime/devices.hpp"
 
 namespace espalier {
-namespace detail {
+namespace detail::runtime {
 
 using ProfileClock = std::chrono::steady_clock;
 
 /// One instant on a device's clock and on the host's.
 struct ClockAnchor {
-  std::shared_ptr<const Moment> moment;
+  std::shared_ptr<const backend::Event> moment;
   ProfileClock::time_point time;
 };
 
@@ -25,7 +25,7 @@ struct Timed::Span {
   std::thread::id thread;
   ProfileClock::time_point issued;
   ClockAnchor anchor;
-  std::shared_ptr<const Moment> start, end;
+  std::shared_ptr<const backend::Event> start, end;
 };
 
 struct Recording {
@@ -37,14 +37,14 @@ namespace {
 
 /// The profiles that are running. The mutex guards their contents too.
 struct Recorder {
-  BriefMutex mutex;
+  ShortMutex mutex;
   std::vector<Recording*> running;
   /// By device. Clocks drift, so these go when no profile is running.
   std::map<int, ClockAnchor> anchors;
 };
 
 Recorder& recorder() {
-  return lasting([] { return new Recorder; });
+  return never_destroyed([] { return new Recorder; });
 }
 
 double seconds_between(ProfileClock::time_point from, ProfileClock::time_point to) {
@@ -92,31 +92,32 @@ void Timed::close(Span* span) noexcept {
   }
 }
 
-}  // namespace detail
+}  // namespace detail::runtime
 
-Profile::Profile() : recording_(std::make_unique<detail::Recording>()) {
-  const std::lock_guard lock(detail::recorder().mutex);
-  detail::recorder().running.push_back(recording_.get());
-  ++detail::Timed::profiles;
+Profile::Profile() : recording_(std::make_unique<detail::runtime::Recording>()) {
+  const std::lock_guard lock(detail::runtime::recorder().mutex);
+  detail::runtime::recorder().running.push_back(recording_.get());
+  ++detail::runtime::Timed::profiles;
 }
 
 Profile::~Profile() { stop(); }
 
 void Profile::stop() {
-  const std::lock_guard lock(detail::recorder().mutex);
-  detail::Timed::profiles -= int(std::erase(detail::recorder().running, recording_.get()));
-  if (detail::recorder().running.empty()) detail::recorder().anchors.clear();
+  const std::lock_guard lock(detail::runtime::recorder().mutex);
+  detail::runtime::Timed::profiles -=
+      int(std::erase(detail::runtime::recorder().running, recording_.get()));
+  if (detail::runtime::recorder().running.empty()) detail::runtime::recorder().anchors.clear();
 }
 
 std::vector<KernelEvent> Profile::events() const {
-  const std::lock_guard lock(detail::recorder().mutex);
+  const std::lock_guard lock(detail::runtime::recorder().mutex);
   std::vector<KernelEvent> events;
   std::vector<std::thread::id> threads;
   for (const auto& span : recording_->spans) {
     KernelEvent& event = events.emplace_back(span->event);
     event.thread = int(std::ranges::find(threads, span->thread) - threads.begin());
     if (event.thread == std::ssize(threads)) threads.push_back(span->thread);
-    event.start = detail::seconds_between(recording_->start, span->anchor.time) +
+    event.start = detail::runtime::seconds_between(recording_->start, span->anchor.time) +
                   span->start->seconds_since(*span->anchor.moment);
     event.duration = span->end->seconds_since(*span->start);
   }

@@ -7,7 +7,7 @@
 
 #include "espalier/core/device.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
 
 /// Records the work of its scope as one kernel. With no profile running it costs one load.
 class Timed {
@@ -32,4 +32,4 @@ class Timed {
   Span* span_;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

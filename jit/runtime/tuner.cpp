@@ -8,13 +8,13 @@
 #include "espalier/core/config.hpp"
 #include "runtime/devices.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
 namespace {
 
 thread_local constinit ForcedTiling* forced_tiling = nullptr;
 
 /// Seconds for one run, by the device's clock. Short runs are queued in batches.
-double time_of(Backend& runner, const std::function<void()>& run) {
+double time_of(backend::Backend& runner, const std::function<void()>& run) {
   constexpr int kSamples = 3, kLongestBatch = 32;
   constexpr double kBatchSeconds = 2e-3;
   const auto sample = [&](int runs) {
@@ -40,10 +40,10 @@ ForcedTiling::~ForcedTiling() { forced_tiling = outer_; }
 bool Tuner::is_wanted() { return forced_tiling != nullptr || config::tuning(); }
 
 Tuner::Forced Tuner::load_forced(const Program& program, int choice) const {
-  Backend& runner = backend(device_);
-  const EmittedKernel by_rule = emit(program, fusion_, runner.target());
+  backend::Backend& runner = backend(device_);
+  const codegen::EmittedKernel by_rule = codegen::emit(program, fusion_, runner.target());
   if (choice >= by_rule.choices) return {load(runner, by_rule), ""};
-  const EmittedKernel chosen = emit(program, fusion_, runner.target(), choice);
+  const codegen::EmittedKernel chosen = codegen::emit(program, fusion_, runner.target(), choice);
   const std::string& text = chosen.source.text;
   const std::size_t first = text.find(", ", text.rfind("<Statement")) + 2;
   return {load(runner, chosen), text.substr(first, text.rfind('>') - first)};
@@ -61,22 +61,22 @@ const Routine& Tuner::choose(const Program& program, i64 rows, const Trial& tria
 }
 
 Routine Tuner::find(const Program& program, int size, const Trial& trial) const {
-  Backend& runner = backend(device_);
-  std::vector<EmittedKernel> candidates;
-  std::vector<KernelSource> sources;
+  backend::Backend& runner = backend(device_);
+  std::vector<codegen::EmittedKernel> candidates;
+  std::vector<codegen::KernelSource> sources;
   do {
-    candidates.push_back(emit(program, fusion_, runner.target(), int(candidates.size())));
+    candidates.push_back(codegen::emit(program, fusion_, runner.target(), int(candidates.size())));
     sources.push_back(candidates.back().source);
   } while (std::ssize(candidates) < candidates.front().choices);
 
-  const CacheEntry entry{assemble(sources), runner.name(), str(size)};
+  const cache::DiskEntry entry{backend::assemble(sources), runner.name(), str(size)};
   const std::optional<std::string> stored = entry.read(".tuned");
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     if (stored == str(i)) return load(runner, candidates[i]);
   }
 
   std::vector<double> seconds;
-  for (const EmittedKernel& candidate : candidates) {
+  for (const codegen::EmittedKernel& candidate : candidates) {
     const Routine routine = load(runner, candidate);
     seconds.push_back(time_of(runner, [&] { trial(routine); }));
   }
@@ -85,4 +85,4 @@ Routine Tuner::find(const Program& program, int size, const Trial& trial) const 
   return load(runner, candidates[best]);
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

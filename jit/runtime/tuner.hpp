@@ -6,7 +6,7 @@
 
 #include "runtime/plan.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
 
 /// While one lives, this thread's products use the tiling with that index, where 0 is the rule's.
 /// A product that has fewer keeps the rule's. Sweeps and tests use this to reach every tile shape.
@@ -32,7 +32,7 @@ class Tuner {
   /// Queues the fusion's work once, on the operands at hand.
   using Trial = std::function<void(const Routine&)>;
 
-  Tuner(Fusion fusion, Device device) : fusion_(std::move(fusion)), device_(device) {}
+  Tuner(codegen::Fusion fusion, Device device) : fusion_(std::move(fusion)), device_(device) {}
 
   /// Whether launches should ask for their tiling, rather than take the rule's.
   static bool is_wanted();
@@ -49,10 +49,10 @@ class Tuner {
   Forced load_forced(const Program& program, int choice) const;
   Routine find(const Program& program, int size, const Trial& trial) const;
 
-  Fusion fusion_;
+  codegen::Fusion fusion_;
   Device device_;
   Memo<int, Routine> chosen_;
   Memo<int, Forced> forced_;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

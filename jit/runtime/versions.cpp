@@ -6,7 +6,7 @@
 #include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
 
 /// Shared by all that have saved one buffer's contents. Until it has a copy, those are still there.
 struct Backup {
@@ -17,7 +17,7 @@ struct Backup {
 namespace {
 
 /// Guards all backups, and each buffer's link to its own.
-constinit BriefMutex backups_mutex;
+constinit ShortMutex backups_mutex;
 
 struct BufferView : Buffer {
   BufferView(const Buffer& source, BufferPtr its_owner) : owner(std::move(its_owner)) {
@@ -31,12 +31,12 @@ struct BufferView : Buffer {
 };
 
 struct LiveVersions {
-  BriefMutex mutex;
+  ShortMutex mutex;
   std::set<HostVersion*> all;
 };
 
 LiveVersions& live_versions() {
-  return lasting([] { return new LiveVersions; });
+  return never_destroyed([] { return new LiveVersions; });
 }
 
 }  // namespace
@@ -140,4 +140,4 @@ void back_up(const Buffer& buffer, bool replayed) {
   buffer.backup.reset();
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

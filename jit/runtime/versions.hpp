@@ -13,10 +13,10 @@
 #include <optional>
 #include <utility>
 
+#include "core/buffer.hpp"
 #include "espalier/core/dtype.hpp"
-#include "ir/buffer.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::runtime {
 
 /// The host's count of its writes to a borrowed buffer.
 struct HostVersion {
@@ -39,7 +39,7 @@ struct HostVersion {
   std::atomic<u64> own_writes{0};
 
   /// What kernels read while the version is `viewed`. Packed weights are kept with it.
-  BriefMutex mutex;
+  ShortMutex mutex;
   BufferPtr view;
   Stamp viewed;
 };
@@ -69,4 +69,4 @@ class SavedVersion {
 /// `replayed` tells whether a graph wrote it until then.
 void back_up(const Buffer& buffer, bool replayed);
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::runtime

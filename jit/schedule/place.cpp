@@ -4,7 +4,7 @@
 #include "core/text.hpp"
 #include "schedule/scheduler.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::schedule {
 
 void Scheduler::view_as(int step, i64 width) {
   const Summary source = summary(step);
@@ -40,8 +40,8 @@ void Scheduler::read_along(int step) {
 
 void Scheduler::read_again(int step, int fold) {
   if (!summary(step).reduces || last_reader_[step] <= fold) return;
-  const Contract* later = program_.node(last_reader_[step]).as<Contract>();
-  if (program_.node(fold).relation()->brief) {
+  const GatherGemm* later = program_.node(last_reader_[step]).as<GatherGemm>();
+  if (program_.node(fold).relation()->short_rows) {
     cut(step, "it is too costly to repeat in each pass over a sparse matrix");
   } else if (later != nullptr && later->taps() > 1) {
     // It would be stored in any case, as when the fold is the gradient of the convolution's bias.
@@ -50,9 +50,9 @@ void Scheduler::read_again(int step, int fold) {
 }
 
 bool Scheduler::is_split(int kernel) const {
-  const int heavy = kernels_[kernel].fusion.heavy;
-  const Contract* product = heavy >= 0 ? program_.node(heavy).as<Contract>() : nullptr;
-  return product != nullptr && product->width > target_.widest_product();
+  const int anchor = kernels_[kernel].fusion.anchor;
+  const GatherGemm* gemm = anchor >= 0 ? program_.node(anchor).as<GatherGemm>() : nullptr;
+  return gemm != nullptr && gemm->width > target_.widest_product();
 }
 
 int Scheduler::after(int step) const {
@@ -64,7 +64,7 @@ int Scheduler::after(int step) const {
 void Scheduler::cut_if_closed(int operand, int step) {
   const int owner = summary(operand).owner;
   if (owner < 0 || !kernels_[owner].closed()) return;
-  const bool reduces = program_.node(kernels_[owner].fusion.heavy).as<Reduce>() != nullptr;
+  const bool reduces = program_.node(kernels_[owner].fusion.anchor).as<Reduce>() != nullptr;
   const auto elsewhere = [&](int other) {
     return summary(other).owner >= 0 && summary(other).owner != owner;
   };
@@ -92,7 +92,7 @@ void Scheduler::place(int step) {
   if (result.owner >= 0) kernels_[result.owner].size += growth(step);
   summaries_[step] = result;
   const Node& node = program_.node(step);
-  if (node.as<Outer>() != nullptr) cut(step, "its shares are added up by another kernel");
+  if (node.as<WeightGrad>() != nullptr) cut(step, "its shares are added up by another kernel");
   if (node.as<Map>() != nullptr && node.as<Map>()->stored)
     cut(step, "its readers need the same bits");
 }
@@ -154,7 +154,7 @@ Scheduler::Summary Scheduler::place(int step, const Reduce& node) {
     if (const int sibling = sibling_of(step, node); sibling >= 0) {
       return {.owner = sibling, .width = node.source_width, .claim = Claim::strong};
     }
-    const Summary result = open_heavy(step, node.source_width);
+    const Summary result = open_anchor(step, node.source_width);
     reducers_[{program_.steps[step].relation, node.source_width}] = result.owner;
     return result;
   }
@@ -163,45 +163,45 @@ Scheduler::Summary Scheduler::place(int step, const Reduce& node) {
   return {row.owner, 1, Claim::weak, 0, row.cost + 1, true};
 }
 
-bool Scheduler::follow(int step, const Contract& node) {
+bool Scheduler::follow(int step, const GatherGemm& node) {
   const int source = operands(step)[0], owner = summary(source).owner;
-  const i64 most = target_.most_follower_weights();
+  const i64 most = target_.most_chained_weights();
   if (most == 0 || !node.dense() || owner < 0 || kernels_[owner].closed()) return false;
   if (!is_floating(program_.node(step).dtype)) return false;
   Kernel& kernel = kernels_[owner];
-  const Contract* leader = program_.node(kernel.fusion.heavy).as<Contract>();
+  const GatherGemm* leader = program_.node(kernel.fusion.anchor).as<GatherGemm>();
   if (leader == nullptr || leader->depthwise()) return false;
-  const i64 weights = kernel.follower_weights + node.source_width * node.width;
+  const i64 weights = kernel.chained_weights + node.source_width * node.width;
   if (weights > most) {
     cut(source, "the next product's weights would not stay in cache");
     return false;
   }
-  kernel.follower_weights = weights;
-  kernel.fusion.followers.push_back(step);
+  kernel.chained_weights = weights;
+  kernel.fusion.chained_gemms.push_back(step);
   return true;
 }
 
-bool Scheduler::take_over(int step, const Contract& node) {
+bool Scheduler::take_over(int step, const GatherGemm& node) {
   const int owner = summary(operands(step)[0]).owner;
   if (!node.dense() || owner < 0 || kernels_[owner].closed()) return false;
   if (node.source_width > target_.widest_reducing_prologue() ||
       node.width > target_.widest_product()) {
     return false;
   }
-  int& heavy = kernels_[owner].fusion.heavy;
-  const Reduce* fold = program_.node(heavy).as<Reduce>();
-  if (fold == nullptr || !fold->rows->brief) return false;
+  int& anchor = kernels_[owner].fusion.anchor;
+  const Reduce* fold = program_.node(anchor).as<Reduce>();
+  if (fold == nullptr || !fold->rows->short_rows) return false;
   // What anything else reads would have to be folded again in the epilogue.
-  for (int earlier = heavy; earlier < step; ++earlier) {
+  for (int earlier = anchor; earlier < step; ++earlier) {
     if (summaries_[earlier].owner != owner) continue;
     if (last_reader_[earlier] > step || output_of_[earlier] != nullptr) return false;
   }
-  reducers_.erase({program_.steps[heavy].relation, fold->source_width});
-  heavy = step;
+  reducers_.erase({program_.steps[anchor].relation, fold->source_width});
+  anchor = step;
   return true;
 }
 
-Scheduler::Summary Scheduler::place(int step, const Contract& node) {
+Scheduler::Summary Scheduler::place(int step, const GatherGemm& node) {
   const int source = operands(step)[0];
   cut(operands(step)[1], "a weight is packed before it is used");
   view_as(source, node.source_width);
@@ -215,7 +215,7 @@ Scheduler::Summary Scheduler::place(int step, const Contract& node) {
   } else if (prologue.reduces && node.source_width > target_.widest_reducing_prologue()) {
     cut(source, "its row is too wide to reduce inside a product");
   }
-  return open_heavy(step, node.width);
+  return open_anchor(step, node.width);
 }
 
 Scheduler::Summary Scheduler::place(int step, const Attend& node) {
@@ -240,31 +240,31 @@ Scheduler::Summary Scheduler::place(int step, const Attend& node) {
       cut(streamed, "only what is stored can be copied while another tile is multiplied");
     }
   }
-  return open_heavy(step, node.result_width());
+  return open_anchor(step, node.result_width());
 }
 
-Scheduler::Summary Scheduler::place(int step, const Outer& node) {
-  const Contract& product = node.product;
-  const std::array widths{product.source_width, product.width};
+Scheduler::Summary Scheduler::place(int step, const WeightGrad& node) {
+  const GatherGemm& gemm = node.gemm;
+  const std::array widths{gemm.source_width, gemm.width};
   for (int side = 0; side < 2; ++side) {
     const int operand = operands(step)[side];
     view_as(operand, widths[side]);
     read_across(operand, step);
     // A prologue runs for each tap, and for each tile across the other operand's columns.
     const Summary prologue = summary(operand);
-    const i64 tile = target_.widest_outer();
-    const bool repeats = product.taps() > 1 || widths[1 - side] > 2 * tile;
+    const i64 tile = target_.widest_weight_grad();
+    const bool repeats = gemm.taps() > 1 || widths[1 - side] > 2 * tile;
     if ((repeats && prologue.is_costly()) || (prologue.reduces && widths[side] > tile)) {
       cut(operand, "it is too costly to repeat for each tile of a weight's gradient");
     }
   }
-  return open_heavy(step, node.width());
+  return open_anchor(step, node.width());
 }
 
-Scheduler::Summary Scheduler::open_heavy(int step, i64 width) {
+Scheduler::Summary Scheduler::open_anchor(int step, i64 width) {
   const int kernel = open_kernel();
-  kernels_[kernel].fusion.heavy = step;
+  kernels_[kernel].fusion.anchor = step;
   return {.owner = kernel, .width = width, .claim = Claim::strong};
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::schedule

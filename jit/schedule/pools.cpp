@@ -4,16 +4,16 @@
 #include <set>
 #include <utility>
 
-#include "emit/hook.hpp"
+#include "codegen/hook.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::schedule {
 namespace {
 
 /// For each step, the outputs and kernels that need it from memory.
-std::vector<int> count_needs(const Program& program, const std::vector<Fusion>& fusions) {
+std::vector<int> count_needs(const Program& program, const std::vector<codegen::Fusion>& fusions) {
   std::vector<int> needs(program.steps.size());
   for (const Output& output : program.outputs) ++needs[output.step];
-  for (const Fusion& fusion : fusions) {
+  for (const codegen::Fusion& fusion : fusions) {
     for (const int step : fusion.loaded) ++needs[step];
   }
   return needs;
@@ -24,17 +24,18 @@ std::vector<int> count_needs(const Program& program, const std::vector<Fusion>& 
 i64 width_beneath(const Node& node, i64 width) {
   if (width == 0 || node.relation() != nullptr) return 0;
   if (const auto* gather = node.as<Gather>()) {
-    return gather->width == width && gather->columns.digits.empty() ? gather->source_width : 0;
+    return gather->width == width && gather->columns.dims.empty() ? gather->source_width : 0;
   }
   if (const auto* reduce = node.as<Reduce>()) return width == 1 ? reduce->source_width : 0;
   return width;
 }
 
 /// Whether each row of `spread` reads the results of `pool` in whole rows of its own group alone.
-bool reads_own_group(const Program& program, const Fusion& pool, const Fusion& spread) {
-  const Relation& groups = *program.node(pool.heavy).relation();
+bool reads_own_group(const Program& program, const codegen::Fusion& pool,
+                     const codegen::Fusion& spread) {
+  const Relation& groups = *program.node(pool.anchor).relation();
   const auto pooled = [&](int step) {
-    const auto result = std::ranges::find(pool.results, step, &Fusion::Result::step);
+    const auto result = std::ranges::find(pool.results, step, &codegen::Fusion::Result::step);
     return result != pool.results.end() ? &*result : nullptr;
   };
   std::set<std::pair<int, i64>> seen;
@@ -48,11 +49,11 @@ bool reads_own_group(const Program& program, const Fusion& pool, const Fusion& s
       continue;
     const Node& node = program.node(step);
     const auto* gather = node.as<Gather>();
-    const Fusion::Result* source = pooled(program.steps[step].operands[0]);
+    const codegen::Fusion::Result* source = pooled(program.steps[step].operands[0]);
     if (gather != nullptr && gather->rows && gather->rows->has_groups(groups) &&
         source != nullptr) {
       if (gather->width != width || gather->source_width != width || source->width != width ||
-          !gather->columns.digits.empty() || width > Hook::kWidestCarried) {
+          !gather->columns.dims.empty() || width > codegen::Hook::kWidestCarried) {
         return false;
       }
       continue;
@@ -66,31 +67,31 @@ bool reads_own_group(const Program& program, const Fusion& pool, const Fusion& s
 
 }  // namespace
 
-void join_pools(const Program& program, int most_steps, std::vector<Fusion>& fusions) {
+void join_pools(const Program& program, int most_steps, std::vector<codegen::Fusion>& fusions) {
   const std::vector<int> needs = count_needs(program, fusions);
   // The kernels that pool, by their first result.
-  std::vector<Fusion*> pools(program.steps.size());
-  for (Fusion& fusion : fusions) {
-    if (fusion.heavy >= 0 && program.node(fusion.heavy).as<Reduce>() != nullptr)
+  std::vector<codegen::Fusion*> pools(program.steps.size());
+  for (codegen::Fusion& fusion : fusions) {
+    if (fusion.anchor >= 0 && program.node(fusion.anchor).as<Reduce>() != nullptr)
       pools[fusion.results.front().step] = &fusion;
-    if (fusion.heavy >= 0 || fusion.flat()) continue;
-    const auto feeds_it_alone = [&](const Fusion::Result& result) {
+    if (fusion.anchor >= 0 || fusion.flat()) continue;
+    const auto feeds_it_alone = [&](const codegen::Fusion::Result& result) {
       return needs[result.step] == 1 && std::ranges::binary_search(fusion.loaded, result.step);
     };
     for (const int step : fusion.loaded) {
-      Fusion* pool = pools[step];
+      codegen::Fusion* pool = pools[step];
       if (pool == nullptr || !std::ranges::all_of(pool->results, feeds_it_alone) ||
           !reads_own_group(program, *pool, fusion)) {
         continue;
       }
-      Fusion both = pool->followed_by(fusion);
+      codegen::Fusion both = pool->followed_by(fusion);
       if (both.size() > most_steps) continue;
       both.pooled = std::exchange(pool->results, {});
       fusion = std::move(both);
       break;
     }
   }
-  std::erase_if(fusions, [](const Fusion& fusion) { return fusion.results.empty(); });
+  std::erase_if(fusions, [](const codegen::Fusion& fusion) { return fusion.results.empty(); });
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::schedule

@@ -1,13 +1,13 @@
 // The pass, its kernels and their results.
 #include <algorithm>
 
-#include "schedule/perceptrons.hpp"
+#include "schedule/fused_mlps.hpp"
 #include "schedule/pools.hpp"
 #include "schedule/scheduler.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::schedule {
 
-Scheduler::Scheduler(const Program& program, const Target& target)
+Scheduler::Scheduler(const Program& program, const codegen::Target& target)
     : program_(program),
       target_(target),
       summaries_(program.steps.size()),
@@ -24,16 +24,16 @@ Scheduler::Scheduler(const Program& program, const Target& target)
   }
 }
 
-std::vector<Fusion> Scheduler::run() {
+std::vector<codegen::Fusion> Scheduler::run() {
   for (; current_ < std::ssize(program_.steps); ++current_) {
     if (program_.node(current_).as<Input>() == nullptr) place(current_);
   }
   place_outputs();
   for (int kernel = 0; kernel < std::ssize(kernels_); ++kernel) close(kernel);
-  std::vector<Fusion> fusions;
+  std::vector<codegen::Fusion> fusions;
   for (const int kernel : order_) fusions.push_back(finish(kernel));
   join_pools(program_, kMaxKernelSize, fusions);
-  if (target_.cuda) join_perceptrons(program_, target_, kMaxKernelSize, fusions);
+  if (target_.cuda) join_fused_mlps(program_, target_, kMaxKernelSize, fusions);
   return fusions;
 }
 
@@ -96,21 +96,21 @@ void Scheduler::place_outputs() {
   for (Kernel& kernel : kernels_) settle_widths(kernel.fusion.results);
 }
 
-void Scheduler::settle_widths(std::vector<Fusion::Result>& results) const {
-  const auto width_of = [&](const Fusion::Result& result) {
+void Scheduler::settle_widths(std::vector<codegen::Fusion::Result>& results) const {
+  const auto width_of = [&](const codegen::Fusion::Result& result) {
     if (result.width != 0) return result.width;
     const Output* output = output_of_[result.step];
     return output != nullptr ? output->width : 0;
   };
-  const auto flat = [&](const Fusion::Result& result) {
+  const auto flat = [&](const codegen::Fusion::Result& result) {
     return result.width == 0 && width_of(result) == width_of(results.front());
   };
   if (std::all_of(results.begin(), results.end(), flat)) return;
-  for (Fusion::Result& result : results) result.width = width_of(result);
+  for (codegen::Fusion::Result& result : results) result.width = width_of(result);
 }
 
-Fusion Scheduler::finish(int kernel) {
-  Fusion& fusion = kernels_[kernel].fusion;
+codegen::Fusion Scheduler::finish(int kernel) {
+  codegen::Fusion& fusion = kernels_[kernel].fusion;
   std::unordered_set<int> seen;
   std::vector<int> pending;
   for (const auto& result : fusion.results) pending.push_back(result.step);
@@ -128,8 +128,8 @@ Fusion Scheduler::finish(int kernel) {
   return std::move(fusion);
 }
 
-std::vector<Fusion> schedule(const Program& program, const Target& target) {
+std::vector<codegen::Fusion> make_fusions(const Program& program, const codegen::Target& target) {
   return Scheduler(program, target).run();
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::schedule

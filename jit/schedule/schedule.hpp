@@ -3,13 +3,15 @@
 
 #include <vector>
 
-#include "emit/fusion.hpp"
-#include "emit/target.hpp"
+#include "codegen/fusion.hpp"
+#include "codegen/target.hpp"
 #include "ir/program.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::schedule {
+
+using namespace ir;
 
 /// The kernels, in the order in which they run. The result depends on the program's key alone.
-std::vector<Fusion> schedule(const Program& program, const Target& target);
+std::vector<codegen::Fusion> make_fusions(const Program& program, const codegen::Target& target);
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::schedule

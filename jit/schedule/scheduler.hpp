@@ -1,4 +1,4 @@
-// One pass over the steps. Each heavy node opens a kernel, and the steps that follow from it
+// One pass over the steps. Each anchor node opens a kernel, and the steps that follow from it
 // row by row join that kernel, small linear layers among them. It closes when something needs one
 // of its values from memory.
 // An open kernel has no dependants, so whatever joins it, the closing order is a running order.
@@ -13,12 +13,12 @@
 
 #include "schedule/schedule.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::schedule {
 
 class Scheduler {
  public:
-  Scheduler(const Program& program, const Target& target);
-  std::vector<Fusion> run();
+  Scheduler(const Program& program, const codegen::Target& target);
+  std::vector<codegen::Fusion> run();
 
  private:
   /// Bounds a kernel's compilation time, and keeps its arguments within CUDA's 4 KB.
@@ -31,7 +31,7 @@ class Scheduler {
 
   /// What is known of a step together with all that would be fused into it.
   struct Summary {
-    /// The kernel whose heavy node it follows from, or -1.
+    /// The kernel whose anchor node it follows from, or -1.
     int owner = -1;
     i64 width = 0;
     Claim claim = Claim::none;
@@ -46,9 +46,9 @@ class Scheduler {
   };
 
   struct Kernel {
-    Fusion fusion;
+    codegen::Fusion fusion;
     int size = 0;
-    i64 follower_weights = 0;
+    i64 chained_weights = 0;
     /// Its place in the running order, once it is closed.
     int place = -1;
 
@@ -64,18 +64,18 @@ class Scheduler {
   void write(int step, int kernel, i64 width, std::string reason);
   /// Makes a step available in memory from here on.
   void cut(int step, std::string reason);
-  /// Outputs with heavy nodes go to those kernels; the others join a peer's if they can.
+  /// Outputs with anchor nodes go to those kernels; the others join a peer's if they can.
   void place_outputs();
   /// Results that do not care about rows take their outputs' widths, unless all can stay flat.
-  void settle_widths(std::vector<Fusion::Result>& results) const;
+  void settle_widths(std::vector<codegen::Fusion::Result>& results) const;
   /// Lists what a kernel computes: all that its results need and no earlier kernel has stored.
-  Fusion finish(int kernel);
+  codegen::Fusion finish(int kernel);
 
   // In place.cpp.
   /// Cuts a step that cannot be computed in rows of another width than its own.
   void view_as(int step, i64 width);
-  /// Cuts a step, unless it is quickly found from a heavy node's value that a later step reads too.
-  /// That value will be stored in any case, so it is cut instead.
+  /// Cuts a step, unless it is quickly found from a anchor node's value that a later step reads
+  /// too. That value will be stored in any case, so it is cut instead.
   void cut_beneath(int step, std::string reason);
   /// Cuts a step of which another reads other rows.
   void read_across(int step, int reader);
@@ -95,14 +95,14 @@ class Scheduler {
   Summary place(int step, const Gather& node);
   Summary place(int step, const Reduce& node);
   /// Makes a linear layer a further stage of the product that its source follows from, if it can.
-  bool follow(int step, const Contract& node);
-  /// Makes a linear layer the heavy node of the kernel that folds its source, if it can. The fold
+  bool follow(int step, const GatherGemm& node);
+  /// Makes a linear layer the anchor node of the kernel that folds its source, if it can. The fold
   /// is then its prologue.
-  bool take_over(int step, const Contract& node);
-  Summary place(int step, const Contract& node);
+  bool take_over(int step, const GatherGemm& node);
+  Summary place(int step, const GatherGemm& node);
   Summary place(int step, const Attend& node);
-  Summary place(int step, const Outer& node);
-  Summary open_heavy(int step, i64 width);
+  Summary place(int step, const WeightGrad& node);
+  Summary open_anchor(int step, i64 width);
 
   // In sizes.cpp.
   /// A step's own share of a kernel: its code, its scalars and its relation's arguments.
@@ -121,7 +121,7 @@ class Scheduler {
   int size_with(int kernel, int step) const;
 
   const Program& program_;
-  const Target& target_;
+  const codegen::Target& target_;
   std::vector<Summary> summaries_;
   /// The kernel that stores each step, or -1.
   std::vector<int> home_;
@@ -137,4 +137,4 @@ class Scheduler {
   std::map<std::pair<int, i64>, int> reducers_;
 };
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::schedule

@@ -4,19 +4,19 @@
 
 #include "schedule/scheduler.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::schedule {
 namespace {
 
 bool moves_elements(const Node& node) {
   const Gather* gather = node.as<Gather>();
-  return node.relation() != nullptr || (gather != nullptr && !gather->columns.digits.empty());
+  return node.relation() != nullptr || (gather != nullptr && !gather->columns.dims.empty());
 }
 
 }  // namespace
 
 int Scheduler::weight(int step) const {
   const Relation* rows = program_.node(step).relation();
-  if (rows != nullptr) return std::max(2 + 4 * static_cast<int>(rows->strided.digits.size()), 3);
+  if (rows != nullptr) return std::max(2 + 4 * static_cast<int>(rows->affine.dims.size()), 3);
   // Each scalar is an argument, and before CUDA 12.1 a kernel has room for 512.
   const Map* map = program_.node(step).as<Map>();
   if (map == nullptr) return 1;
@@ -57,7 +57,7 @@ int Scheduler::waist_of(int step) const {
   std::set<int, std::greater<>> pending{step};
   for (int above = 0; !pending.empty() && (waist < 0 || above <= kMaxKernelSize / 2); ++above) {
     const int at = pending.extract(pending.begin()).value();
-    // What follows from a heavy node is cut into that node's kernel, which repeats nothing.
+    // What follows from a anchor node is cut into that node's kernel, which repeats nothing.
     if (summary(at).owner >= 0) return -1;
     if (pending.empty() && at != step) waist = at;
     if (moves_elements(program_.node(at))) continue;
@@ -95,4 +95,4 @@ int Scheduler::size_with(int kernel, int step) const {
   return size;
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::schedule

@@ -4,11 +4,11 @@
 
 TEST_CASE("a result that outgrows the caches is written whole", "[host][portable]") {
   constexpr std::int64_t kWidth = 64;
-  const auto bytes = std::int64_t(es::detail::last_cache_bytes());
+  const auto bytes = std::int64_t(es::detail::cpu::last_cache_bytes());
   const std::int64_t rows = bytes / kWidth / 2 + 3;
   es::detail::Buffer smallest;
   smallest.bytes = rows * kWidth * 2;
-  REQUIRE(es::detail::bypasses_cache(smallest));
+  REQUIRE(es::detail::cpu::bypasses_cache(smallest));
   const es::Tensor column = es::arange(rows, es::Device::cpu()).reshape({rows, 1});
   const es::Tensor steps = es::arange(kWidth, es::Device::cpu());
 

@@ -21,7 +21,7 @@
 namespace {
 
 namespace fs = std::filesystem;
-using espalier::detail::CacheEntry;
+using espalier::detail::cache::DiskEntry;
 
 void check_the_kernel() {
   const es::Tensor x = es::Tensor(std::vector{1.f, 2.f}, {2}).to(es::default_device());
@@ -104,7 +104,7 @@ TEST_CASE_METHOD(Cache, "the system's compiler works when the path lacks it", "[
 }
 
 TEST_CASE("child: the cache's writer is killed", "[.][child]") {
-  const CacheEntry entry{"a long entry"};
+  const DiskEntry entry{"a long entry"};
   REQUIRE(entry.write(".so", "the old contents"));
   const pid_t writer = ::fork();
   if (writer == 0) {
@@ -165,8 +165,10 @@ TEST_CASE_METHOD(Cache, "code that another user could have planted is never run"
   REQUIRE(espalier::detail::Command::find(ESPALIER_TEST_CXX)
               ->run({"-shared", "-fPIC", "-nostdlib", scratch / "planted.cpp", "-o", planted},
                     scratch / "log"));
-  const std::string code = espalier::detail::read_file(planted).value_or("");
-  const auto plant = [&] { std::ofstream(binary) << code << espalier::detail::digest(code); };
+  const std::string code = espalier::detail::cache::read_file(planted).value_or("");
+  const auto plant = [&] {
+    std::ofstream(binary) << code << espalier::detail::cache::digest(code);
+  };
 
   for (const fs::path& part : {fs::path(folder), binary}) {
     INFO(part);
@@ -185,7 +187,7 @@ TEST_CASE_METHOD(Cache, "code that another user could have planted is never run"
 
 TEST_CASE("child: where the cache's kernel is loaded from", "[.][child]") {
   check_the_kernel();
-  const std::string maps = espalier::detail::read_file("/proc/self/maps").value_or("");
+  const std::string maps = espalier::detail::cache::read_file("/proc/self/maps").value_or("");
   tell_parent("in place", maps.find("/cache/es-") != std::string::npos ? "yes" : "no");
 }
 
@@ -200,7 +202,7 @@ TEST_CASE_METHOD(Cache, "a cache that others could swap is loaded from a checked
 }
 
 TEST_CASE("child: the cache's disk is noexec and then full", "[.][child]") {
-  const std::string folder = espalier::detail::CacheFolder().path();
+  const std::string folder = espalier::detail::cache::CacheFolder().path();
   // In a namespace of this process's own, so that the disk goes with it.
   const bool mounted =
       ::unshare(CLONE_NEWNS) == 0 &&
@@ -209,11 +211,11 @@ TEST_CASE("child: the cache's disk is noexec and then full", "[.][child]") {
   tell_parent("mounted", mounted ? "yes" : "no");
   check_the_kernel();
   if (!mounted) return;
-  CHECK(espalier::detail::cached_builds(".so").size() == 1);
+  CHECK(espalier::detail::cache::cached_builds(".so").size() == 1);
 
   std::ofstream(folder + "/filler") << std::string(2 << 20, 'x');
   CHECK(agrees(es::Tensor(std::vector{1.f}, {1}) + 1, Array::vector({2})));
-  CHECK(espalier::detail::CacheFolder().names().size() == 2);
+  CHECK(espalier::detail::cache::CacheFolder().names().size() == 2);
 }
 
 TEST_CASE_METHOD(Cache, "kernels run though the cache is full, read-only or a file", "[host]") {
@@ -230,7 +232,7 @@ TEST_CASE_METHOD(Cache, "kernels run though the cache is full, read-only or a fi
 }
 
 TEST_CASE("child: the cache is overfilled", "[.][child]") {
-  const auto entry = [](int number) { return CacheEntry{std::to_string(number)}; };
+  const auto entry = [](int number) { return DiskEntry{std::to_string(number)}; };
   const fs::path folder = entry(0).folder().path(), users = folder / "es-notes.txt";
   const std::string draft = entry(-1).path(".so.Ab12Cd");
   std::ofstream(users) << "not ours";
@@ -306,7 +308,8 @@ TEST_CASE("child: names that look like code", "[.][child]") {
   const es::SparseTensor y = x * x + 1;
   CHECK(y.feats().to_vector<float>() == std::vector{2.f, 5.f});
   profile.export_chrome_trace(scratch / name);
-  CHECK_THAT(espalier::detail::read_file(scratch / name).value_or("intruder"), !says("intruder"));
+  CHECK_THAT(espalier::detail::cache::read_file(scratch / name).value_or("intruder"),
+             !says("intruder"));
 }
 
 TEST_CASE_METHOD(Cache, "names and paths become neither source nor shell text", "[host]") {
@@ -321,6 +324,6 @@ TEST_CASE_METHOD(Cache, "names and paths become neither source nor shell text", 
   CHECK_FALSE(fs::exists(scratch / "mark"));
   REQUIRE_FALSE(files(".cpp").empty());
   for (const fs::path& file : files()) {
-    CHECK_THAT(espalier::detail::read_file(file).value_or("intruder"), !says("intruder"));
+    CHECK_THAT(espalier::detail::cache::read_file(file).value_or("intruder"), !says("intruder"));
   }
 }

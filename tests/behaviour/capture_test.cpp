@@ -20,7 +20,7 @@ TEST_CASE_METHOD(CudaHost, "a graph replays on new inputs, and owns all that it 
     const std::uint64_t with_deep = live_bytes();
     const es::CudaGraph shallow(device, [&] { net(x, 3); });
     const std::uint64_t shallow_bytes = live_bytes() - with_deep;
-    const es::CudaGraph deep(device, [&] { net(x, 30); });
+    const es::CudaGraph few_rows(device, [&] { net(x, 30); });
     CHECK(live_bytes() - with_deep == 2 * shallow_bytes);
 
     for (void* stream : {new_stream(), new_stream()}) {

@@ -141,7 +141,7 @@ TEST_CASE_METHOD(OnStandin, "child: two devices", "[.][child]") {
   CHECK(agrees(second.cuda(0), oracle::subm_conv(cloud.voxels, once, weight.plain)));
   {
     // A guard speaks for one device, and its stream must be that device's.
-    const es::detail::Driver& api = es::detail::driver();
+    const es::detail::cuda::Driver& api = es::detail::cuda::driver();
     void *context = nullptr, *stream = nullptr;
     REQUIRE(api.retain_context(&context, 1) == 0);
     REQUIRE(api.push_context(context) == 0);

@@ -9,7 +9,7 @@
 
 namespace {
 
-using es::detail::Pool;
+using es::detail::backend::Pool;
 constexpr std::size_t kMegabyte = 1 << 20;
 
 /// Hands out addresses with no memory behind them.

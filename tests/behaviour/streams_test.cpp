@@ -80,7 +80,7 @@ TEST_CASE_METHOD(CudaHost, "warm streams wait for neither the host nor each othe
     CHECK(standin->launch(1) == nullptr);
   }
   // So their blocks may overlap on a GPU, and must count their arrivals apart.
-  const auto counters = [&] { return es::detail::backend(device).zeroed_counters(1); };
+  const auto counters = [&] { return es::detail::runtime::backend(device).zeroed_counters(1); };
   CHECK(on(first, counters) != on(second, counters));
   CHECK(same_bits(a.feats(), b.feats()));
 

@@ -30,7 +30,7 @@ int check_tilings(const Product& product, int most) {
 
   std::set<std::string> shapes;
   for (int choice = 0; choice < most; ++choice) {
-    const es::detail::ForcedTiling forced(choice);
+    const es::detail::runtime::ForcedTiling forced(choice);
     const es::SparseTensor y = es::subm_conv(x.tensor, weight.tensor, bias.tensor);
     if (forced.shape().empty()) break;
     CAPTURE(in, out, kernel, forced.shape());
@@ -102,7 +102,7 @@ TEST_CASE("the tuner times tilings once, and later processes find its choice", "
 
   // Each choice in turn is planted, so that every tiling is held against the oracle.
   const fs::path stored = choices_in(cache).front();
-  const espalier::detail::CacheEntry planted{"a planted choice"};
+  const espalier::detail::cache::DiskEntry planted{"a planted choice"};
   std::set<std::string> tilings;
   for (const char* choice : {"0", "1", "2", "3"}) {
     REQUIRE(planted.write(".tuned", choice));

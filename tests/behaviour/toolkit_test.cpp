@@ -74,7 +74,8 @@ TEST_CASE("child: NVRTC's builtins", "[.][child]") {
 }
 
 TEST_CASE("NVRTC's builtins are those beside it, though a link loads it", "[.][standin]") {
-  std::vector<std::string> files = es::detail::toolkit_files({"libnvrtc.so.13", "libnvrtc.so.12"});
+  std::vector<std::string> files =
+      es::detail::cuda::toolkit_files({"libnvrtc.so.13", "libnvrtc.so.12"});
   if (const char* chosen = std::getenv("ESPALIER_NVRTC")) files = {chosen};
   Dl_info nvrtc{};
   REQUIRE(dladdr(es::detail::Library("test", files, "no NVRTC")["nvrtcVersion"].address, &nvrtc) !=
@@ -101,8 +102,8 @@ TEST_CASE("a profiler that attaches sees each launch in a range named for its op
       run_child("child: a statement for the driver", {{"NVTX_INJECTION64_PATH", "libcuda.so.1"}});
   CHECK(child.verdict());
   try {
-    const es::detail::Library nvtx = es::detail::nvtx_library();
-    es::detail::driver().library["InitializeInjectionNvtx2"];
+    const es::detail::Library nvtx = es::detail::cuda::nvtx_library();
+    es::detail::cuda::driver().library["InitializeInjectionNvtx2"];
   } catch (const es::Error& missing) {
     WARN(missing.what());
     return;
@@ -113,7 +114,7 @@ TEST_CASE("a profiler that attaches sees each launch in a range named for its op
 TEST_CASE("child: NVRTC in a wheel", "[.][child]") {
   for (const char* major : {"12", "13"}) {
     const std::vector<std::string> files =
-        es::detail::wheel_files(std::string("libnvrtc.so.") + major);
+        es::detail::cuda::wheel_files(std::string("libnvrtc.so.") + major);
     REQUIRE_FALSE(files.empty());
     tell_parent(major, files.front());
   }
@@ -152,7 +153,7 @@ TEST_CASE("line numbers are compiled in on request, and lead to the cached sourc
   int kernels = 0, with_lines = 0;
   for (fs::path file : fs::directory_iterator(scratch / "cache")) {
     if (file.extension() != ".ptx") continue;
-    const std::string ptx = es::detail::read_file(file).value();
+    const std::string ptx = es::detail::cache::read_file(file).value();
     ++kernels;
     if (ptx.find(".loc\t") == std::string::npos) continue;
     ++with_lines;

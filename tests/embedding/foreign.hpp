@@ -8,8 +8,8 @@
 
 inline void overwrite(void* to, const std::string& raw) {
   const es::detail::BufferPtr staged =
-      es::detail::upload(es::default_device(), raw.data(), raw.size());
-  es::detail::copy_bytes(staged->device, to, staged->data, raw.size());
+      es::detail::runtime::upload(es::default_device(), raw.data(), raw.size());
+  es::detail::runtime::copy_bytes(staged->device, to, staged->data, raw.size());
 }
 
 /// Memory on the default device that the library does not know about. It ends with its elements.
@@ -19,14 +19,14 @@ class Foreign {
       : shape_(values.shape),
         dtype_(dtype),
         skew_(skew),
-        memory_(es::detail::backend(es::default_device()).allocate(skew + bytes())) {
+        memory_(es::detail::runtime::backend(es::default_device()).allocate(skew + bytes())) {
     write(values);
   }
 
   void write(const Array& values) const { overwrite(data(), bytes_of(upload(values, dtype_))); }
   Array read() const {
     std::string raw(bytes(), '\0');
-    es::detail::backend(es::default_device()).download(raw.data(), data(), bytes());
+    es::detail::runtime::backend(es::default_device()).download(raw.data(), data(), bytes());
     return download(es::Tensor::from_bytes(raw.data(), shape_, dtype_));
   }
 

@@ -7,7 +7,7 @@ get_filename_component(root ${CMAKE_CURRENT_SOURCE_DIR}/../.. ABSOLUTE)
 include(${root}/cmake/Unity.cmake)
 find_package(nlohmann_json 3.10 REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp ${root}/jit/io/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ${root}/src/io/*.cpp)
 list(FILTER sources EXCLUDE REGEX "_test\\.cpp$")
 add_executable(espalier-fuzz ${sources})
 espalier_unity(espalier-fuzz)
@@ -16,7 +16,8 @@ set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_features(espalier-fuzz PRIVATE cxx_std_20)
 target_compile_definitions(espalier-fuzz PRIVATE _GLIBCXX_ASSERTIONS)
 target_compile_options(espalier-fuzz PRIVATE -O1 -gline-tables-only ${sanitizers})
-target_include_directories(espalier-fuzz PRIVATE ${root}/include ${root}/jit ${root}/tests)
+target_include_directories(espalier-fuzz PRIVATE ${root}/include ${root} ${root}/jit ${root}/src
+                                                 ${root}/tests)
 target_link_options(espalier-fuzz PRIVATE ${sanitizers})
 target_link_libraries(espalier-fuzz PRIVATE ${ESPALIER_LIBRARY} nlohmann_json::nlohmann_json
   -l:libgomp.so.1 ${CMAKE_DL_LIBS})

@@ -24,17 +24,19 @@ using HeadGradients = std::array<LazyDense, 3>;
 template <class Forward>
 HeadGradients gradients_of_heads(const Forward& forward, const LazyDense& result,
                                  const LazyDense& gradient) {
-  namespace ir = es::detail;
-  const ir::Value node = ir::Access::lower(forward).value;
+  namespace detail = es::detail;
+  namespace ir = detail::ir;
+  const detail::Value node = detail::Access::lower(forward).value;
   const ir::Attend& how = *node->as<ir::Attend>();
-  const auto values =
-      ir::attention_gradients(how, node->operands[0], node->operands[1], node->operands[2],
-                              ir::Access::term(result).value, ir::Access::term(gradient).value);
-  const auto heads = [&](const ir::Value& value, std::int64_t size) {
+  const auto values = detail::attention_gradients(
+      how, node->operands[0], node->operands[1], node->operands[2],
+      detail::Access::term(result).value, detail::Access::term(gradient).value);
+  const auto heads = [&](const detail::Value& value, std::int64_t size) {
     const es::Shape shape{value->size / how.heads / size, how.heads, size};
-    return LazyDense(ir::make_term({shape, nullptr, gradient.device(), value->dtype}, value));
+    return LazyDense(detail::make_term({shape, nullptr, gradient.device(), value->dtype}, value));
   };
-  return {heads(values[0], how.depth), heads(values[1], how.depth), heads(values[2], how.width)};
+  return {heads(values[0], how.head_dim), heads(values[1], how.head_dim),
+          heads(values[2], how.width)};
 }
 
 /// Gradients are float32, but their products take operands that are rounded to `dtype`.

@@ -29,7 +29,7 @@ class Graphs {
  private:
   /// A relation and, for each result row, its source rows.
   struct Rows {
-    espalier::detail::RelationPtr relation;
+    espalier::detail::ir::RelationPtr relation;
     std::vector<std::vector<i64>> sources;
   };
 
@@ -38,13 +38,13 @@ class Graphs {
   Known leaf(i64 rows, i64 width);
   Known reshaped(Known x);
   Known mixed(const Known& x);
-  Known gathered(const Known& x, const Rows& rows, const espalier::detail::Strided& columns);
+  Known gathered(const Known& x, const Rows& rows, const espalier::detail::ir::AffineMap& columns);
   Known centred(const Known& x);
   Known pooled(const Known& x);
   Known multiplied(const Known& x);
 
   /// A slice, a padding, a repetition or a transposition of `size` indices.
-  espalier::detail::Strided strided(i64 size);
+  espalier::detail::ir::AffineMap strided(i64 size);
   Rows one_each(i64 sources);
   Rows several_each(i64 sources);
 

@@ -13,24 +13,25 @@
 
 namespace ir_test {
 
-namespace ir = espalier::detail;
-namespace ops = ir::scalar_ops;
+namespace detail = espalier::detail;
+namespace ir = detail::ir;
+namespace ops = detail::scalar_ops;
 using espalier::float32;
-using ir::Strided;
+using ir::AffineMap;
 
 namespace {
 
 /// The source of each index, or -1.
-std::vector<i64> expand(const Strided& strided) {
+std::vector<i64> expand(const AffineMap& strided) {
   std::vector<i64> sources{strided.offset};
   std::vector<bool> present{true};
-  for (const ir::Digit& digit : strided.digits) {
+  for (const ir::Dim& dim : strided.dims) {
     std::vector<i64> next;
     std::vector<bool> next_present;
     for (std::size_t i = 0; i < sources.size(); ++i) {
-      for (i64 value = 0; value < digit.size; ++value) {
-        next.push_back(sources[i] + value * digit.stride);
-        next_present.push_back(present[i] && value >= digit.first && value < digit.last);
+      for (i64 value = 0; value < dim.size; ++value) {
+        next.push_back(sources[i] + value * dim.stride);
+        next_present.push_back(present[i] && value >= dim.first && value < dim.last);
       }
     }
     sources = next;
@@ -45,7 +46,7 @@ ir::RelationPtr listed(ir::Relation::Kind kind, const ir::Tables& tables) {
   return std::make_shared<ir::Relation>(form, [=] { return tables; });
 }
 
-ir::Value combine(const ir::ScalarOp& op, const ir::Value& x, ir::Source y) {
+detail::Value combine(const detail::ScalarOp& op, const detail::Value& x, detail::Source y) {
   return ir::map(op, {float32, float32, x->size}, x, std::move(y));
 }
 
@@ -59,7 +60,8 @@ Known Graphs::leaf(i64 rows, i64 width) {
     return {ir::map(ops::copy, {float32, float32, size}, ir::positions(size)), elements, width};
   }
   for (float& element : elements) element = static_cast<float>(between(-4, 4));
-  return {ir::input(ir::upload(device_, elements), float32, rows * width), elements, width};
+  return {ir::input(detail::runtime::upload(device_, elements), float32, rows * width), elements,
+          width};
 }
 
 Known Graphs::reshaped(Known x) {
@@ -75,7 +77,7 @@ Known Graphs::mixed(const Known& x) {
   return other;
 }
 
-Strided Graphs::strided(i64 size) {
+AffineMap Graphs::strided(i64 size) {
   const i64 unit = std::gcd(size, i64{1} << between(0, 4)), groups = size / unit;
   const i64 skipped = between(0, groups - 1), before = between(0, 2), after = between(0, 2);
   if (size % 2 == 0 && between(0, 6) == 0) return {{{size / 2, 2}, {2, -1}}, 1};
@@ -96,10 +98,11 @@ Graphs::Rows Graphs::one_each(i64 sources) {
   Rows rows{ir::single_relation()};
   if (const i64 kind = between(0, 3); kind == 1) {
     for (i64& pick : picks) pick = between(-1, sources - 1);
-    rows.relation = listed(ir::Relation::Kind::table,
-                           {ir::upload(device_, std::vector<int>(picks.begin(), picks.end()))});
+    rows.relation =
+        listed(ir::Relation::Kind::table,
+               {detail::runtime::upload(device_, std::vector<int>(picks.begin(), picks.end()))});
   } else if (kind > 1) {
-    const Strided map = strided(sources);
+    const AffineMap map = strided(sources);
     picks = expand(map);
     rows.relation = ir::affine_relation(map);
   }
@@ -110,7 +113,7 @@ Graphs::Rows Graphs::one_each(i64 sources) {
 Graphs::Rows Graphs::several_each(i64 sources) {
   Rows rows;
   if (between(0, 1) == 0) {
-    const Strided map = strided(sources);
+    const AffineMap map = strided(sources);
     const std::vector<i64> picks = expand(map);
     const i64 taps = std::gcd(std::ssize(picks), between(2, 12));
     for (auto first = picks.begin(); first != picks.end(); first += taps) {
@@ -127,12 +130,12 @@ Graphs::Rows Graphs::several_each(i64 sources) {
     offsets.push_back(static_cast<int>(picks.size()));
   }
   picks.push_back(0);
-  rows.relation =
-      listed(ir::Relation::Kind::csr, {ir::upload(device_, picks), ir::upload(device_, offsets)});
+  rows.relation = listed(ir::Relation::Kind::csr, {detail::runtime::upload(device_, picks),
+                                                   detail::runtime::upload(device_, offsets)});
   return rows;
 }
 
-Known Graphs::gathered(const Known& x, const Rows& rows, const Strided& map) {
+Known Graphs::gathered(const Known& x, const Rows& rows, const AffineMap& map) {
   const std::vector<i64> columns = expand(map);
   const i64 width = std::ssize(columns),
             count = rows.relation ? std::ssize(rows.sources) : x.rows();
@@ -182,9 +185,9 @@ Known Graphs::multiplied(const Known& x) {
     weight[out * x.width + in] = -1;
     for (i64 r = 0; r < x.rows(); ++r) y.elements[r * width + out] = -x.elements[r * x.width + in];
   }
-  y.value =
-      ir::contract(x.value, ir::input(ir::upload(device_, weight), float32, std::ssize(weight)),
-                   x.rows(), float32, {nullptr, width, x.width}, "linear");
+  y.value = ir::gather_gemm(
+      x.value, ir::input(detail::runtime::upload(device_, weight), float32, std::ssize(weight)),
+      x.rows(), float32, {nullptr, width, x.width}, "linear");
   return y;
 }
 
@@ -213,9 +216,9 @@ TEST_CASE("random graphs of all the nodes agree with plain loops", "[ir]") {
   for (int seed = 0; seed < (more != nullptr ? std::atoi(more) : 12); ++seed) {
     const Known y = Graphs(seed, device).grow(7);
     const ir::Request request{y.value.get(), y.rows(), y.width};
-    INFO("seed " << seed << ": " << ir::explain({&request, 1}, device));
-    const ir::BufferPtr result = ir::execute(y.value, device);
-    CHECK(ir::download<float>(*result, y.value->size) == y.elements);
+    INFO("seed " << seed << ": " << detail::runtime::explain({&request, 1}, device));
+    const detail::BufferPtr result = detail::runtime::execute(y.value, device);
+    CHECK(detail::runtime::download<float>(*result, y.value->size) == y.elements);
   }
 }
 

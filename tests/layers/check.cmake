@@ -1,9 +1,10 @@
 # Fails if a source under ROOT includes one from a folder that is not in a lower layer than its own.
 cmake_minimum_required(VERSION 3.22)
 
-# Lowest first. The folders of one layer do not know each other.
-set(layers core "ir kernels" emit schedule "backend cache" "cpu cuda" runtime space tensor "io ops"
-           "autograd matrix" nn optim)
+# Lowest first. The folders of one layer do not know each other. All of jit is below all of src.
+set(jit_layers "ir kernels" codegen schedule "backend cache" "cpu cuda" runtime)
+set(src_layers "coords autograd/tape" tensor "io ops" "autograd matrix" nn optim models)
+set(layers core ${jit_layers} ${src_layers})
 set(rank 0)
 foreach(layer IN LISTS layers)
   separate_arguments(layer)
@@ -13,14 +14,14 @@ foreach(layer IN LISTS layers)
   math(EXPR rank "${rank} + 1")
 endforeach()
 
-# A public header ranks with its namesake in jit. Expressions and tensors are made of each other,
-# and jit/tensor implements both. The umbrella header is above all that it includes.
+# A public header ranks with its namesake in src. Expressions and tensors are made of each other,
+# and src/tensor implements both. The umbrella header is above all that it includes.
 set(folder_of_expr tensor)
 set(folder_of_espalier nn)
 
 # `path` is spelled as in an #include.
 function(find_folder path result)
-  string(REGEX REPLACE "^(espalier/)?([^/.]+).*" "\\2" folder ${path})
+  string(REGEX REPLACE "^(espalier/)?(autograd/tape|[^/.]+).*" "\\2" folder ${path})
   if(DEFINED folder_of_${folder})
     set(folder ${folder_of_${folder}})
   endif()
@@ -28,14 +29,17 @@ function(find_folder path result)
 endfunction()
 
 set(faults "")
-foreach(tree include jit)
+foreach(tree include core jit src)
   file(GLOB_RECURSE sources RELATIVE ${ROOT}/${tree} ${ROOT}/${tree}/*.[ch]pp ${ROOT}/${tree}/*.cuh)
   if(NOT sources)
     string(APPEND faults " ${ROOT}/${tree} has no sources\n")
   endif()
   foreach(source IN LISTS sources)
     find_folder(${source} own)
-    if(NOT DEFINED rank_${own})
+    if(tree STREQUAL "core")
+      set(own core)
+    endif()
+    if(NOT DEFINED rank_${own} OR (DEFINED ${tree}_layers AND NOT "${${tree}_layers}" MATCHES ${own}))
       string(APPEND faults " ${tree}/${source} is in no layer\n")
       continue()
     endif()
@@ -45,7 +49,8 @@ foreach(tree include jit)
       find_folder(${header} other)
       if(header MATCHES "^\\.")
         string(APPEND faults " ${tree}/${source} includes ${header} by a relative path\n")
-      elseif(tree STREQUAL "include" AND EXISTS ${ROOT}/jit/${header})
+      elseif(tree STREQUAL "include" AND (EXISTS ${ROOT}/${header} OR EXISTS ${ROOT}/jit/${header}
+                                          OR EXISTS ${ROOT}/src/${header}))
         string(APPEND faults " ${tree}/${source} includes ${header}, which is private\n")
       elseif(NOT other STREQUAL own AND rank_${other} GREATER_EQUAL rank_${own})
         string(APPEND faults " ${tree}/${source} includes ${header}, but ${other} is not below ${own}\n")

@@ -3,7 +3,7 @@ add_executable(espalier-compile-all compile_all.cpp)
 espalier_warnings(espalier-compile-all)
 target_compile_features(espalier-compile-all PRIVATE cxx_std_20)
 target_include_directories(espalier-compile-all SYSTEM PRIVATE ${ESPALIER_NVRTC_INCLUDE})
-target_include_directories(espalier-compile-all PRIVATE ${PROJECT_SOURCE_DIR}/jit)
+target_link_libraries(espalier-compile-all PRIVATE espalier_internals)
 target_link_libraries(espalier-compile-all PRIVATE ${ESPALIER_NVRTC})
 
 get_property(cuda_tests GLOBAL PROPERTY espalier_standin_tests)

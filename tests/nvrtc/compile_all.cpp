@@ -57,8 +57,8 @@ struct Kernel {
     skeleton.resize(start);
   }
 
-  /// The skeleton's instance up to its first number, such as `Product<Statement,
-  /// TensorCores<Stage<f`.
+  /// The kernel template's instance up to its first number, such as `GatherGemm<Statement,
+  /// HalfMmaAtom<Stage<f`.
   std::string kind() const {
     const auto call = own.rfind("ES_KERNEL(");
     if (call == std::string::npos) return own;
@@ -94,7 +94,7 @@ std::optional<std::string> fault_in(const std::string& text, const std::string& 
 
   const std::string target = "-arch=" + architecture;
   std::vector<const char*> flags{target.c_str()};
-  std::ranges::copy(espalier::detail::kNvrtcFlags, std::back_inserter(flags));
+  std::ranges::copy(espalier::detail::cuda::kNvrtcFlags, std::back_inserter(flags));
   int major = 0, minor = 0;
   nvrtcVersion(&major, &minor);
   if (major * 100 + minor >= 1209) flags.push_back("--no-cache");

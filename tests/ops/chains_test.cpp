@@ -7,11 +7,11 @@ namespace {
 bool on_cpu() { return !es::default_device().is_cuda(); }
 
 /// Two layers, with a norm in front.
-struct Perceptron {
+struct Mlp {
   Twin<es::Tensor> up, bias, down;
 
-  Perceptron(Samples& samples, std::int64_t in, std::int64_t hidden, std::int64_t out,
-             es::DType dtype = es::float32)
+  Mlp(Samples& samples, std::int64_t in, std::int64_t hidden, std::int64_t out,
+      es::DType dtype = es::float32)
       : up(samples.weight({hidden, in}, dtype)),
         bias(samples.dense({hidden}, dtype)),
         down(samples.weight({out, hidden}, dtype)) {}
@@ -39,7 +39,7 @@ TEST_CASE("a ConvNeXt block is one CPU kernel, with the bits of its parts", "[li
   const Cloud cloud = samples.cloud({800, 0, 53});
   const auto x = samples.sparse(cloud, {19});
   const auto weight = samples.weight({19, 3, 3, 3, 19});
-  const Perceptron mlp(samples, 19, 77, 19);
+  const Mlp mlp(samples, 19, 77, 19);
 
   const auto y = x.tensor + mlp(es::subm_conv(x.tensor, weight.tensor));
   CHECK(agrees(y, x.plain + mlp.plain(oracle::subm_conv(cloud.voxels, x.plain, weight.plain))));
@@ -66,7 +66,7 @@ TEST_CASE("a chain follows a grouped convolution, under either algorithm", "[hos
 TEST_CASE("a chain's layers may branch, and be results too", "[linear]") {
   Samples samples(161);
   const auto x = samples.dense({61, 12});
-  const Perceptron mlp(samples, 12, 40, 12);
+  const Mlp mlp(samples, 12, 40, 12);
   const auto gate = samples.weight({1, 40});
 
   const auto hidden = mlp.hidden(x.tensor);
@@ -85,7 +85,7 @@ TEST_CASE("a later kernel reads a chain's inner layer", "[linear]") {
   Samples samples(162);
   const Cloud cloud = samples.cloud({70, 9});
   const auto x = samples.sparse(cloud, {8}, es::float16);
-  const Perceptron mlp(samples, 8, 16, 8, es::float16);
+  const Mlp mlp(samples, 8, 16, 8, es::float16);
   const auto weight = samples.weight({8, 3, 3, 3, 16}, es::float16);
 
   const auto y = mlp(x.tensor) + es::subm_conv(mlp.hidden(x.tensor), weight.tensor);
@@ -101,7 +101,7 @@ TEST_CASE("a half perceptron is one kernel", "[linear]") {
   CAPTURE(in, hidden, out, dtype);
   Samples samples(163);
   const auto x = samples.dense({141, in}, dtype);
-  const Perceptron mlp(samples, in, hidden, out, dtype);
+  const Mlp mlp(samples, in, hidden, out, dtype);
   const auto y = es::layer_norm(mlp(x.tensor));
   CHECK(agrees(y, oracle::layer_norm(mlp.plain(x.plain)), in_halves(dtype)));
   CHECK(warm_launches(y) == 1);
@@ -110,7 +110,7 @@ TEST_CASE("a half perceptron is one kernel", "[linear]") {
 TEST_CASE("a chain ends where its weights would leave the cache", "[host]") {
   Samples samples(164);
   const auto x = samples.dense({3, 520});
-  const Perceptron mlp(samples, 520, 2080, 520);
+  const Mlp mlp(samples, 520, 2080, 520);
   CHECK(mentions(es::explain(mlp(x.tensor)), {"2 kernels", "weights would not stay in cache"}));
 }
 

@@ -6,7 +6,8 @@ add_executable(espalier-plans main.cpp models.cpp ${examples}/demo/network.cpp
 espalier_warnings(espalier-plans)
 espalier_unity(espalier-plans)
 target_compile_options(espalier-plans PRIVATE -O0)
-target_include_directories(espalier-plans PRIVATE ${PROJECT_SOURCE_DIR}/jit)
+target_link_libraries(espalier-plans PRIVATE espalier_internals)
+target_include_directories(espalier-plans PRIVATE ${examples})
 target_compile_definitions(espalier-plans PRIVATE GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden"
                            CONFIGS="${examples}/trellis/configs/full")
 target_link_libraries(espalier-plans PRIVATE espalier_bench_common)

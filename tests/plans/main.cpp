@@ -15,10 +15,10 @@
 namespace {
 
 namespace es = espalier;
-using es::detail::DryRun;
-using es::detail::Program;
 using es::detail::str;
-using es::detail::Target;
+using es::detail::codegen::Target;
+using es::detail::ir::Program;
+using es::detail::runtime::DryRun;
 
 struct Column {
   const char* name;
@@ -28,7 +28,7 @@ struct Column {
 
 constexpr std::array kColumns{
     Column{"cpu", es::float32, {.lanes = 16, .registers = 32}},
-    Column{"sm_80", es::float16, es::detail::kCudaTarget},
+    Column{"sm_80", es::float16, es::detail::codegen::kCudaTarget},
     Column{"sm_90",
            es::float16,
            {.cuda = true, .architecture = 90, .multiprocessors = 132, .shared_bytes = 227 << 10}}};
@@ -36,7 +36,7 @@ constexpr std::array kColumns{
 /// Whether a statement has a result of at least `size` elements that cannot decide coordinates.
 bool has_features(const Program& program, std::int64_t size) {
   return std::ranges::any_of(program.outputs, [&](const auto& output) {
-    const es::detail::Node& node = program.node(output.step);
+    const es::detail::ir::Node& node = program.node(output.step);
     return is_floating(node.dtype) && node.size >= size;
   });
 }
@@ -46,7 +46,7 @@ std::string record(const bench::Workload& model, const Column& column) {
   std::vector<std::pair<std::string, int>> statements;
   int kernels = 0;
   const auto note = [&](const Program& program) {
-    const std::string text = explain(program, column.target, column.name);
+    const std::string text = es::detail::runtime::explain(program, column.target, column.name);
     kernels += std::stoi(text);
     const auto found = std::ranges::find(statements, text, &std::pair<std::string, int>::first);
     ++(found != statements.end() ? *found : statements.emplace_back(text, 0)).second;

@@ -10,15 +10,15 @@
 #include "standin/standin.h"
 #include "support/testing.hpp"
 
-using es::detail::Driver;
+using es::detail::cuda::Driver;
 
 /// A program with CUDA code of its own, and a small network.
 struct CudaHost {
   const Standin* standin = standin_find();
   const es::Device device = es::default_device();
-  const Driver& api = es::detail::driver();
-  const es::detail::GraphDriver& graphs = es::detail::graph_driver();
-  const es::detail::CurrentContext current{primary_context()};
+  const Driver& api = es::detail::cuda::driver();
+  const es::detail::cuda::GraphDriver& graphs = es::detail::cuda::graph_driver();
+  const es::detail::cuda::CurrentContext current{primary_context()};
 
   Samples samples{170};
   Cloud cloud = samples.cloud({30, 20});

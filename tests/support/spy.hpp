@@ -14,8 +14,9 @@ class Spy {
   using Entry = int (*)(Args...);
 
   template <class Watch>
-  Spy(Entry espalier::detail::Driver::*member, Watch watch)
-      : slot_(const_cast<espalier::detail::Driver&>(espalier::detail::driver()).*member) {
+  Spy(Entry espalier::detail::cuda::Driver::*member, Watch watch)
+      : slot_(const_cast<espalier::detail::cuda::Driver&>(espalier::detail::cuda::driver()).*
+              member) {
     watch_ = std::move(watch);
     real_ = slot_;
     slot_ = [](Args... args) { return watch_(args...), real_(args...); };

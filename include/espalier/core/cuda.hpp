@@ -10,7 +10,7 @@
 #include "espalier/core/device.hpp"
 
 namespace espalier {
-namespace detail {
+namespace detail::cuda {
 
 struct ChosenStream {
   void* handle = nullptr;
@@ -19,7 +19,7 @@ struct ChosenStream {
 };
 struct CapturedGraph;
 
-}  // namespace detail
+}  // namespace detail::cuda
 
 /// While it lives, this thread's work on `device` goes to `stream`. Tensors may pass freely between
 /// streams. Guards nest, and one for the CPU does nothing.
@@ -32,7 +32,7 @@ class [[nodiscard]] CudaStreamGuard {
 
  private:
   Device device_;
-  detail::ChosenStream outer_;
+  detail::cuda::ChosenStream outer_;
 };
 
 /// That of this thread's innermost guard for `device`; else null, the legacy default stream.
@@ -51,7 +51,7 @@ class CudaGraph {
   void replay() const;
 
  private:
-  std::shared_ptr<const detail::CapturedGraph> graph_;
+  std::shared_ptr<const detail::cuda::CapturedGraph> graph_;
 };
 
 /// Any thread may call these, with the device's primary context current.

@@ -9,7 +9,7 @@
 #include "espalier/core/device.hpp"
 
 namespace espalier {
-namespace detail {
+namespace detail::runtime {
 struct Recording;
 }
 
@@ -44,7 +44,7 @@ class Profile {
   void export_chrome_trace(const std::string& path) const;
 
  private:
-  std::unique_ptr<detail::Recording> recording_;
+  std::unique_ptr<detail::runtime::Recording> recording_;
 };
 
 }  // namespace espalier

@@ -7,8 +7,10 @@
 
 namespace espalier::detail {
 
+namespace ir {
 struct Node;
-using Value = std::shared_ptr<const Node>;
+}
+using Value = std::shared_ptr<const ir::Node>;
 
 /// A number in an expression. It reaches the kernel as an argument, never as text.
 struct Scalar {

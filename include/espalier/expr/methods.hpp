@@ -33,14 +33,14 @@
 namespace espalier::detail {
 
 Shape shape_of(const Type& type, bool spatial);
-const std::vector<std::int64_t>& offsets_of(const Space& space);
-std::vector<RowRange> layout_of(const Space& space);
-std::vector<std::int64_t> lengths_of(const Space& space);
+const std::vector<std::int64_t>& offsets_of(const CoordSet& coord_set);
+std::vector<RowRange> layout_of(const CoordSet& coord_set);
+std::vector<std::int64_t> lengths_of(const CoordSet& coord_set);
 /// The least and the most rows of an item; with no items, zeros.
-std::array<std::int64_t, 2> length_range_of(const Space& space);
-TermPtr starts_of(const Space& space);
-TermPtr batch_map_of(const Space& space);
-CoordinateSet coordinate_set_of(const Space& space);
+std::array<std::int64_t, 2> length_range_of(const CoordSet& coord_set);
+TermPtr starts_of(const CoordSet& coord_set);
+TermPtr batch_map_of(const CoordSet& coord_set);
+CoordinateSet coordinate_set_of(const CoordSet& coord_set);
 TermPtr features_of(const Arg& operand);
 TermPtr move_to(const Arg& operand, Device device);
 void check_single(const Type& type);
@@ -189,7 +189,7 @@ class Methods : public Base {
 
   CoordinateSet coordinate_set() const {
     static_assert(kSparse, "only a sparse tensor has coordinates");
-    return coordinate_set_of(*about().space);
+    return coordinate_set_of(*about().coord_set);
   }
   /// int32 [rows, 4] as (item, x, y, z).
   auto coords() const { return Delayed<CoordinateSet, Self>(coordinate_set()).coords(); }
@@ -217,9 +217,9 @@ class Methods : public Base {
   const Type& about(std::string_view op = __builtin_FUNCTION()) const {
     return type_of(self(), op);
   }
-  const Space& ragged(std::string_view op = __builtin_FUNCTION()) const {
+  const CoordSet& ragged(std::string_view op = __builtin_FUNCTION()) const {
     static_assert(!kDense, "a dense tensor has no items or rows of its own: use shape()");
-    return *about(op).space;
+    return *about(op).coord_set;
   }
 };
 

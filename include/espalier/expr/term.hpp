@@ -12,7 +12,7 @@
 
 namespace espalier::detail {
 
-class Space;
+class CoordSet;
 
 /// How an operand that has no space lines up with one that has.
 enum class Role : std::uint8_t { plain, per_row, per_batch, scalar, absent };
@@ -22,7 +22,7 @@ struct Type {
   /// A dense tensor's shape, or that of a sparse tensor's features: rows first.
   Shape shape = {};
   /// The rows' items and voxels; null if dense. An operand or the op keeps it alive.
-  const Space* space = nullptr;
+  const CoordSet* coord_set = nullptr;
   Device device = {};
   DType dtype = float32;
   Role role = Role::plain;
@@ -43,7 +43,7 @@ struct Arg : Source {
 struct Term {
   Type type;
   Value value;
-  std::shared_ptr<const Space> space;
+  std::shared_ptr<const CoordSet> coord_set;
 };
 
 using TermPtr = std::shared_ptr<const Term>;

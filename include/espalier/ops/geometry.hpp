@@ -13,7 +13,7 @@ RulePtr coalesce(const Type& feats, const Evaluated& coords, Reduction op,
                  const Declared& declared);
 RulePtr prune(const Type& x, const Evaluated& keep);
 RulePtr sort_morton(const Type& x);
-RulePtr reindex(const Type& x, const Space& target);
+RulePtr reindex(const Type& x, const CoordSet& target);
 
 }  // namespace detail::rules
 
@@ -45,7 +45,8 @@ auto sort_morton(X&& x) {
 template <Expression X>
 auto reindex(X&& x, const CoordinateSet& set) {
   return detail::by_rule<SparseTensor>(
-      detail::rules::reindex(detail::sparse_type_of(x), detail::space_of(set)), std::forward<X>(x));
+      detail::rules::reindex(detail::sparse_type_of(x), detail::coord_set_of(set)),
+      std::forward<X>(x));
 }
 
 /// The voxels of either set, or of both, sorted. The result has the scale of `a`, and as many

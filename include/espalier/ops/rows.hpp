@@ -11,7 +11,7 @@ namespace detail::rules {
 
 RulePtr index_select(const Type& x, const Evaluated& index);
 RulePtr scatter_reduce(const Type& x, const Evaluated& index, std::int64_t rows, Reduction op);
-RulePtr scatter_reduce(const Type& x, const Evaluated& index, const Space& rows, Reduction op);
+RulePtr scatter_reduce(const Type& x, const Evaluated& index, const CoordSet& rows, Reduction op);
 
 }  // namespace detail::rules
 
@@ -34,7 +34,7 @@ template <Expression X, Expression Index>
 auto scatter_reduce(X&& x, const Index& index, const CoordinateSet& set,
                     Reduction op = Reduction::sum) {
   return detail::by_rule<SparseTensor>(
-      detail::rules::scatter_reduce(detail::type_of(x), index, detail::space_of(set), op),
+      detail::rules::scatter_reduce(detail::type_of(x), index, detail::coord_set_of(set), op),
       std::forward<X>(x));
 }
 

@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
+#include "espalier/coords/types.hpp"
 #include "espalier/expr/kinds.hpp"
 #include "espalier/expr/term.hpp"
-#include "espalier/space/types.hpp"
 
 namespace espalier {
 
@@ -22,7 +22,7 @@ struct StridedMap;
 class CoordinateSet;
 
 namespace detail {
-const Space& space_of(const CoordinateSet& set);
+const CoordSet& coord_set_of(const CoordinateSet& set);
 }
 
 /// An immutable set of voxels. It owns all that is derived from it and builds each on first use;
@@ -36,7 +36,8 @@ class CoordinateSet {
   /// From int32 [N, 4] as (item, x, y, z). Items are contiguous and ascending; no voxel repeats.
   /// int64 serves too, at the cost of a copy through the host.
   explicit CoordinateSet(const Tensor& coords, const Declared& declared = {});
-  explicit CoordinateSet(std::shared_ptr<const detail::Space> space) : space_(std::move(space)) {}
+  explicit CoordinateSet(std::shared_ptr<const detail::CoordSet> coord_set)
+      : coord_set_(std::move(coord_set)) {}
   // Copying only, so that no set is ever left empty by a move.
   CoordinateSet(const CoordinateSet&) = default;
   CoordinateSet& operator=(const CoordinateSet&) = default;
@@ -81,9 +82,9 @@ class CoordinateSet {
   friend bool operator==(const CoordinateSet& a, const CoordinateSet& b);
 
  private:
-  friend const detail::Space& detail::space_of(const CoordinateSet& set);
+  friend const detail::CoordSet& detail::coord_set_of(const CoordinateSet& set);
 
-  std::shared_ptr<const detail::Space> space_;
+  std::shared_ptr<const detail::CoordSet> coord_set_;
 };
 
 }  // namespace espalier

@@ -19,7 +19,7 @@ struct Attention {
 
   static constexpr int kHeads = Statement::kHeads, kPanelRows = Vectors * kLanes;
   static constexpr int kOwnRuns = sizeof(Panel::own) / sizeof(Across) / kLanes;
-  static constexpr int kSumRuns = sizeof(Panel::sums) / sizeof(Across) / kLanes;
+  static constexpr int kSumRuns = sizeof(Panel::acc) / sizeof(Across) / kLanes;
   static constexpr int kRuns = kOwnRuns > kSumRuns ? kOwnRuns : kSumRuns;
   static_assert(OwnRows % kPanelRows == 0);
 
@@ -64,8 +64,9 @@ struct Attention {
     ES_FN void start(Panel& panel, int v, int first, int count) const {
       for (int i = 0; i < count; ++i) {
         const i64 row = row_of(sequences.own, first + i);
-        Panel::each_own([&](auto operand, int at)
-                            ES_INLINE { operand.start(a, row, Team{}, floats(s.rows[i]) + at); });
+        Panel::each_own([&](auto operand, int at) ES_INLINE {
+          operand.prologue(a, row, ThreadGroup{}, floats(s.rows[i]) + at);
+        });
       }
       for (int run = 0; run < kOwnRuns; ++run) {
         for (int i = count; i < kLanes; ++i) s.rows[i][run] = Floats{};
@@ -73,7 +74,7 @@ struct Attention {
         transpose(&s.rows[0][run], kRuns, &panel.own[run * kLanes][v], Vectors,
                   of_queries ? float(sequences.scale) : 1.f);
       }
-      for (Across& column : panel.sums) column[v] = Floats{};
+      for (Across& column : panel.acc) column[v] = Floats{};
       panel.clear(v);
     }
 
@@ -97,9 +98,10 @@ struct Attention {
       Span next{left.first, left.first + smaller(TileRows, left.size())};
       for (int i = 0; i < others.size(); ++i) {
         const i64 row = row_of(sequences.other, others.first + i);
-        Panel::each_other([&](auto operand, int at)
-                              ES_INLINE { operand.start(a, row, Team{}, s.tile.rows[i] + at); });
-        for (int at = 0; !Panel::kOwnsQueries && at < Statement::kDepth; at += kLanes) {
+        Panel::each_other([&](auto operand, int at) ES_INLINE {
+          operand.prologue(a, row, ThreadGroup{}, s.tile.rows[i] + at);
+        });
+        for (int at = 0; !Panel::kOwnsQueries && at < Statement::kHeadDim; at += kLanes) {
           float* query = s.tile.rows[i] + at;
           write<kLanes>(query, read<float, kLanes>(query) * float(sequences.scale));
         }
@@ -120,13 +122,13 @@ struct Attention {
       }
     }
 
-    ES_FN void finish(Panel& panel, int v, int first, int count) const {
+    ES_FN void run_epilogue(Panel& panel, int v, int first, int count) const {
       panel.conclude(v, float(sequences.scale) * kNatsPerBit);
       for (int run = 0; run < kSumRuns; ++run) {
-        transpose(&panel.sums[run * kLanes][v], Vectors, &s.rows[0][run], kRuns, 1.f);
+        transpose(&panel.acc[run * kLanes][v], Vectors, &s.rows[0][run], kRuns, 1.f);
       }
       for (int i = 0; i < count; ++i) {
-        Statement::finish(a, row_of(sequences.own, first + i), Team{}, floats(s.rows[i]));
+        Statement::epilogue(a, row_of(sequences.own, first + i), ThreadGroup{}, floats(s.rows[i]));
       }
     }
 
@@ -135,7 +137,7 @@ struct Attention {
       Span left = in_sight<Statement::kSight>(others, before, own.size());
       each_vector([&](auto&&... vector) { start(vector...); });
       while (left.size() > 0) add(left, before - (left.first - others.first));
-      each_vector([&](auto&&... vector) { finish(vector...); });
+      each_vector([&](auto&&... vector) { run_epilogue(vector...); });
     }
   };
 

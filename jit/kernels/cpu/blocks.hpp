@@ -8,20 +8,20 @@ namespace espalier::kernels {
 
 /// The sums, [Rows, Width], over blocks of [Rows, Depth]. They are found a tile at a time, in
 /// registers. Each adds its terms in order, so its bits do not depend on the tile's shape.
-template <int Rows, int Depth, int Width>
-struct BlockSums {
+template <int Rows, int BlockK, int Width>
+struct BlockAccumulators {
   static constexpr int kTileRows = 4, kTileColumns = (kLanes == 16 ? 4 : 3) * kLanes;
   /// In straight code every address is a constant away from the block's.
-  static constexpr int kUnrolled = Depth < 16 ? Depth : 16;
+  static constexpr int kUnrolled = BlockK < 16 ? BlockK : 16;
 
-  float sums[Rows * Width];
+  float acc[Rows * Width];
 
   template <int Height, int Columns>
   struct Tile {
     static constexpr int kVectors = (Columns + kLanes - 1) / kLanes;
 
     int row, column;
-    Vec<float> sums[Height][kVectors];
+    Vec<float> acc[Height][kVectors];
 
     /// Calls `f` for each run of a row of the tile, which starts at `first`.
     template <class F>
@@ -40,9 +40,9 @@ struct BlockSums {
            [&](auto run) ES_INLINE { x[run.step] = all<Vec<float>>(dense(run)); });
       ES_UNROLL
       for (int i = 0; i < Height; ++i) {
-        const float factor = block((row + i) * Depth + k);
+        const float factor = block((row + i) * BlockK + k);
         ES_UNROLL
-        for (int v = 0; v < kVectors; ++v) sums[i][v] = fma(factor, x[v], sums[i][v]);
+        for (int v = 0; v < kVectors; ++v) acc[i][v] = fma(factor, x[v], acc[i][v]);
       }
     }
 
@@ -50,10 +50,10 @@ struct BlockSums {
     template <class Block, class Dense>
     ES_FN void add(Block block, Dense dense) {
 #pragma GCC unroll 1
-      for (int first = 0; first < Depth; first += kUnrolled) {
+      for (int first = 0; first < BlockK; first += kUnrolled) {
         ES_UNROLL
         for (int k = 0; k < kUnrolled; ++k) {
-          if (Depth % kUnrolled == 0 || first + k < Depth) add_term(first + k, block, dense);
+          if (BlockK % kUnrolled == 0 || first + k < BlockK) add_term(first + k, block, dense);
         }
       }
     }
@@ -61,7 +61,7 @@ struct BlockSums {
 
   template <int Count>
   ES_FN void put(Run<kLanes, Count> run, Vec<float> value) {
-    write<Count>(sums + run.at, value);
+    write<Count>(acc + run.at, value);
   }
 
   template <int Height, int Columns, class AddBlocks>
@@ -71,7 +71,7 @@ struct BlockSums {
     ES_UNROLL
     for (int i = 0; i < Height; ++i) {
       tile.runs((row + i) * Width + column,
-                [&](auto run) ES_INLINE { put(run, tile.sums[i][run.step]); });
+                [&](auto run) ES_INLINE { put(run, tile.acc[i][run.step]); });
     }
   }
 

@@ -10,28 +10,29 @@ namespace espalier::kernels {
 /// cache. A held row of `Pitch` floats has each follower's source and sums, for the later hooks.
 ///
 /// A follower is a `Dense` with a `weight`, a prologue `start`, and its places in the held row.
-template <int Rows, int Pitch, class... Followers>
+template <int Rows, int Pitch, class... ChainedGemms>
 struct Chain {
   using Held = float[Rows][Pitch];
 
-  /// `sums[i]` belongs to the result's row `row_at(i)`.
-  template <class Statement, class Args, int SumsPitch, class RowAt>
-  ES_FN static void finish(const Args& a, int rows, RowAt row_at, float (*sums)[SumsPitch],
-                           Held& held) {
+  /// `acc[i]` belongs to the result's row `row_at(i)`.
+  template <class Statement, class Args, int AccPitch, class RowAt>
+  ES_FN static void run_epilogue(const Args& a, int rows, RowAt row_at, float (*acc)[AccPitch],
+                                 Held& held) {
     for (int first = 0; first < rows; first += Rows) {
       const int count = smaller(Rows, rows - first);
       const auto follow = [&](auto follower) ES_INLINE {
-        using Follower = decltype(follower);
+        using ChainedGemm = decltype(follower);
         for (int i = 0; i < count; ++i) {
-          Follower::start(a, row_at(first + i), Team{}, sums[first + i], held[i],
-                          held[i] + Follower::kSourceAt);
+          ChainedGemm::prologue(a, row_at(first + i), ThreadGroup{}, acc[first + i], held[i],
+                                held[i] + ChainedGemm::kSourceAt);
         }
-        Follower::template multiply<Pitch, Pitch>(held[0] + Follower::kSourceAt, count,
-                                                  Follower::weight(a), held[0] + Follower::kSumsAt);
+        ChainedGemm::template multiply<Pitch, Pitch>(held[0] + ChainedGemm::kSourceAt, count,
+                                                     ChainedGemm::weight(a),
+                                                     held[0] + ChainedGemm::kAccAt);
       };
-      (follow(Followers{}), ...);
+      (follow(ChainedGemms{}), ...);
       for (int i = 0; i < count; ++i) {
-        Statement::finish(a, row_at(first + i), Team{}, sums[first + i], held[i]);
+        Statement::epilogue(a, row_at(first + i), ThreadGroup{}, acc[first + i], held[i]);
       }
     }
   }
@@ -40,9 +41,9 @@ struct Chain {
 struct NoChain {
   struct Held {};
 
-  template <class Statement, class Args, class Sums, class RowAt>
-  ES_FN static void finish(const Args& a, int rows, RowAt row_at, Sums sums, Held&) {
-    for (int i = 0; i < rows; ++i) Statement::finish(a, row_at(i), Team{}, sums[i]);
+  template <class Statement, class Args, class Accumulators, class RowAt>
+  ES_FN static void run_epilogue(const Args& a, int rows, RowAt row_at, Accumulators acc, Held&) {
+    for (int i = 0; i < rows; ++i) Statement::epilogue(a, row_at(i), ThreadGroup{}, acc[i]);
   }
 };
 

@@ -8,15 +8,15 @@ namespace espalier::kernels {
 
 /// Both rows are padded to whole vectors.
 struct Weighted {
-  float* sums;
+  float* acc;
   const float* weights;
 };
 
 template <int Count, class X>
 ES_FN void stage(Weighted to, Run<kLanes, Count> run, X value) {
   const Vec<float> weights = read<float, kLanes>(to.weights + run.at);
-  const Vec<float> sums = read<float, kLanes>(to.sums + run.at);
-  write<kLanes>(to.sums + run.at, fma(all<Vec<float>>(value), weights, sums));
+  const Vec<float> acc = read<float, kLanes>(to.acc + run.at);
+  write<kLanes>(to.acc + run.at, fma(all<Vec<float>>(value), weights, acc));
 }
 
 template <class Statement, int TileRows>
@@ -25,7 +25,7 @@ struct Depthwise {
   static constexpr int kPitch = (Statement::kOut + kLanes - 1) / kLanes * kLanes;
 
   struct Scratch {
-    float sums[kPitch];
+    float acc[kPitch];
     int from[kTaps], taps[kTaps];
   };
 
@@ -51,12 +51,13 @@ struct Depthwise {
     const i64 last = smaller(a.rows, (block + 1) * TileRows);
     for (i64 position = block * TileRows; position < last; ++position) {
       const int count = list_taps(a, position, s);
-      __builtin_memset(s.sums, 0, sizeof s.sums);
+      __builtin_memset(s.acc, 0, sizeof s.acc);
       for (int i = 0; i < count; ++i) {
-        Statement::start(a, s.from[i], Team{}, Weighted{s.sums, weights + i64(s.taps[i]) * kPitch});
+        Statement::prologue(a, s.from[i], ThreadGroup{},
+                            Weighted{s.acc, weights + i64(s.taps[i]) * kPitch});
       }
       const i64 row = Statement::kOrdered ? operands.order[position] : position;
-      Statement::finish(a, row, Team{}, s.sums);
+      Statement::epilogue(a, row, ThreadGroup{}, s.acc);
     }
   }
 };

@@ -6,12 +6,12 @@
 namespace espalier::kernels {
 
 /// The columns that a block has of each of its rows. It starts on a whole vector.
-struct Window : Team {
+struct ColumnWindow : ThreadGroup {
   int first, last;
 };
 
 template <int Width, int Lanes, class F>
-ES_FN void window(Window part, F f) {
+ES_FN void window(ColumnWindow part, F f) {
   constexpr int kSteps = Width / Lanes;
   const int last = part.last / Lanes;
 #pragma GCC unroll 4
@@ -21,16 +21,16 @@ ES_FN void window(Window part, F f) {
   }
 }
 
-/// A block takes `TileRows` rows by `Columns` columns, which are whole panels of `Product`.
-template <class Statement, class Product, int TileRows, int Columns, int StagedPitch>
+/// A block takes `TileRows` rows by `Columns` columns, which are whole panels of `GatherGemm`.
+template <class Statement, class GatherGemm, int TileRows, int Columns, int StagedPitch>
 struct Linear {
-  using Followers = typename Statement::Followers;
+  using ChainedGemms = typename Statement::ChainedGemms;
   static constexpr int kOut = Statement::kOut, kSplits = (kOut + Columns - 1) / Columns;
 
   struct Scratch {
-    float sums[TileRows][Columns];
+    float acc[TileRows][Columns];
     float staged[TileRows][StagedPitch];
-    [[no_unique_address]] typename Followers::Held held;
+    [[no_unique_address]] typename ChainedGemms::Held held;
   };
 
   template <class Args>
@@ -41,22 +41,22 @@ struct Linear {
     const i64 tiles = (a.rows + TileRows - 1) / TileRows, first = block % tiles * TileRows;
     const int rows = int(smaller<i64>(a.rows - first, TileRows));
     const int column = kSplits > 1 ? int(block / tiles) * Columns : 0;
-    const Window part{{}, column, smaller(column + Columns, kOut)};
+    const ColumnWindow part{{}, column, smaller(column + Columns, kOut)};
 
     const float* input = s.staged[0];
     if constexpr (Statement::kDirect) {
       input = static_cast<const float*>(operands.input) + first * Statement::kIn;
     } else {
-      for (int r = 0; r < rows; ++r) Statement::start(a, first + r, Team{}, s.staged[r]);
+      for (int r = 0; r < rows; ++r) Statement::prologue(a, first + r, ThreadGroup{}, s.staged[r]);
     }
     constexpr int kPitch = Statement::kDirect ? Statement::kIn : StagedPitch;
-    Product::template multiply<kPitch, Columns>(input, rows, operands.weight, s.sums[0], part.first,
-                                                part.last);
+    GatherGemm::template multiply<kPitch, Columns>(input, rows, operands.weight, s.acc[0],
+                                                   part.first, part.last);
     if constexpr (kSplits > 1) {
-      for (int r = 0; r < rows; ++r) Statement::finish(a, first + r, part, s.sums[r] - column);
+      for (int r = 0; r < rows; ++r) Statement::epilogue(a, first + r, part, s.acc[r] - column);
     } else {
       const auto row_at = [&](int r) { return first + r; };
-      Followers::template finish<Statement>(a, rows, row_at, s.sums, s.held);
+      ChainedGemms::template run_epilogue<Statement>(a, rows, row_at, s.acc, s.held);
     }
   }
 };

@@ -16,10 +16,10 @@
 
 namespace espalier::kernels {
 
-struct Team {};
-constexpr Team alone;
+struct ThreadGroup {};
+constexpr ThreadGroup alone;
 
-ES_FN i64 index_at(Team, const int* table, i64 index) { return table[index]; }
+ES_FN i64 index_at(ThreadGroup, const int* table, i64 index) { return table[index]; }
 
 /// For looking ahead, which may lead past the table's end.
 ES_FN i64 index_within(const int* table, i64 index, i64 length) {
@@ -39,7 +39,7 @@ ES_FN void side_by_side(F f, int step, Stores... stores) {
 /// Calls `f` for each run of a row. Unrolling keeps the kept values of a short row in registers.
 /// A costly `f` returns a function that does its stores.
 template <int Width, int Lanes, class F>
-ES_FN void columns(Team, F f) {
+ES_FN void columns(ThreadGroup, F f) {
   static_assert(Lanes == kLanes, "the compiler's target is not the one that was asked for");
   constexpr int kSteps = Width / Lanes;
   constexpr Run<Lanes, Width % Lanes> kRest{kSteps * Lanes, kSteps};
@@ -59,7 +59,7 @@ ES_FN void columns(Team, F f) {
 
 /// Likewise with no loop left, for a row that fits in the registers.
 template <int Width, int Lanes, class F>
-ES_FN void unrolled(Team, F f) {
+ES_FN void unrolled(ThreadGroup, F f) {
   constexpr int kSteps = Width / Lanes;
   ES_UNROLL
   for (int step = 0; step < kSteps; ++step) f(Run<Lanes>{step * Lanes, step});
@@ -94,10 +94,10 @@ ES_FN void each_run(Kept<T, Width>& a, Kept<T, Width>& b, F f) {
 }
 
 template <class T, int Width, int Lanes, class... Start>
-ES_FN Kept<T, Width> keep(Team team, Start... start) {
+ES_FN Kept<T, Width> keep(ThreadGroup thread_group, Start... start) {
   Kept<T, Width> kept;
   (columns<Width, Lanes>(
-       team, ES_EACH(Run<Lanes>, run) { kept.put(run, start); }),
+       thread_group, ES_EACH(Run<Lanes>, run) { kept.put(run, start); }),
    ...);
   return kept;
 }
@@ -114,7 +114,7 @@ struct Fold {
     other = Count == kLanes ? next : convert<T>(lane_numbers()) < Count ? next : before;
   }
 
-  ES_FN T total(Team) const { return butterfly<kLanes / 2>(Op::at(lanes, other))[0]; }
+  ES_FN T total(ThreadGroup) const { return butterfly<kLanes / 2>(Op::at(lanes, other))[0]; }
 
   template <int Distance>
   ES_FN static Vec<T> butterfly(Vec<T> x) {
@@ -156,9 +156,9 @@ struct RowSum {
     }
   }
 
-  ES_FN float total(Team team) {
+  ES_FN float total(ThreadGroup thread_group) {
     if (kLong) block.lanes += totals;
-    return block.total(team);
+    return block.total(thread_group);
   }
 };
 
@@ -178,22 +178,24 @@ struct RowMean {
     differences.add(run, value - origin);
   }
 
-  ES_FN float total(Team team) { return differences.total(team) * (1.f / Width) + origin[0]; }
+  ES_FN float total(ThreadGroup thread_group) {
+    return differences.total(thread_group) * (1.f / Width) + origin[0];
+  }
 };
 
 template <int Width, int Lanes>
-ES_FN RowSum<Width> row_sum(Team) {
+ES_FN RowSum<Width> row_sum(ThreadGroup) {
   return {};
 }
 
 template <int Width, int Lanes>
-ES_FN RowMean<Width> row_mean(Team) {
+ES_FN RowMean<Width> row_mean(ThreadGroup) {
   return {};
 }
 
 /// Calls `f(element, run)` for the runs that cover the elements from `first` up to `last`.
 template <int Lanes, class F>
-ES_FN void elements(Team, i64 first, i64 last, F f) {
+ES_FN void elements(ThreadGroup, i64 first, i64 last, F f) {
   int step = 0;
 #pragma GCC unroll 4
   for (; first + Lanes <= last; first += Lanes) f(first, Run<Lanes>{0, step++});
@@ -215,9 +217,9 @@ struct Rows {
       const i64 count = kBatch > 1 ? smaller<i64>(kBatch, last - r) : 1;
       float measured[kBatch][Statement::kMeasured + 1];
 #pragma GCC unroll 1
-      for (i64 i = 0; i < count; ++i) Statement::measure(a, r + i, Team{}, measured[i]);
+      for (i64 i = 0; i < count; ++i) Statement::measure(a, r + i, ThreadGroup{}, measured[i]);
 #pragma GCC unroll 1
-      for (i64 i = 0; i < count; ++i) Statement::finish(a, r + i, Team{}, measured[i]);
+      for (i64 i = 0; i < count; ++i) Statement::epilogue(a, r + i, ThreadGroup{}, measured[i]);
     }
     finish_streams();
   }

@@ -11,8 +11,8 @@ struct FloatTerms {
   using Word = float;
   static constexpr int kInputs = 1;
 
-  ES_FN static Vec<float> add(float source, Vec<float> weights, Vec<float> sums) {
-    return fma(source, weights, sums);
+  ES_FN static Vec<float> add(float source, Vec<float> weights, Vec<float> acc) {
+    return fma(source, weights, acc);
   }
 };
 
@@ -60,19 +60,19 @@ struct PairTerms {
     return {reinterpret_cast<short*>(row), zero};
   }
 
-  ES_FN static Vec<int> add(int source, Vec<int> weights, Vec<int> sums) {
+  ES_FN static Vec<int> add(int source, Vec<int> weights, Vec<int> acc) {
     using Pairs = Vec<short, 2 * kLanes>;
     const Pairs x = Pairs(all<Vec<int>>(source)), w = Pairs(weights);
 #if !defined(__AVX512F__)
-    sums += __builtin_ia32_pmaddwd256(x, w);
+    acc += __builtin_ia32_pmaddwd256(x, w);
 #elif defined(__clang__)
-    sums += __builtin_ia32_pmaddwd512(x, w);
+    acc += __builtin_ia32_pmaddwd512(x, w);
 #else
-    sums += __builtin_ia32_pmaddwd512_mask(x, w, Vec<int>{}, -1);
+    acc += __builtin_ia32_pmaddwd512_mask(x, w, Vec<int>{}, -1);
 #endif
     // Compilers would do all the multiplications first, and run out of registers.
-    asm volatile("" : "+v"(sums));
-    return sums;
+    asm volatile("" : "+v"(acc));
+    return acc;
   }
 };
 
@@ -88,23 +88,23 @@ struct ByteTerms {
 
   ES_FN static Shifted<u8> sink(int* row, int) { return {reinterpret_cast<u8*>(row), kShift}; }
 
-  ES_FN static Vec<int> add(int source, Vec<int> weights, Vec<int> sums) {
+  ES_FN static Vec<int> add(int source, Vec<int> weights, Vec<int> acc) {
     const Vec<int> x = all<Vec<int>>(source);
 #if defined(__AVX512VNNI__) && defined(__clang__)
-    return __builtin_ia32_vpdpbusd512(sums, x, weights);
+    return __builtin_ia32_vpdpbusd512(acc, x, weights);
 #elif defined(__AVX512VNNI__)
-    return __builtin_ia32_vpdpbusd_v16si(sums, x, weights);
+    return __builtin_ia32_vpdpbusd_v16si(acc, x, weights);
 #elif defined(__AVXVNNI__) && defined(__clang__)
-    return __builtin_ia32_vpdpbusd256(sums, x, weights);
+    return __builtin_ia32_vpdpbusd256(acc, x, weights);
 #elif defined(__AVXVNNI__)
-    return __builtin_ia32_vpdpbusd_v8si(sums, x, weights);
+    return __builtin_ia32_vpdpbusd_v8si(acc, x, weights);
 #else
     // A product of two bytes fits 16 bits, and every vector unit multiplies those.
     using Signed = Vec<short, 2 * kLanes>;
     const Vec<u16, 2 * kLanes> bytes = Vec<u16, 2 * kLanes>(x);
     const auto even = Vec<int>(Signed(bytes & 255) * (Signed(weights) << 8 >> 8));
     const auto odd = Vec<int>(Signed(bytes >> 8) * (Signed(weights) >> 8));
-    return sums + (even << 16 >> 16) + (even >> 16) + (odd << 16 >> 16) + (odd >> 16);
+    return acc + (even << 16 >> 16) + (even >> 16) + (odd << 16 >> 16) + (odd >> 16);
 #endif
   }
 };

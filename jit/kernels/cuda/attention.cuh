@@ -12,15 +12,15 @@ namespace espalier::kernels {
 template <class Statement, class T, int WarpCount, int Fragments, int TileKeys>
 struct Attention {
   using Block = AttentionBlock<Statement, T, WarpCount, Fragments>;
-  using Cores = AttentionCores<T>;
+  using Atom = AttentionAtom<T>;
   using ValueTile = HeadTile<T, TileKeys, Statement::kWidth>;
   using Softmax = RunningSoftmax<Fragments, ValueTile::kColumns / 8>;
   static constexpr int kThreads = Block::kThreads;
 
   union Shared {
     struct {
-      HeadTile<T, Block::kRows, Statement::kDepth> queries;
-      HeadTile<T, TileKeys, Statement::kDepth> keys;
+      HeadTile<T, Block::kRows, Statement::kHeadDim> queries;
+      HeadTile<T, TileKeys, Statement::kHeadDim> keys;
       ValueTile values;
     } in;
     typename Block::Results results;
@@ -40,13 +40,13 @@ struct Attention {
       const auto meeting = block.template meet<TileKeys>(left);
       Spread<Fragments, TileKeys / 8> scores = {};
 
-      await_copies<0>();
+      wait_group<0>();
       __syncthreads();
       loader.template start<typename Statement::Values>(values, sequences.other, left);
       if (meeting.busy)
-        Cores::template score<0, Statement::kDepth>(queries, Block::first_row(), keys, scores);
+        Atom::template score<0, Statement::kHeadDim>(queries, Block::first_row(), keys, scores);
 
-      await_copies<0>();
+      wait_group<0>();
       __syncthreads();
       left.first += meeting.count;
       if (left.size() > 0) loader.template start<Keys>(keys, sequences.other, left);
@@ -54,7 +54,7 @@ struct Attention {
       scale(scores, float(sequences.scale));
       meeting.mask(scores);
       softmax.weigh(scores);
-      Cores::template gather<0>(scores, values, softmax.sums);
+      Atom::template gather<0>(scores, values, softmax.acc);
     }
     __syncthreads();
   }
@@ -68,8 +68,9 @@ struct Attention {
     Softmax softmax;
     if (block.others.size() > 0) attend(a, sequences, block, shared, softmax);
     softmax.conclude();
-    block.finish(a, sequences.own, shared.results,
-                 [&](SumsRow to, int i) { Block::put_sums(to, 0, softmax.sums, i); });
+    block.run_epilogue(a, sequences.own, shared.results, [&](AccumulatorRow to, int i) {
+      Block::put_accumulators(to, 0, softmax.acc, i);
+    });
   }
 };
 

@@ -13,7 +13,7 @@ namespace espalier::kernels {
 /// like the result, and the same running softmax finds the statistics on the way.
 template <class S, class T, class Block, int Fragments, int TileRows>
 struct QueriesPass {
-  using Cores = AttentionCores<T>;
+  using Atom = AttentionAtom<T>;
   using Statistics = HeadTile<float, Block::kRows, 1, 4>;
   static constexpr bool kStreamsStatistics = false;
 
@@ -31,8 +31,8 @@ struct QueriesPass {
   ES_FN void add(const Meeting& meeting, const Own& own, const Other& other, Statistics&,
                  float by) {
     Spread<Fragments, TileRows / 8> weights = {}, slopes = {};
-    Cores::template score<0, S::kDepth>(own, Block::first_row(), other, weights);
-    Cores::template score<S::kSplit, S::kWidth>(own, Block::first_row(), other, slopes);
+    Atom::template score<0, S::kHeadDim>(own, Block::first_row(), other, weights);
+    Atom::template score<S::kSplit, S::kWidth>(own, Block::first_row(), other, slopes);
     scale(weights, by);
     meeting.mask(weights);
     softmax.weigh(weights);
@@ -42,16 +42,16 @@ struct QueriesPass {
         slope = element(weights, i, column) * (slope - deltas[i]);
       });
     }
-    Cores::template gather<0>(slopes, other, softmax.sums);
+    Atom::template gather<0>(slopes, other, softmax.acc);
   }
 
   ES_FN void conclude(float by) {
     softmax.conclude();
-    scale(softmax.sums, by);
+    scale(softmax.acc, by);
   }
 
-  ES_FN void fill(SumsRow to, int i) const {
-    Block::put_sums(to, 0, softmax.sums, i);
+  ES_FN void fill(AccumulatorRow to, int i) const {
+    Block::put_accumulators(to, 0, softmax.acc, i);
     const Quad statistics{softmax.largest[i], deltas[i], softmax.log_total(i)};
     put(to, S::kSplit + lane_number() % 4 * 4, lane_number() % 4 == 0 ? statistics : Quad{});
   }
@@ -61,7 +61,7 @@ struct QueriesPass {
 /// hold both gradients, it keeps the keys' and its partner the values'.
 template <class S, class T, class Block, int Fragments, int TileRows>
 struct KeysPass {
-  using Cores = AttentionCores<T>;
+  using Atom = AttentionAtom<T>;
   using Statistics = HeadTile<float, TileRows, 4, 4>;
   static constexpr bool kStreamsStatistics = true;
 
@@ -69,13 +69,13 @@ struct KeysPass {
   static constexpr int kKeyPieces = S::kSplit / 8, kValuePieces = (S::kPacked - S::kSplit) / 8;
   static constexpr int kOverlap = kAlone ? 0 : smaller(kKeyPieces, kValuePieces);
 
-  float sums[kKeyPieces + kValuePieces - kOverlap][Fragments * 4] = {};
+  float acc[kKeyPieces + kValuePieces - kOverlap][Fragments * 4] = {};
 
   ES_FN static bool has_keys() { return kAlone || threadIdx.x / 32 % 2 == 0; }
   ES_FN static bool has_values() { return kAlone || !has_keys(); }
-  ES_FN auto& of_keys() { return reinterpret_cast<Spread<Fragments, kKeyPieces>&>(sums[0]); }
+  ES_FN auto& of_keys() { return reinterpret_cast<Spread<Fragments, kKeyPieces>&>(acc[0]); }
   ES_FN auto& of_values() {
-    return reinterpret_cast<Spread<Fragments, kValuePieces>&>(sums[kKeyPieces - kOverlap]);
+    return reinterpret_cast<Spread<Fragments, kValuePieces>&>(acc[kKeyPieces - kOverlap]);
   }
 
   template <class Meeting, class Own, class Other>
@@ -85,9 +85,9 @@ struct KeysPass {
       return *statistics.element(column + lane_number() % 4 * 2, which);
     };
     Spread<Fragments, TileRows / 8> weights = {}, slopes = {};
-    Cores::template score<0, S::kDepth>(own, Block::first_row(), other, weights);
+    Atom::template score<0, S::kHeadDim>(own, Block::first_row(), other, weights);
     if (has_keys())
-      Cores::template score<S::kSplit, S::kWidth>(own, Block::first_row(), other, slopes);
+      Atom::template score<S::kSplit, S::kWidth>(own, Block::first_row(), other, slopes);
     scale(weights, by);
     meeting.mask(weights);
     ES_UNROLL
@@ -98,17 +98,17 @@ struct KeysPass {
         slope = weight * (slope - statistic(column, 1));
       });
     }
-    if (has_values()) Cores::template gather<S::kSplit>(weights, other, of_values());
-    if (has_keys()) Cores::template gather<0>(slopes, other, of_keys());
+    if (has_values()) Atom::template gather<S::kSplit>(weights, other, of_values());
+    if (has_keys()) Atom::template gather<0>(slopes, other, of_keys());
   }
 
   ES_FN void conclude(float by) {
     if (has_keys()) scale(of_keys(), by);
   }
 
-  ES_FN void fill(SumsRow to, int i) {
-    if (has_keys()) Block::put_sums(to, 0, of_keys(), i);
-    if (has_values()) Block::put_sums(to, S::kSplit, of_values(), i);
+  ES_FN void fill(AccumulatorRow to, int i) {
+    if (has_keys()) Block::put_accumulators(to, 0, of_keys(), i);
+    if (has_values()) Block::put_accumulators(to, S::kSplit, of_values(), i);
   }
 };
 
@@ -155,7 +155,7 @@ struct AttentionGradients {
     for (int stage = 0; left.size() > 0; stage ^= Stages - 1) {
       const auto meeting = block.template meet<TileRows>(left);
       left.first += meeting.count;
-      await_copies<0>();
+      wait_group<0>();
       __syncthreads();
       if constexpr (Stages == 2) fetch(stage ^ 1);
       if (meeting.busy) {
@@ -179,7 +179,8 @@ struct AttentionGradients {
     Pass pass;
     if (block.others.size() > 0) stream(a, sequences, block, shared, pass);
     pass.conclude(float(sequences.scale) * kNatsPerBit);
-    block.finish(a, sequences.own, shared.results, [&](SumsRow to, int i) { pass.fill(to, i); });
+    block.run_epilogue(a, sequences.own, shared.results,
+                       [&](AccumulatorRow to, int i) { pass.fill(to, i); });
   }
 };
 

@@ -2,13 +2,13 @@
 // matrix product and nothing to stage: a prologue's values go straight into a thread's sums.
 #pragma once
 
-#include "kernels/cuda/product/sums.cuh"
+#include "kernels/cuda/gemm/accumulators.cuh"
 
 namespace espalier::kernels {
 
 template <int Lanes>
 struct Weighted {
-  Vec<float, Lanes>& sums;
+  Vec<float, Lanes>& acc;
   const Vec<float, Lanes>& weights;
   bool present;
 };
@@ -17,22 +17,22 @@ template <int Lanes, class X>
 ES_FN void stage(Weighted<Lanes> to, Run<Lanes>, const X& value) {
   ES_UNROLL
   for (int i = 0; i < Lanes; ++i) {
-    float& sum = to.sums.lanes[i];
+    float& sum = to.acc.lanes[i];
     sum = to.present ? fma(float(lane(value, i)), to.weights.lanes[i], sum) : sum;
   }
 }
 
-/// A block takes `Rows` positions by `Panel` columns. A team takes `OwnRows` of them together, so
+/// A block takes `Rows` positions by `BlockN` columns. A team takes `OwnRows` of them together, so
 /// that their loads overlap and they share the weights.
-template <class Statement, int Rows, int Panel, int OwnRows, int Lanes, int TeamSize, int Bytes>
+template <class Statement, int Rows, int BlockN, int OwnRows, int Lanes, int GroupSize, int Bytes>
 struct Depthwise {
-  static constexpr int kTeams = Rows / OwnRows, kThreads = kTeams * TeamSize;
-  static constexpr int kWidth = Statement::kOut, kPanels = pieces(kWidth, Panel);
+  static constexpr int kThreadGroups = Rows / OwnRows, kThreads = kThreadGroups * GroupSize;
+  static constexpr int kWidth = Statement::kOut, kTilesN = pieces(kWidth, BlockN);
 
   using TileTaps = Taps<Statement, Rows>;
 
   struct Shared {
-    Sums<Rows, Panel, kThreads> sums;
+    Accumulators<Rows, BlockN, kThreads> acc;
     TileTaps taps;
     int results[Rows];
   };
@@ -41,47 +41,50 @@ struct Depthwise {
   template <class Args>
   ES_FN static void add_run(const Args& a, int first_tap, u32 present, int first, int column,
                             Shared& shared) {
-    const u32 first_row = threadIdx.x / TeamSize;
-    const auto sums_of = [&](int i) { return shared.sums.row(first_row + i * kTeams, first); };
-    Vec<float, Lanes> sums[OwnRows];
+    const u32 first_row = threadIdx.x / GroupSize;
+    const auto sums_of = [&](int i) {
+      return shared.acc.row(first_row + i * kThreadGroups, first);
+    };
+    Vec<float, Lanes> acc[OwnRows];
     ES_UNROLL
     for (int i = 0; i < OwnRows; ++i) {
-      sums[i] = load_if(first_tap > 0, sums_of(i), Run<Lanes>{column});
+      acc[i] = load_if(first_tap > 0, sums_of(i), Run<Lanes>{column});
     }
 #pragma unroll 1
     for (; present != 0; present &= present - 1) {
       const int tap = __ffs(present) - 1;
       const float* packed = static_cast<const float*>(Statement::operands(a).weight);
       const auto weights =
-          load(packed + i64(first_tap + tap) * kPanels * Panel, Run<Lanes>{column});
+          load(packed + i64(first_tap + tap) * kTilesN * BlockN, Run<Lanes>{column});
       ES_UNROLL
       for (int i = 0; i < OwnRows; ++i) {
-        const int source = shared.taps.sources[tap][first_row + i * kTeams];
-        run_prologue<Statement, TeamSize>(a, source, column,
-                                          Weighted<Lanes>{sums[i], weights, source >= 0});
+        const int source = shared.taps.sources[tap][first_row + i * kThreadGroups];
+        run_prologue<Statement, GroupSize>(a, source, column,
+                                           Weighted<Lanes>{acc[i], weights, source >= 0});
       }
     }
     ES_UNROLL
-    for (int i = 0; i < OwnRows; ++i) put(sums_of(i), column, sums[i]);
+    for (int i = 0; i < OwnRows; ++i) put(sums_of(i), column, acc[i]);
   }
 
   template <class Args>
   ES_FN static void run(const Args& a) {
     Shared& shared = shared_as<Shared, Bytes>();
-    const i64 first = i64(blockIdx.x / kPanels) * Rows;
-    const int first_column = blockIdx.x % kPanels * Panel;
-    const Team<TeamSize> team{first_column, first_column + Panel};
+    const i64 first = i64(blockIdx.x / kTilesN) * Rows;
+    const int first_column = blockIdx.x % kTilesN * BlockN;
+    const ThreadGroup<GroupSize> thread_group{first_column, first_column + BlockN};
     const int rows = list_results<Statement>(a, first, shared.results);
 #pragma unroll 1
     for (int tap = 0; tap < Statement::kTaps; tap += TileTaps::kRound) {
       const u32 present = shared.taps.find(a, first, tap);
 #pragma unroll 1
-      for (int at = team.first; at < smaller(team.last, kWidth); at += TeamSize * Lanes) {
-        add_run(a, tap, present, team.first, at + team.rank() * Lanes, shared);
+      for (int at = thread_group.first; at < smaller(thread_group.last, kWidth);
+           at += GroupSize * Lanes) {
+        add_run(a, tap, present, thread_group.first, at + thread_group.rank() * Lanes, shared);
       }
       __syncthreads();
     }
-    shared.sums.template finish<Statement>(a, shared.results, rows, team);
+    shared.acc.template run_epilogue<Statement>(a, shared.results, rows, thread_group);
   }
 };
 

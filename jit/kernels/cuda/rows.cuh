@@ -22,7 +22,7 @@ ES_FN void* exchange_area() {
 
 /// Adjacent threads: an aligned part of a warp, or a whole block.
 template <int Size>
-struct Team {
+struct ThreadGroup {
   static constexpr int kInWarp = Size < 32 ? Size : 32;
 
   /// The columns that `window` covers.
@@ -67,35 +67,35 @@ struct Team {
   }
 };
 
-#define alone Team<1>()
+#define alone ThreadGroup<1>()
 
 /// One thread of the team in each warp reads for the others.
 template <int Size>
-ES_FN i64 index_at(Team<Size> team, const int* table, i64 index) {
+ES_FN i64 index_at(ThreadGroup<Size> thread_group, const int* table, i64 index) {
   if constexpr (Size == 1) {
     return table[index];
   } else {
-    const int value = threadIdx.x % team.kInWarp == 0 ? table[index] : 0;
-    return __shfl_sync(team.members(), value, 0, team.kInWarp);
+    const int value = threadIdx.x % thread_group.kInWarp == 0 ? table[index] : 0;
+    return __shfl_sync(thread_group.members(), value, 0, thread_group.kInWarp);
   }
 }
 
 /// Calls `f` for this thread's runs of a row. Unrolling keeps kept values in registers.
 template <int Width, int Lanes, int Size, class F>
-ES_FN void columns(Team<Size> team, F f) {
+ES_FN void columns(ThreadGroup<Size> thread_group, F f) {
   constexpr int kStride = Size * Lanes, kSteps = (Width + kStride - 1) / kStride;
 #pragma unroll(kSteps <= 8 ? kSteps : 1)
   for (int step = 0; step < kSteps; ++step) {
-    const int at = step * kStride + team.rank() * Lanes;
+    const int at = step * kStride + thread_group.rank() * Lanes;
     if (Width % kStride == 0 || at < Width) f(Run<Lanes>{at, step});
   }
 }
 
 template <int Width, int Lanes, int Size, class F>
-ES_FN void window(Team<Size> team, F f) {
-  const int last = smaller(team.last, Width);
+ES_FN void window(ThreadGroup<Size> thread_group, F f) {
+  const int last = smaller(thread_group.last, Width);
 #pragma unroll 1
-  for (int at = team.first + team.rank() * Lanes; at < last; at += Size * Lanes) {
+  for (int at = thread_group.first + thread_group.rank() * Lanes; at < last; at += Size * Lanes) {
     f(Run<Lanes>{at, 0});
   }
 }
@@ -103,17 +103,17 @@ ES_FN void window(Team<Size> team, F f) {
 /// Calls `f(element, run)` for this thread's share of the elements from `first` up to `last`. A run
 /// must be aligned, so the elements at both ends go one by one.
 template <int Lanes, int Size, class F>
-ES_FN void elements(Team<Size> team, i64 first, i64 last, F f) {
+ES_FN void elements(ThreadGroup<Size> thread_group, i64 first, i64 last, F f) {
   const i64 begin = smaller((first + Lanes - 1) & -i64(Lanes), last);
   const i64 end = begin + ((last - begin) & -i64(Lanes));
   int step = 0;
 #pragma unroll 4
-  for (i64 at = begin + team.rank() * Lanes; at < end; at += Size * Lanes) {
+  for (i64 at = begin + thread_group.rank() * Lanes; at < end; at += Size * Lanes) {
     f(at, Run<Lanes>{0, step++});
   }
   const int before = int(begin - first), loose = before + int(last - end);
 #pragma unroll 1
-  for (int i = team.rank(); i < loose; i += Size)
+  for (int i = thread_group.rank(); i < loose; i += Size)
     f(i < before ? first + i : end + (i - before), Run<1>{});
 }
 
@@ -136,12 +136,12 @@ ES_FN void each_run(Kept<T, Lanes, Steps>& a, Kept<T, Lanes, Steps>& b, F f) {
 }
 
 template <class T, int Width, int Lanes, int Size, class... Start>
-ES_FN auto keep(Team<Size> team, Start... start) {
+ES_FN auto keep(ThreadGroup<Size> thread_group, Start... start) {
   Kept<T, Lanes, (Width + Size * Lanes - 1) / (Size * Lanes)> kept{};
   if constexpr (sizeof...(Start) > 0) {
     const T value(start...);
     columns<Width, Lanes>(
-        team, ES_EACH(Run<Lanes>, run) { kept.put(run, value); });
+        thread_group, ES_EACH(Run<Lanes>, run) { kept.put(run, value); });
   }
   return kept;
 }
@@ -154,15 +154,16 @@ ES_FN i64 turns(i64 first, i64 last) {
 
 /// A crew is a block of teams that all have the same row, and take its entries in turn.
 template <int Size>
-ES_FN int rank_in_crew(Team<Size>) {
+ES_FN int thread_group_index(ThreadGroup<Size>) {
   return threadIdx.x / Size;
 }
 
 /// Folds what each team of a crew has found, so that all have the whole.
-template <class Op, int Crew, int Size, class Sums>
-ES_FN void combine_crew(Team<Size>, Sums& sums) {
-  each_run(sums, sums,
-           [](auto& run, auto&) { run = Team<Crew * Size>::template combine<Op, Size>(run); });
+template <class Op, int GroupsPerRow, int Size, class Accumulators>
+ES_FN void combine_thread_groups(ThreadGroup<Size>, Accumulators& acc) {
+  each_run(acc, acc, [](auto& run, auto&) {
+    run = ThreadGroup<GroupsPerRow * Size>::template combine<Op, Size>(run);
+  });
 }
 
 template <class Op, class T>
@@ -176,8 +177,8 @@ struct Fold {
   }
 
   template <int Size>
-  ES_FN T total(Team<Size>) const {
-    return Team<Size>::template combine<Op>(so_far);
+  ES_FN T total(ThreadGroup<Size>) const {
+    return ThreadGroup<Size>::template combine<Op>(so_far);
   }
 };
 
@@ -201,15 +202,15 @@ struct RowSum {
   }
 
   template <int Size>
-  ES_FN float total(Team<Size> team) {
+  ES_FN float total(ThreadGroup<Size> thread_group) {
     if (Long) block.so_far += carried;
-    return block.total(team);
+    return block.total(thread_group);
   }
 };
 
 /// `Width` is 0 if it is not known.
 template <int Width, int Lanes, int Size>
-ES_FN auto row_sum(Team<Size>) {
+ES_FN auto row_sum(ThreadGroup<Size>) {
   return RowSum<(Width == 0 || Width > RowSum<true>::kBlockSteps * Lanes * Size)>();
 }
 
@@ -234,32 +235,32 @@ struct RowMean {
   }
 
   template <int Size>
-  ES_FN float total(Team<Size> team) {
+  ES_FN float total(ThreadGroup<Size> thread_group) {
     // With the sign in the lowest bit, the least key has the least magnitude.
     const u32 bits = count > 0 ? bit_cast<u32>(first) : ~0u;
-    const u32 key = Team<Size>::template combine<Least>(bits << 1 | bits >> 31);
+    const u32 key = ThreadGroup<Size>::template combine<Least>(bits << 1 | bits >> 31);
     const float origin = bit_cast<float>(key >> 1 | key << 31);
     differences.block.so_far = fma(count, first - origin, differences.block.so_far);
-    return fma(differences.total(team), 1.f / Width, origin);
+    return fma(differences.total(thread_group), 1.f / Width, origin);
   }
 };
 
 template <int Width, int Lanes, int Size>
-ES_FN auto row_mean(Team<Size> team) {
-  return RowMean<Width, decltype(row_sum<Width, Lanes>(team))>();
+ES_FN auto row_mean(ThreadGroup<Size> thread_group) {
+  return RowMean<Width, decltype(row_sum<Width, Lanes>(thread_group))>();
 }
 
 /// With `Windows` above 1, that many blocks share a row, and each takes `Columns` of it.
-template <class Statement, int BlockRows, int TeamSize, int Crew = 1, int Windows = 1,
+template <class Statement, int BlockRows, int GroupSize, int GroupsPerRow = 1, int Windows = 1,
           int Columns = 0>
 struct Rows {
-  static constexpr int kThreads = BlockRows * Crew * TeamSize;
+  static constexpr int kThreads = BlockRows * GroupsPerRow * GroupSize;
 
   template <class Args>
   ES_FN static void run(const Args& a) {
-    const i64 r = i64(blockIdx.x / Windows) * BlockRows + threadIdx.x / (Crew * TeamSize);
+    const i64 r = i64(blockIdx.x / Windows) * BlockRows + threadIdx.x / (GroupsPerRow * GroupSize);
     const int first = blockIdx.x % Windows * Columns;
-    if (r < a.rows) Statement::finish(a, r, Team<TeamSize>{first, first + Columns});
+    if (r < a.rows) Statement::epilogue(a, r, ThreadGroup<GroupSize>{first, first + Columns});
   }
 };
 

@@ -11,12 +11,12 @@ struct MeasureGroups {
   const int* offsets;
   int run;
   u8* is_long;
-  int *brief_sizes, *runs;
+  int *short_sizes, *runs;
 
   ES_FN void operator()(i64 group) const {
     const int size = offsets[group + 1] - offsets[group];
     is_long[group] = size > run;
-    brief_sizes[group] = size > run ? 0 : size;
+    short_sizes[group] = size > run ? 0 : size;
     runs[group] = size > run ? (size - 1) / run + 1 : 0;
   }
 };
@@ -24,7 +24,7 @@ struct MeasureGroups {
 /// It is called for each group, and once more to close the lists.
 struct ListRuns {
   ES_TASK(ListRuns, "matrix/balance.hpp");
-  const int *offsets, *brief_offsets, *longs_before, *runs_before;
+  const int *offsets, *short_offsets, *longs_before, *runs_before;
   i64 groups;
   int run;
   int *long_of_group, *first_runs, *run_offsets;
@@ -35,25 +35,25 @@ struct ListRuns {
     if (group < groups) long_of_group[group] = runs > 0 ? place : -1;
     if (runs > 0) first_runs[place] = first;
     for (int i = 0; i < runs; ++i) {
-      run_offsets[first + i] = offsets[group] - brief_offsets[group] + i * run;
+      run_offsets[first + i] = offsets[group] - short_offsets[group] + i * run;
     }
   }
 };
 
 struct PartMembers {
   ES_TASK(PartMembers, "matrix/balance.hpp");
-  const int *offsets, *members, *brief_offsets;
+  const int *offsets, *members, *short_offsets;
   const u8* is_long;
   i64 groups;
-  int *of_brief, *of_long;
+  int *of_short_rows, *of_long;
 
   ES_FN void operator()(i64 at) const {
     const i64 group = partition_point(0, groups, [&](i64 g) { return offsets[g + 1] <= at; });
     const int member = members != nullptr ? members[at] : int(at);
     if (is_long[group]) {
-      of_long[at - brief_offsets[group]] = member;
+      of_long[at - short_offsets[group]] = member;
     } else {
-      of_brief[at - offsets[group] + brief_offsets[group]] = member;
+      of_short_rows[at - offsets[group] + short_offsets[group]] = member;
     }
   }
 };

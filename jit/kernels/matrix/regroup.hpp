@@ -1,7 +1,7 @@
 // Putting a sparse matrix's entries in another order, or into other blocks.
 #pragma once
 
-#include "kernels/space/entry.hpp"
+#include "kernels/coords/entry.hpp"
 
 namespace espalier::kernels {
 

@@ -7,7 +7,7 @@ if(URL)
   FetchContent_MakeAvailable(espalier)
 
   get_directory_property(folders DIRECTORY ${espalier_SOURCE_DIR} SUBDIRECTORIES)
-  if(NOT folders STREQUAL "${espalier_SOURCE_DIR}/jit")
+  if(NOT folders STREQUAL "${espalier_SOURCE_DIR}/src")
     message(FATAL_ERROR "More than the library came with it: ${folders}")
   endif()
 else()

@@ -8,8 +8,8 @@ add_executable(standin-tests ${helpers})
 espalier_test_sources(standin-tests ${sources})
 espalier_warnings(standin-tests)
 target_include_directories(standin-tests SYSTEM PRIVATE ${ESPALIER_NVRTC_INCLUDE})
-target_include_directories(standin-tests PRIVATE ${PROJECT_SOURCE_DIR}/include
-                                                 ${PROJECT_SOURCE_DIR}/jit)
+target_include_directories(standin-tests PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(standin-tests PRIVATE espalier_internals)
 target_link_libraries(standin-tests PRIVATE espalier_catch espalier_standin ${ESPALIER_NVRTC}
                                             Threads::Threads ${CMAKE_DL_LIBS})
 # The references are small, and optimising them takes longer than running them.

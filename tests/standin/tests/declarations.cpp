@@ -7,8 +7,8 @@
 
 namespace {
 
-using espalier::detail::Driver;
-using espalier::detail::GraphDriver;
+using espalier::detail::cuda::Driver;
+using espalier::detail::cuda::GraphDriver;
 
 /// Whether both are passed alike. A handle's type is opaque to the library.
 template <class Ours, class Theirs>

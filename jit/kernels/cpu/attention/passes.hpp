@@ -67,7 +67,7 @@ template <class S, class Across>
 struct ForwardPass {
   static constexpr bool kOwnsQueries = true;
 
-  Across own[whole_vectors(S::kDepth)], sums[whole_vectors(S::kWidth)];
+  Across own[whole_vectors(S::kHeadDim)], acc[whole_vectors(S::kWidth)];
   RunningSoftmax<Across> softmax;
 
   template <class F>
@@ -86,14 +86,14 @@ struct ForwardPass {
   template <class Meeting>
   ES_FN void add(const Meeting& m) {
     Across keep;
-    m.template score<0, S::kDepth>(own, [](int, int, Floats dot) { return dot; });
+    m.template score<0, S::kHeadDim>(own, [](int, int, Floats dot) { return dot; });
     softmax.weigh(m, keep);
-    m.template gather<S::kSplit, S::kWidth>(sums, [&](int v, Floats sum) { return sum * keep[v]; });
+    m.template gather<S::kSplit, S::kWidth>(acc, [&](int v, Floats sum) { return sum * keep[v]; });
   }
 
   ES_FN void conclude(int v, float) {
     const Floats share = softmax.share(v);
-    for (Across& column : sums) column[v] *= share;
+    for (Across& column : acc) column[v] *= share;
   }
 };
 
@@ -103,7 +103,7 @@ template <class S, class Across>
 struct QueriesPass {
   static constexpr bool kOwnsQueries = true;
 
-  Across own[S::kPacked + kLanes], sums[S::kResult];
+  Across own[S::kPacked + kLanes], acc[S::kResult];
   RunningSoftmax<Across> softmax;
 
   template <class F>
@@ -122,20 +122,20 @@ struct QueriesPass {
   template <class Meeting>
   ES_FN void add(const Meeting& m) {
     Across keep;
-    m.template score<0, S::kDepth>(own, [](int, int, Floats dot) { return dot; });
+    m.template score<0, S::kHeadDim>(own, [](int, int, Floats dot) { return dot; });
     softmax.weigh(m, keep);
     m.template score<S::kSplit, S::kWidth>(own, [&](int key, int v, Floats dot) {
       return m.tile.scores[key][v] * (dot - own[S::kPacked][v]);
     });
-    m.template gather<0, S::kDepth>(sums, [&](int v, Floats sum) { return sum * keep[v]; });
+    m.template gather<0, S::kHeadDim>(acc, [&](int v, Floats sum) { return sum * keep[v]; });
   }
 
   ES_FN void conclude(int v, float scale) {
     const Floats factor = softmax.share(v) * scale;
-    for (int column = 0; column < S::kDepth; ++column) sums[column][v] *= factor;
-    sums[S::kSplit][v] = softmax.largest[v];
-    sums[S::kSplit + 1][v] = own[S::kPacked][v];
-    sums[S::kSplit + 2][v] = softmax.log_total(v);
+    for (int column = 0; column < S::kHeadDim; ++column) acc[column][v] *= factor;
+    acc[S::kSplit][v] = softmax.largest[v];
+    acc[S::kSplit + 1][v] = own[S::kPacked][v];
+    acc[S::kSplit + 2][v] = softmax.log_total(v);
   }
 };
 
@@ -144,7 +144,7 @@ template <class S, class Across>
 struct KeysPass {
   static constexpr bool kOwnsQueries = false;
 
-  Across own[S::kPacked], sums[S::kResult];
+  Across own[S::kPacked], acc[S::kResult];
 
   template <class F>
   ES_FN static void each_own(F f) {
@@ -162,21 +162,21 @@ struct KeysPass {
   template <class Meeting>
   ES_FN void add(const Meeting& m) {
     const auto whole = [](int, Floats sum) { return sum; };
-    m.template score<0, S::kDepth>(own, [&](int query, int, Floats dot) {
+    m.template score<0, S::kHeadDim>(own, [&](int query, int, Floats dot) {
       const float* statistics = m.tile.rows[query] + S::kPacked;
       return power_of_two(dot - statistics[0] - statistics[2]);
     });
     m.mask(0);
-    m.template gather<S::kSplit, S::kWidth>(sums + S::kSplit, whole);
+    m.template gather<S::kSplit, S::kWidth>(acc + S::kSplit, whole);
     m.template score<S::kSplit, S::kWidth>(own, [&](int query, int v, Floats dot) {
       return m.tile.scores[query][v] * (dot - m.tile.rows[query][S::kPacked + 1]);
     });
-    m.template gather<0, S::kDepth>(sums, whole);
+    m.template gather<0, S::kHeadDim>(acc, whole);
   }
 
   /// The queries had the scale in them, for powers of two.
   ES_FN void conclude(int v, float) {
-    for (int column = 0; column < S::kDepth; ++column) sums[column][v] *= kNatsPerBit;
+    for (int column = 0; column < S::kHeadDim; ++column) acc[column][v] *= kNatsPerBit;
   }
 };
 

@@ -26,7 +26,7 @@ struct StreamedTile {
   /// Gives `end`(i, v, Σ over k of `a`[i · Down + k · Along] · `b`[k][v]), for the
   /// `Count` vectors from `first`.
   template <int Count, int Down, int Along, class End>
-  ES_FN static void multiply(const float* a, const Across* b, int depth, int first, End end) {
+  ES_FN static void multiply(const float* a, const Across* b, int head_dim, int first, End end) {
     Floats block[BlockRows][Count];
     ES_UNROLL
     for (int i = 0; i < BlockRows; ++i) {
@@ -34,7 +34,7 @@ struct StreamedTile {
       for (int v = 0; v < Count; ++v) block[i][v] = Floats{};
     }
 #pragma GCC unroll 2
-    for (i64 k = 0; k < depth; ++k) {
+    for (i64 k = 0; k < head_dim; ++k) {
       ES_UNROLL
       for (int i = 0; i < BlockRows; ++i) {
         ES_UNROLL
@@ -77,15 +77,15 @@ struct StreamedTile {
       }
     }
 
-    /// Sets each of `sums` to `kept`(vector, sum), plus its column from `From` weighted by the
+    /// Sets each of `acc` to `kept`(vector, sum), plus its column from `From` weighted by the
     /// scores. A tile is summed by itself, since small terms would be lost in a long sequence's
     /// total.
     template <int From, int Width, class Kept>
-    ES_FN void gather(Across* sums, Kept kept) const {
+    ES_FN void gather(Across* acc, Kept kept) const {
       for (int column = 0; column < Width; column += BlockRows) {
         multiply<Count, 1, kPitch>(tile.rows[0] + From + column, tile.scores, count, first,
                                    [&](int i, int v, Floats sum) {
-                                     sums[column + i][v] = kept(v, sums[column + i][v]) + sum;
+                                     acc[column + i][v] = kept(v, acc[column + i][v]) + sum;
                                    });
       }
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/attention/softmax.cuh"
-#include "kernels/cuda/product/sums.cuh"
+#include "kernels/cuda/gemm/accumulators.cuh"
 
 namespace espalier::kernels {
 
@@ -16,7 +16,7 @@ struct AttentionBlock {
   static constexpr Sight kSight = Statement::kSight;
 
   /// Eight rows at a time for each warp.
-  using Results = Sums<8, Statement::kResult, 32>[WarpCount];
+  using Results = Accumulators<8, Statement::kResult, 32>[WarpCount];
 
   int head;
   /// `others` are those in sight of some of `own`.
@@ -77,21 +77,22 @@ struct AttentionBlock {
     return {smaller(TileRows, left.size()), diagonal, seen && first_row() < own.size()};
   }
 
-  /// Puts this thread's share of its row `i` of `sums` into `to`, from column `first`.
+  /// Puts this thread's share of its row `i` of `acc` into `to`, from column `first`.
   template <int Pieces>
-  ES_FN static void put_sums(SumsRow to, int first, const Spread<Fragments, Pieces>& sums, int i) {
+  ES_FN static void put_accumulators(AccumulatorRow to, int first,
+                                     const Spread<Fragments, Pieces>& acc, int i) {
     ES_UNROLL
     for (int n = 0; n < Pieces; ++n) {
-      const float* pair = sums[i / 2][n] + i % 2 * 2;
-      put(to, first + AttentionCores<T>::column(n), Vec<float, 2>{pair[0], pair[1]});
+      const float* pair = acc[i / 2][n] + i % 2 * 2;
+      put(to, first + AttentionAtom<T>::column(n), Vec<float, 2>{pair[0], pair[1]});
     }
   }
 
   /// Passes the sums through shared memory to the epilogue, which sees whole heads. `fill(to, i)`
   /// puts a thread's share of its row i there.
   template <class Args, class Fill>
-  ES_FN void finish(const Args& a, const Side& side, Results& of_warps, Fill fill) const {
-    constexpr int kTeam = Statement::kTeam;
+  ES_FN void run_epilogue(const Args& a, const Side& side, Results& of_warps, Fill fill) const {
+    constexpr int kGroupSize = Statement::kGroupSize;
     auto& results = of_warps[threadIdx.x / kWarpThreads];
     const auto await_partners = [] { Partners > 1 ? __syncthreads() : __syncwarp(); };
     const int rows = smaller(kWarpRows, own.size() - first_row());
@@ -104,10 +105,10 @@ struct AttentionBlock {
       }
       await_partners();
 #pragma unroll 1
-      for (int r = threadIdx.x % kWarpThreads / kTeam; r < smaller(8, rows - top);
-           r += kWarpThreads / kTeam) {
+      for (int r = threadIdx.x % kWarpThreads / kGroupSize; r < smaller(8, rows - top);
+           r += kWarpThreads / kGroupSize) {
         const i64 row = side.row<Statement::kListed>(own.first + first_row() + top + r);
-        Statement::finish(a, row * kHeads + head, Team<kTeam>(), results.row(r));
+        Statement::epilogue(a, row * kHeads + head, ThreadGroup<kGroupSize>(), results.row(r));
       }
       await_partners();
     }

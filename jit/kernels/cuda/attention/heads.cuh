@@ -1,7 +1,7 @@
 // One head of some rows in shared memory, and how it gets there.
 #pragma once
 
-#include "kernels/cuda/product/stage.cuh"
+#include "kernels/cuda/gemm/stage.cuh"
 #include "kernels/sequences.hpp"
 
 namespace espalier::kernels {
@@ -67,20 +67,20 @@ struct HeadLoader {
   const Args& a;
   int head;
 
-  /// `span` is not empty. Others may read the tile after `await_copies` and a barrier.
+  /// `span` is not empty. Others may read the tile after `wait_group` and a barrier.
   template <class Operand, class Tile>
   ES_FN void start(Tile& tile, const Side& side, Span span) const {
     if constexpr (Operand::kDirect) {
       ES_UNROLL
       for (int first = 0; first < Tile::kChunks; first += Threads)
         copy<Operand>(tile, side, span, first);
-      commit_copies();
+      commit_group();
     } else {
       compute<Operand>(tile, side, span);
     }
   }
 
-  ES_FN static constexpr int team_for(int chunks) {
+  ES_FN static constexpr int thread_group_for(int chunks) {
     int size = 1;
     while (size < smaller(chunks, Threads)) size *= 2;
     return size;
@@ -89,20 +89,21 @@ struct HeadLoader {
   /// Of each row, as many chunks from `first` as there are threads.
   template <class Operand, class Tile>
   ES_FN void copy(Tile& tile, const Side& side, Span span, int first) const {
-    constexpr int kTeam = team_for(Tile::kChunks), kTeams = Threads / kTeam;
+    constexpr int kGroupSize = thread_group_for(Tile::kChunks),
+                  kThreadGroups = Threads / kGroupSize;
     // Before sm_80 a batch waits in registers.
-    constexpr int kTurns = pieces(Tile::kRows, kTeams), kBatch = smaller(kTurns, 4);
-    const u32 chunk = first + threadIdx.x % kTeam, top = threadIdx.x / kTeam;
-    if (chunk >= Tile::kChunks || (kTeams > Tile::kRows && top >= Tile::kRows)) return;
+    constexpr int kTurns = pieces(Tile::kRows, kThreadGroups), kBatch = smaller(kTurns, 4);
+    const u32 chunk = first + threadIdx.x % kGroupSize, top = threadIdx.x / kGroupSize;
+    if (chunk >= Tile::kChunks || (kThreadGroups > Tile::kRows && top >= Tile::kRows)) return;
     const bool inside = chunk * Tile::kPerChunk < Tile::kWidth;
     const Run<Tile::kPerChunk> run{head * Tile::kWidth +
                                    (inside ? int(chunk) * Tile::kPerChunk : 0)};
     ES_UNROLL
     for (int turn = 0; turn < kTurns; turn += kBatch) {
-      Copies<kBatch * Threads, Threads> copies;
+      AsyncCopies<kBatch * Threads, Threads> copies;
       ES_UNROLL
       for (int i = 0; i < kBatch; ++i) {
-        const int down = (turn + i) * kTeams, row = top + down;
+        const int down = (turn + i) * kThreadGroups, row = top + down;
         const int position = span.first + smaller(row, span.size() - 1);
         const void* from = nullptr;
         Operand::locate(a, side.row<Statement::kListed>(position), run, from);
@@ -110,23 +111,25 @@ struct HeadLoader {
             tile.address(top + down % 8, chunk) + down / 8 * 8 * Tile::kPitch * sizeof(Chunk);
         copies.start(i, to, from, inside && row < span.size());
       }
-      copies.land();
+      copies.commit();
     }
   }
 
   template <class Operand, class Tile>
   ES_FN void compute(Tile& tile, const Side& side, Span span) const {
-    constexpr int kTeam = Operand::kTeam;
-    const Team<kTeam> team{};
+    constexpr int kGroupSize = Operand::kGroupSize;
+    const ThreadGroup<kGroupSize> thread_group{};
 #pragma unroll 1
-    for (u32 row = threadIdx.x / kTeam; row < Tile::kRows; row += Threads / kTeam) {
+    for (u32 row = threadIdx.x / kGroupSize; row < Tile::kRows; row += Threads / kGroupSize) {
       const bool present = int(row) < span.size();
       if (present) {
         const i64 source = side.row<Statement::kListed>(span.first + row);
-        Operand::start(a, source * Statement::kHeads + head, team, HeadRow<Tile>{tile, row});
+        Operand::prologue(a, source * Statement::kHeads + head, thread_group,
+                          HeadRow<Tile>{tile, row});
       }
 #pragma unroll 1
-      for (int at = (present ? Tile::kWidth : 0) + team.rank(); at < Tile::kColumns; at += kTeam) {
+      for (int at = (present ? Tile::kWidth : 0) + thread_group.rank(); at < Tile::kColumns;
+           at += kGroupSize) {
         *tile.element(row, at) = {};
       }
     }

@@ -1,7 +1,7 @@
 // A softmax that takes its scores a tile at a time, in a warp's registers.
 #pragma once
 
-#include "kernels/cuda/attention/cores.cuh"
+#include "kernels/cuda/attention/atom.cuh"
 
 namespace espalier::kernels {
 
@@ -9,11 +9,11 @@ template <int Fragments, int SumPieces>
 struct RunningSoftmax {
   static constexpr int kRows = 2 * Fragments;
 
-  /// The largest score so far. The weights in `total` and in `sums` are relative to it.
+  /// The largest score so far. The weights in `total` and in `acc` are relative to it.
   float largest[kRows];
   /// Of this thread's columns alone.
   float total[kRows] = {};
-  Spread<Fragments, SumPieces> sums = {};
+  Spread<Fragments, SumPieces> acc = {};
 
   ES_FN RunningSoftmax() {
     ES_UNROLL
@@ -33,7 +33,7 @@ struct RunningSoftmax {
       largest[i] = most;
       total[i] *= keep;
       along(scores, i, [&](int, float& score) { total[i] += score = power_of_two(score - most); });
-      along(sums, i, [&](int, float& sum) { sum *= keep; });
+      along(acc, i, [&](int, float& sum) { sum *= keep; });
     }
   }
 
@@ -44,7 +44,7 @@ struct RunningSoftmax {
       total[i] += __shfl_xor_sync(~0u, total[i], 1);
       total[i] += __shfl_xor_sync(~0u, total[i], 2);
       const float share = total[i] == 0 ? 0 : 1 / total[i];
-      along(sums, i, [&](int, float& sum) { sum *= share; });
+      along(acc, i, [&](int, float& sum) { sum *= share; });
     }
   }
 

@@ -1,0 +1,81 @@
+#include "codegen/context.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+#include "core/text.hpp"
+
+namespace espalier::detail::codegen {
+namespace {
+
+constexpr std::string_view kHalfSuffix = "ForHalf";
+
+/// Whether `HalfMath`, in kernels/cuda/math.cuh, has a faster version of something that `op` calls.
+bool has_half_version(const ScalarOp& op) {
+  const auto calls = [&](std::string_view name) { return op.body.find(name) != op.body.npos; };
+  return !op.is_custom && (calls("sigmoid(") || calls("exp("));
+}
+
+}  // namespace
+
+int KernelContext::lanes(i64 width) const {
+  if (!target.cuda) return target.lanes;
+  // 16 bytes of the widest type in memory: more would leave each request with half-used sectors.
+  // Operands that many rows share have no say, since they come from the cache.
+  std::set<int> streamed;
+  for (const int step : fusion.computed) {
+    const Gather* gather = program.node(step).as<Gather>();
+    const bool shared =
+        gather != nullptr && gather->rows && gather->rows->kind == Relation::Kind::single;
+    if (!shared)
+      streamed.insert(program.steps[step].operands.begin(), program.steps[step].operands.end());
+  }
+  std::size_t widest = 2;
+  for (const int step : fusion.loaded) {
+    if (streamed.contains(step)) widest = std::max(widest, size_of(program.node(step).dtype));
+  }
+  // A deep reduction stores far less than it loads, so its results have no say either.
+  const Relation* rows = fusion.anchor >= 0 ? program.node(fusion.anchor).relation() : nullptr;
+  for (const auto& result : fusion.results) {
+    if (rows == nullptr || !rows->few_rows)
+      widest = std::max(widest, size_of(program.node(result.step).dtype));
+  }
+  int count = static_cast<int>(16 / widest);
+  while (width % count != 0) count /= 2;
+  return count;
+}
+
+std::string KernelContext::op_name(const ScalarOp& op, DType compute, DType dtype) {
+  std::string stem;
+  bool starts_word = true;
+  for (const unsigned char letter : op.name) {
+    if (std::isalnum(letter) != 0) stem += char(starts_word ? std::toupper(letter) : letter);
+    starts_word = letter == '_';
+  }
+  // The suffix keeps an op from hiding a type of the skeletons, and a user's name may start with a
+  // digit.
+  stem = str(op.is_custom ? "Custom" : "", stem, "Op");
+  if (target.cuda && (dtype == float16 || dtype == bfloat16) && has_half_version(op))
+    stem += kHalfSuffix;
+  while (ops.try_emplace(stem, &op).first->second->id != op.id) stem += '_';
+  // NVRTC has no switch that makes signed overflow wrap.
+  const bool as_unsigned = target.cuda && op.typing == Typing::modular && !is_floating(compute);
+  return as_unsigned ? str("Modular<", stem, ">") : stem;
+}
+
+std::string KernelContext::op_definitions() const {
+  std::string text;
+  for (const auto& [name, op] : ops) {
+    const bool for_half = has_half_version(*op) && name.find(kHalfSuffix) != name.npos;
+    text += str("ES_OP", op->arity, "(", name, for_half ? " : HalfMath, " : ", ", op->body, ")\n");
+  }
+  return text;
+}
+
+std::string KernelContext::weight(int step, const Packing& packing) {
+  packings.push_back(packing);
+  return arguments.use({step, Binding::Part::weight, static_cast<int>(packings.size()) - 1});
+}
+
+}  // namespace espalier::detail::codegen

@@ -1,0 +1,256 @@
+// The part of `Hook` that writes reductions.
+#include <algorithm>
+#include <cmath>
+
+#include "codegen/hook.hpp"
+#include "core/text.hpp"
+
+namespace espalier::detail::codegen {
+namespace {
+
+std::string start_of(const Reduce& node, const std::string& type) {
+  if (!std::isinf(node.start)) return str(type, "(", static_cast<i64>(node.start), ")");
+  return str(node.start < 0 ? "lowest<" : "highest<", type, ">()");
+}
+
+bool adds_floats(const Node& node) {
+  return node.as<Reduce>()->is_sum() && is_floating(node.dtype);
+}
+
+/// The terms in each block of a sum across rows. A sparse matrix's product is bound by its
+/// instructions, so it has long blocks, whose error is still below 1e-5.
+int terms_per_block(const Reduce& node) {
+  return node.summation == Summation::compensated ? 1 : node.rows->short_rows ? 256 : 32;
+}
+
+/// NVRTC puts an unrolled loop's loads side by side only if it can count the turns beforehand.
+/// Otherwise it leaves an exit, and so a wait for memory, between each two.
+std::string counted_header(const std::string& entry, const EntryRange& range, i64 stride) {
+  return str("for (i64 ", entry, " = ", range.first, ", left = turns<", stride, ">(", entry, ", ",
+             range.last, "); left > 0; --left, ", entry, " += ", stride, ") {");
+}
+
+}  // namespace
+
+std::string Hook::folding_op(int step) {
+  const Node& node = kernel_.program.node(step);
+  return kernel_.op_name(*node.as<Reduce>()->op, node.dtype, node.dtype);
+}
+
+void Hook::measure(const std::vector<int>& steps) {
+  measuring_ = true;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    reduce_first(steps[i], {.row = {"r"}});
+    Code::say(code_.root(), str("measured[", i, "] = ", value(steps[i], {.row = {"r"}}), ";"));
+  }
+}
+
+// Whether a Gather spreads a statistic of the kernel's own row. What lies below it will be computed
+// in both hooks, so it must be little.
+bool Hook::is_measured(int step, const Index& index) const {
+  constexpr int kMostSteps = 16, kMostCost = 40;
+  const Node& node = kernel_.program.node(step);
+  const Gather& gather = *node.as<Gather>();
+  if (measured_ == nullptr || gather.rows || gather.source_width != 1 || node.dtype != float32 ||
+      !gather.columns.dims.empty() || index.row.text != "r" || index.width != gather.width) {
+    return false;
+  }
+  std::vector<int> below{source_of(step)};
+  int cost = 0;
+  bool reduces = false;
+  for (std::size_t i = 0; i < below.size() && below.size() <= kMostSteps; ++i) {
+    if (is_loaded(below[i])) continue;
+    const Node& part = kernel_.program.node(below[i]);
+    if (const auto* map = part.as<Map>()) cost += map->op->cost;
+    if (part.as<Reduce>() != nullptr && part.relation() != nullptr) return false;
+    reduces |= part.as<Reduce>() != nullptr;
+    for (const int operand : kernel_.program.steps[below[i]].operands) {
+      if (operand >= 0 && std::ranges::count(below, operand) == 0) below.push_back(operand);
+    }
+  }
+  return reduces && below.size() <= kMostSteps && cost <= kMostCost;
+}
+
+// Emitting a row's reductions before the pass that uses them lets that pass take over what they
+// have read and computed. They would be hoisted without this, but would come too late to share.
+void Hook::reduce_first(int step, const Index& row) {
+  if (step < 0 || is_loaded(step) || !reduced_first_.insert(row_key(step, row)).second) return;
+  const Node& node = kernel_.program.node(step);
+  if (node.as<Map>() != nullptr) {
+    for (const int operand : kernel_.program.steps[step].operands) reduce_first(operand, row);
+  } else if (const auto* gather = node.as<Gather>()) {
+    if (gather->width != row.width || gather->uniform || is_loaded(source_of(step)) ||
+        is_measured(step, row))
+      return;
+    Index source = indexer_.follow_row(step, row).index;
+    source.width = gather->source_width;
+    reduce_first(source_of(step), source);
+  } else if (const auto* reduce = node.as<Reduce>(); reduce && !reduce->rows && row.width == 1) {
+    value(step, row);
+  }
+}
+
+Var Hook::compute(int step, const Reduce& node, const Index& index) {
+  const std::optional<Index> here = indexer_.reframe(index, node.rows ? node.source_width : 1);
+  if (!here) return lane_by_lane(step, index);
+  return node.rows ? reduce_rows(step, node, *here) : reduce_row(step, node, *here);
+}
+
+std::string Hook::start_fold(int step, i64 width, int lanes, const std::string& thread_group) {
+  const Node& node = kernel_.program.node(step);
+  const Reduce& fold = *node.as<Reduce>();
+  if (!adds_floats(node))
+    return str("fold<", folding_op(step), ", ", lanes, ">(", start_of(fold, registers(step)), ")");
+  return str(fold.summation == Summation::mean ? "row_mean<" : "row_sum<", width, ", ", lanes, ">(",
+             thread_group, ")");
+}
+
+Var Hook::reduce_row(int step, const Reduce& node, const Index& index) {
+  Index row = index.whole_row();
+  row.width = node.source_width;
+  Var& result = values_[row_key(step, row)];
+  if (result && !result.scope->closed) return result;
+  if (row.width == 1) return result = value(source_of(step), row);
+
+  reduce_first(source_of(step), row);
+  Scope& scope = code_.scope_of({row.row, row.row_guard});
+  // What is measured is little code, and with no loop left several rows' chains overlap.
+  const bool unrolls = measuring_ && row.width <= i64{16} * kernel_.target.lanes;
+  const Index inside = open_pass(scope, row, unrolls ? "unrolled" : "columns");
+  const std::string fold = code_.name('f');
+  Scope& pass = *inside.loop;
+  pass.preamble.push_back(str("auto ", fold, " = ",
+                              start_fold(step, row.width, inside.lanes, scope.thread_group), ";"));
+  Code::say(pass, str(fold, ".add(", inside.column, ", ", value(source_of(step), inside), ");"));
+  Code::close(pass);
+  return result = code_.let('v', str(fold, ".total(", scope.thread_group, ")"),
+                            {row.row, row.row_guard});
+}
+
+void Hook::EntryLoop::close() const {
+  Code::close(body);
+  if (&outermost != &body) Code::close(outermost);
+}
+
+Hook::EntryLoop Hook::open_entries(int step, Scope& scope, const Index& index,
+                                   const std::string& acc, int thread_group, int groups_per_row) {
+  const Node& node = kernel_.program.node(step);
+  const i64 stride = i64{thread_group} * groups_per_row;
+  EntryRange range = indexer_.entries(step, index);
+  if (stride > 1) range.first += thread_group > 1 ? " + row.rank()" : " + thread_group_index(row)";
+
+  Scope* around = &scope;
+  if (!acc.empty() && adds_floats(node)) {
+    const std::string blocks = code_.name('b');
+    around = &code_.open(scope, "do {", str("} while (", blocks, ".next(", acc, "));"),
+                         scope.thread_group);
+    around->preamble.push_back(str("auto ", blocks, " = in_blocks<",
+                                   terms_per_block(*node.as<Reduce>()) * stride, ">(", range.first,
+                                   ", ", range.last, ", ", acc, ");"));
+    range = {blocks + ".first", blocks + ".last"};
+  }
+  const std::string entry = code_.name('e');
+  const std::string header = kernel_.unrolls_entries ? counted_header(entry, range, stride)
+                                                     : for_header(entry, range, stride);
+  Scope& body = code_.open(*around, header, "}", thread_group > 1 ? "alone" : scope.thread_group);
+  if (kernel_.unrolls_entries) body.preamble.emplace_back("#pragma unroll 4");
+  const Followed source = indexer_.follow_entry(step, index, {entry, &body});
+  if (source.present) Code::say(body, str("if (!", source.present, ") continue;"));
+  return {around == &scope ? body : *around, body, source.index};
+}
+
+// Folds whole rows into an array, so that each source row is visited once.
+std::string Hook::fold_rows(int step, const Reduce& node, const Index& row) {
+  Scope& scope = code_.scope_of({row.row, row.row_guard});
+  Var& array = values_[row_key(step, row)];
+  if (array && !array.scope->closed) return array.text;
+  array = {code_.name('k'), &scope};
+
+  const int groups_per_row = scope.thread_group == "row" ? kernel_.groups_per_row : 1;
+  Code::say(scope, str("auto ", array, " = keep<", registers(step), ", ", row.width, ", ",
+                       kernel_.lanes(row.width), ">(", scope.thread_group, ", ",
+                       start_of(node, registers(step)), ");"));
+  const EntryLoop loop = open_entries(step, scope, row, array.text, 1, groups_per_row);
+  reduce_first(source_of(step), loop.source);
+  // A sparse matrix's rows have enough entries to repay keeping the whole array in registers.
+  const Target& target = kernel_.target;
+  const bool unrolls =
+      node.rows->short_rows && row.width <= i64{target.lanes} * target.registers * 3 / 4;
+  const Index inside = open_pass(loop.body, loop.source, unrolls ? "unrolled" : "columns");
+  const Var term = value(source_of(step), inside);
+  Code::say(*inside.loop, str(array, ".put(", inside.column, ", map<", folding_op(step), ">(",
+                              array, "[", inside.column, "], ", term, "));"));
+  Code::close(*inside.loop);
+  loop.close();
+  if (groups_per_row > 1)
+    Code::say(scope, str("combine_thread_groups<", folding_op(step), ", ", groups_per_row,
+                         ">(row, ", array, ");"));
+  return array.text;
+}
+
+bool Hook::is_elementwise(int step) const {
+  for (std::set<int> pending{step}; !pending.empty();) {
+    // Operands have lower numbers than their readers, so each step is visited once.
+    const int last = pending.extract(std::prev(pending.end())).value();
+    const Node& node = kernel_.program.node(last);
+    if (is_loaded(last) || (node.as<Gather>() != nullptr && node.as<Gather>()->uniform)) continue;
+    if (node.as<Map>() == nullptr) return false;
+    for (const int operand : kernel_.program.steps[last].operands) {
+      if (operand >= 0) pending.insert(operand);
+    }
+  }
+  return true;
+}
+
+Var Hook::fold_elements(int step, const Index& index) {
+  Scope& scope = code_.scope_of({index.row, index.row_guard});
+  const std::string thread_group = kernel_.entry_threads > 1 ? scope.thread_group : "alone";
+  const int lanes = kernel_.lanes(0);
+  const auto [first, last] = indexer_.entries(step, index);
+  const std::string fold = code_.name('f'), element = code_.name('e'), run = code_.name('c');
+  const std::string header = str("elements<", lanes, ">(", thread_group, ", ", first, ", ", last,
+                                 ", [&](i64 ", element, ", auto ", run, ") ES_INLINE {");
+  Scope& loop = code_.open(scope, header, "});", "alone");
+  loop.preamble.push_back(str("auto ", fold, " = ", start_fold(step, 0, lanes, thread_group), ";"));
+  const Index flat{.row = {element, &loop}, .width = 0, .column = {run, &loop}, .lanes = lanes};
+  Code::say(loop, str(fold, ".add(", run, ", ", value(source_of(step), flat), ");"));
+  Code::close(loop);
+  return code_.let('v', str(fold, ".total(", thread_group, ")"), {index.row, index.row_guard});
+}
+
+Var Hook::reduce_rows(int step, const Reduce& node, const Index& index) {
+  if (const auto blocks = block_terms(step, node); blocks && !index.column_guard) {
+    const Var acc{fold_blocks(step, *blocks, index.whole_row())};
+    return code_.let('v', str("load(", acc, ", ", index.column, ")"),
+                     {index.row, index.row_guard, index.column});
+  }
+  if (node.source_width == 1 && node.rows->few_rows && node.rows->consecutive() &&
+      is_elementwise(source_of(step)))
+    return fold_elements(step, index);
+  if (can_carry(index) && code_.scope_of({index.row, index.row_guard}).thread_group ==
+                              index.loop->parent->thread_group) {
+    const std::string array = fold_rows(step, node, index.whole_row());
+    return code_.phrase(str(array, "[", index.column, "]"), {index.column});
+  }
+  Scope& scope = code_.scope_of({index.row, index.column, index.row_guard, index.column_guard});
+  Var result{code_.name('v'), &scope};
+  Index outside = index;
+  outside.loop = nullptr;
+  const int thread_group = scope.thread_group == "row" ? kernel_.entry_threads : 1;
+  const int groups_per_row = extent_ == Extent::window ? kernel_.groups_per_row : 1;
+  Code::say(scope, str("auto ", result, " = spread_over(", index.column, ", ",
+                       start_of(node, registers(step)), ");"));
+  const EntryLoop loop =
+      open_entries(step, scope, outside, result.text, thread_group, groups_per_row);
+  Code::say(loop.body, str(result, " = map<", folding_op(step), ">(", result, ", ",
+                           value(source_of(step), loop.source), ");"));
+  loop.close();
+  if (groups_per_row > 1)
+    Code::say(scope, str("combine_thread_groups<", folding_op(step), ", ", groups_per_row,
+                         ">(row, ", result, ");"));
+  if (thread_group > 1)
+    Code::say(scope, str(result, " = row.template combine<", folding_op(step), ">(", result, ");"));
+  return result;
+}
+
+}  // namespace espalier::detail::codegen

@@ -1,0 +1,104 @@
+// Building a convolution's table.
+#pragma once
+
+#include "kernels/coords/entry.hpp"
+
+namespace espalier::kernels {
+
+/// Fills `sources`, [taps, rows], for positions in sorted order. One index is one (x, y) column of
+/// the kernel over `run` positions. The places that it looks for ascend as the positions do, so
+/// after one binary search a cursor only moves forward, and a column's taps lie next to each other.
+struct FindNeighbors {
+  ES_TASK(FindNeighbors, "coords/neighbors.hpp");
+  const Entry* sorted;
+  i64 rows, run;
+  int kernel[3], dilation[3];
+  int* sources;
+
+  ES_FN i64 reach(int axis, i64 tap) const { return (tap - kernel[axis] / 2) * dilation[axis]; }
+
+  ES_FN void operator()(i64 index) const {
+    const i64 runs = (rows + run - 1) / run, column = index / runs;
+    const i64 last = smaller(index % runs * run + run, rows);
+    const u64 step =
+        key_step(reach(0, column / kernel[1]), reach(1, column % kernel[1]), reach(2, 0));
+    int* out = sources + column * kernel[2] * rows;
+    for (i64 at = index % runs * run; at < last; ++at) {
+      i64 cursor = first_from(sorted, 0, rows, {sorted[at].key + step, sorted[at].item, 0});
+      if (dilation[2] == 1) at = sweep(at, last - 1, cursor, step, out);
+      lower_view(at, cursor, step, out);
+    }
+  }
+
+  /// Fills one position's taps. None of them lies before `cursor`.
+  ES_FN void lower_view(i64 at, i64 cursor, u64 step, int* out) const {
+    Entry wanted{sorted[at].key + step, sorted[at].item, 0};
+    for (int tap = 0; tap < kernel[2]; ++tap, wanted.key += dilation[2]) {
+      while (cursor < rows && sorted[cursor].before_place(wanted)) ++cursor;
+      out[tap * rows + at] =
+          cursor < rows && sorted[cursor].same_place(wanted) ? sorted[cursor].row : -1;
+    }
+  }
+
+  /// Fills positions from `at` while the cursor is far from its item's end, and returns the first
+  /// that is left. There keys alone can be compared, with no branch that depends on them.
+  ES_FN i64 sweep(i64 at, i64 last, i64& cursor, u64 step, int* out) const {
+    const int item = sorted[at].item, taps = kernel[2];
+    const i64 end = partition_point(at, rows, [&](i64 i) { return sorted[i].item == item; });
+    const Entry *next = sorted + cursor, *safe = sorted + (end < taps + 4 ? 0 : end - taps - 4);
+    for (last = smaller(last, end - 1); at < last && next < safe;) {
+      u64 wanted = sorted[at].key + step;
+      const int passed = int(next[0].key < wanted) + int(next[1].key < wanted) +
+                         int(next[2].key < wanted) + int(next[3].key < wanted);
+      next += passed;
+      if (passed == 4) continue;
+      const Entry* probe = next;
+      int* to = out + at++;
+      for (int tap = 0; tap < taps; ++tap, ++wanted, to += rows) {
+        const int hit = probe->key == wanted;
+        *to = probe->row | (hit - 1);
+        probe += hit;
+      }
+    }
+    cursor = next - sorted;
+    return at;
+  }
+};
+
+/// Keys each position by which of the `count` taps in `ranked` it has, the first weighing most.
+struct MaskEntries {
+  ES_TASK(MaskEntries, "coords/neighbors.hpp");
+  static constexpr int kMostTaps = 63;
+  const int* sources;
+  i64 rows, count;
+  Entry* entries;
+  int ranked[kMostTaps];
+
+  ES_FN void operator()(i64 at) const {
+    // The mask is read as a Gray code, so that neighbours in the order differ in few taps. Starting
+    // from odd parity reverses the order: the emptiest tiles come last, and fill a launch's tail.
+    u64 mask = 0, parity = 1;
+    for (i64 i = 0; i < count; ++i) {
+      parity ^= u64(sources[ranked[i] * rows + at] >= 0);
+      mask = mask << 1 | parity;
+    }
+    entries[at] = {mask, 0, int(at)};
+  }
+};
+
+/// Puts a table's positions in the order of `entries`.
+struct ReorderTable {
+  ES_TASK(ReorderTable, "coords/neighbors.hpp");
+  const Entry* entries;
+  const int *sources, *order;
+  i64 rows, taps;
+  int *new_sources, *new_order;
+
+  ES_FN void operator()(i64 at) const {
+    const i64 from = entries[at].row;
+    new_order[at] = order != nullptr ? order[from] : int(from);
+    for (i64 tap = 0; tap < taps; ++tap) new_sources[tap * rows + at] = sources[tap * rows + from];
+  }
+};
+
+}  // namespace espalier::kernels

@@ -1,0 +1,150 @@
+// Finding the voxels of points.
+#pragma once
+
+#include "kernels/coords/entry.hpp"
+
+namespace espalier::kernels {
+
+/// False for NaN too.
+ES_FN bool within_limit(float place) {
+  return place >= -kCoordinateLimit && place < kCoordinateLimit + 1;
+}
+
+ES_FN int floor_to_int(float place) { return int(place) - int(place < float(int(place))); }
+
+/// Points that are not finite, or lie outside a `grid` that is not 0, are dropped. Any other that
+/// lies beyond the limit is a fault. Without `item_of` there is one item.
+struct BinPoints {
+  ES_TASK(BinPoints, "coords/points.hpp");
+  const float* points;
+  const int* item_of;
+  i64 columns;
+  float low[3], high[3], size[3];
+  int grid[3], items;
+  Entry* entries;
+  int* fault;
+
+  ES_FN void operator()(i64 row) const {
+    int cell[3];
+    bool kept = true, far = false;
+    ES_UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      const float value = points[row * columns + axis], place = (value - low[axis]) / size[axis];
+      kept &= grid[axis] > 0 ? value >= low[axis] && value < high[axis] : value - value == 0;
+      far |= !within_limit(place);
+      cell[axis] = within_limit(place) ? floor_to_int(place) : 0;
+      // Rounding may carry a point just below the high corner into the next voxel.
+      if (grid[axis] > 0) cell[axis] = smaller(cell[axis], grid[axis] - 1);
+    }
+    if (kept && far) lower_to(fault, int(row));
+    const int item = !kept ? items : item_of != nullptr ? item_of[row] : 0;
+    entries[row] = {key_of({item, cell[0], cell[1], cell[2]}), item, int(row)};
+  }
+};
+
+/// Lists the first members of each group, as many as `kept_offsets` leaves it room for. An index is
+/// a place in `members`, or past the last.
+struct KeepFirstPoints {
+  ES_TASK(KeepFirstPoints, "coords/points.hpp");
+  const int *offsets, *members, *voxel_of, *kept_offsets;
+  i64 voxels;
+  int *kept_members, *kept_voxel_of;
+
+  ES_FN void operator()(i64 at) const {
+    if (at >= offsets[voxels]) return;
+    const int point = members[at], voxel = voxel_of[point];
+    const i64 place = kept_offsets[voxel] + (at - offsets[voxel]);
+    if (place >= kept_offsets[voxel + 1]) return;
+    kept_members[place] = point;
+    kept_voxel_of[point] = voxel;
+  }
+};
+
+/// Entries that sort by voxel, then by label. Dropped points come last.
+struct LabelEntries {
+  ES_TASK(LabelEntries, "coords/points.hpp");
+  static constexpr u64 kSign = u64(1) << 63;
+  const int* voxel_of;
+  const i64* labels;
+  int voxels;
+  Entry* entries;
+
+  ES_FN void operator()(i64 row) const {
+    entries[row] = {u64(labels[row]) ^ kSign, voxel_of[row] < 0 ? voxels : voxel_of[row], int(row)};
+  }
+};
+
+struct Vote {
+  ES_TASK(Vote, "coords/points.hpp");
+  const Entry* sorted;
+  const int* offsets;
+  i64* winners;
+
+  ES_FN void operator()(i64 voxel) const {
+    u64 winner = 0, previous = 0;
+    int most = 0, votes = 0;
+    for (int at = offsets[voxel]; at < offsets[voxel + 1]; ++at) {
+      const u64 label = sorted[at].key;
+      votes = label == previous ? votes + 1 : 1;
+      previous = label;
+      if (votes > most) most = votes, winner = label;
+    }
+    winners[voxel] = i64(winner ^ LabelEntries::kSign);
+  }
+};
+
+/// The rows around each point, and their weights: eight, or without `weights` the nearest alone.
+/// Points are (item, x, y, z), or given `item_of`, (x, y, z).
+struct FindCorners {
+  ES_TASK(FindCorners, "coords/points.hpp");
+  const float* points;
+  const int* item_of;
+  Directory directory;
+  bool renormalize;
+  int* sources;
+  float* weights;
+
+  ES_FN void operator()(i64 row) const {
+    const float* point = item_of != nullptr ? points + row * 3 : points + row * 4 + 1;
+    const float item = item_of != nullptr ? float(item_of[row]) : point[-1];
+    bool near = item >= 0 && item <= 0x1p24f;
+    int cell[3];
+    float fraction[3];
+    ES_UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      const float at = weights != nullptr ? point[axis] - 0.5f : point[axis];
+      near &= within_limit(at) || within_limit(at + 1);
+      cell[axis] = near ? floor_to_int(at) : 0;
+      fraction[axis] = at - float(cell[axis]);
+    }
+    const Voxel low{near ? int(item) : -1, cell[0], cell[1], cell[2]};
+    if (weights == nullptr) {
+      sources[row] = directory.row_of(low);
+      return;
+    }
+
+    float shares[8], total = 0;
+    i64 place = 0;
+    ES_UNROLL
+    for (int corner = 0; corner < 8; ++corner) {
+      const int dx = corner >> 2, dy = corner >> 1 & 1, dz = corner & 1;
+      const float share = (dx != 0 ? fraction[0] : 1 - fraction[0]) *
+                          (dy != 0 ? fraction[1] : 1 - fraction[1]) *
+                          (dz != 0 ? fraction[2] : 1 - fraction[2]);
+      // Neighbours along z are neighbours in the directory, so one search finds two.
+      const Voxel voxel{low.item, low.x + dx, low.y + dy, low.z + dz};
+      if (dz == 0) place = directory.place_of(voxel);
+      const int found = directory.row_at(place, voxel);
+      place += found >= 0;
+      // A voxel with no share is not read, so that its NaNs stay out.
+      const int source = share > 0 ? found : -1;
+      sources[row * 8 + corner] = source;
+      total += shares[corner] = source >= 0 ? share : 0;
+    }
+    const float divisor = !renormalize ? 1 : total > 1e-12f ? total : 1e-12f;
+    ES_UNROLL
+    for (int corner = 0; corner < 8; ++corner) weights[row * 8 + corner] = shares[corner] / divisor;
+  }
+};
+
+}  // namespace espalier::kernels

@@ -1,0 +1,152 @@
+// The tables and the coordinates of sets whose rows come from another's.
+#pragma once
+
+#include "kernels/coords/entry.hpp"
+
+namespace espalier::kernels {
+
+/// The source of each row, when item i is a copy of the rows from `firsts[i]`.
+struct PickItems {
+  ES_TASK(PickItems, "coords/rows.hpp");
+  const int *item_of, *starts, *firsts;
+  int* sources;
+
+  ES_FN void operator()(i64 row) const {
+    const int item = item_of[row];
+    sources[row] = firsts[item] + int(row - starts[item]);
+  }
+};
+
+/// The row at each place of [items, length], or -1.
+struct PadRows {
+  ES_TASK(PadRows, "coords/rows.hpp");
+  const int* starts;
+  i64 length;
+  int* sources;
+
+  ES_FN void operator()(i64 at) const {
+    const i64 item = at / length, row = starts[item] + at % length;
+    sources[at] = row < starts[item + 1] ? int(row) : -1;
+  }
+};
+
+/// Without `sources` rows keep their places; without `item_of` items move up by `shift`.
+struct CopyVoxels {
+  ES_TASK(CopyVoxels, "coords/rows.hpp");
+  const Voxel* from;
+  const int *sources, *item_of;
+  int shift;
+  Voxel* to;
+
+  ES_FN void operator()(i64 row) const {
+    Voxel voxel = from[sources != nullptr ? sources[row] : row];
+    voxel.item = item_of != nullptr ? item_of[row] : voxel.item + shift;
+    to[row] = voxel;
+  }
+};
+
+/// A slot is a parent's row times the number of children, plus a child's number.
+struct ChildVoxels {
+  ES_TASK(ChildVoxels, "coords/rows.hpp");
+  const Voxel* parents;
+  const int* slots;
+  int factor[3];
+  Voxel* children;
+  int* parent_of;
+
+  ES_FN void operator()(i64 row) const {
+    const int each = factor[0] * factor[1] * factor[2], child = slots[row] % each;
+    const Voxel parent = parents[parent_of[row] = slots[row] / each];
+    children[row] = {parent.item, parent.x * factor[0] + child % factor[0],
+                     parent.y * factor[1] + child / factor[0] % factor[1],
+                     parent.z * factor[2] + child / (factor[0] * factor[1])};
+  }
+};
+
+/// The voxels of some cells of [items, size…], or without `cells` of them all.
+struct CellVoxels {
+  ES_TASK(CellVoxels, "coords/rows.hpp");
+  const int* cells;
+  int low[3], size[3];
+  Voxel* voxels;
+
+  ES_FN void operator()(i64 row) const {
+    const int cell = cells != nullptr ? cells[row] : int(row);
+    const int line = cell / size[2], plane = line / size[1];
+    voxels[row] = {plane / size[0], low[0] + plane % size[0], low[1] + line % size[1],
+                   low[2] + cell % size[2]};
+  }
+};
+
+/// Writes each row's number into its cell of [items, size…].
+struct PlaceInCells {
+  ES_TASK(PlaceInCells, "coords/rows.hpp");
+  const Voxel* voxels;
+  int size[3];
+  int* sources;
+
+  ES_FN void operator()(i64 row) const {
+    const Voxel v = voxels[row];
+    sources[((i64(v.item) * size[0] + v.x) * size[1] + v.y) * size[2] + v.z] = int(row);
+  }
+};
+
+struct OccupiedRuns {
+  ES_TASK(OccupiedRuns, "coords/rows.hpp");
+  const int* sources;
+  i64 run;
+  int* occupied;
+
+  ES_FN void operator()(i64 index) const {
+    bool any = false;
+    for (i64 cell = index * run; cell < index * run + run; ++cell) any |= sources[cell] >= 0;
+    occupied[index] = any ? int(index) : -1;
+  }
+};
+
+struct MortonEntries {
+  ES_TASK(MortonEntries, "coords/rows.hpp");
+  const Voxel* voxels;
+  Entry* entries;
+
+  /// Puts two zeros between the bits of a biased coordinate.
+  ES_FN static u64 spread(int coordinate) {
+    u64 bits = u64(i64(coordinate) + kFieldBias);
+    bits = (bits | bits << 32) & 0x001f00000000ffff;
+    bits = (bits | bits << 16) & 0x001f0000ff0000ff;
+    bits = (bits | bits << 8) & 0x100f00f00f00f00f;
+    bits = (bits | bits << 4) & 0x10c30c30c30c30c3;
+    return (bits | bits << 2) & 0x1249249249249249;
+  }
+
+  ES_FN void operator()(i64 row) const {
+    const Voxel v = voxels[row];
+    entries[row] = {spread(v.x) << 2 | spread(v.y) << 1 | spread(v.z), v.item, int(row)};
+  }
+};
+
+struct FindVoxels {
+  ES_TASK(FindVoxels, "coords/rows.hpp");
+  const Voxel* wanted;
+  Directory directory;
+  int* sources;
+
+  ES_FN void operator()(i64 row) const { sources[row] = directory.row_of(wanted[row]); }
+};
+
+/// One set's part of a list that starts at `first`. Given `found`, rows marked -1 are dropped.
+struct SetEntries {
+  ES_TASK(SetEntries, "coords/rows.hpp");
+  const Voxel* voxels;
+  const int* found;
+  i64 first, items;
+  Entry* entries;
+
+  ES_FN void operator()(i64 row) const {
+    const Voxel voxel = voxels[row];
+    const bool dropped = found != nullptr && found[row] < 0;
+    entries[first + row] = {key_of(voxel), dropped ? int(items) : voxel.item, int(first + row)};
+  }
+};
+
+}  // namespace espalier::kernels

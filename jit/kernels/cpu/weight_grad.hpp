@@ -1,0 +1,135 @@
+// The gradient of a weight on the CPU.
+//
+// A block goes through its share a tile of positions at a time, whose rows stay in L2 for all the
+// taps. Each tap's pairs are multiplied in batches that stay in L1.
+#pragma once
+
+#include "kernels/cpu/linear.hpp"
+#include "kernels/weight_grad.hpp"
+
+namespace espalier::kernels {
+
+/// A register block is `BlockOuts` outputs by `Vectors` vectors of inputs.
+template <class Statement, class Tiles, int TileRows, int Batch, int BlockOuts, int Vectors>
+struct WeightGrad {
+  static constexpr int kOuts = Tiles::kOuts, kIns = Tiles::kIns, kBlockN = Vectors * kLanes;
+  static constexpr int kBlocks = (kOuts + BlockOuts - 1) / BlockOuts * (kIns / kBlockN);
+
+  /// One operand's rows for a batch, at the block's `Columns` columns.
+  template <class Side, int Columns>
+  struct Rows {
+    /// Wider rows would fall into too few sets of the cache.
+    static constexpr bool kDirect = Side::kStored && Side::kWidth % Columns == 0 &&
+                                    Side::kWidth <= 128 && Statement::kGroups == 1;
+
+    float staged[Batch][Columns + 16];
+    const float* at[Batch];
+
+    template <class Args>
+    ES_FN void find(const Args& a, const int* rows, int count, int column) {
+      const ColumnWindow part{{}, column, smaller(column + Columns, Side::kWidth)};
+      for (int i = 0; i < count; ++i) {
+        if constexpr (kDirect) {
+          at[i] = static_cast<const float*>(Side::stored(a)) + i64(rows[i]) * Side::kWidth + column;
+        } else {
+          if (column < Side::kWidth) Side::prologue(a, rows[i], part, staged[i] - column);
+        }
+      }
+    }
+
+    ES_FN const float* row(i64 i) const { return kDirect ? at[i] : staged[i]; }
+
+    template <class Args>
+    ES_FN static void expect(const Args& a, i64 row, int column) {
+      Side::streams(a, [&](const auto* tensor) ES_INLINE {
+        prefetch_row<Columns>(tensor + row * Side::kWidth + column, 0);
+      });
+    }
+  };
+  using Sources = Rows<typename Statement::Source, kIns>;
+  using Gradients = Rows<typename Statement::Gradient, kOuts>;
+
+  struct Scratch {
+    float acc[Tiles::kTaps][kOuts][kIns];
+    Sources sources;
+    Gradients gradients;
+    /// Pair i is source row `from[i]` and result row `to[i]`.
+    int from[TileRows + Batch], to[TileRows + Batch];
+  };
+
+  template <int Outs>
+  __attribute__((noinline)) static void add_block(const Scratch& s, int count, i64 out, i64 in,
+                                                  float* acc) {
+    Vec<float> block[Outs][Vectors] = {};
+    for (i64 pair = 0; pair < count; ++pair) {
+      const float *source = s.sources.row(pair) + in, *gradient = s.gradients.row(pair) + out;
+      // Otherwise the compiler keeps a register for each output's offset, and spills those.
+      asm("" : "+r"(source), "+r"(gradient));
+      Vec<float> x[Vectors];
+      ES_UNROLL
+      for (int v = 0; v < Vectors; ++v) x[v] = read<float, kLanes>(source + v * kLanes);
+      ES_UNROLL
+      for (int o = 0; o < Outs; ++o) {
+        ES_UNROLL
+        for (int v = 0; v < Vectors; ++v) block[o][v] = fma(gradient[o], x[v], block[o][v]);
+      }
+    }
+    ES_UNROLL
+    for (int i = 0; i < Outs * Vectors; ++i) {
+      float* sum = acc + (out + i / Vectors) * kIns + in + i % Vectors * kLanes;
+      write<kLanes>(sum, read<float, kLanes>(sum) + block[i / Vectors][i % Vectors]);
+    }
+  }
+
+  /// Between its register blocks, a batch asks for the rows of the next.
+  template <class Args>
+  ES_FN static void add_pairs(const Args& a, const Tiles& tile, Scratch& s, int count, float* acc) {
+    for (int first = 0; first < count; first += Batch) {
+      const int size = smaller(Batch, count - first), next_last = smaller(first + 2 * Batch, count);
+      s.sources.find(a, s.from + first, size, tile.in);
+      s.gradients.find(a, s.to + first, size, tile.out);
+      int next = first + Batch;
+      for (int in = 0; in < kIns; in += kBlockN) {
+        for (int out = 0; out < kOuts; out += BlockOuts) {
+          for (int i = 0; i < (Batch + kBlocks - 1) / kBlocks && next < next_last; ++i, ++next) {
+            Sources::expect(a, s.from[next], tile.in);
+            Gradients::expect(a, s.to[next], tile.out);
+          }
+          if (out + BlockOuts <= kOuts) {
+            add_block<BlockOuts>(s, size, out, in, acc);
+          } else if constexpr (kOuts % BlockOuts != 0) {
+            add_block<kOuts % BlockOuts>(s, size, out, in, acc);
+          }
+        }
+      }
+    }
+  }
+
+  template <class Args>
+  ES_FN static void run(const Args& a, i64 block, void* scratch) {
+    Scratch& s = *static_cast<Scratch*>(scratch);
+    const Tiles tile(a, block);
+    const int taps = smaller(Tiles::kTaps, Statement::kTaps - tile.tap);
+    // The rows' padding too, whose sums are dropped: stray subnormal numbers there would be slow.
+    __builtin_memset(&s, 0, sizeof s);
+    for (i64 first = tile.first; first < tile.last; first += TileRows) {
+      const i64 last = smaller(first + TileRows, tile.last);
+      for (int tap = 0; tap < taps; ++tap) {
+        int count = 0;
+        for (i64 position = first; position < last; ++position) {
+          s.to[count] = tile.row_at(position);
+          s.from[count] = tile.source_at(tile.tap + tap, position);
+          count += s.from[count] >= 0;
+        }
+        add_pairs(a, tile, s, count, s.acc[tap][0]);
+      }
+    }
+    for (int out = 0; out < kOuts; ++out) {
+      for (int tap = 0; tap < taps; ++tap) {
+        for (int in = 0; in < kIns; ++in) tile.put(tile.tap + tap, out, in, s.acc[tap][out][in]);
+      }
+    }
+  }
+};
+
+}  // namespace espalier::kernels

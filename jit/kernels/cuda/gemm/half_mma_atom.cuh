@@ -1,0 +1,138 @@
+// The engine for float16 and bfloat16: `mma.sync`, with float32 sums. That for integers extends it.
+#pragma once
+
+#include "kernels/cuda/gemm/atom.cuh"
+
+namespace espalier::kernels {
+
+/// Four matrices of 8 by 8 halves. Lane 8m + r names row r of matrix m.
+template <bool Transposed = false>
+ES_FN Chunk load_matrices(u32 row) {
+  Chunk x;
+#define ES_LDMATRIX(form)                                                                 \
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+               : "=r"(x.lanes[0]), "=r"(x.lanes[1]), "=r"(x.lanes[2]), "=r"(x.lanes[3])   \
+               : "r"(row)                                                                 \
+               : "memory")
+  if constexpr (Transposed) {
+    ES_LDMATRIX(".trans");
+  } else {
+    ES_LDMATRIX("");
+  }
+#undef ES_LDMATRIX
+  return x;
+}
+
+/// Adds `a`, 16 by 16, times `b`, 16 by 8.
+template <class T>
+ES_FN void mma(float (&acc)[4], const u32* a, const u32* b) {
+#define ES_SUMS "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
+#if __CUDA_ARCH__ >= 800
+#define ES_MMA(type)                                                                  \
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
+               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+               : ES_SUMS                                                              \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+  if constexpr (is_same<T, f16>) {
+    ES_MMA("f16");
+  } else {
+    ES_MMA("bf16");
+  }
+#undef ES_MMA
+#else
+  static_assert(is_same<T, f16>, "this kernel is for sm_80 and later");
+  ES_UNROLL
+  for (int k = 0; k < 2; ++k) {
+    asm volatile(
+        "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
+        "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+        : ES_SUMS
+        : "r"(a[2 * k]), "r"(a[2 * k + 1]), "r"(b[k]));
+  }
+#endif
+#undef ES_SUMS
+}
+
+/// Adds `a`, 16 by 32 of `T`, times `b`, 32 by 8 of int8.
+template <class T>
+ES_FN void mma(int (&acc)[4], const u32* a, const u32* b) {
+#if __CUDA_ARCH__ >= 800
+#define ES_MMA(type)                                                                     \
+  asm volatile("mma.sync.aligned.m16n8k32.row.col.s32." type                             \
+               ".s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+               : "+r"(acc[0]), "+r"(acc[1]), "+r"(acc[2]), "+r"(acc[3])                  \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+#else
+#define ES_MMA(type)                                            \
+  ES_UNROLL                                                     \
+  for (int i = 0; i < 4; ++i)                                   \
+  asm volatile("mma.sync.aligned.m8n8k16.row.col.s32." type     \
+               ".s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"        \
+               : "+r"(acc[i % 2 * 2]), "+r"(acc[i % 2 * 2 + 1]) \
+               : "r"(a[i]), "r"(b[i / 2]))
+#endif
+  if constexpr (is_same<T, u8>) {
+    ES_MMA("u8");
+  } else {
+    ES_MMA("s8");
+  }
+#undef ES_MMA
+}
+
+template <class Stage, int Down, int Across, class Sum = float>
+struct HalfMmaAtom : Warps<Stage, Down, Across> {
+  using W = Warps<Stage, Down, Across>;
+  using Piece = Vec<float, 2>;
+
+  Sum acc[W::kFragments][W::kColumns / 8][4] = {};
+  /// The bytes into a stage's `rows` and `weights` of the first matrix rows that this lane names.
+  u32 rows_at, weights_at;
+
+  ES_FN HalfMmaAtom() {
+    const u32 lane = lane_number(), row = W::first_row() + lane % 16;
+    const u32 column = W::first_column() + lane / 16 * 8 + lane % 8;
+    rows_at = pinned(Stage::place(row * Stage::kChunks + lane / 16) * sizeof(Chunk));
+    weights_at = pinned((lane / 8 % 2 * Stage::kBlockN + column) * sizeof(Chunk));
+  }
+
+  ES_FN void multiply(const Stage& stage, u32 tap) {
+    const u32 rows = shared_address(stage.rows),
+              weights = shared_address(stage.weights) + weights_at;
+    ES_UNROLL
+    for (int k = 0; k < Stage::kChunks; k += 2) {
+      // The loads stay outside the branches, where they can run ahead of the arithmetic.
+      Chunk a[W::kFragments], b[W::kColumns / 16];
+      ES_UNROLL
+      for (int n = 0; n < W::kColumns / 16; ++n) {
+        b[n] = load_matrices(weights + (k * Stage::kBlockN + 16 * n) * sizeof(Chunk));
+      }
+      ES_UNROLL
+      for (int m = 0; m < W::kFragments; ++m) {
+        a[m] = load_matrices(rows + Stage::moved(rows_at, W::below(m, 0) * Stage::kChunks + k));
+      }
+      ES_UNROLL
+      for (int m = 0; m < W::kFragments; ++m) {
+        if ((this->taps[m] & tap) == 0) continue;
+        ES_UNROLL
+        for (int n = 0; n < W::kColumns / 8; ++n) {
+          mma<typename Stage::Element>(acc[m][n], a[m].lanes, b[n / 2].lanes + n % 2 * 2);
+        }
+      }
+    }
+  }
+
+  template <class F>
+  ES_FN void for_each(F f) const {
+    ES_UNROLL
+    for (int i = 0; i < 2 * W::kFragments; ++i) {
+      ES_UNROLL
+      for (int n = 0; n < W::kColumns / 8; ++n) {
+        const Sum* pair = acc[i / 2][n] + i % 2 * 2;
+        f(W::own_row(i / 2, i % 2), W::first_column() + 8 * n + lane_number() % 4 * 2,
+          view<float>(Vec<Sum, 2>{pair[0], pair[1]}));
+      }
+    }
+  }
+};
+
+}  // namespace espalier::kernels

@@ -1,0 +1,122 @@
+// A block's rows: which source rows they read, and which result rows they are.
+#pragma once
+
+#include "kernels/cuda/rows.cuh"
+
+namespace espalier::kernels {
+
+using Quad = Vec<float, 4>;
+
+/// The rows of one `mma`. A tile skips the arithmetic of a tap for each such fragment that lacks
+/// it.
+constexpr int kFragmentRows = 16;
+
+ES_FN u32 lane_number() { return threadIdx.x % 32; }
+ES_FN constexpr int pieces(int total, int piece) { return (total + piece - 1) / piece; }
+
+/// The same bits, as lanes of `E`.
+template <class E, class T>
+ES_FN auto view(const T& x) {
+  return generate<lanes_of<T>>([&](int i) { return bit_cast<E>(lane(x, i)); });
+}
+
+/// The block's dynamic shared memory.
+template <class Layout, int Bytes>
+ES_FN Layout& shared_as() {
+  static_assert(sizeof(Layout) <= Bytes, "the tiling rule and the skeleton disagree");
+  extern __shared__ __align__(128) Words<16> shared_memory[];
+  return *reinterpret_cast<Layout*>(shared_memory);
+}
+
+/// Deals `Count` items to the threads. On each of its turns a thread calls `f(turn, first)`, and
+/// its item is `first + threadIdx.x`: kept apart, `first` folds into the instructions' offsets.
+template <int Count, int Threads, class F>
+ES_FN void deal(F f) {
+  ES_UNROLL
+  for (int turn = 0; turn < pieces(Count, Threads); ++turn) {
+    if (Count % Threads == 0 || turn * Threads + threadIdx.x < Count) f(turn, turn * Threads);
+  }
+}
+
+/// The source row that a position reads for a tap, or -1. Nothing else reads the relation's table.
+template <class Statement, class Args>
+ES_FN int source_at(const Args& a, int tap, i64 position) {
+  if constexpr (Statement::kSpan > 0) {
+    const Operands operands = Statement::operands(a);
+    const int* bounds = operands.starts + tap / Statement::kSpan;
+    return within(position, bounds[0], bounds[1])
+               ? operands.in_segment<Statement::kSpan>(tap, position)
+               : -1;
+  } else if constexpr (Statement::kGathers) {
+    return Statement::operands(a).sources[tap * a.rows + position];
+  } else {
+    return int(position);
+  }
+}
+
+template <class Statement, class Args>
+ES_FN int row_at(const Args& a, i64 position) {
+  return Statement::kOrdered ? Statement::operands(a).order[position] : int(position);
+}
+
+/// A tile's part of the table, a round of up to 32 taps at a time. A set of taps is a mask.
+template <class Statement, int Rows>
+struct Taps {
+  static constexpr int kRound = smaller(Statement::kTaps, 32);
+
+  int sources[kRound][Rows];
+  u32 of_fragment[Rows / kFragmentRows];
+
+  /// Reads the round that starts at `first_tap`, with a thread for each row, and ends in a barrier.
+  /// Returns the taps that the tile has, and if asked leaves those of each row in `of_row`.
+  template <class Args>
+  ES_FN u32 find(const Args& a, i64 first, int first_tap, u32* of_row = nullptr) {
+    if (const u32 r = threadIdx.x; r < Rows) {
+      // All the loads come first, so that the tile waits for memory once.
+      int found[kRound];
+      ES_UNROLL
+      for (int t = 0; t < kRound; ++t) {
+        const bool exists = first + r < a.rows && first_tap + t < Statement::kTaps;
+        found[t] = exists ? source_at<Statement>(a, first_tap + t, first + r) : -1;
+      }
+      u32 taps = 0;
+      ES_UNROLL
+      for (int t = 0; t < kRound; ++t) {
+        sources[t][r] = found[t];
+        taps |= u32(found[t] >= 0) << t;
+      }
+      if (of_row != nullptr) of_row[r] = taps;
+      ES_UNROLL
+      for (int distance = kFragmentRows / 2; distance > 0; distance /= 2) {
+        taps |= __shfl_xor_sync(~0u, taps, distance);
+      }
+      if (r % kFragmentRows == 0) of_fragment[r / kFragmentRows] = taps;
+    }
+    __syncthreads();
+    u32 taps = 0;
+    ES_UNROLL
+    for (const u32 some : of_fragment) taps |= some;
+    return taps;
+  }
+};
+
+/// A team that takes one run for each thread through a prologue. With no loop and no branch around
+/// the prologue, the loads of several rows can be in flight together.
+template <int Size>
+struct PrologueGroup : ThreadGroup<Size> {
+  int column;
+};
+
+template <int Width, int Lanes, int Size, class F>
+ES_FN void window(PrologueGroup<Size> slice, F f) {
+  f(Run<Lanes>{smaller(slice.column, Width - Lanes), 0});
+}
+
+/// Runs the prologue at `column` of a source row, and gives the values to `sink`. In place of an
+/// absent row it takes row 0, and past a row's end its last run: the sink must discard those.
+template <class Statement, int GroupSize, class Args, class Sink>
+ES_FN void run_prologue(const Args& a, int source, int column, Sink sink) {
+  Statement::prologue(a, source < 0 ? 0 : source, PrologueGroup<GroupSize>{{}, column}, sink);
+}
+
+}  // namespace espalier::kernels

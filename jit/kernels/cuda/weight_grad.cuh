@@ -1,0 +1,237 @@
+// The gradient of a weight on a GPU: a GEMM whose depth is the pairs of one tap.
+//
+// A block lists the pairs of a round of positions, so that no absent one costs arithmetic. They
+// then pass `BlockK` at a time through a ring of stages, as in a product.
+#pragma once
+
+#include "kernels/cuda/gemm/half_mma_atom.cuh"
+#include "kernels/cuda/gemm/loader.cuh"
+#include "kernels/weight_grad.hpp"
+
+namespace espalier::kernels {
+
+constexpr int kWeightGradThreads = 128;
+
+/// `BlockK` rows of one operand, at the block's columns.
+template <class Side, class T, int BlockK, int Columns>
+struct Slab {
+  static constexpr int kPerChunk = sizeof(Chunk) / sizeof(T), kChunks = Columns / kPerChunk;
+  static constexpr bool kDirect = Side::kStored && Side::kWidth % kPerChunk == 0;
+  using StepCopies = AsyncCopies<BlockK * kChunks, kWeightGradThreads>;
+
+  /// The same chunk of eight adjacent rows is spread over all the banks by an odd pitch. That would
+  /// make two short rows collide as they are written together, so those are swizzled instead.
+  static constexpr bool kSwizzled = kChunks < 8;
+  static constexpr int kBlockK = BlockK, kPitch = kSwizzled ? kChunks : kChunks + 1;
+  static_assert(!kSwizzled || (kChunks == 4 && Side::kRun <= kPerChunk));
+  Chunk rows[BlockK][kPitch];
+
+  ES_FN static u32 place(u32 row, u32 chunk) { return kSwizzled ? chunk ^ row / 2 % 4 : chunk; }
+
+  /// Of a chunk of the row `row + down`, where `down` is a multiple of 8.
+  ES_FN u32 address(u32 row, u32 chunk, int down = 0) const {
+    return shared_address(&rows[row][place(row, chunk)]) + down * kPitch * sizeof(Chunk);
+  }
+
+  /// Row i is the operand's `listed[i]`, or zeros from `count` on.
+  template <class Args>
+  ES_FN void start(const Args& a, const int* listed, int count, int first_column,
+                   StepCopies& copies) {
+    if constexpr (kDirect) {
+      deal<BlockK * kChunks, kWeightGradThreads>([&](int turn, int first) {
+        const int i = (first + threadIdx.x) / kChunks, chunk = (first + threadIdx.x) % kChunks;
+        const int column = first_column + chunk * kPerChunk;
+        const bool present = i < count && column < Side::kWidth;
+        const T* from = static_cast<const T*>(Side::stored(a));
+        if (present) from += i64(listed[i]) * Side::kWidth + column;
+        copies.start(turn, address(i, chunk), from, present);
+      });
+    } else {
+      constexpr int kRun = Side::kRun, kGroupSize = smaller(Columns / kRun, 32);
+#pragma unroll 1
+      for (int i = threadIdx.x / kGroupSize; i < BlockK; i += kWeightGradThreads / kGroupSize) {
+#pragma unroll 1
+        for (int at = threadIdx.x % kGroupSize * kRun; at < Columns; at += kGroupSize * kRun) {
+          Vec<T, kRun> values;
+          const int column = first_column + at;
+          run_prologue<Side, kGroupSize>(
+              a, i < count ? listed[i] : -1, column,
+              Narrowed<T, kRun>{values, i < count && column < Side::kWidth});
+          T* chunk = reinterpret_cast<T*>(&rows[i][place(i, at / kPerChunk)]);
+          *reinterpret_cast<Vec<T, kRun>*>(chunk + at % kPerChunk) = values;
+        }
+      }
+    }
+  }
+
+  ES_FN static void commit(StepCopies& copies) {
+    if constexpr (kDirect) copies.commit();
+  }
+};
+
+/// Each warp has a quarter of the tile. Both operands have the pairs down their rows, so both are
+/// loaded transposed.
+template <class T, int Outs, int Ins>
+struct WeightGradAccumulators {
+  float acc[Outs / 32][Ins / 16][4] = {};
+
+  ES_FN static int first_out() { return threadIdx.x / 64 * (Outs / 2); }
+  ES_FN static int first_in() { return threadIdx.x / 32 % 2 * (Ins / 2); }
+
+  template <class Gradients, class Sources>
+  ES_FN void add(const Gradients& gradients, const Sources& sources) {
+    const u32 lane = lane_number();
+    ES_UNROLL
+    for (int k = 0; k < Sources::kBlockK; k += 16) {
+      Chunk b[Ins / 32];
+      ES_UNROLL
+      for (int n = 0; n < Ins / 32; ++n) {
+        b[n] =
+            load_matrices<true>(sources.address(lane % 16, first_in() / 8 + 2 * n + lane / 16, k));
+      }
+      ES_UNROLL
+      for (int m = 0; m < Outs / 32; ++m) {
+        const Chunk a = load_matrices<true>(
+            gradients.address(lane / 16 * 8 + lane % 8, first_out() / 8 + 2 * m + lane / 8 % 2, k));
+        ES_UNROLL
+        for (int n = 0; n < Ins / 16; ++n) mma<T>(acc[m][n], a.lanes, b[n / 2].lanes + n % 2 * 2);
+      }
+    }
+  }
+
+  template <class F>
+  ES_FN void for_each(F f) const {
+    ES_UNROLL
+    for (int m = 0; m < Outs / 32; ++m) {
+      ES_UNROLL
+      for (int i = 0; i < Ins / 4; ++i) {
+        f(first_out() + 16 * m + i % 4 / 2 * 8 + lane_number() / 4,
+          first_in() + i / 4 * 8 + lane_number() % 4 * 2 + i % 2, acc[m][i / 4][i % 4]);
+      }
+    }
+  }
+};
+
+/// A thread has two of every 32 outputs by four of every 32 inputs.
+template <int Outs, int Ins>
+struct WeightGradAccumulators<float, Outs, Ins> {
+  using Pair = Vec<float, 2>;
+  float acc[Outs / 16][Ins / 8] = {};
+
+  template <class Gradients, class Sources>
+  ES_FN void add(const Gradients& gradients, const Sources& sources) {
+    static_assert(!Gradients::kSwizzled && !Sources::kSwizzled);
+#pragma unroll 4
+    for (int k = 0; k < Sources::kBlockK; ++k) {
+      Quad b[Ins / 32];
+      ES_UNROLL
+      for (int n = 0; n < Ins / 32; ++n)
+        b[n] = reinterpret_cast<const Quad*>(sources.rows[k])[8 * n + threadIdx.x % 8];
+      ES_UNROLL
+      for (int m = 0; m < Outs / 32; ++m) {
+        const Pair a = reinterpret_cast<const Pair*>(gradients.rows[k])[16 * m + threadIdx.x / 8];
+        ES_UNROLL
+        for (int i = 0; i < Ins / 4; ++i) {
+          float& sum = acc[2 * m + i % 2][i / 2];
+          sum = fma(a.lanes[i % 2], b[i / 8].lanes[i / 2 % 4], sum);
+        }
+      }
+    }
+  }
+
+  template <class F>
+  ES_FN void for_each(F f) const {
+    ES_UNROLL
+    for (int m = 0; m < Outs / 16; ++m) {
+      ES_UNROLL
+      for (int n = 0; n < Ins / 8; ++n) {
+        f(m / 2 * 32 + threadIdx.x / 8 * 2 + m % 2, n / 4 * 32 + threadIdx.x % 8 * 4 + n % 4,
+          acc[m][n]);
+      }
+    }
+  }
+};
+
+template <class Statement, class Tiles, class T, int Round, int BlockK, int Stages, int Bytes>
+struct WeightGrad {
+  static constexpr int kThreads = kWeightGradThreads, kTurns = Round / kThreads;
+  using Gradients = Slab<typename Statement::Gradient, T, BlockK, Tiles::kOuts>;
+  using Sources = Slab<typename Statement::Source, T, BlockK, Tiles::kIns>;
+
+  struct Shared {
+    Gradients gradients[Stages];
+    Sources sources[Stages];
+    /// Pair i is source row `from[i]` and result row `to[i]`.
+    int from[Round], to[Round];
+    int of_warp[kThreads / 32];
+  };
+
+  /// Lists a round's pairs in the order of their positions, and ends in a barrier.
+  ES_FN static int list_pairs(const Tiles& tile, i64 first, Shared& shared) {
+    const int warp = threadIdx.x / 32;
+    first += warp * 32 * kTurns + lane_number();
+    int sources[kTurns], own = 0;
+    ES_UNROLL
+    for (int turn = 0; turn < kTurns; ++turn) {
+      const i64 position = first + 32 * turn;
+      sources[turn] = position < tile.last ? tile.source_at(tile.tap, position) : -1;
+    }
+    ES_UNROLL
+    for (const int source : sources) own += __popc(__ballot_sync(~0u, source >= 0));
+    if (lane_number() == 0) shared.of_warp[warp] = own;
+    __syncthreads();
+    int count = 0, place = 0;
+    ES_UNROLL
+    for (int other = 0; other < kThreads / 32; ++other) {
+      if (other == warp) place = count;
+      count += shared.of_warp[other];
+    }
+    ES_UNROLL
+    for (int turn = 0; turn < kTurns; ++turn) {
+      const u32 present = __ballot_sync(~0u, sources[turn] >= 0);
+      if (sources[turn] >= 0) {
+        const int at = place + __popc(present & ((1u << lane_number()) - 1));
+        shared.from[at] = sources[turn];
+        shared.to[at] = tile.row_at(first + 32 * turn);
+      }
+      place += __popc(present);
+    }
+    __syncthreads();
+    return count;
+  }
+
+  template <class Args>
+  ES_FN static void run(const Args& a) {
+    auto& shared = shared_as<Shared, Bytes>();
+    const Tiles tile(a, blockIdx.x);
+    WeightGradAccumulators<T, Tiles::kOuts, Tiles::kIns> acc;
+#pragma unroll 1
+    for (i64 first = tile.first; first < tile.last; first += Round) {
+      const int count = list_pairs(tile, first, shared), steps = pieces(count, BlockK);
+      // The first turns only load. Each turn fills the stage that the turn before it multiplied.
+      int filled = 0;
+#pragma unroll 1
+      for (int step = 1 - Stages; step < steps && count > 0; ++step) {
+        wait_group<Stages - 2>();
+        __syncthreads();
+        typename Gradients::StepCopies gradients;
+        typename Sources::StepCopies sources;
+        const int next = (step + Stages - 1) * BlockK;
+        if (next < count) {
+          shared.gradients[filled].start(a, shared.to + next, count - next, tile.out, gradients);
+          shared.sources[filled].start(a, shared.from + next, count - next, tile.in, sources);
+        }
+        commit_group();
+        filled = filled + 1 < Stages ? filled + 1 : 0;
+        if (step >= 0) acc.add(shared.gradients[filled], shared.sources[filled]);
+        if (next < count) {
+          Gradients::commit(gradients);
+          Sources::commit(sources);
+        }
+      }
+    }
+    acc.for_each([&](int out, int in, float sum) { tile.put(tile.tap, out, in, sum); });
+  }
+};
+
+}  // namespace espalier::kernels

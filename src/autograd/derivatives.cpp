@@ -1,0 +1,158 @@
+#include "autograd/derivatives.hpp"
+
+#include <algorithm>
+
+#include "autograd/attention.hpp"
+#include "autograd/gathers.hpp"
+#include "autograd/products.hpp"
+#include "autograd/reductions.hpp"
+#include "autograd/tape/partials.hpp"
+#include "espalier/ops/arithmetic.hpp"
+#include "ops/checks.hpp"
+#include "ops/lowering.hpp"
+
+namespace espalier::detail {
+namespace {
+
+/// A gradient times a partial derivative. Where that is 0, not even a NaN gets through.
+constexpr ScalarOp kChain{"chain", 2, Typing::floating, 2, "y == 0 ? y : x * y"};
+
+}  // namespace
+
+Value sum_of(Value a, Value b) {
+  if (!a || !b) return a ? a : b;
+  const ir::Mapped result{float32, promote(a->dtype, b->dtype), a->size};
+  return ir::map(scalar_ops::add, result, std::move(a), std::move(b));
+}
+
+Derivative::Derivative(const Tape& tape)
+    : tape_(tape), values_(tape.entries.size()), gradients_(tape.entries.size()) {}
+
+// The recursion is shallow: it stays within what was one kernel.
+const Value& Derivative::value(int step) {
+  if (values_[step]) return values_[step];
+  const Tape::Entry& node = entry(step);
+  if (node.saved)
+    return values_[step] = ir::input(node.version.contents(node.saved), node.dtype, node.size);
+  std::array<Value, ir::kMaxOperands> operands;
+  for (int i = 0; i < ir::kMaxOperands; ++i) {
+    if (node.operands[i] >= 0) operands[i] = value(node.operands[i]);
+  }
+  return values_[step] = ir::rebuilt(node.payload, node.dtype, node.size, node.label, operands);
+}
+
+void Derivative::add(int step, Value term) {
+  if (!is_wanted(step)) return;
+  if (!term) term = constant(0, entry(step).dtype, entry(step).size);
+  gradients_[step] = sum_of(std::move(gradients_[step]), std::move(term));
+}
+
+void Derivative::run(std::span<const Value> gradients, const Sink& sink) {
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i]) add(tape_.outputs[i], gradients[i]);
+  }
+  for (int step = int(tape_.entries.size()) - 1; step >= 0; --step) {
+    const Value gradient = std::move(gradients_[step]);
+    if (!gradient) continue;
+    const bool is_input = std::holds_alternative<ir::Input>(entry(step).payload);
+    const auto leads_on = [&](int source) { return is_wanted(source) && entry(source).size > 0; };
+    if (!is_input && std::ranges::none_of(entry(step).operands, leads_on)) {
+      met_dead_end_ = true;
+      continue;
+    }
+    const auto dispatch = [&]<class Kind>(const Kind& node) {
+      if constexpr (std::is_same_v<Kind, ir::Input>) {
+        sink(node.edge, gradient);
+      } else if constexpr (!std::is_same_v<Kind, ir::WeightGrad>) {
+        pass_back(step, node, gradient);
+      }
+    };
+    std::visit(dispatch, entry(step).payload);
+  }
+}
+
+void Derivative::pass_back(int step, const ir::Map& node, const Value& gradient) {
+  const i64 size = gradient->size;
+  met_loss_scale_ |=
+      node.op->id == kScaleLoss.id && std::bit_cast<float>(std::uint32_t(node.scalars[1])) != 1;
+  for (int i = 0; i < node.op->arity; ++i) {
+    const int source = operand(step, i);
+    const std::string_view code = node.op->partials[i];
+    if (!is_wanted(source)) continue;
+    if (code.empty()) {
+      fail("backward", node.op->name, " has no derivative by its operand ", "xyz"[i],
+           node.op->is_custom ? ": give its CustomOp one, or detach that operand" : "");
+    }
+    const unsigned reads = operands_in(code);
+    std::array<Source, ir::kMaxOperands> sources;
+    for (int j = 0; j < node.op->arity; ++j) {
+      if ((reads >> j & 1) == 0) continue;
+      if (operand(step, j) >= 0) {
+        sources[j] = value(operand(step, j));
+      } else {
+        sources[j].scalar.real = std::bit_cast<float>(std::uint32_t(node.scalars[j]));
+      }
+    }
+    const ir::Mapped result{float32, entry(source).dtype, size};
+    if (code == "0") {
+      add(source, nullptr);
+    } else if (code == "1") {
+      add(source, gradient);
+    } else if (code == "-1") {
+      add(source, ir::map(scalar_ops::neg, result, gradient));
+    } else if (code == "x" || code == "y") {
+      add(source, ir::map(scalar_ops::mul, result, gradient, std::move(sources[code[0] - 'x'])));
+    } else {
+      add(source,
+          ir::map(kChain, result, gradient,
+                  apply(partial_of(*node.op, i), size, sources[0], sources[1], sources[2])));
+    }
+  }
+}
+
+void Derivative::pass_back(int step, const ir::Gather& node, const Value& gradient) {
+  const int source = operand(step, 0);
+  add(source, transpose_gather(gradient, node, entry(source).size));
+}
+
+void Derivative::pass_back(int step, const ir::Reduce& node, const Value& gradient) {
+  if (node.summation == ir::Summation::mean) {
+    const Value share =
+        apply(scalar_ops::mul, gradient->size, gradient, 1. / double(node.source_width));
+    return add(operand(step, 0), along_rows(share, gradient->size, node.source_width));
+  }
+  // A fold in stages is one fold, so that ties share their gradient evenly.
+  std::vector<FoldStage> stages;
+  const ir::Reduce* stage = &node;
+  do {
+    const int source = operand(step, 0);
+    stages.insert(stages.begin(), {stage, entry(step).size, entry(source).size});
+    step = source;
+    stage = std::get_if<ir::Reduce>(&entry(step).payload);
+  } while (stage != nullptr && stage->op->id == node.op->id && !node.is_sum());
+  add(step, node.is_sum() ? sum_gradient(stages.front(), gradient)
+                          : fold_gradient(stages, value(step), gradient));
+}
+
+void Derivative::pass_back(int step, const ir::GatherGemm& node, const Value& gradient) {
+  const int source = operand(step, 0), weight = operand(step, 1);
+  // Ops choose a table instead when their operands require gradients.
+  if (node.rows && node.rows->kind != ir::Relation::Kind::table) {
+    fail("backward", entry(step).label, " has no derivative in the form that it ran in");
+  }
+  // Both products then have operands of one type, as tensor cores need.
+  const Value narrowed = converted(gradient, entry(step).dtype);
+  if (is_wanted(source)) {
+    add(source,
+        source_gradient(node, value(weight), narrowed, entry(source).size, entry(source).dtype));
+  }
+  if (is_wanted(weight)) add(weight, weight_gradient(node, value(source), narrowed, tape_.device));
+}
+
+void Derivative::pass_back(int step, const ir::Attend& node, const Value& gradient) {
+  const auto gradients = attention_gradients(node, value(operand(step, 0)), value(operand(step, 1)),
+                                             value(operand(step, 2)), value(step), gradient);
+  for (int i = 0; i < 3; ++i) add(operand(step, i), gradients[i]);
+}
+
+}  // namespace espalier::detail

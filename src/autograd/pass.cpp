@@ -1,0 +1,138 @@
+#include "autograd/pass.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "autograd/derivatives.hpp"
+#include "core/text.hpp"
+#include "ops/lowering.hpp"
+#include "runtime/copies.hpp"
+#include "runtime/devices.hpp"
+#include "runtime/execute.hpp"
+
+namespace espalier::detail {
+
+void Batch::add(Value& value, Device device) {
+  if (!value || (value->as<ir::Input>() != nullptr && value->as<ir::Input>()->buffer)) return;
+  if (value->size == 0) {
+    value = ir::input(runtime::backend(device).allocate(0), value->dtype, 0);
+    return;
+  }
+  auto known = std::ranges::find(by_device_, device, [](const auto& each) { return each.first; });
+  if (known == by_device_.end()) known = by_device_.insert(known, {device, {}});
+  known->second.push_back(&value);
+}
+
+void Batch::store() const {
+  for (const auto& [device, values] : by_device_) {
+    std::vector<ir::Request> requests;
+    for (const Value* value : values)
+      requests.push_back(ir::lone_request(**value, requests.size()));
+    std::vector<BufferPtr> buffers(requests.size());
+    runtime::execute(requests, device, buffers);
+    const std::vector<Value> stored = ir::inputs_for(requests, buffers);
+    for (std::size_t i = 0; i < values.size(); ++i) *values[i] = stored[i];
+  }
+}
+
+BackwardPass::BackwardPass(std::vector<Found> wanted)
+    : all_leaves_(wanted.empty()), found_(std::move(wanted)), finished_(found_.size()) {
+  for (std::size_t i = 0; i < found_.size(); ++i) {
+    places_.insert({{found_[i].edge.grad_fn->order, found_[i].edge.slot}, i});
+  }
+}
+
+void BackwardPass::seed(const Value& value, const Value& gradient) {
+  add(value->as<ir::Input>()->edge, ir::untracked(gradient));
+}
+
+void BackwardPass::add(const ir::Edge& edge, const Value& gradient) {
+  const std::pair key{edge.grad_fn->order, edge.slot};
+  const auto* leaf = dynamic_cast<const Leaf*>(edge.grad_fn.get());
+  if (leaf != nullptr && all_leaves_ && !places_.contains(key)) {
+    places_.insert({key, found_.size()});
+    found_.push_back({edge, leaf->dtype});
+    finished_.emplace_back();
+  }
+  for (auto [place, last] = places_.equal_range(key); place != last; ++place) {
+    Value& total = found_[place->second].gradient;
+    total = sum_of(total, gradient);
+    const ir::Input* stored = total->as<ir::Input>();
+    if (stored != nullptr && stored->buffer && stored->buffer->may_change())
+      borrowed_.insert(stored->buffer);
+    finished_[place->second] = ++clock_;
+  }
+  // An origin that is no later than all those wanted depends on none of them.
+  if (leaf != nullptr || (!all_leaves_ && key.first <= places_.begin()->first.first)) return;
+  Pending& next = pending_[edge.grad_fn->order];
+  next.grad_fn = edge.grad_fn;
+  next.gradients.resize(edge.grad_fn->results);
+  next.gradients[edge.slot] = sum_of(next.gradients[edge.slot], gradient);
+}
+
+void BackwardPass::flush() {
+  // In the order that they were finished, so that each layer's gradient is freed before the next.
+  std::vector<std::size_t> order(found_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t i) { return finished_[i]; });
+  Batch batch;
+  for (const std::size_t i : order) {
+    auto& [edge, dtype, gradient] = found_[i];
+    if (gradient && pending_.empty()) gradient = converted(gradient, dtype);
+    batch.add(gradient, edge.grad_fn->device);
+  }
+  for (auto& [unused, next] : pending_) {
+    for (Value& gradient : next.gradients) batch.add(gradient, next.grad_fn->device);
+  }
+  batch.store();
+}
+
+void BackwardPass::separate() {
+  std::vector<BufferPtr> buffers(borrowed_.begin(), borrowed_.end());
+  for (const Found& each : found_) {
+    if (each.gradient) buffers.push_back(each.gradient->as<ir::Input>()->buffer);
+  }
+  runtime::copy_repeats(buffers);
+  auto next = buffers.begin() + std::ssize(borrowed_);
+  for (auto& [edge, dtype, gradient] : found_) {
+    if (gradient) gradient = ir::input(*next++, gradient->dtype, gradient->size);
+  }
+}
+
+std::vector<BackwardPass::Found> BackwardPass::run(bool retain) {
+  const ir::GradMode plain(false);
+  while (!pending_.empty()) {
+    const std::shared_ptr<ir::GradFn> grad_fn = pending_.begin()->second.grad_fn;
+    auto& history = static_cast<History&>(*grad_fn);
+    const std::lock_guard lock(history.mutex);
+    if (history.forgotten) {
+      fail("backward",
+           "an earlier pass freed what these statements saved: give that one retain_graph, or "
+           "detach the tensors that are used again");
+    }
+    const auto* opaque = dynamic_cast<const Opaque*>(&history);
+    if (opaque != nullptr) {
+      Value& gradient = pending_.begin()->second.gradients.front();
+      gradient = converted(gradient, opaque->dtype);
+      flush();
+    }
+    const Pending next = std::move(pending_.extract(pending_.begin()).mapped());
+    if (opaque != nullptr) {
+      met_dead_end_ |= next.gradients.front()->size == 0;
+      for (const Opaque::Flow& flow : (*opaque->backward)(next.gradients.front()))
+        seed(flow.value, flow.gradient);
+    } else {
+      Derivative derivative(static_cast<const Tape&>(history));
+      derivative.run(next.gradients,
+                     [&](const ir::Edge& edge, const Value& gradient) { add(edge, gradient); });
+      met_dead_end_ |= derivative.met_dead_end();
+      met_loss_scale_ |= derivative.met_loss_scale();
+    }
+    if (!retain) history.forget();
+  }
+  flush();
+  separate();
+  return std::move(found_);
+}
+
+}  // namespace espalier::detail

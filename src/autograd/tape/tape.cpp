@@ -1,0 +1,159 @@
+// The derivative reads a value from memory if the statement stores it anyway, or if it comes from a
+// anchor node. All else is computed again from those, inside the backward kernels.
+#include "autograd/tape/tape.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "autograd/tape/grad_fns.hpp"
+#include "autograd/tape/partials.hpp"
+#include "autograd/tape/replay.hpp"
+#include "runtime/copies.hpp"
+#include "runtime/devices.hpp"
+#include "runtime/dry_run.hpp"
+#include "runtime/execute.hpp"
+#include "schedule/schedule.hpp"
+
+namespace espalier::detail {
+namespace {
+
+constexpr std::size_t kMaxCachedSchedules = 4096;
+
+constinit thread_local bool keeps_tapes = true;
+
+/// The steps that come from memory or go to it, or that are costly enough to deserve to.
+std::vector<bool> find_kept(const ir::Program& program, const codegen::Target& target) {
+  std::vector<bool> kept(program.steps.size());
+  for (const codegen::Fusion& fusion : schedule::make_fusions(program, target)) {
+    for (const codegen::Fusion::Result& result : fusion.results) kept[result.step] = true;
+  }
+  for (std::size_t step = 0; step < kept.size(); ++step) {
+    const ir::Node& node = program.node(int(step));
+    const ir::Input* stored = node.as<ir::Input>();
+    const bool light = node.as<ir::Map>() != nullptr || node.as<ir::Gather>() != nullptr ||
+                       (node.as<ir::Reduce>() != nullptr && node.relation() == nullptr);
+    if (stored != nullptr ? stored->buffer != nullptr : !light) kept[step] = true;
+  }
+  return kept;
+}
+
+std::vector<bool> kept_steps(const ir::Program& program, Device device) {
+  if (const runtime::DryRun* dry = runtime::DryRun::active())
+    return find_kept(program, dry->target);
+  struct Known {
+    std::vector<u64> key;
+    Device device;
+    std::vector<bool> kept;
+  };
+  struct Cache {
+    ShortMutex mutex;
+    std::unordered_map<u64, Known> known;
+  };
+  Cache& cache = never_destroyed([] { return new Cache; });
+  const u64 hash = program.key_hash() + device.index();
+  std::unique_lock lock(cache.mutex);
+  if (const auto found = cache.known.find(hash); found != cache.known.end()) {
+    const Known& known = found->second;
+    if (known.device == device && std::ranges::equal(known.key, program.key)) return known.kept;
+  }
+  lock.unlock();
+  Known known{{program.key.begin(), program.key.end()},
+              device,
+              find_kept(program, runtime::backend(device).target())};
+  lock.lock();
+  if (cache.known.size() == kMaxCachedSchedules) cache.known.clear();
+  return cache.known.insert_or_assign(hash, std::move(known)).first->second.kept;
+}
+
+/// Bit i is set if a node's derivative reads its operand i, and the bit after those for its result.
+unsigned reads_of(const ir::Node& node) {
+  constexpr unsigned kAll = (2 << ir::kMaxOperands) - 1;
+  const auto tracked = [&](int i) { return node.operands[i] && node.operands[i]->tracked; };
+  if (const ir::Map* map = node.as<ir::Map>()) {
+    unsigned reads = 0;
+    for (int i = 0; i < map->op->arity; ++i) {
+      if (tracked(i)) reads |= operands_in(map->op->partials[i]);
+    }
+    return reads;
+  }
+  if (const ir::Reduce* reduce = node.as<ir::Reduce>()) return unsigned(!reduce->is_sum());
+  if (node.as<ir::GatherGemm>() != nullptr) return unsigned(tracked(1)) | unsigned(tracked(0)) << 1;
+  return node.as<ir::Attend>() != nullptr ? kAll : 0;
+}
+
+std::vector<int> saved_steps(const ir::Program& program, Device device) {
+  const std::vector<bool> kept = kept_steps(program, device);
+  std::vector<bool> needed(kept.size()), reached(kept.size());
+  for (const ir::Output& output : program.outputs) reached[output.step] = true;
+  std::vector<int> saved;
+  for (int step = int(kept.size()) - 1; step >= 0; --step) {
+    const bool flows = reached[step] && program.node(step).tracked;
+    const unsigned reads = flows ? reads_of(program.node(step)) : 0;
+    if (reads >> ir::kMaxOperands != 0) needed[step] = true;
+    if (needed[step] && kept[step]) saved.push_back(step);
+    for (int i = 0; i < ir::kMaxOperands; ++i) {
+      const int operand = program.steps[step].operands[i];
+      if (operand < 0) continue;
+      if (flows) reached[operand] = true;
+      if ((reads >> i & 1) != 0 || (needed[step] && !kept[step])) needed[operand] = true;
+    }
+  }
+  return saved;
+}
+
+std::vector<Value> execute_unrecorded(std::span<const ir::Request> requests, Device device) {
+  std::vector<BufferPtr> buffers(requests.size());
+  runtime::execute(requests, device, buffers);
+  runtime::copy_repeats(buffers);
+  std::vector<Value> results = ir::inputs_for(requests, buffers);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (!requests[i].node->tracked) continue;
+    results[i] = without_derivative(
+        results[i],
+        "a tensor that a checkpointed function made, but did not return, has no derivative");
+  }
+  return results;
+}
+
+}  // namespace
+
+TapeMode::TapeMode(bool enabled) : before_(std::exchange(keeps_tapes, enabled)) {}
+
+TapeMode::~TapeMode() { keeps_tapes = before_; }
+
+std::vector<Value> execute_and_record(std::span<const ir::Request> requests, Device device) {
+  const ir::Program program(requests, std::pmr::new_delete_resource());
+  Replay::statement(program, true);
+  if (!keeps_tapes) return execute_unrecorded(requests, device);
+  const std::vector<int> saved = saved_steps(program, device);
+  std::vector<ir::Request> all(requests.begin(), requests.end());
+  for (const int step : saved) all.push_back(ir::lone_request(program.node(step), all.size()));
+  std::vector<BufferPtr> buffers(all.size());
+  runtime::execute(all, device, buffers);
+  runtime::copy_repeats(std::span(buffers).first(requests.size()));
+
+  const auto tape = std::make_shared<Tape>(device, int(requests.size()));
+  tape->entries.reserve(program.steps.size());
+  for (const auto& [node, operands, relation] : program.steps) {
+    tape->entries.push_back(
+        {node->payload, operands, node->label, node->size, node->dtype, node->tracked});
+    if (auto* stored = std::get_if<ir::Input>(&tape->entries.back().payload))
+      stored->buffer = nullptr;
+  }
+  for (std::size_t i = 0; i < saved.size(); ++i) {
+    Tape::Entry& entry = tape->entries[saved[i]];
+    entry.saved = buffers[requests.size() + i];
+    entry.version = {*entry.saved, entry.dtype};
+  }
+  std::vector<Value> results;
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    const ir::Node& node = *requests[i].node;
+    tape->outputs.push_back(program.outputs[i].step);
+    results.push_back(ir::input(buffers[i], node.dtype, node.size,
+                                node.tracked ? ir::Edge{tape, int(i)} : ir::Edge{}));
+  }
+  return results;
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,220 @@
+#include "espalier/nn/parameter.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+
+#include "autograd/tape/grad_fns.hpp"
+#include "autograd/tape/replay.hpp"
+#include "core/text.hpp"
+#include "espalier/ops/arithmetic.hpp"
+#include "ir/graph_inputs.hpp"
+#include "nn/parts.hpp"
+#include "runtime/devices.hpp"
+#include "tensor/stored.hpp"
+
+namespace espalier {
+namespace detail {
+
+struct Cell::State {
+  Type type;
+  /// Exactly one of these is defined. The first reader computes the value, under the lock.
+  Lazy<Tensor> initial;
+  Tensor value;
+  LongMutex lock;
+  /// Every value that the cell holds leads here, so the gradient outlasts a rebinding.
+  std::shared_ptr<Leaf> leaf;
+  bool frozen = false;
+  /// The epoch of the last new value, apart from those that users' derivatives give it.
+  u64 assigned = 0;
+
+  /// Changes both, or neither. An undefined tensor leaves `initial` in place.
+  void bind(const Tensor& tensor, std::shared_ptr<Leaf> next_leaf) {
+    if (tensor.defined()) {
+      const Term& term = Access::term(tensor);
+      Tensor bound(make_term(
+          term.type, ir::input(buffer_of(term), term.type.dtype, tensor.numel(), {next_leaf})));
+      Lazy<Tensor> former;
+      const NoFork all_or_none;
+      std::swap(value, bound);
+      std::swap(initial, former);
+    }
+    // A first read must not write it, as other readers take no lock for it.
+    if (leaf != next_leaf) leaf = std::move(next_leaf);
+  }
+};
+
+Cell::Cell(const Lazy<Tensor>& initial)
+    : TrackedMember(sizeof(Cell)), state_(std::make_shared<State>()) {
+  state_->type = dense_type(initial.shape(), {initial.dtype(), initial.device()});
+  state_->initial = initial;
+}
+
+Cell::State& Cell::state() const {
+  if (!state_) fail("Parameter", "it is undefined: absent from its module, or moved from");
+  return *state_;
+}
+
+const Type& Cell::type() const { return state().type; }
+
+Arg Cell::lower() const { return {type(), Access::term(value()).value}; }
+
+Tensor Cell::value() const {
+  State& cell = state();
+  const std::lock_guard guard(cell.lock);
+  if (cell.initial.defined()) cell.bind(cell.initial.detach().to(device(), dtype()), cell.leaf);
+  if (ir::GraphInputs::capturing != nullptr) {
+    ir::GraphInputs::capturing->checks.try_emplace(
+        &cell,
+        [self = *this, seen = buffer_of(cell.value)] { return buffer_of(self.value()) == seen; });
+  }
+  if (!Replay::is_active()) return cell.value;
+  const Value& current = Access::term(cell.value).value;
+  Value seen = Replay::parameter(state_, current, cell.assigned);
+  if (seen->dtype != dtype() || seen->as<ir::Input>()->buffer->device != device()) {
+    fail("checkpoint", "a parameter was cast or moved between the forward and the backward pass");
+  }
+  return Tensor(make_term(cell.type, std::move(seen)));
+}
+
+void Cell::assign(const Tensor& value) const {
+  if (value.shape() != shape() || value.dtype() != dtype() || value.device() != device()) {
+    fail("assign", "the parameter is ", dtype(), ' ', shape(), " on ", device(),
+         ", but the new value is ", value.dtype(), ' ', value.shape(), " on ", value.device());
+  }
+  if (Replay::is_replaying())
+    return Replay::assign(state_, ir::input(buffer_of(value), dtype(), numel(), {state().leaf}));
+  state().bind(value, state().leaf);
+  if (!Replay::is_deriving()) state().assigned = Buffer::epochs;
+}
+
+void Cell::initialize(const Lazy<Tensor>& initial) const {
+  if (initial.shape() != shape()) {
+    fail("initialize", "the parameter is ", shape(), ", but the new value is ", initial.shape());
+  }
+  state().initial = initial;
+  state().value = {};
+  state().assigned = Buffer::epochs;
+}
+
+void Cell::convert(TensorOptions options) const {
+  State& cell = state();
+  runtime::backend(options.device);
+  if (options.dtype == dtype() && options.device == device()) return;
+  const Tensor value = cell.value.defined() ? converted(cell.value.detach(), options) : Tensor();
+  auto leaf = cell.leaf ? std::make_shared<Leaf>(options.device, options.dtype) : nullptr;
+  if (!value.defined() && options.dtype != dtype()) {
+    // So that rounding does not depend on when the value is first read.
+    cell.initial = cast(cast(cell.initial, dtype()), options.dtype);
+  }
+  cell.bind(value, std::move(leaf));
+  cell.type = dense_type(shape(), options);
+}
+
+const Cell& Cell::requires_grad_(bool wanted) const {
+  State& cell = state();
+  if (wanted && !is_floating(dtype()))
+    fail("requires_grad_", "the dtype must be floating-point, but is ", dtype());
+  if (wanted != requires_grad())
+    cell.bind(cell.value, wanted ? std::make_shared<Leaf>(device(), dtype()) : nullptr);
+  cell.frozen = !wanted;
+  return *this;
+}
+
+bool Cell::requires_grad() const { return state().leaf != nullptr; }
+
+bool Cell::is_frozen() const { return state().frozen; }
+
+// The cast is done on a GPU if either side is one, so that loading needs no host compiler.
+Tensor converted(const Tensor& tensor, TensorOptions options) {
+  const Tensor source = options.device.is_cuda() ? tensor.to(options.device) : tensor;
+  return source.to(options.device, options.dtype);
+}
+
+}  // namespace detail
+
+namespace nn::init {
+namespace {
+
+struct Fans {
+  double in, out;
+};
+
+Fans fans_of(const char* op, const Parameter& weight) {
+  const Shape shape = weight.shape();
+  if (shape.rank() < 2) detail::fail(op, "a weight has two axes or more, but this is ", shape);
+  return {double(shape.slice(1).numel()), double(shape.with(-1, 1).numel())};
+}
+
+double kaiming_deviation(const char* op, const Parameter& weight, KaimingOptions options) {
+  const Fans fans = fans_of(op, weight);
+  const double slope = options.negative_slope;
+  return std::sqrt(2 / (1 + slope * slope) / (options.mode == Fan::in ? fans.in : fans.out));
+}
+
+/// Winitzki's approximation, and two of Newton's steps.
+constexpr detail::ScalarOp kInverseErf{"erfinv", 1, detail::Typing::floating, 160,
+                                       R"([](T p) ES_INLINE {
+  const T w = log(1.f - p * p), t = 4.3307467f + 0.5f * w;
+  T root = sqrt(abs(sqrt(t * t - w / 0.147f) - t));
+  for (int i = 0; i < 2; ++i) root -= (erf(root) - abs(p)) * 0.88622693f * exp(root * root);
+  return p < 0 ? -root : root;
+}(x))"};
+
+}  // namespace
+
+void constant(const Parameter& parameter, float value) {
+  parameter.initialize(full(parameter.shape(), value));
+}
+
+void zeros(const Parameter& parameter) { constant(parameter, 0); }
+
+void ones(const Parameter& parameter) { constant(parameter, 1); }
+
+void uniform(const Parameter& parameter, float low, float high, Generator& generator) {
+  parameter.initialize(rand(parameter.shape(), {}, generator) * (high - low) + low);
+}
+
+void normal(const Parameter& parameter, float mean, float deviation, Generator& generator) {
+  parameter.initialize(randn(parameter.shape(), {}, generator) * deviation + mean);
+}
+
+void trunc_normal(const Parameter& parameter, float mean, float deviation, float low, float high,
+                  Generator& generator) {
+  if (!(deviation > 0 && low < high)) {
+    detail::fail("trunc_normal", "it needs a positive deviation and low < high, but has ",
+                 deviation, ", ", low, " and ", high);
+  }
+  // Nearer to ±1 than this, float32's error function is too flat to invert.
+  constexpr double kFarthest = 1 - 0x1p-20;
+  const double scale = std::sqrt(2.0) * deviation;
+  const auto level = [&](double x) {
+    return std::clamp(std::erf((x - mean) / scale), -kFarthest, kFarthest);
+  };
+  const auto levels =
+      rand(parameter.shape(), {}, generator) * (level(high) - level(low)) + level(low);
+  parameter.initialize(clamp(detail::elementwise(kInverseErf, levels) * scale + mean, low, high));
+}
+
+void fan_in_uniform(const Parameter& weight, Generator& generator) {
+  const double bound = 1 / std::sqrt(fans_of("fan_in_uniform", weight).in);
+  uniform(weight, -bound, bound, generator);
+}
+
+void xavier_uniform(const Parameter& weight, Generator& generator) {
+  const Fans fans = fans_of("xavier_uniform", weight);
+  const double bound = std::sqrt(6 / (fans.in + fans.out));
+  uniform(weight, -bound, bound, generator);
+}
+
+void kaiming_uniform(const Parameter& weight, KaimingOptions options, Generator& generator) {
+  const double bound = std::sqrt(3.0) * kaiming_deviation("kaiming_uniform", weight, options);
+  uniform(weight, -bound, bound, generator);
+}
+
+void kaiming_normal(const Parameter& weight, KaimingOptions options, Generator& generator) {
+  normal(weight, 0, kaiming_deviation("kaiming_normal", weight, options), generator);
+}
+
+}  // namespace nn::init
+}  // namespace espalier

@@ -1,0 +1,112 @@
+#include "espalier/ops/elementwise.hpp"
+
+#include <cmath>
+
+#include "espalier/ops/arithmetic.hpp"
+#include "ops/broadcast.hpp"
+#include "ops/numbers.hpp"
+
+namespace espalier::detail {
+namespace {
+
+/// The dtype that the operands share. A number raises it only to reach the number's own kind.
+DType common_dtype(const ScalarOp& op, std::span<const Type* const> operands) {
+  DType tensors = boolean, numbers = boolean;
+  for (const Type* operand : operands.subspan(op.typing == Typing::select ? 1 : 0)) {
+    DType& common = operand->role == Role::scalar ? numbers : tensors;
+    common = promote(common, operand->dtype);
+  }
+  if (!is_floating(tensors) && (is_floating(numbers) || op.typing == Typing::floating))
+    return float32;
+  const bool counts = op.typing == Typing::numeric || op.typing == Typing::modular;
+  return tensors == boolean && (numbers != boolean || counts) ? promote(int32, numbers) : tensors;
+}
+
+bool fits_int32(i64 value) { return value == static_cast<std::int32_t>(value); }
+
+bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat16; }
+
+/// Whether a kernel's registers hold just what memory would.
+bool is_rounded(const ir::Node* x) {
+  while (x->as<ir::Gather>() != nullptr) x = x->operands[0].get();
+  return x->as<ir::Input>() != nullptr || (x->as<ir::Map>() != nullptr && x->as<ir::Map>()->rounds);
+}
+
+/// A comparison sees its operands as PyTorch's does: in their common dtype, and as they would be
+/// stored. So its result does not depend on where kernels are cut.
+void round_for_comparison(Arg& operand, DType common) {
+  const DType dtype = is_half(common) ? common : operand.type.dtype;
+  if (!is_half(dtype)) return;
+  if (!operand.value) {
+    operand.scalar.real = rounded_to_half(operand.scalar.real, dtype);
+  } else if (operand.type.dtype != dtype || !is_rounded(operand.value.get())) {
+    operand.value =
+        ir::map(scalar_ops::copy, {float32, dtype, operand.value->size, {}, true}, operand.value);
+  }
+}
+
+/// `maximum`, `minimum` and `clamp` compare too, and their gradients follow the outcome. A bound
+/// beyond the dtype's range stays, because it still limits what a kernel holds in float32.
+void round_bound(Scalar& bound, DType dtype) {
+  if (!is_half(dtype)) return;
+  if (const float rounded = rounded_to_half(bound.real, dtype); std::isfinite(rounded))
+    bound.real = rounded;
+}
+
+/// Whether `op` can give a number that is beyond its dtype as its result. A bound that no element
+/// reaches is harmless, and arithmetic wraps.
+bool can_select(const ScalarOp& op, i64 number) {
+  const auto is = [&](const ScalarOp& other) { return op.id == other.id; };
+  if (is(scalar_ops::maximum) || is(scalar_ops::clamp_min)) return number > 0;
+  if (is(scalar_ops::minimum) || is(scalar_ops::clamp_max)) return number < 0;
+  return op.typing == Typing::select;
+}
+
+}  // namespace
+
+Type check_elementwise(const ScalarOp& op, std::initializer_list<const Type*> list) {
+  const std::span operands(list.begin(), list.size());
+  const std::size_t conditions = op.typing == Typing::logical  ? operands.size()
+                                 : op.typing == Typing::select ? 1
+                                                               : 0;
+  for (const Type* operand : operands.first(conditions)) {
+    if (operand->dtype == boolean) continue;
+    fail(op.name, op.typing == Typing::select ? "the condition" : "each operand",
+         " must be boolean, but has the dtype ", operand->dtype);
+  }
+  Type result = broadcast_types(op.name, operands);
+  result.dtype = op.typing == Typing::predicate ? boolean : common_dtype(op, operands);
+  return result;
+}
+
+Value lower_elementwise(const ScalarOp& op, const Type& result,
+                        std::initializer_list<Arg*> operands) {
+  std::array<const Type*, ir::kMaxOperands> types{};
+  std::size_t count = 0;
+  for (const Arg* operand : operands) types[count++] = &operand->type;
+  const bool compares = op.typing == Typing::predicate;
+  DType compute = compares ? common_dtype(op, {types.data(), count}) : result.dtype;
+  bool wide_number = false;
+  for (Arg* operand : operands) {
+    if (compares) round_for_comparison(*operand, compute);
+    if (op.typing == Typing::same && !operand->value) round_bound(operand->scalar, compute);
+    if (!is_floating(compute) && op.typing != Typing::modular)
+      check_signed(op.name, operand->scalar);
+    const i64 number = operand->scalar.integer;
+    if (operand->value) {
+      broadcast(*operand, result);
+    } else if (can_select(op, number)) {
+      check_fits(op.name, number, result.dtype);
+    }
+    wide_number |= !fits_int32(number);
+  }
+  if (wide_number && !is_floating(compute)) compute = int64;
+  Source none;
+  const auto source = [&](std::size_t i) -> Source&& {
+    return std::move(i < count ? *operands.begin()[i] : none);
+  };
+  return ir::map(op, {compute, result.dtype, result.shape.numel(), op.name}, source(0), source(1),
+                 source(2));
+}
+
+}  // namespace espalier::detail

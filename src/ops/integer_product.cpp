@@ -1,0 +1,94 @@
+// Σ (x − zx) sx · (w − zw) sw is sx sw · (Σ (x − zx) w − zw Σ (x − zx)). Both sums are GatherGemms,
+// and symmetric weights need only the first.
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <optional>
+
+#include "espalier/ops/arithmetic.hpp"
+#include "ops/quantize.hpp"
+#include "runtime/devices.hpp"
+
+namespace espalier::detail {
+namespace {
+
+struct QuantizedOperand {
+  Value integers;
+  /// Each is a number, or has an element for each row.
+  Source scale, zero;
+
+  /// The most that an integer can differ from its zero point.
+  i64 reach() const {
+    const i64 below = zero.scalar.integer + (integers->dtype == int8 ? 128 : 0);
+    return zero.value ? 255 : std::max(below, 255 - below);
+  }
+};
+
+/// The parts of `x`, if it is quantised per tensor, or per row of `width`.
+std::optional<QuantizedOperand> quantized_operand(const Value& x, i64 width) {
+  const ir::Map* node = x->as<ir::Map>();
+  if (node == nullptr || node->op != &kDequantize) return std::nullopt;
+  const auto parameter = [&](int i) -> std::optional<Source> {
+    const Value& given = x->operands[i];
+    if (!given) return std::bit_cast<float>(static_cast<std::uint32_t>(node->scalars[i]));
+    if (width == 1) return given;
+    const ir::Gather* spread = given->as<ir::Gather>();
+    const bool by_row = spread != nullptr && !spread->rows && spread->width == width;
+    return by_row ? std::optional<Source>(given->operands[0]) : std::nullopt;
+  };
+  const std::optional<Source> scale = parameter(1), zero = parameter(2);
+  if (!scale || !zero) return std::nullopt;
+  return QuantizedOperand{x->operands[0], *scale, *zero};
+}
+
+/// `size` int8 ones. They are kept with a stored weight, so that they too are packed only once.
+Value ones_beside(const Value& weight, i64 size) {
+  const ir::Input* stored = weight->as<ir::Input>();
+  if (stored == nullptr || stored->buffer->may_change()) return constant(1, int8, size);
+  const auto fill = [&] {
+    return runtime::upload(stored->buffer->device, std::vector<std::int8_t>(size, 1));
+  };
+  return ir::input(stored->buffer->repacked.get({"ones", size}, fill), int8, size);
+}
+
+}  // namespace
+
+Value integer_product(std::string_view op, const Value& x, const Value& weight, i64 rows,
+                      ir::GatherGemm how) {
+  const i64 terms = weight->size / how.width, size = rows * how.width;
+  const auto source = quantized_operand(x, how.source_width), w = quantized_operand(weight, terms);
+  // A source's channels are summed over, so they must share a scale.
+  if (!source || !w || source->scale.value) return nullptr;
+  // With one input to a group there is no dot product to gain from.
+  if (how.groups > 1 && how.groups == how.source_width) return nullptr;
+  if (terms > std::numeric_limits<int>::max() / (source->reach() * w->reach())) return nullptr;
+
+  const auto on_sums = [&](const ScalarOp& step, Source a, Source b) {
+    return ir::map(step, {int32, int32, size}, std::move(a), std::move(b));
+  };
+  const auto by_column = [&](const Source& given) {
+    return given.value ? Source(in_every_row(given.value, rows, how.width)) : given;
+  };
+  how.source_zero = static_cast<int>(source->zero.scalar.integer);
+  Value sums = ir::gather_gemm(source->integers, w->integers, rows, int32, how, op);
+
+  const i64 middle = w->integers->dtype == uint8 ? 128 : 0;
+  if (w->zero.value || w->zero.scalar.integer != middle) {
+    ir::GatherGemm each_group = how;
+    each_group.width = how.groups;
+    const Value totals =
+        ir::gather_gemm(source->integers, ones_beside(w->integers, how.groups * terms), rows, int32,
+                        each_group, op);
+    const Value spread = along_rows(totals, totals->size, how.width / how.groups);
+    const Source shift = w->zero.value ? on_sums(scalar_ops::sub, whole(middle), by_column(w->zero))
+                                       : whole(middle - w->zero.scalar.integer);
+    // The narrow product comes first, so that it is the one that goes to memory.
+    sums = on_sums(scalar_ops::add, on_sums(scalar_ops::mul, spread, shift), sums);
+  }
+  const Source scale = w->scale.value
+                           ? apply(scalar_ops::mul, size, by_column(w->scale), source->scale)
+                           : Source(w->scale.scalar.real * source->scale.scalar.real);
+  return apply(scalar_ops::mul, size, sums, scale);
+}
+
+}  // namespace espalier::detail

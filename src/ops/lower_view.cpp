@@ -1,0 +1,74 @@
+// A Gather maps rows by arguments, and columns by constants that are compiled in. So the axes are
+// divided between the two: sizes that may change from call to call should be among the rows.
+#include "ops/lower_view.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ops/planes.hpp"
+
+namespace espalier::detail {
+namespace {
+
+/// Wider rows than this are unlikely to be channels.
+constexpr i64 kWidestPermuted = 4096;
+
+/// How many of the source's axes make its rows. The view must walk them before the others.
+int row_axes(const Type& type, const View& view) {
+  const int rank = type.shape.rank();
+  if (type.coord_set != nullptr) return 1;
+  for (int axes = rank - 1; axes > 0; --axes) {
+    if (axes < rank - 1 && type.shape.slice(axes).numel() > kWidestPermuted) break;
+    if (std::ranges::is_partitioned(
+            view, [&](const ViewAxis& view_axis) { return view_axis.axis < axes; }))
+      return axes;
+  }
+  return rank;
+}
+
+/// The walks over the axes from `first` up to `last`, in units of the last of those.
+ir::AffineMap part_of(const Shape& shape, const View& view, int first, int last) {
+  ir::AffineMap strided;
+  for (const ViewAxis& view_axis : view) {
+    if (view_axis.axis < first || view_axis.axis >= last) continue;
+    const i64 unit = shape.slice(view_axis.axis + 1, last).numel();
+    strided.dims.push_back(view_axis.dim);
+    strided.dims.back().stride *= unit;
+    strided.offset += view_axis.start * unit;
+  }
+  return strided.simplified();
+}
+
+}  // namespace
+
+View whole_view(const Shape& shape) {
+  View view;
+  for (int axis = 0; axis < shape.rank(); ++axis) view.push_back({axis, {shape[axis], 1}});
+  return view;
+}
+
+Value lower_view(Value x, const Type& type, const View& view, std::string_view label) {
+  const Shape& shape = type.shape;
+  if (type.coord_set == nullptr && shape.rank() == 1 && view.size() == 1 &&
+      view[0].dim.stride == 1) {
+    // A vector may be channels or rows. Short rows keep it vectorised with its length an argument.
+    const auto& [axis, dim, start] = view[0];
+    i64 run = 16;
+    for (const i64 number : {shape[0], start, dim.size, dim.first, dim.last})
+      run = std::gcd(run, number);
+    const ir::Dim runs{dim.size / run, 1, dim.first / run, dim.last / run};
+    return lower_view(std::move(x), {{shape[0] / run, run}},
+                      {{0, runs, start / run}, {1, {run, 1}}}, label);
+  }
+  if (Value planes = lower_planes(x, type, view, label)) return planes;
+  const int axes = row_axes(type, view);
+  const ir::AffineMap rows = part_of(shape, view, 0, axes),
+                      columns = part_of(shape, view, axes, shape.rank());
+  const bool same_rows = rows.is_identity(shape.slice(0, axes).numel());
+  return ir::gather(std::move(x), rows.size(),
+                    {same_rows ? nullptr : ir::affine_relation(rows), columns.size(),
+                     shape.slice(axes).numel(), columns},
+                    label);
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,70 @@
+// How masks pass through elementwise ops.
+#include "espalier/ops/masked_tensor.hpp"
+
+#include "ops/broadcast.hpp"
+
+namespace espalier::detail {
+namespace {
+
+/// The operand's value at each element of `result`.
+Value across(Arg operand, const Type& result) {
+  broadcast(operand, result);
+  return operand.value;
+}
+
+/// Null is a mask that is true throughout.
+Value both_masks(Value a, Value b) {
+  if (!a || !b || a == b) return a ? a : b;
+  const i64 size = a->size;
+  return ir::map(scalar_ops::logical_and, {boolean, boolean, size, "mask"}, std::move(a),
+                 std::move(b));
+}
+
+Type with_dtype(Type type, DType dtype) {
+  type.dtype = dtype;
+  return type;
+}
+
+}  // namespace
+
+TermPtr mask_for(const Type& values, const Arg& mask) {
+  constexpr std::string_view kOp = "masked";
+  if (mask.type.dtype != boolean) fail(kOp, "the mask must be boolean, but is ", mask.type.dtype);
+  const Type both = broadcast_types(kOp, std::array{&values, &mask.type});
+  if (both.shape != values.shape || both.role != values.role) {
+    fail(kOp, "the mask's shape ", mask.type.shape, " must broadcast to that of the values, ",
+         values.shape);
+  }
+  if (values.coord_set == nullptr && both.coord_set != nullptr)
+    fail(kOp, "the mask has items, but the values are dense: use its feats()");
+  return make_term(with_dtype(values, boolean), across(mask, values));
+}
+
+TermPtr joint_mask(const ScalarOp& op, const Type& result,
+                   std::initializer_list<MaskedArg> operands) {
+  std::array<Value, ir::kMaxOperands> masks;
+  std::size_t count = 0;
+  for (const MaskedArg& operand : operands) {
+    if (const Term* own = operand.mask) masks[count] = across({own->type, own->value}, result);
+    ++count;
+  }
+  // Only the side that is chosen has to be present.
+  if (op.typing == Typing::select && masks[1] != masks[2]) {
+    const auto side = [](const Value& mask) { return mask ? Source(mask) : whole(1); };
+    masks[1] = masks[2] =
+        ir::map(scalar_ops::where, {boolean, boolean, result.shape.numel(), "mask"},
+                across(operands.begin()->values, result), side(masks[1]), side(masks[2]));
+  }
+  return make_term(with_dtype(result, boolean),
+                   both_masks(masks[0], both_masks(masks[1], masks[2])));
+}
+
+TermPtr cleared(const MaskedArg& operand, const Term& mask) {
+  const Type type = with_dtype(mask.type, operand.values.type.dtype);
+  Value values = across(operand.values, type);
+  if (operand.mask != nullptr && operand.mask->value == mask.value) return make_term(type, values);
+  return make_term(type, ir::map(scalar_ops::where, {type.dtype, type.dtype, type.shape.numel()},
+                                 mask.value, std::move(values), whole(0)));
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,60 @@
+#include "espalier/ops/matmul.hpp"
+
+#include "espalier/ops/arithmetic.hpp"
+#include "espalier/ops/cast.hpp"
+#include "espalier/ops/linear.hpp"
+#include "espalier/ops/reduce.hpp"
+#include "espalier/ops/view.hpp"
+#include "ops/nested.hpp"
+#include "ops/rule.hpp"
+
+namespace espalier::detail {
+namespace {
+
+constexpr std::string_view kMatmul = "matmul";
+
+/// Both have two axes at least.
+Lazy<Tensor> of_matrices(const Lazy<Tensor>& a, const Lazy<Tensor>& b) {
+  const DType dtype = promote(a.dtype(), b.dtype());
+  if (b.ndim() == 2 && is_floating(dtype)) {
+    const auto floating = [&](const Lazy<Tensor>& x) {
+      return is_floating(x.dtype()) ? x : Lazy<Tensor>(x.to(dtype));
+    };
+    return linear(floating(a), transpose(floating(b)));
+  }
+  // A product's weight is the same for every row, so batches are sums of broadcast terms.
+  return sum(unsqueeze(a, -1) * unsqueeze(b, -3), -2).to(dtype);
+}
+
+}  // namespace
+
+TermPtr matmul(const Arg& a, const Arg& b) {
+  const Shape &left = a.type.shape, &right = b.type.shape;
+  check_device(kMatmul, "the second operand", b.type, a.type);
+  const i64 inner = channels_of(kMatmul, a.type);
+  if (right.rank() == 0 || right[right.rank() == 1 ? 0 : -2] != inner) {
+    fail(kMatmul, "the inner sizes of ", left, " and ", right, " differ");
+  }
+  if (right.rank() == 3 && a.type.coord_set != nullptr) return item_matmul(a, b);
+  if (right.rank() > 2 && (a.type.coord_set != nullptr || a.type.role != Role::plain)) {
+    fail(kMatmul, "rows are multiplied by a vector, a matrix or a matrix for each item, not by ",
+         right);
+  }
+  for (int axis = -3; axis >= -std::min(left.rank(), right.rank()); --axis) {
+    if (left[axis] == right[axis] || left[axis] == 1 || right[axis] == 1) continue;
+    fail(kMatmul, "the batches of ", left, " and ", right, " do not broadcast");
+  }
+
+  const Lazy<Tensor> rows(
+      make_term(dense_like(a.type, left.rank() == 1 ? Shape{1, inner} : left), a.value));
+  const Lazy<Tensor> columns(
+      make_term(dense_like(b.type, right.rank() == 1 ? Shape{inner, 1} : right), b.value));
+  Lazy<Tensor> product = of_matrices(rows, columns);
+  if (left.rank() == 1) product = squeeze(product, -2);
+  if (right.rank() == 1) product = squeeze(product, -1);
+  const Term& term = Access::term(product);
+  return make_term({term.type.shape, a.type.coord_set, a.type.device, term.type.dtype, a.type.role},
+                   term.value);
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,136 @@
+#include "ops/product.hpp"
+
+#include "coords/children.hpp"
+#include "coords/neighbors.hpp"
+#include "coords/pairs.hpp"
+#include "espalier/core/config.hpp"
+#include "ops/quantize.hpp"
+
+namespace espalier::detail {
+namespace {
+
+/// Only a convolution's weight may have fewer channels than its input, which then falls into
+/// groups.
+void check_groups(std::string_view op, i64 channels, const Shape& weight) {
+  const i64 each = weight[-1];
+  const auto refuse = [&](const auto&... reason) {
+    // That is where PyTorch's convolutions, or spconv 1, keep the input's channels.
+    const bool foreign = weight.rank() > 2 && (weight[1] == channels || weight[-2] == channels);
+    fail(op, "weight expects ", each, " channels, input has ", channels, reason...,
+         " (the weight's shape is ", weight, ")",
+         foreign ? "; if it is not [Co, Kx, Ky, Kz, Ci], import_weight converts it" : "");
+  };
+  if (weight.rank() == 2 || each == 0 || channels < each || channels % each != 0) refuse();
+  if (weight[0] % (channels / each) != 0) {
+    refuse("; that would make ", channels / each, " groups, which do not divide its ", weight[0],
+           " output channels");
+  }
+}
+
+/// Each pair's product goes to memory in float32, and each row then adds up its own.
+Value gather_and_scatter(std::string_view op, const Value& x, const Value& weight, i64 rows,
+                         DType dtype, ir::GatherGemm how) {
+  const Pairs pairs = pairs_of(op, *how.rows, rows);
+  if (pairs.count == 0) return constant(0, dtype, rows * how.width);
+  how.rows = pairs.sources;
+  const Value terms = ir::gather_gemm(x, weight, pairs.count, float32, how, op);
+  return converted(
+      ir::reduce(terms, rows, {pairs.of_row.relation(), how.width, &scalar_ops::add, 0}, "scatter"),
+      dtype);
+}
+
+Value sums_of_product(std::string_view op, const Value& x, Value weight, i64 rows, DType dtype,
+                      ir::GatherGemm how) {
+  if (Value sums = integer_product(op, x, weight, rows, how)) return sums;
+  if (const ir::Map* mark = weight->as<ir::Map>();
+      mark != nullptr && mark->op == &kSemiStructured) {
+    weight = weight->operands[0];
+    // It may have been reshaped since.
+    how.semi_structured = how.dense() && how.source_width % 4 == 0;
+  }
+  // A depthwise convolution has no product to batch, and pairs have no derivative.
+  if (how.rows && !how.depthwise() && !ir::is_tracked(x) && !ir::is_tracked(weight) &&
+      config::conv_algorithm() == ConvAlgorithm::gather_scatter) {
+    return gather_and_scatter(op, x, weight, rows, dtype, std::move(how));
+  }
+  return ir::gather_gemm(x, std::move(weight), rows, dtype, std::move(how), op);
+}
+
+}  // namespace
+
+Int3 kernel_of(std::string_view op, const Type& x, const Type& weight, Int3 dilation) {
+  if (weight.shape.rank() != 5)
+    fail(op, "the weight must be [Co, Kx, Ky, Kz, Ci / groups], but its shape is ", weight.shape);
+  check_matrix(op, x);
+  const auto size = [&](int axis) {
+    return static_cast<int>(std::min(weight.shape[axis], kMaxWidth));
+  };
+  const Int3 kernel{size(1), size(2), size(3)};
+  check_kernel(op, kernel, dilation);
+  return kernel;
+}
+
+Type check_product(std::string_view op, const Type& x, const Type& weight, const Type& bias) {
+  check_device(op, "the weight", weight, x);
+  check_floating(op, "the input", x);
+  check_floating(op, "the weight", weight);
+  const i64 channels = channels_of(op, x);
+  if (weight.shape[-1] != channels) check_groups(op, channels, weight.shape);
+
+  if (channels > 0 && x.shape.numel() / channels > kMaxRows) {
+    fail(op, "the input ", x.shape, " has more than the limit of ", kMaxRows, " rows");
+  }
+  Type result = x;
+  result.shape = x.shape.with(-1, weight.shape[0]);
+  check_width(op, result, weight.shape[0]);
+  result.dtype = promote(x.dtype, weight.dtype);
+  check_per_channel(op, "the bias", bias, result);
+  return result;
+}
+
+Value lower_product(std::string_view op, ir::RelationPtr rows, const Type& result, const Arg& x,
+                    const Arg& weight, const Arg& bias) {
+  const i64 width = result.shape[-1];
+  const i64 size = result.shape.numel(), source_width = x.type.shape[-1];
+  if (size == 0)
+    return ir::tracked_as(ir::input(nullptr, result.dtype, 0),
+                          std::array{x.value, weight.value, bias.value});
+  const i64 groups = source_width > 0 ? source_width / weight.type.shape[-1] : 1;
+  Value sums =
+      source_width == 0
+          ? ir::tracked_as(constant(0, result.dtype, size), std::array{x.value, weight.value})
+          : sums_of_product(op, x.value, weight.value, size / width, result.dtype,
+                            {std::move(rows), width, source_width, groups});
+  return bias.value ? scale_and_shift(std::move(sums), nullptr, bias.value, result, "bias") : sums;
+}
+
+Value convolve_children(const Value& x, const ir::Relation& slots, i64 rows, i64 children,
+                        i64 width) {
+  constexpr i64 kNarrowest = 32;
+  if (ir::is_tracked(x)) return nullptr;
+  const ir::Map* sum = x->as<ir::Map>();
+  const bool biased = sum != nullptr && sum->op->id == scalar_ops::add.id && !sum->rounds &&
+                      x->operands[0] && x->operands[1];
+  const ir::Node& product = biased ? *x->operands[0] : *x;
+  const ir::GatherGemm* whole = product.as<ir::GatherGemm>();
+  if (whole == nullptr || !whole->rows || whole->rows->kind != ir::Relation::Kind::table ||
+      whole->groups > 1 || slots.partial || whole->width != children * width ||
+      width < kNarrowest) {
+    return nullptr;
+  }
+  const ir::Gather* bias = biased ? x->operands[1]->as<ir::Gather>() : nullptr;
+  if (biased && (bias == nullptr || bias->rows != ir::single_relation() ||
+                 !bias->columns.dims.empty() || bias->source_width != whole->width)) {
+    return nullptr;
+  }
+
+  const ChildTaps maps = child_taps(*whole->rows, product.size / whole->width,
+                                    *slots.tables().sources, rows, children);
+  Value sums = ir::gather_gemm(product.operands[0], product.operands[1], rows, product.dtype,
+                               {maps.taps, width, whole->source_width, 1, children}, product.label);
+  if (!biased) return sums;
+  return ir::map(scalar_ops::add, {float32, x->dtype, sums->size, x->label}, sums,
+                 take_rows(x->operands[1]->operands[0], maps.numbers, rows, width));
+}
+
+}  // namespace espalier::detail

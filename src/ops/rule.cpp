@@ -1,0 +1,67 @@
+#include "ops/rule.hpp"
+
+namespace espalier::detail {
+namespace {
+
+void check_mark(const Rule& rule, const Type& operand) {
+  if (operand.role != Role::per_row && operand.role != Role::per_batch) return;
+  if (operand.role == rule.type.role) return;
+  fail(rule.op, "the operand is marked ", operand.role == Role::per_row ? "per_row" : "per_batch",
+       ", which this op would lose: mark its result instead");
+}
+
+Value lower(const Rule& rule, const std::vector<Value>& operands) {
+  return ir::tracked_as(
+      rule.type.shape.numel() > 0 ? rule.lower(operands) : ir::input(nullptr, rule.type.dtype, 0),
+      operands);
+}
+
+}  // namespace
+
+const Type& check_rule(const Rule& rule, std::initializer_list<const Type*> operands) {
+  for (const Type* operand : operands) check_mark(rule, *operand);
+  return rule.type;
+}
+
+Value lower_rule(const Rule& rule, std::initializer_list<const Arg*> operands) {
+  std::vector<Value> values;
+  for (const Arg* operand : operands) values.push_back(operand->value);
+  return lower(rule, values);
+}
+
+TermPtr apply_rule(const RulePtr& rule, std::span<const Arg> operands) {
+  std::vector<Value> values;
+  for (const Arg& operand : operands) {
+    check_mark(*rule, operand.type);
+    values.push_back(operand.value);
+  }
+  return make_term(rule->type, lower(*rule, values));
+}
+
+RulePtr rule(std::string_view op, const Type& result, std::function<Value(Values)> lower) {
+  if (result.shape.numel() > 0) check_width(op, result, row_width(result));
+  CoordSetPtr coord_set =
+      result.coord_set != nullptr ? result.coord_set->shared_from_this() : nullptr;
+  return std::make_shared<Rule>(Rule{op, result, std::move(coord_set), std::move(lower)});
+}
+
+RulePtr retyped(std::string_view op, const Type& result) {
+  return rule(op, result, [](Values x) { return x[0]; });
+}
+
+Type shaped(const Type& x, const Shape& shape) { return {shape, x.coord_set, x.device, x.dtype}; }
+
+Type dense_like(const Type& x, const Shape& shape) { return {shape, nullptr, x.device, x.dtype}; }
+
+Type moved_to(const Type& x, const CoordSet& coord_set) {
+  return {x.shape.with(0, coord_set.layout().rows()), &coord_set, x.device, x.dtype};
+}
+
+RulePtr picked_rows(std::string_view op, const Type& x, const Type& result,
+                    const ir::RelationPtr& sources) {
+  return rule(op, result, [=, width = entry_width(op, x), size = result.shape.numel()](Values in) {
+    return take_rows(in[0], sources, size / width, width, op);
+  });
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,118 @@
+#include "espalier/ops/scale.hpp"
+
+#include "coords/resampling.hpp"
+#include "coords/selection.hpp"
+#include "espalier/ops/compare.hpp"
+#include "ops/fold.hpp"
+#include "ops/product.hpp"
+
+namespace espalier::detail::rules {
+namespace {
+
+Window blocks(std::string_view op, Int3 factor) {
+  const Window window = Window::blocks(factor);
+  window.check(op);
+  return window;
+}
+
+[[noreturn]] void refuse_ascent(std::string_view op, const CoordSet& coord_set, Int3 factor) {
+  const CoordSet::Parent& origin = coord_set.origin();
+  fail(op, "with the factor ", factor, " it needs a subdivision mask, since these voxels ",
+       origin.finer ? str("came from a finer set by ", origin.window.stride)
+                    : "came from no finer set");
+}
+
+Selection by_mask(std::string_view op, const Type& x, Int3 factor, const Evaluated& mask) {
+  return subdivide(op, *x.coord_set, factor, mask_of(op, mask, x, {x.shape[0], factor.volume()}));
+}
+
+}  // namespace
+
+RulePtr downsample(const Type& x, Int3 factor, Reduction op) {
+  const Level step = step_down("downsample", *x.coord_set, blocks("downsample", factor));
+  return reduced_groups("downsample", x, moved_to(x, *step.coord_set), step.maps->groups(), op);
+}
+
+RulePtr spatial2channel(const Type& x, Int3 factor) {
+  constexpr std::string_view kOp = "spatial2channel";
+  check_matrix(kOp, x);
+  const Level step = step_down(kOp, *x.coord_set, blocks(kOp, factor));
+  const Shape shape{step.coord_set->layout().rows(), Shape{factor.volume(), x.shape[1]}.numel()};
+  return picked_rows(kOp, x, shaped(moved_to(x, *step.coord_set), shape),
+                     ir::table_relation(step.maps->children(kOp), true, ir::Readers::one));
+}
+
+RulePtr upsample(const Type& x, Int3 factor, const Evaluated* mask) {
+  constexpr std::string_view kOp = "upsample";
+  blocks(kOp, factor);
+  if (mask != nullptr) {
+    const Selection children = by_mask(kOp, x, factor, *mask);
+    return picked_rows(kOp, x, moved_to(x, *children.coord_set), children.sources);
+  }
+  // One factor may undo several steps.
+  std::vector<std::pair<ir::RelationPtr, i64>> steps;
+  CoordSetPtr coord_set = x.coord_set->shared_from_this();
+  Int3 left = factor;
+  do {
+    const CoordSet::Parent& origin = coord_set->origin();
+    for (int axis = 0; axis < 3; ++axis) {
+      if (!origin.finer || left[axis] % origin.window.stride[axis] != 0)
+        refuse_ascent(kOp, *x.coord_set, factor);
+      left[axis] /= origin.window.stride[axis];
+    }
+    const Level step = step_up(*coord_set);
+    steps.emplace_back(step.maps->parents(), step.coord_set->layout().rows());
+    coord_set = step.coord_set;
+  } while (left != 1);
+  return rule(kOp, moved_to(x, *coord_set), [=, width = row_width(x)](Values in) {
+    Value rows = in[0];
+    for (const auto& [parents, count] : steps) rows = take_rows(rows, parents, count, width, kOp);
+    return rows;
+  });
+}
+
+RulePtr channel2spatial(const Type& x, Int3 factor, const Evaluated* mask) {
+  constexpr std::string_view kOp = "channel2spatial";
+  check_matrix(kOp, x);
+  blocks(kOp, factor);
+  if (x.shape[1] % factor.volume() != 0) {
+    fail(kOp, x.shape[1], " channels do not divide among ", factor.volume(), " children");
+  }
+  Selection children;
+  if (mask != nullptr) {
+    children = by_mask(kOp, x, factor, *mask);
+  } else {
+    if (!x.coord_set->origin().finer || x.coord_set->origin().window.stride != factor)
+      refuse_ascent(kOp, *x.coord_set, factor);
+    const Level step = step_up(*x.coord_set);
+    children = {.coord_set = step.coord_set, .slots = step.maps->slots(kOp)};
+  }
+  const Type slots = dense_like(x, {x.shape[0] * factor.volume(), x.shape[1] / factor.volume()});
+  const Type result = moved_to(slots, *children.coord_set);
+  return rule(kOp, result, [=, rows = result.shape[0], width = result.shape[1]](Values in) {
+    // On a surface about half of the children are absent, and a convolution need not compute those.
+    const Value direct = convolve_children(in[0], *children.slots, rows, factor.volume(), width);
+    return direct ? named(direct, result.dtype, kOp)
+                  : take_rows(in[0], children.slots, rows, width, kOp);
+  });
+}
+
+RulePtr subdivision(const Type& x) {
+  constexpr std::string_view kOp = "subdivision";
+  if (!x.coord_set->origin().finer) fail(kOp, "these voxels came from no finer set");
+  const Type result{
+      {x.shape[0], x.coord_set->origin().window.stride.volume()}, x.coord_set, x.device, boolean};
+  const i64 size = result.shape.numel();
+  const Value children = ir::input(step_up(*x.coord_set).maps->children(kOp), int32, size);
+  return rule(kOp, result, [=](Values) {
+    return ir::map(scalar_ops::greater_equal, {int32, boolean, size, kOp}, children, 0.0);
+  });
+}
+
+RulePtr drop_finer_scales(const Type& x) {
+  const auto loose =
+      std::make_shared<CoordSet>(x.coord_set->voxels().shared_from_this(), x.coord_set->scale());
+  return retyped("drop_finer_scales", moved_to(x, *loose));
+}
+
+}  // namespace espalier::detail::rules

@@ -1,0 +1,80 @@
+#include "optim/parts.hpp"
+
+#include "autograd/tape/grad_fns.hpp"
+
+namespace espalier::detail {
+namespace {
+
+/// Of a parameter that requires gradients.
+Leaf& leaf_of_parameter(const nn::Parameter& parameter) {
+  return static_cast<Leaf&>(*Access::term(parameter.value()).value->as<ir::Input>()->edge.grad_fn);
+}
+
+}  // namespace
+
+bool has_scaled_gradient(const nn::Parameter& parameter) {
+  if (!parameter.requires_grad()) return false;
+  const Leaf& leaf = leaf_of_parameter(parameter);
+  const std::lock_guard lock(Leaf::gradients_mutex);
+  return leaf.gradient_is_scaled;
+}
+
+void mark_plainly_clipped(const nn::Parameter& parameter) {
+  if (!parameter.requires_grad()) return;
+  Leaf& leaf = leaf_of_parameter(parameter);
+  const std::lock_guard lock(Leaf::gradients_mutex);
+  leaf.clipped_as_unscaled = leaf.gradient != nullptr;
+}
+
+bool is_plainly_clipped(const nn::Parameter& parameter) {
+  if (!parameter.requires_grad()) return false;
+  const Leaf& leaf = leaf_of_parameter(parameter);
+  const std::lock_guard lock(Leaf::gradients_mutex);
+  return leaf.clipped_as_unscaled;
+}
+
+void change_gradient(const nn::Parameter& parameter, const Tensor& gradient) {
+  Leaf& leaf = leaf_of_parameter(parameter);
+  BufferPtr buffer = buffer_of(gradient);
+  const std::lock_guard lock(Leaf::gradients_mutex);
+  leaf.gradient.swap(buffer);
+}
+
+Tensor StateReader::take(const std::string& name, const Shape& shape, DType dtype, Device device) {
+  const auto entry = left_.extract(name);
+  if (entry.empty() || !entry.mapped().defined()) {
+    faults_ += str("\n  missing: ", name);
+    return {};
+  }
+  const Tensor& given = entry.mapped();
+  if (given.shape() == shape && given.dtype() == dtype) return given.detach().to(device);
+  faults_ += str("\n  misshapen: ", name, " is ", given.dtype(), ' ', given.shape(), ", not ",
+                 dtype, ' ', shape);
+  return {};
+}
+
+float StateReader::real(const std::string& name) {
+  const Tensor entry = take(name, {}, float32);
+  return entry.defined() ? entry.item() : 0;
+}
+
+bool StateReader::flag(const std::string& name) {
+  const Tensor entry = take(name, {}, boolean);
+  return entry.defined() && entry.item<bool>();
+}
+
+i64 StateReader::count(const std::string& name) {
+  const Tensor entry = take(name, {}, int64);
+  const i64 value = entry.defined() ? entry.item<i64>() : 0;
+  if (value < 0) faults_ += str("\n  negative: ", name, " is ", value);
+  return value;
+}
+
+void StateReader::finish() const {
+  std::string lines = faults_;
+  for (const auto& entry : left_) lines += str("\n  extra: ", entry.first);
+  if (lines.empty()) return;
+  fail("load_state_dict", "the state does not fit the ", owner_, ", which is unchanged", lines);
+}
+
+}  // namespace espalier::detail
