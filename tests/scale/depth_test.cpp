@@ -35,7 +35,7 @@ void on_stack_of(std::size_t kilobytes, std::function<void()> work) {
 
 }  // namespace
 
-TEST_CASE("a long chain that shares its values, and its gradient", "[.][few_rows]") {
+TEST_CASE("a long chain that shares its values, and its gradient", "[.][deep]") {
   const Array start = Array::vector({0, 1, 2, 3}), steps = Array::vector({1, 2, 3, 4});
   es::Tensor x = upload(start);
   x.requires_grad_();
@@ -71,7 +71,7 @@ TEST_CASE("a long chain that shares its values, and its gradient", "[.][few_rows
   on_stack_of(128, [&] { chain = {}, result = {}; });
 }
 
-TEST_CASE("a long chain of convolutions, and its gradient", "[.][few_rows]") {
+TEST_CASE("a long chain of convolutions, and its gradient", "[.][deep]") {
   // Each is a launch, and the stand-in driver takes milliseconds over one.
   const int length = chain_length() / (es::default_device().is_cpu() ? 1 : 100);
   const Cloud cloud({{0, 0, 0, 0}, {0, 0, 0, 1}});
