@@ -9,7 +9,7 @@
 #else
 #define ES_FN inline __attribute__((always_inline))
 #define ES_INLINE __attribute__((always_inline))
-// A row's last run may be shorter, which makes it another type.
+// The parameter is `auto` because a row's last run may be shorter, and then has another type.
 #define ES_EACH(Column, name) [&](auto name) ES_INLINE
 #define ES_UNROLL _Pragma("GCC unroll 32")
 #endif

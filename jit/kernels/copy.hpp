@@ -1,4 +1,4 @@
-// Copying and numbering within one device.
+// Tasks that copy memory within one device, or fill it with row numbers.
 #pragma once
 
 #include "kernels/task.hpp"
@@ -29,7 +29,7 @@ struct CopyBytes {
   }
 };
 
-/// Kernels count on a boolean being 0 or 1.
+/// Copies booleans and normalises them, since kernels rely on each being 0 or 1.
 struct CopyFlags {
   ES_TASK(CopyFlags, "copy.hpp");
   const u8* from;

@@ -1,4 +1,4 @@
-// What a user's whole kernel builds on, on either target.
+// What a user's custom kernel builds on, on either target.
 #pragma once
 
 #include "kernels/half.hpp"
@@ -23,10 +23,10 @@ namespace espalier::kernels {
 struct Place {
   i64 block, blocks;
   int thread, threads;
-  /// The block's own memory.
+  /// The block's shared memory on a GPU, or its scratch memory on the CPU.
   void* shared;
 
-  /// The thread's number among all of them, and their count.
+  /// The thread's index in the whole launch, and the number of threads in the launch.
   ES_FN i64 index() const { return block * threads + thread; }
   ES_FN i64 step() const { return blocks * threads; }
 

@@ -1,4 +1,4 @@
-// Stored types to register types, in portable code.
+// Scalar conversions between storage types, such as float16, and the types used in registers.
 #pragma once
 
 #include "kernels/base.hpp"
@@ -36,13 +36,13 @@ ES_FN f16 narrow_to_f16(float x) {
 #else
   const u32 sign = bit_cast<u32>(x) >> 16 & 0x8000, rest = bit_cast<u32>(x) & 0x7fffffff;
   if (rest >= 0x47800000) return f16(sign | (rest > 0x7f800000 ? 0x7e00 : 0x7c00));
-  // Adding a half moves a subnormal's bits to the bottom, and lets the hardware round them.
+  // Adding 0.5 moves a subnormal's bits to the bottom, and lets the hardware round them.
   if (rest < 0x38800000) return f16(sign | (bit_cast<u32>(bit_cast<float>(rest) + 0.5f) & 0x7ff));
   return f16(sign | (rest - 0x38000000 + 0xfff + (rest >> 13 & 1)) >> 13);
 #endif
 }
 
-/// Likewise.
+/// Rounds to nearest even.
 ES_FN bf16 narrow_to_bf16(float x) {
   const u32 bits = bit_cast<u32>(x);
   return bf16((x != x ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16);

@@ -1,4 +1,9 @@
-// Packing a weight for a product. See `Packing`.
+// Packs a float weight into the layout that the GEMM kernels read, padded with zeros:
+//
+//   [taps, bands, tiles_n, block_k / interleave, block_n, interleave]
+//
+// A band is a few groups joined into one block-diagonal matrix. In all the packing tasks, `block_k`
+// is a band's whole padded input width, not one step's. See `Packing` in jit/codegen.
 #pragma once
 
 #include "kernels/half.hpp"
@@ -6,8 +11,8 @@
 
 namespace espalier::kernels {
 
-/// One index is `run` consecutive elements of the result, within one row of a panel. A result in a
-/// half type has the weight's own, and a run of 1.
+/// Each index writes `run` consecutive elements, within one row of `block_n` outputs. If the packed
+/// weight has a half type (`interleave` > 1), the weight must have the same type, and `run` be 1.
 struct PackWeight {
   ES_TASK(PackWeight, "pack.hpp");
   enum class From : i64 { f32, f16, bf16 };
@@ -18,10 +23,11 @@ struct PackWeight {
   /// The weight is [taps / span, out, span, in], and its outputs fall into `groups`.
   i64 out, taps, span, in, groups;
   i64 bands, block_n, block_k, interleave, run;
-  /// As in `GatherGemm`.
+  /// As in the IR's `GatherGemm`.
   bool transposed, mirrored;
 
-  /// Where the weight has the element for input `k` and output `column` of a band, or -1.
+  /// The offset in `weight` of a band's element for input `k` and output `column`, or -1 for a
+  /// zero.
   ES_FN i64 find(i64 tap, i64 band, i64 k, i64 column) const {
     const i64 band_out = out / bands;
     if (groups > bands) k -= column / (out / groups) * in;

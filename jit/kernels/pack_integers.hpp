@@ -1,19 +1,21 @@
-// Packing an 8-bit weight. See `Packing`.
+// Packs an 8-bit weight for the integer GEMMs. The layout is that of pack.hpp, with `together`
+// inputs of each output interleaved.
 #pragma once
 
 #include "kernels/task.hpp"
 
 namespace espalier::kernels {
 
-/// One index is one column of one panel. After the weights come int32 totals, one for each index:
-/// the column's sum, from which a kernel allows for the source's zero point.
+/// Each index packs one output column of one tap. It also writes the column's sum to `totals`,
+/// which follow the packed weights. The GEMM uses those sums to correct for the source's zero
+/// point.
 struct PackIntegers {
   ES_TASK(PackIntegers, "pack_integers.hpp");
 
   const u8* weight;
   void* packed;
   int* totals;
-  /// 128 for uint8, whose bits become those of an int8 when it is taken away.
+  /// Subtracted from each element: 0 for int8, or 128 to bring uint8 into int8's range.
   i64 middle;
   /// The weight is [out, taps, in], and its outputs fall into `groups`.
   i64 out, taps, in, groups;

@@ -1,15 +1,17 @@
-// Compressing a 2:4 weight of a half type into the registers of `mma.sp`, whose A operand it is.
+// Compresses a 2:4 sparse weight of a half type into the register layout of `mma.sp`'s A operand.
 #pragma once
 
 #include "kernels/task.hpp"
 
 namespace espalier::kernels {
 
-/// A fragment is 16 outputs by 32 inputs: 4 words for each of a warp's lanes, and 16 words of
-/// metadata. Its rows g and g + 8 are the outputs 2g and 2g + 1, so a lane's sums are adjacent.
+/// A fragment is 16 outputs by 32 inputs: 4 words of values for each of a warp's lanes, and 16
+/// words of metadata. Its rows g and g + 8 are the outputs 2g and 2g + 1, so that a lane's
+/// accumulators are adjacent columns.
 ///
-/// For each panel, and each 32 inputs, come all its fragments' values and then all their metadata.
-/// One index is one word of metadata: 16 inputs of two outputs.
+/// For each `block_n` outputs and each 32 inputs, the packed weight has the values of all the
+/// fragments, and then their metadata. Each index writes one word of metadata and its values, which
+/// cover 16 inputs of two outputs.
 struct PackSemiStructured {
   ES_TASK(PackSemiStructured, "pack_semi_structured.hpp");
   static constexpr int kValueWords = 128, kMetadataWords = 16;
@@ -22,7 +24,8 @@ struct PackSemiStructured {
     u32 values, places;
   };
 
-  /// The places of the two must ascend, so zeros are passed over only while others are to spare.
+  /// Chooses the two elements to keep of the four from input `k`. Their indices must be distinct
+  /// and ascend, so a zero is skipped only while enough elements remain after it.
   ES_FN Pair kept(i64 output, i64 k) const {
     if (output >= out || k >= in) return {0, 1 << 2};
     const u16* four = weight + output * in + k;

@@ -1,4 +1,4 @@
-// Random keys in a CUDA graph.
+// Advances a random key on the device, so that each replay of a CUDA graph draws new numbers.
 #pragma once
 
 #include "kernels/scalar.hpp"

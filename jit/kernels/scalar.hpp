@@ -33,7 +33,7 @@ struct FlooredQuotient {
     const T rest = truncated_remainder(x, y);
     const T borrow = rest != 0 && (rest < 0) != (y < 0);
     if constexpr (is_same<T, float>) {
-      // The quotient is whole but for its rounding.
+      // The quotient is an integer up to rounding error, so it is rounded to the nearest one.
       const float whole = (x - rest) / y - borrow, shift = whole < 0 ? -0x1p23f : 0x1p23f;
       return y == 0 ? x / y : whole * whole < 0x1p46f ? whole + shift - shift : whole;
     } else {

@@ -1,4 +1,4 @@
-// Which queries see which keys, as attention's skeletons are told it.
+// The arguments that tell attention's kernel templates which queries attend to which keys.
 #pragma once
 
 #include "kernels/task.hpp"
@@ -12,7 +12,8 @@ struct Span {
   ES_FN int size() const { return last - first; }
 };
 
-/// See `RowRanges` in the IR.
+/// The queries or the keys, divided into runs of positions: one run for each sequence or window.
+/// Without `offsets`, every run has `length` positions. See `RowRanges` in the IR.
 struct Side {
   const int *offsets, *members;
   i64 length;
@@ -26,11 +27,12 @@ struct Side {
   }
 };
 
-/// Which of the other side's rows meet row i of a sequence: a causal mask leaves a query the keys
-/// up to i, and a key the queries from i.
+/// Which rows of the other side are visible to row i of a sequence. Under a causal mask, a query
+/// sees the keys up to i, and a key is seen by the queries from i on.
 enum class Sight { all, up_to, from };
 
-/// The part of `others` that meets the `count` rows from number `first`, which may be negative.
+/// The part of `others` that is visible to any of the `count` rows from index `first` of the
+/// sequence. `first` may be negative.
 template <Sight Which>
 ES_FN Span in_sight(Span others, int first, int count) {
   const auto place = [&](int i) { return others.first + smaller(i < 0 ? 0 : i, others.size()); };
@@ -38,7 +40,8 @@ ES_FN Span in_sight(Span others, int first, int count) {
           Which == Sight::up_to ? place(first + count) : others.last};
 }
 
-/// A kernel has a result for each row of its `own` side, and streams the `other` past them.
+/// A kernel writes a result for each row of its `own` side, and streams the `other` side past them.
+/// `partners`, if given, has the run of `other` for each run of `own`, or -1.
 struct Sequences {
   Side own, other;
   const int* partners;
@@ -61,7 +64,7 @@ struct SequenceWords {
 /// The maximum of no scores. It is finite, so that a score of -∞ gets the weight 0 and not NaN.
 constexpr float kNoScore = -0x1.fffffep127f;
 
-/// Between natural logarithms and those of scores, whose base is 2.
+/// Convert between natural logarithms and the base-2 logarithms that scores use.
 constexpr float kBitsPerNat = 1.44269504f, kNatsPerBit = 0.693147181f;
 
 }  // namespace espalier::kernels

@@ -1,4 +1,4 @@
-// The words of generated code that mean the same on both targets.
+// The types and helpers that generated code uses in the same way on both targets.
 #pragma once
 
 #include "kernels/base.hpp"
@@ -16,7 +16,8 @@
 
 namespace espalier::kernels {
 
-/// Columns `at` to `at + Count`, in a register of `Lanes`. It is the thread's `step`th in its row.
+/// A run is `Count` adjacent columns from column `at`, held in a vector of `Lanes`. `step` is its
+/// index among the runs that this thread takes of the row.
 template <int Lanes, int Count = Lanes>
 struct Run {
   int at, step;
@@ -24,25 +25,28 @@ struct Run {
   ES_FN Run moved_to(int column) const { return {column, step}; }
 };
 
-/// What a product's skeleton reads by itself. See `GatherGemm` and `Relation`.
+/// The pointers that a GEMM's kernel template reads directly, rather than through generated hooks:
+/// the packed weight, the index map [taps, positions], the result row of each position, and the
+/// source if it needs no prologue. See `GatherGemm` and `Relation` in the IR.
 struct Operands {
   const void* weight;
   const int* sources;
   const int* order;
   const void* input;
-  /// Of a relation in segments.
+  /// Only for a segmented index map, in which the positions from `starts[s]` up to `starts[s + 1]`
+  /// have only the taps of segment s. See `RelationForm::Kind::segments`.
   const int *starts, *picks;
   i64 pitch;
 
-  /// What a position that is in the tap's segment reads.
+  /// The source row that a position reads for a tap. The position must be in the tap's segment.
   template <int Span>
   ES_FN int in_segment(int tap, i64 position) const {
     return sources[tap % Span * pitch + (picks != nullptr ? picks[position] : position)];
   }
 };
 
-/// Split-K on a GPU: `k_splits` blocks take part of a tile's steps each. They meet in `partials`,
-/// and count themselves in the tile's entry of `arrivals`.
+/// Split-K on a GPU: `k_splits` blocks each take part of a tile's K loop. They write their
+/// accumulators to `partials`, and count themselves in the tile's entry of `arrivals`.
 struct SplitK {
   void* partials;
   u32* arrivals;

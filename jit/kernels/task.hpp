@@ -1,6 +1,6 @@
-// Tasks: the kernels that build maps and pack weights. A task is a plain struct whose call operator
-// does the work for one index. The library compiles it in for the CPU and gives the same file to
-// NVRTC for a GPU.
+// Tasks are the kernels that build index maps and pack weights. A task is a plain struct whose call
+// operator does the work for one index, and the runtime calls it for a range of indices in
+// parallel. The library compiles it in for the CPU, and NVRTC compiles the same file for a GPU.
 #pragma once
 
 #include "kernels/base.hpp"
@@ -22,7 +22,8 @@ struct Counted {
   Task task;
 };
 
-/// What a task's report holds until `lower_to` notes the first place at fault.
+/// The initial value of a task's `fault`. A task that finds bad input records its index there with
+/// `lower_to`, so the host sees the first bad index whatever order the threads ran in.
 constexpr int kNoFault = 0x7fffffff;
 
 /// Sets `*target` to the smaller of itself and `value`, atomically. Most calls only read.
@@ -37,7 +38,8 @@ ES_FN void lower_to(int* target, int value) {
 #endif
 }
 
-/// The first index in [first, last) of which `before` is false. It must be true of all before it.
+/// Binary search for the first index in [first, last) at which `before` is false, or else `last`.
+/// `before` must be true up to some index, and false from there on.
 template <class Before>
 ES_FN i64 partition_point(i64 first, i64 last, Before before) {
   while (first < last) {

@@ -1,4 +1,8 @@
-// How the gradient of a weight is dealt to blocks, on either target. See `WeightGrad` in the IR.
+// How a weight gradient is divided among blocks, on either target. See `WeightGrad` in the IR.
+//
+// The sum over the `count` positions is split-K, with `a.rows` splits. Each split writes its own
+// copy of the whole gradient to `partials`, and a later kernel adds the copies, so no atomics are
+// needed.
 #pragma once
 
 #include "kernels/base.hpp"
@@ -11,8 +15,9 @@ struct WeightGradOperands {
   float* partials;
 };
 
-/// A block takes one share of the positions, for `Taps` taps, `Outs` outputs and `Ins` inputs. Its
-/// outputs' groups decide where those inputs start, and `Across` such tiles cover them.
+/// A block takes one split of the positions, for `Taps` taps, `Outs` outputs and `Ins` inputs. In a
+/// grouped convolution, a tile of outputs needs only its own groups' inputs. `Across` tiles of
+/// inputs cover those, starting at a multiple of `Alignment`.
 template <class Statement, int Outs, int Ins, int Taps, int Alignment, int Across>
 struct WeightGradTiles {
   static constexpr int kOuts = Outs, kIns = Ins, kTaps = Taps;
@@ -24,9 +29,9 @@ struct WeightGradTiles {
   WeightGradOperands operands;
   i64 first, last;
   int tap, out, in;
-  float* acc;
+  float* partial;
 
-  /// Consecutive blocks share their rows, which are then in cache.
+  /// Consecutive blocks belong to the same split, so the rows that they read are already in cache.
   template <class Args>
   ES_FN WeightGradTiles(const Args& a, i64 block) : operands(Statement::operands(a)) {
     const i64 k_split = block / (kRounds * kDown * Across);
@@ -36,10 +41,10 @@ struct WeightGradTiles {
     tap = tile / (kDown * Across) * Taps;
     out = tile / Across % kDown * Outs;
     in = out / kGroupOut * kGroupIn / Alignment * Alignment + tile % Across * Ins;
-    acc = operands.partials + k_split * kOut * Statement::kTaps * kGroupIn;
+    partial = operands.partials + k_split * kOut * Statement::kTaps * kGroupIn;
   }
 
-  /// -1 if the position lacks the tap.
+  /// The source row that a position reads for a tap, or -1.
   ES_FN int source_at(int its_tap, i64 position) const {
     return Statement::kGathers ? operands.sources[its_tap * operands.count + position]
                                : int(position);
@@ -48,11 +53,12 @@ struct WeightGradTiles {
     return Statement::kOrdered ? operands.order[position] : int(position);
   }
 
-  /// Drops a sum that is padding, or that joins two groups.
+  /// Stores one element of the tile, unless it is padding or its input and output are in different
+  /// groups.
   ES_FN void put(int its_tap, int own_out, int own_in, float sum) const {
     const int output = out + own_out, input = in + own_in - output / kGroupOut * kGroupIn;
     if (output < kOut && input >= 0 && input < kGroupIn) {
-      acc[(i64(output) * Statement::kTaps + its_tap) * kGroupIn + input] = sum;
+      partial[(i64(output) * Statement::kTaps + its_tap) * kGroupIn + input] = sum;
     }
   }
 };

@@ -1,11 +1,12 @@
-// Listing children by their number, and then by their parent's position in a convolution's table.
+// Sorts the children of an upsampling by their number within the parent, and then by the parent's
+// position in a convolution's index map. A slot is parent row × `children` + child number.
 #pragma once
 
 #include "kernels/coords/entry.hpp"
 
 namespace espalier::kernels {
 
-/// Without `position_of`, a parent's position is its row.
+/// Makes the sort keys. Without `position_of`, a parent's position is its row.
 struct ChildEntries {
   ES_TASK(ChildEntries, "coords/children.hpp");
   const int *slots, *position_of;

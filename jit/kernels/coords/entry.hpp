@@ -11,7 +11,8 @@ struct alignas(16) Voxel {
 
 constexpr int kCoordinateLimit = 1 << 19;
 
-/// A key is three fields. Each has room for a coordinate and a kernel's reach beyond it.
+/// A key packs x, y and z into three bit fields. Each has room for a coordinate plus a
+/// convolution's offset, so adding an offset to a key never carries into another field.
 constexpr int kFieldBits = 21;
 constexpr int kFieldBias = 1 << (kFieldBits - 1);
 
@@ -24,7 +25,8 @@ ES_FN u64 key_of(Voxel v) {
   return key_step(i64(v.x) + kFieldBias, i64(v.y) + kFieldBias, i64(v.z) + kFieldBias);
 }
 
-/// Ordered by item, key and row. No two of a list have the same row, so sorts agree.
+/// A sort record, ordered by batch item, key and row. Its "place" is the item and the key. No two
+/// entries of a list have the same row, so every sorting algorithm gives the same order.
 struct alignas(16) Entry {
   u64 key;
   int item, row;
@@ -50,7 +52,7 @@ ES_FN i64 first_from(const Entry* sorted, i64 first, i64 last, const Entry& want
   return partition_point(first, last, [&](i64 i) { return sorted[i].before_place(wanted); });
 }
 
-/// A set's sorted entries.
+/// A coordinate set's sorted entries, in which a binary search finds a voxel's row.
 struct Directory {
   const Entry* sorted;
   i64 count;

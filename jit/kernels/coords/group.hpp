@@ -1,4 +1,5 @@
-// Grouping sorted entries by their voxel. An entry whose item is `items` has been dropped.
+// Groups sorted entries by their voxel. A dropped entry has the item `items`, and so sorts last.
+// `places` is the exclusive prefix sum of the flags that `MarkFirsts` writes.
 #pragma once
 
 #include "kernels/coords/entry.hpp"
@@ -17,7 +18,8 @@ struct MarkFirsts {
   }
 };
 
-/// The first group of each item. `fault` is copied after them, so that the host waits only once.
+/// Finds each item's first group. `fault` is appended to the offsets, so that the host reads both
+/// with one synchronisation.
 struct GroupOffsets {
   ES_TASK(GroupOffsets, "coords/group.hpp");
   const Entry* sorted;
@@ -32,7 +34,8 @@ struct GroupOffsets {
   }
 };
 
-/// A source row has `per_row` consecutive entries.
+/// Lists the groups in CSR form, with each group's voxel and each entry's group. Each source row
+/// made `per_row` consecutive entries before the sort.
 struct ListGroups {
   ES_TASK(ListGroups, "coords/group.hpp");
   const Entry* sorted;

@@ -1,11 +1,11 @@
-// Tables from a user's tensor of row numbers.
+// Builds index maps from a user's tensor of row numbers.
 #pragma once
 
 #include "kernels/coords/entry.hpp"
 
 namespace espalier::kernels {
 
-/// Copies int32 or int64 indices, and notes the first that is neither -1 nor below `bound`.
+/// Copies int32 or int64 indices, and records in `fault` the first that is outside [-1, bound).
 struct CheckIndex {
   ES_TASK(CheckIndex, "coords/index.hpp");
   const int* narrow;
@@ -20,7 +20,7 @@ struct CheckIndex {
   }
 };
 
-/// Entries whose item is their index. Those with none come first.
+/// Makes entries that sort by the index in `table`. Those whose index is -1 come first.
 struct IndexEntries {
   ES_TASK(IndexEntries, "coords/index.hpp");
   const int* table;

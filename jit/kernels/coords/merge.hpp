@@ -5,8 +5,9 @@
 
 namespace espalier::kernels {
 
-/// Sorts each `kSpan` entries by a bitonic network. The indices are the threads of whole blocks,
-/// and each keeps `kOwn` adjacent places in registers: only 6 of 55 steps need shared memory.
+/// Sorts each span of `kSpan` entries with a bitonic network. The task must be launched on whole
+/// blocks, one for each span. Each thread keeps `kOwn` adjacent entries in registers, so only 6 of
+/// the network's 55 steps need shared memory.
 struct SortSpans {
   ES_TASK(SortSpans, "coords/merge.hpp");
   static constexpr int kSpan = 1024, kThreads = 256, kOwn = kSpan / kThreads;
@@ -16,7 +17,7 @@ struct SortSpans {
 #ifdef __CUDACC__
   using Own = Entry[kOwn];
 
-  /// One step with the thread that is `apart` from this one.
+  /// One compare-exchange step with the thread `threadIdx.x ^ apart`.
   ES_FN static void across_threads(Own& own, u32 apart, bool ascending) {
     __shared__ Entry passed[kOwn][kThreads];
     Own theirs;
@@ -42,7 +43,8 @@ struct SortSpans {
     }
   }
 
-  /// The last steps towards sorted runs of `merged`.
+  /// The last steps in making sorted runs of `merged` entries, which compare a thread's own
+  /// entries.
   ES_FN static void within_thread(Own& own, u32 merged) {
     ES_UNROLL
     for (int distance = kOwn / 2; distance > 0; distance /= 2) {

@@ -1,13 +1,15 @@
-// Building a convolution's table.
+// Builds a submanifold convolution's index map (rulebook), and reorders its positions by their
+// taps.
 #pragma once
 
 #include "kernels/coords/entry.hpp"
 
 namespace espalier::kernels {
 
-/// Fills `sources`, [taps, rows], for positions in sorted order. One index is one (x, y) column of
-/// the kernel over `run` positions. The places that it looks for ascend as the positions do, so
-/// after one binary search a cursor only moves forward, and a column's taps lie next to each other.
+/// Fills `sources`, [taps, rows], for positions in sorted order. Each index handles one (x, y)
+/// column of the kernel for `run` positions. The neighbours' keys ascend as the positions do, so
+/// after one binary search a cursor only moves forward. A column's taps are also adjacent in the
+/// sorted list.
 struct FindNeighbors {
   ES_TASK(FindNeighbors, "coords/neighbors.hpp");
   const Entry* sorted;
@@ -26,12 +28,12 @@ struct FindNeighbors {
     for (i64 at = index % runs * run; at < last; ++at) {
       i64 cursor = first_from(sorted, 0, rows, {sorted[at].key + step, sorted[at].item, 0});
       if (dilation[2] == 1) at = sweep(at, last - 1, cursor, step, out);
-      lower_view(at, cursor, step, out);
+      fill_taps(at, cursor, step, out);
     }
   }
 
   /// Fills one position's taps. None of them lies before `cursor`.
-  ES_FN void lower_view(i64 at, i64 cursor, u64 step, int* out) const {
+  ES_FN void fill_taps(i64 at, i64 cursor, u64 step, int* out) const {
     Entry wanted{sorted[at].key + step, sorted[at].item, 0};
     for (int tap = 0; tap < kernel[2]; ++tap, wanted.key += dilation[2]) {
       while (cursor < rows && sorted[cursor].before_place(wanted)) ++cursor;
@@ -40,8 +42,9 @@ struct FindNeighbors {
     }
   }
 
-  /// Fills positions from `at` while the cursor is far from its item's end, and returns the first
-  /// that is left. There keys alone can be compared, with no branch that depends on them.
+  /// The fast path. While the cursor is far from the end of its batch item, it is enough to compare
+  /// keys, which needs no unpredictable branch. Fills positions from `at` for as long as that
+  /// holds, and returns the first position that it did not fill.
   ES_FN i64 sweep(i64 at, i64 last, i64& cursor, u64 step, int* out) const {
     const int item = sorted[at].item, taps = kernel[2];
     const i64 end = partition_point(at, rows, [&](i64 i) { return sorted[i].item == item; });
@@ -65,7 +68,9 @@ struct FindNeighbors {
   }
 };
 
-/// Keys each position by which of the `count` taps in `ranked` it has, the first weighing most.
+/// Makes a sort key for each position from the mask of the taps that it has, so that a GEMM tile
+/// gets rows with similar taps. The mask covers the `count` taps in `ranked`, most significant
+/// first.
 struct MaskEntries {
   ES_TASK(MaskEntries, "coords/neighbors.hpp");
   static constexpr int kMostTaps = 63;
@@ -86,7 +91,7 @@ struct MaskEntries {
   }
 };
 
-/// Puts a table's positions in the order of `entries`.
+/// Puts an index map's positions in the order of `entries`.
 struct ReorderTable {
   ES_TASK(ReorderTable, "coords/neighbors.hpp");
   const Entry* entries;

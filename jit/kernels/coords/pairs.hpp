@@ -1,11 +1,11 @@
-// From a convolution's table, [taps, rows], to a list of the pairs that are present.
+// Converts a convolution's index map, [taps, rows], to a list of the pairs that are present.
 #pragma once
 
 #include "kernels/task.hpp"
 
 namespace espalier::kernels {
 
-/// Flags a position's taps, and counts them under its result row.
+/// Flags the taps that a position has, and writes their number to `counts` at its result row.
 struct MarkPairs {
   ES_TASK(MarkPairs, "coords/pairs.hpp");
   const int *table, *order;
@@ -21,7 +21,8 @@ struct MarkPairs {
   }
 };
 
-/// `places` numbers the pairs by tap, and `offsets` by result row.
+/// Lists the pairs' source rows tap by tap, and in `members` the pairs of each result row. `places`
+/// and `offsets` are the exclusive prefix sums of `MarkPairs`' flags and counts.
 struct ListPairs {
   ES_TASK(ListPairs, "coords/pairs.hpp");
   const int *table, *order, *places, *offsets;

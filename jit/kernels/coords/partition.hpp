@@ -24,7 +24,7 @@ struct PartitionEntries {
   }
 };
 
-/// For each window of `first` and then of `second`, its place in the other list, or -1.
+/// For each window of `first` and then of `second`, finds the same window in the other list, or -1.
 struct PairWindows {
   ES_TASK(PairWindows, "coords/partition.hpp");
   struct Sorted {

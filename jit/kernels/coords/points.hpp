@@ -12,8 +12,9 @@ ES_FN bool within_limit(float place) {
 
 ES_FN int floor_to_int(float place) { return int(place) - int(place < float(int(place))); }
 
-/// Points that are not finite, or lie outside a `grid` that is not 0, are dropped. Any other that
-/// lies beyond the limit is a fault. Without `item_of` there is one item.
+/// Makes a sort entry for each point's voxel. A point is dropped if it is not finite, or if `grid`
+/// is set and the point lies outside it. Any other point beyond the coordinate limit is recorded in
+/// `fault`. Without `item_of` there is one batch item.
 struct BinPoints {
   ES_TASK(BinPoints, "coords/points.hpp");
   const float* points;
@@ -42,8 +43,8 @@ struct BinPoints {
   }
 };
 
-/// Lists the first members of each group, as many as `kept_offsets` leaves it room for. An index is
-/// a place in `members`, or past the last.
+/// Keeps the first points of each voxel, as many as `kept_offsets` has room for. Each index is a
+/// position in `members`, and indices past the last member do nothing.
 struct KeepFirstPoints {
   ES_TASK(KeepFirstPoints, "coords/points.hpp");
   const int *offsets, *members, *voxel_of, *kept_offsets;
@@ -74,6 +75,7 @@ struct LabelEntries {
   }
 };
 
+/// Finds the most frequent label in each voxel. The smallest label wins a tie.
 struct Vote {
   ES_TASK(Vote, "coords/points.hpp");
   const Entry* sorted;
@@ -93,8 +95,9 @@ struct Vote {
   }
 };
 
-/// The rows around each point, and their weights: eight, or without `weights` the nearest alone.
-/// Points are (item, x, y, z), or given `item_of`, (x, y, z).
+/// Finds the rows of the eight voxels around each point, and their trilinear weights. Without
+/// `weights`, it finds only the nearest voxel. Points are (item, x, y, z), or (x, y, z) if
+/// `item_of` is given.
 struct FindCorners {
   ES_TASK(FindCorners, "coords/points.hpp");
   const float* points;
@@ -123,27 +126,28 @@ struct FindCorners {
       return;
     }
 
-    float shares[8], total = 0;
+    float corner_weights[8], total = 0;
     i64 place = 0;
     ES_UNROLL
     for (int corner = 0; corner < 8; ++corner) {
       const int dx = corner >> 2, dy = corner >> 1 & 1, dz = corner & 1;
-      const float share = (dx != 0 ? fraction[0] : 1 - fraction[0]) *
-                          (dy != 0 ? fraction[1] : 1 - fraction[1]) *
-                          (dz != 0 ? fraction[2] : 1 - fraction[2]);
+      const float weight = (dx != 0 ? fraction[0] : 1 - fraction[0]) *
+                           (dy != 0 ? fraction[1] : 1 - fraction[1]) *
+                           (dz != 0 ? fraction[2] : 1 - fraction[2]);
       // Neighbours along z are neighbours in the directory, so one search finds two.
       const Voxel voxel{low.item, low.x + dx, low.y + dy, low.z + dz};
       if (dz == 0) place = directory.place_of(voxel);
       const int found = directory.row_at(place, voxel);
       place += found >= 0;
-      // A voxel with no share is not read, so that its NaNs stay out.
-      const int source = share > 0 ? found : -1;
+      // A voxel whose weight is zero is not read, so that a NaN in it cannot reach the result.
+      const int source = weight > 0 ? found : -1;
       sources[row * 8 + corner] = source;
-      total += shares[corner] = source >= 0 ? share : 0;
+      total += corner_weights[corner] = source >= 0 ? weight : 0;
     }
     const float divisor = !renormalize ? 1 : total > 1e-12f ? total : 1e-12f;
     ES_UNROLL
-    for (int corner = 0; corner < 8; ++corner) weights[row * 8 + corner] = shares[corner] / divisor;
+    for (int corner = 0; corner < 8; ++corner)
+      weights[row * 8 + corner] = corner_weights[corner] / divisor;
   }
 };
 

@@ -1,5 +1,6 @@
-// Entries as a GPU moves and compares them: whole, and without branches. Field by field, each would
-// take three requests, of which each uses a part of its sectors and banks.
+// Loads, stores and comparisons of sort entries on a GPU. An entry moves as one 16-byte access, and
+// is compared without branches. Moving it field by field would take three requests, each of which
+// would use only part of its sectors and banks.
 #pragma once
 
 #include "kernels/coords/entry.hpp"
@@ -16,7 +17,7 @@ ES_FN void deposit(Entry* to, const Entry& entry) {
   *reinterpret_cast<uint4*>(to) = bit_cast<uint4>(entry);
 }
 
-/// Past its end, a list has an entry that follows all others.
+/// Past the end of the list, returns a sentinel that sorts after every entry.
 ES_FN Entry fetch(const Entry* list, u32 at, u32 count) {
   return at < count ? fetch(list + at) : Entry{~u64(0), 0x7fffffff, 0x7fffffff};
 }

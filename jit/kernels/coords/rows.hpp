@@ -1,4 +1,5 @@
-// The tables and the coordinates of sets whose rows come from another's.
+// Index maps and coordinates for sets that derive from another set or from a dense grid: by
+// selecting, padding, subdividing, sorting or merging rows.
 #pragma once
 
 #include "kernels/coords/entry.hpp"
@@ -30,7 +31,8 @@ struct PadRows {
   }
 };
 
-/// Without `sources` rows keep their places; without `item_of` items move up by `shift`.
+/// Gathers voxels by `sources`, or copies them in order if it is null. Each voxel's new batch item
+/// is `item_of[row]`, or if that is null its old item plus `shift`.
 struct CopyVoxels {
   ES_TASK(CopyVoxels, "coords/rows.hpp");
   const Voxel* from;
@@ -45,7 +47,7 @@ struct CopyVoxels {
   }
 };
 
-/// A slot is a parent's row times the number of children, plus a child's number.
+/// Computes each child's voxel from its slot: parent row × children per parent + child number.
 struct ChildVoxels {
   ES_TASK(ChildVoxels, "coords/rows.hpp");
   const Voxel* parents;
@@ -63,7 +65,8 @@ struct ChildVoxels {
   }
 };
 
-/// The voxels of some cells of [items, size…], or without `cells` of them all.
+/// The voxels of the listed `cells` of a dense grid [items, size…], or of all cells if that is
+/// null.
 struct CellVoxels {
   ES_TASK(CellVoxels, "coords/rows.hpp");
   const int* cells;
@@ -134,7 +137,8 @@ struct FindVoxels {
   ES_FN void operator()(i64 row) const { sources[row] = directory.row_of(wanted[row]); }
 };
 
-/// One set's part of a list that starts at `first`. Given `found`, rows marked -1 are dropped.
+/// Writes one set's sort entries into a joint list, from index `first`. If `found` is given, the
+/// rows that it marks with -1 are dropped.
 struct SetEntries {
   ES_TASK(SetEntries, "coords/rows.hpp");
   const Voxel* voxels;

@@ -1,11 +1,12 @@
-// A table whose taps are the items.
+// Builds an index map with one tap for each batch item, in which a row has only its own item's tap.
 #pragma once
 
 #include "kernels/task.hpp"
 
 namespace espalier::kernels {
 
-/// At each place of [items, rows]: the row if it is that item's, or -1.
+/// Fills `sources`, [items, rows], with the row where it belongs to the item, and with -1
+/// elsewhere.
 struct RowsOfEachItem {
   ES_TASK(RowsOfEachItem, "coords/runs.hpp");
   const int* item_of;

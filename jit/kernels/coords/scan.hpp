@@ -1,4 +1,4 @@
-// Prefix sums, and keeping what a mask chooses.
+// Exclusive prefix sums, and stream compaction by a mask.
 #pragma once
 
 #include "kernels/task.hpp"
@@ -28,7 +28,8 @@ struct SumRuns {
   }
 };
 
-/// `starts` has the sum of all that lies before each run. A lone run needs none.
+/// Writes the prefix sums of one run, and after the last run the total. `starts` has the sum of
+/// everything before each run, and may be null if there is only one run.
 struct ScanRuns {
   ES_TASK(ScanRuns, "coords/scan.hpp");
   Addends addends;
@@ -58,7 +59,7 @@ struct ListKept {
   }
 };
 
-/// Where each item starts among what is kept, if each of its rows has `per_row` flags.
+/// Where each batch item starts after compaction, if each of its rows had `per_row` flags.
 struct KeptOffsets {
   ES_TASK(KeptOffsets, "coords/scan.hpp");
   const int *places, *starts;

@@ -1,13 +1,14 @@
-// Building a convolution's table on a GPU, whose threads have no run of positions to sweep.
+// Builds a submanifold convolution's index map (rulebook) on a GPU. A thread handles one position,
+// so it cannot sweep a cursor over many positions as neighbors.hpp does.
 #pragma once
 
 #include "kernels/coords/probe.hpp"
 
 namespace espalier::kernels {
 
-/// Fills `sources`, [taps, rows], for positions in sorted order. One index is one x plane of the
-/// kernel at one position. Its taps' places ascend and lie close together, so only the first takes
-/// a search of the whole list.
+/// Fills `sources`, [taps, rows], for positions in sorted order. Each index handles one x plane of
+/// the kernel at one position. That plane's neighbours ascend and lie close together in the sorted
+/// list, so only the first needs a binary search of the whole list.
 struct SearchNeighbors {
   ES_TASK(SearchNeighbors, "coords/search.hpp");
   const Entry* sorted;
@@ -18,7 +19,8 @@ struct SearchNeighbors {
 #ifdef __CUDACC__
   ES_FN i64 reach(int axis, int tap) const { return (tap - kernel[axis] / 2) * dilation[axis]; }
 
-  /// Where `wanted` is or would be, which is after `passed` and most likely near it.
+  /// Exponential search for where `wanted` is or would be, which is after `passed` and usually
+  /// near.
   ES_FN u32 gallop(u32 passed, const Entry& wanted) const {
     u32 stride = 2;
     for (; precedes(fetch(sorted, passed + stride, rows), wanted); stride *= 2) passed += stride;

@@ -5,13 +5,14 @@
 
 namespace espalier::kernels {
 
-/// All that the host needs to know of new coordinates, gathered so that it waits only once. The
-/// fields before `offsets` start at `kNoFault` and only ever fall.
+/// Everything that the host needs to know about new coordinates, in one struct so that it
+/// synchronises only once. The fields before `offsets` start at `kNoFault`, and are atomic minima.
 struct Findings {
-  /// A batch with more items than this takes a second wait for its offsets.
+  /// A batch with more items than this needs a second synchronisation to read its offsets.
   static constexpr int kOffsets = 1024;
 
-  /// Of (item, x, y, z). The highest values are complemented, which makes them minima too.
+  /// The bounds of (item, x, y, z). The maxima are stored complemented, which makes them minima
+  /// too.
   int lowest[4], not_highest[4];
   /// The first row whose item is below the one before it, and the first that is a repeat.
   int interleaved, duplicate;

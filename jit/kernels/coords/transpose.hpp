@@ -1,4 +1,4 @@
-// Building the transposes of relations.
+// Builds the transposes of index maps, which list the result rows that read each source row.
 #pragma once
 
 #include "kernels/task.hpp"
@@ -18,7 +18,8 @@ struct RowsOfEntries {
   }
 };
 
-/// An entry that belongs to no row may never have been written.
+/// Copies each entry's source row. An entry that belongs to no row may be uninitialised, and gets
+/// -1.
 struct SourcesOfEntries {
   ES_TASK(SourcesOfEntries, "coords/transpose.hpp");
   const int *row_of, *listed;
@@ -29,8 +30,8 @@ struct SourcesOfEntries {
   }
 };
 
-/// Cuts groups into runs at every `longest`th entry. The first `groups` + 1 indices place the
-/// groups' own bounds, and the others place the cuts among them.
+/// Cuts the groups of a CSR list into runs, at every `longest`th entry. The first `groups` + 1
+/// indices write the groups' own boundaries to `run_offsets`, and the others write the cuts.
 struct CutGroups {
   ES_TASK(CutGroups, "coords/transpose.hpp");
   const int* offsets;
@@ -49,7 +50,8 @@ struct CutGroups {
   }
 };
 
-/// A convolution reads each source row once at most for each tap, so no two indices meet.
+/// A convolution reads each source row at most once for each tap, so no two threads write the same
+/// element of `readers`.
 struct TransposeTaps {
   ES_TASK(TransposeTaps, "coords/transpose.hpp");
   const int *sources, *order;

@@ -1,4 +1,4 @@
-// The maps between a set and the one that a strided window makes of it.
+// Builds the output coordinates and index maps of strided and transposed convolutions and pools.
 #pragma once
 
 #include "kernels/coords/entry.hpp"
@@ -10,8 +10,8 @@ ES_FN int floor_mod(int value, int modulus) {
   return rest < 0 ? rest + modulus : rest;
 }
 
-/// A window along one axis. A voxel meets every `period`th tap at most, so it has `choices` of
-/// them.
+/// The window along one axis. Because of the stride, an input voxel can contribute only through
+/// every `period`th tap, so it has at most `choices` taps.
 struct Span {
   int kernel, stride, padding, dilation, period, choices;
   /// How far the output moves from one choice to the next.
@@ -20,7 +20,8 @@ struct Span {
   int limit;
   bool transposed;
 
-  /// `kernel` if the voxel meets no tap.
+  /// The first tap through which coordinate `at` contributes, or at least `kernel` if there is
+  /// none.
   ES_FN int first_tap(int at) const {
     if (transposed) return 0;
     if (dilation == 1) return floor_mod(at + padding, stride);
@@ -40,14 +41,16 @@ struct Span {
   }
 };
 
-/// Each source row has the same number of candidates for an output, some of which do not exist.
+/// Enumerates the output voxels that each source row may contribute to. Every row has the same
+/// number of candidates, so that they can be indexed without a prefix sum, but some do not exist.
 struct Candidates {
   const Voxel* voxels;
   Span x, y, z;
 
   ES_FN int per_row() const { return x.choices * y.choices * z.choices; }
 
-  /// Calls `visit(candidate, tap, output)` for each of a row's; the tap is -1 if it does not exist.
+  /// Calls `visit(candidate, tap, output)` for a row's candidates, with tap -1 if one does not
+  /// exist.
   template <class Visit>
   ES_FN void each(i64 row, Visit visit) const {
     const Voxel from = voxels[row];
@@ -85,7 +88,8 @@ struct WindowEntries {
   }
 };
 
-/// Marks the pairs in a table [taps, rows], whose rows are the outputs or, `backward`, the sources.
+/// Writes the pairs into an index map [taps, rows]. Its rows are the outputs, or the sources if
+/// `backward` is set.
 struct WindowTable {
   ES_TASK(WindowTable, "coords/window.hpp");
   Candidates candidates;
@@ -103,7 +107,8 @@ struct WindowTable {
   }
 };
 
-/// Each source row's output at floor(coordinate / stride), or its slot there; -1 if it has none.
+/// Finds each source row's parent, the output at floor(coordinate / stride), or -1 if it has none.
+/// With `as_slots` it writes parent × children per parent + child number instead.
 struct FindParents {
   ES_TASK(FindParents, "coords/window.hpp");
   Candidates candidates;

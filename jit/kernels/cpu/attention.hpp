@@ -1,45 +1,50 @@
-// Attention and its gradients on the CPU.
+// Attention and its gradients on the CPU, with an online softmax.
 //
-// A block takes some rows of its own side, and streams those of the other past them a tile at a
-// time. Each own row has a lane. So the softmax needs no sum across lanes, streamed rows are used
-// in the order in which they are stored, and a row's bits do not depend on the rows beside it.
+// A block (one call of the kernel, on one thread) writes results for some "own" rows: queries or,
+// in the keys' gradient pass, keys. It streams the "other" side's rows past them a tile at a time.
+// attention/passes.hpp has the arithmetic of each pass, and attention/tile.hpp the two GEMMs.
+//
+// The own rows are transposed on the way in, so that each has one SIMD lane, and the results are
+// transposed back for the epilogue. Thus the softmax needs no reduction across lanes, the streamed
+// rows need no transpose, and a row's bits do not depend on the rows beside it.
 #pragma once
 
 #include "kernels/cpu/attention/passes.hpp"
 
 namespace espalier::kernels {
 
-/// A block takes `OwnRows` rows for `BlockHeads` heads, one head after another.
+/// A block takes `OwnRows` rows for `BlockHeads` heads, one head after another. It divides those
+/// rows into `OwnTile`s of `Vectors` vectors, each with its own operands and accumulators.
 template <class Statement, template <class, class> class Pass, int OwnRows, int TileRows,
           int BlockRows, int Vectors, int BlockHeads>
 struct Attention {
   using Tile = StreamedTile<Statement, TileRows, BlockRows, Vectors>;
   using Across = typename Tile::Across;
-  using Panel = Pass<Statement, Across>;
+  using OwnTile = Pass<Statement, Across>;
 
-  static constexpr int kHeads = Statement::kHeads, kPanelRows = Vectors * kLanes;
-  static constexpr int kOwnRuns = sizeof(Panel::own) / sizeof(Across) / kLanes;
-  static constexpr int kSumRuns = sizeof(Panel::acc) / sizeof(Across) / kLanes;
-  static constexpr int kRuns = kOwnRuns > kSumRuns ? kOwnRuns : kSumRuns;
-  static_assert(OwnRows % kPanelRows == 0);
+  static constexpr int kHeads = Statement::kHeads, kOwnTileRows = Vectors * kLanes;
+  static constexpr int kOwnRuns = sizeof(OwnTile::own) / sizeof(Across) / kLanes;
+  static constexpr int kAccRuns = sizeof(OwnTile::acc) / sizeof(Across) / kLanes;
+  static constexpr int kRuns = kOwnRuns > kAccRuns ? kOwnRuns : kAccRuns;
+  static_assert(OwnRows % kOwnTileRows == 0);
 
   struct Scratch {
     Tile tile;
-    /// Own rows on their way in, and results on their way out.
+    /// The buffer for transposing own rows on the way in, and results on the way out.
     Floats rows[kLanes][kRuns];
-    Panel panels[OwnRows / kPanelRows];
+    OwnTile own_tiles[OwnRows / kOwnTileRows];
   };
 
   ES_FN static float* floats(Floats* row) { return reinterpret_cast<float*>(row); }
 
   template <int Count>
-  __attribute__((noinline, flatten)) static void meet(Tile& tile, Panel& panel, int first,
+  __attribute__((noinline, flatten)) static void meet(Tile& tile, OwnTile& own_tile, int first,
                                                       int count, int diagonal) {
-    panel.add(typename Tile::template Meeting<Count>{tile, Count == Vectors ? 0 : first, count,
-                                                     diagonal});
+    own_tile.add(typename Tile::template Meeting<Count>{tile, Count == Vectors ? 0 : first, count,
+                                                        diagonal});
   }
 
-  /// One head of some of a sequence's own rows.
+  /// The work for one head of the block's own rows in one sequence.
   template <class Args>
   struct Part {
     const Args& a;
@@ -52,37 +57,38 @@ struct Attention {
       return side.row<Statement::kListed>(position) * kHeads + head;
     }
 
-    /// Calls `f(panel, vector, first position, count)` for each vector of own rows.
+    /// Calls `f(own_tile, vector, first position, count)` for each vector of own rows.
     template <class F>
     ES_FN void each_vector(F f) const {
       for (int at = 0; at < own.size(); at += kLanes) {
-        f(s.panels[at / kPanelRows], at / kLanes % Vectors, own.first + at,
+        f(s.own_tiles[at / kOwnTileRows], at / kLanes % Vectors, own.first + at,
           smaller(kLanes, own.size() - at));
       }
     }
 
-    ES_FN void start(Panel& panel, int v, int first, int count) const {
+    ES_FN void start(OwnTile& own_tile, int v, int first, int count) const {
       for (int i = 0; i < count; ++i) {
         const i64 row = row_of(sequences.own, first + i);
-        Panel::each_own([&](auto operand, int at) ES_INLINE {
+        OwnTile::each_own([&](auto operand, int at) ES_INLINE {
           operand.prologue(a, row, ThreadGroup{}, floats(s.rows[i]) + at);
         });
       }
       for (int run = 0; run < kOwnRuns; ++run) {
         for (int i = count; i < kLanes; ++i) s.rows[i][run] = Floats{};
-        const bool of_queries = Panel::kOwnsQueries && run * kLanes < Statement::kSplit;
-        transpose(&s.rows[0][run], kRuns, &panel.own[run * kLanes][v], Vectors,
+        const bool of_queries = OwnTile::kOwnsQueries && run * kLanes < Statement::kSplit;
+        transpose(&s.rows[0][run], kRuns, &own_tile.own[run * kLanes][v], Vectors,
                   of_queries ? float(sequences.scale) : 1.f);
       }
-      for (Across& column : panel.acc) column[v] = Floats{};
-      panel.clear(v);
+      for (Across& column : own_tile.acc) column[v] = Floats{};
+      own_tile.clear(v);
     }
 
-    /// One head's rows are far apart, so the hardware would not see them coming.
+    /// Prefetches the next `count` streamed rows. One head's rows are too far apart for the
+    /// hardware prefetcher to follow.
     ES_FN void expect(Span& next, int count) const {
       for (; count > 0 && next.size() > 0; --count) {
         const i64 row = row_of(sequences.other, next.first++);
-        Panel::each_other([&](auto operand, int) ES_INLINE {
+        OwnTile::each_other([&](auto operand, int) ES_INLINE {
           constexpr int kLine = 16;
           for (int at = 0; at < operand.kColumns; at += kLine)
             operand.expect(a, row, Run<kLanes>{at});
@@ -90,49 +96,49 @@ struct Attention {
       }
     }
 
-    /// Takes a tile from the start of `left`. The first own row is number `diagonal` of its
-    /// sequence, counting from there.
+    /// Stages the next tile of `left`, and accumulates it into every `OwnTile`. The tile's row
+    /// `diagonal` has the same index in its sequence as the first own row.
     ES_FN void add(Span& left, int diagonal) const {
       const Span others{left.first, left.first + smaller(TileRows, left.size())};
       left.first = others.last;
       Span next{left.first, left.first + smaller(TileRows, left.size())};
       for (int i = 0; i < others.size(); ++i) {
         const i64 row = row_of(sequences.other, others.first + i);
-        Panel::each_other([&](auto operand, int at) ES_INLINE {
+        OwnTile::each_other([&](auto operand, int at) ES_INLINE {
           operand.prologue(a, row, ThreadGroup{}, s.tile.rows[i] + at);
         });
-        for (int at = 0; !Panel::kOwnsQueries && at < Statement::kHeadDim; at += kLanes) {
+        for (int at = 0; !OwnTile::kOwnsQueries && at < Statement::kHeadDim; at += kLanes) {
           float* query = s.tile.rows[i] + at;
           write<kLanes>(query, read<float, kLanes>(query) * float(sequences.scale));
         }
       }
       s.tile.pad(others.size());
-      for (int at = 0; at < own.size(); at += kPanelRows) {
-        Panel& panel = s.panels[at / kPanelRows];
-        const int rows = smaller(kPanelRows, own.size() - at);
-        expect(next, (TileRows * kPanelRows + OwnRows - 1) / OwnRows);
+      for (int at = 0; at < own.size(); at += kOwnTileRows) {
+        OwnTile& own_tile = s.own_tiles[at / kOwnTileRows];
+        const int rows = smaller(kOwnTileRows, own.size() - at);
+        expect(next, (TileRows * kOwnTileRows + OwnRows - 1) / OwnRows);
         const Span seen = in_sight<Statement::kSight>({0, others.size()}, diagonal + at, rows);
         if (seen.size() == 0) continue;
-        if (rows > kPanelRows - kLanes) {
-          meet<Vectors>(s.tile, panel, 0, seen.last, diagonal + at);
+        if (rows > kOwnTileRows - kLanes) {
+          meet<Vectors>(s.tile, own_tile, 0, seen.last, diagonal + at);
         } else {
           for (int v = 0; v * kLanes < rows; ++v)
-            meet<1>(s.tile, panel, v, seen.last, diagonal + at);
+            meet<1>(s.tile, own_tile, v, seen.last, diagonal + at);
         }
       }
     }
 
-    ES_FN void run_epilogue(Panel& panel, int v, int first, int count) const {
-      panel.conclude(v, float(sequences.scale) * kNatsPerBit);
-      for (int run = 0; run < kSumRuns; ++run) {
-        transpose(&panel.acc[run * kLanes][v], Vectors, &s.rows[0][run], kRuns, 1.f);
+    ES_FN void run_epilogue(OwnTile& own_tile, int v, int first, int count) const {
+      own_tile.conclude(v, float(sequences.scale) * kNatsPerBit);
+      for (int run = 0; run < kAccRuns; ++run) {
+        transpose(&own_tile.acc[run * kLanes][v], Vectors, &s.rows[0][run], kRuns, 1.f);
       }
       for (int i = 0; i < count; ++i) {
         Statement::epilogue(a, row_of(sequences.own, first + i), ThreadGroup{}, floats(s.rows[i]));
       }
     }
 
-    /// `before` of the sequence's own rows come before these.
+    /// `before` is the index of the first own row within its sequence.
     ES_FN void run(Span others, int before) const {
       Span left = in_sight<Statement::kSight>(others, before, own.size());
       each_vector([&](auto&&... vector) { start(vector...); });

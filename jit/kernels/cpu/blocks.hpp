@@ -1,4 +1,4 @@
-// A row of a blocked sparse matrix times a dense matrix, on the CPU.
+// One block row of a block-sparse matrix times a dense matrix, on the CPU.
 #pragma once
 
 #include "kernels/cpu/math.hpp"
@@ -6,12 +6,13 @@
 
 namespace espalier::kernels {
 
-/// The sums, [Rows, Width], over blocks of [Rows, Depth]. They are found a tile at a time, in
-/// registers. Each adds its terms in order, so its bits do not depend on the tile's shape.
+/// The [Rows, Width] accumulators for a row of sparse blocks, each [Rows, BlockK]. They are
+/// computed one register tile at a time. Each adds its terms in order, so its bits do not depend on
+/// the tile's shape.
 template <int Rows, int BlockK, int Width>
 struct BlockAccumulators {
   static constexpr int kTileRows = 4, kTileColumns = (kLanes == 16 ? 4 : 3) * kLanes;
-  /// In straight code every address is a constant away from the block's.
+  /// In unrolled code, every address is a constant offset from the block's.
   static constexpr int kUnrolled = BlockK < 16 ? BlockK : 16;
 
   float acc[Rows * Width];
@@ -46,7 +47,8 @@ struct BlockAccumulators {
       }
     }
 
-    /// `block` reads an element of a block, and `dense` a run of the [Depth, Width] that it meets.
+    /// Accumulates one sparse block. `block` reads an element of it, and `dense` reads a run of the
+    /// [BlockK, Width] part of the dense matrix that it multiplies.
     template <class Block, class Dense>
     ES_FN void add(Block block, Dense dense) {
 #pragma GCC unroll 1
@@ -76,7 +78,7 @@ struct BlockAccumulators {
   }
 
   template <int Columns, class AddBlocks>
-  ES_FN void fold_panel(int column, AddBlocks add_blocks) {
+  ES_FN void fold_columns(int column, AddBlocks add_blocks) {
     int row = 0;
 #pragma GCC unroll 1
     for (; row + kTileRows <= Rows; row += kTileRows)
@@ -91,8 +93,8 @@ struct BlockAccumulators {
     int column = 0;
 #pragma GCC unroll 1
     for (; column + kTileColumns <= Width; column += kTileColumns)
-      fold_panel<kTileColumns>(column, add_blocks);
-    if constexpr (Width % kTileColumns != 0) fold_panel<Width % kTileColumns>(column, add_blocks);
+      fold_columns<kTileColumns>(column, add_blocks);
+    if constexpr (Width % kTileColumns != 0) fold_columns<Width % kTileColumns>(column, add_blocks);
   }
 };
 

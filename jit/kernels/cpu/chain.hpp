@@ -1,15 +1,17 @@
-// What becomes of a product's sums on the CPU: the linear layers that follow it in the same kernel,
-// and then the epilogue.
+// What follows a GEMM on the CPU: the chained GEMMs, which are linear layers fused into the same
+// kernel, and then the epilogue.
 #pragma once
 
 #include "kernels/cpu/dense.hpp"
 
 namespace espalier::kernels {
 
-/// Takes `Rows` rows at a time through all the followers, so that no layer between them leaves the
-/// cache. A held row of `Pitch` floats has each follower's source and sums, for the later hooks.
+/// Takes `Rows` rows at a time through all the chained GEMMs, so that the intermediate layers stay
+/// in cache. A `Held` row of `Pitch` floats keeps each chained GEMM's input and accumulators, which
+/// later prologues and the epilogue may read.
 ///
-/// A follower is a `Dense` with a `weight`, a prologue `start`, and its places in the held row.
+/// Each chained GEMM is a generated `Dense` with a `weight`, a `prologue`, and the offsets
+/// `kSourceAt` and `kAccAt` in the held row.
 template <int Rows, int Pitch, class... ChainedGemms>
 struct Chain {
   using Held = float[Rows][Pitch];
@@ -20,8 +22,8 @@ struct Chain {
                                  Held& held) {
     for (int first = 0; first < rows; first += Rows) {
       const int count = smaller(Rows, rows - first);
-      const auto follow = [&](auto follower) ES_INLINE {
-        using ChainedGemm = decltype(follower);
+      const auto run_gemm = [&](auto gemm) ES_INLINE {
+        using ChainedGemm = decltype(gemm);
         for (int i = 0; i < count; ++i) {
           ChainedGemm::prologue(a, row_at(first + i), ThreadGroup{}, acc[first + i], held[i],
                                 held[i] + ChainedGemm::kSourceAt);
@@ -30,7 +32,7 @@ struct Chain {
                                                      ChainedGemm::weight(a),
                                                      held[0] + ChainedGemm::kAccAt);
       };
-      (follow(ChainedGemms{}), ...);
+      (run_gemm(ChainedGemms{}), ...);
       for (int i = 0; i < count; ++i) {
         Statement::epilogue(a, row_at(first + i), ThreadGroup{}, acc[first + i], held[i]);
       }

@@ -1,4 +1,4 @@
-// A user's whole kernel, with the maths of its target.
+// The header of a user's custom kernel on the CPU.
 #pragma once
 
 #include "kernels/cpu/math.hpp"

@@ -6,19 +6,20 @@
 namespace espalier::kernels {
 
 /// A register block is `BlockRows` rows by `Vectors` vectors, and takes `BlockK` inputs at a time.
-/// Each sum adds its terms in the order of the inputs, so its bits depend on none of these, unless
-/// it is long.
-/// A weight that `Streams` is asked for a slice ahead.
+/// Each accumulator adds its terms in the order of the inputs, so unless `kLong` is set, its bits
+/// do not depend on those sizes. With `Streams`, the weight's next slice is prefetched.
 template <int In, int Out, int BlockRows, int Vectors, int BlockK, bool Streams>
 struct Dense {
   static constexpr int kBlockN = Vectors * kLanes;
-  /// This many blocks each ask for a part of the next slice, which spreads the requests over time.
-  static constexpr int kSharers = 8;
+  /// The prefetch of the next slice is divided among this many register blocks, to spread it in
+  /// time.
+  static constexpr int kPrefetchParts = 8;
 
-  /// A long sum takes each slice by itself, since small terms would be lost in its total.
+  /// With very many inputs, each slice is summed separately and then added to the total, in which
+  /// small terms would otherwise be lost.
   static constexpr bool kLong = In > 16384;
 
-  /// `block_k` rows of one panel.
+  /// One slice of the packed weight: `block_k` inputs by `kBlockN` outputs.
   struct WeightBlock {
     const float* weight;
     int block_k;
@@ -44,7 +45,7 @@ struct Dense {
     const i64 block_k = In <= BlockK ? In : slice.block_k;
 #pragma GCC unroll 2
     for (i64 k = 0; k < block_k; ++k) {
-      if constexpr (Streams) __builtin_prefetch(ahead + k * kBlockN / kSharers, 0, 2);
+      if constexpr (Streams) __builtin_prefetch(ahead + k * kBlockN / kPrefetchParts, 0, 2);
       each([&](auto& sum, i64 r, int c) ES_INLINE {
         sum = fma(input[r * InPitch + k], read<float, kLanes>(slice.weight + k * kBlockN + c), sum);
       });
@@ -56,8 +57,8 @@ struct Dense {
     each([&](auto& sum, i64 r, int c) ES_INLINE { write<kLanes>(acc + r * AccPitch + c, sum); });
   }
 
-  /// Writes the results from column `first`, which starts a panel, up to `last`, to the start of
-  /// each row of `acc`. Those rows have room for whole panels.
+  /// Computes the columns from `first`, a multiple of `kBlockN`, up to `last`, and writes them at
+  /// the start of each row of `acc`. Those rows must be padded to a multiple of `kBlockN`.
   template <int InPitch, int AccPitch>
   ES_FN static void multiply(const float* input, int rows, const void* packed, float* acc,
                              int first = 0, int last = Out) {
@@ -74,7 +75,8 @@ struct Dense {
         float* to = acc + (column - first);
         i64 r = 0;
         for (; r + BlockRows <= rows; r += BlockRows) {
-          const float* ahead = next + r / BlockRows % kSharers * (BlockK * kBlockN / kSharers);
+          const float* ahead =
+              next + r / BlockRows % kPrefetchParts * (BlockK * kBlockN / kPrefetchParts);
           add_block<BlockRows, InPitch, AccPitch>(from + r * InPitch, slice, ahead,
                                                   to + r * AccPitch);
         }

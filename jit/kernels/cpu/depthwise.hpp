@@ -1,12 +1,14 @@
-// Depthwise convolution on the CPU. Each column has its own weight for each tap, so a prologue's
-// values go straight into the sums of one row.
+// Depthwise convolution on the CPU. Each column has its own weight for each tap (kernel offset), so
+// there is no matrix product, and the kernel computes one result row at a time. It lists the taps
+// that the row has in the index map, runs the prologue on each of their source rows, multiplies the
+// values straight into one row of accumulators, and runs the epilogue on that row.
 #pragma once
 
 #include "kernels/cpu/rows.hpp"
 
 namespace espalier::kernels {
 
-/// Both rows are padded to whole vectors.
+/// A prologue's sink that adds value × weight to `acc`. Both rows are padded to whole vectors.
 struct Weighted {
   float* acc;
   const float* weights;

@@ -1,8 +1,18 @@
-// Convolutions, and all products of integers, on the CPU.
+// Sparse convolutions, and all integer GEMMs, on the CPU. For each position p:
 //
-// A block takes a tile of output rows, whose sums stay in L2. For each tap it lists the rows that
-// have a source, and multiplies them a register block at a time. A row's terms are added in the
-// order of the taps, so its bits do not depend on the rows beside it.
+//   result[order[p]] = epilogue(Σ over taps t of prologue(source[sources[t][p]]) · weight[t])
+//
+// A tap is one offset of the convolution's kernel. `sources` is the index map (the rulebook), with
+// -1 where a neighbour is absent, and positions are the result's rows in the map's order.
+// `Statement` is generated code that supplies the sizes, the pointers and the fused ops.
+//
+// A block (one call of the kernel, on one thread) takes a tile of positions, whose accumulators
+// stay in L2. For each tap it lists the pairs of a source row and a tile row, so absent neighbours
+// cost no arithmetic. It reads the source rows in place if it can, and otherwise stages them. It
+// then multiplies them by each block_k by block_n slice of the tap's weight, a register block at a
+// time. After the last tap it runs any chained GEMMs and the epilogue (chain.hpp).
+//
+// A row's terms are added in tap order, so its bits do not depend on the tile's other rows.
 #pragma once
 
 #include "kernels/cpu/chain.hpp"
@@ -10,11 +20,13 @@
 
 namespace espalier::kernels {
 
-/// A register block is `BlockRows` rows by `Vectors` vectors. `Slots` is `TileRows` and some spare.
-/// Rows of the source and of the weight are counted in the words of `Terms`.
+/// A register block is `BlockRows` rows by `Vectors` vectors. `Slots` is `TileRows` plus spare rows
+/// for padding. Input widths count the 32-bit words of `Terms`, each of which may hold several
+/// inputs.
 ///
-/// A band's `BandGroups` groups are multiplied as one block-diagonal matrix. Its zeros turn one
-/// group's infinity or NaN into NaNs in the others, so a tile that has a NaN is summed again, with
+/// A grouped convolution is divided into bands of `BandGroups` adjacent groups, and each band is
+/// multiplied as one block-diagonal matrix. The zeros off the diagonal would turn one group's
+/// infinity or NaN into NaNs in the other groups. So a tile that has a NaN is computed again, with
 /// the groups apart and the terms in the same order.
 template <class Statement, class Terms, int TileRows, int Slots, int BlockRows, int Vectors,
           int BandGroups>
@@ -31,7 +43,7 @@ struct GatherGemm {
   static constexpr int kBandPitch = kTilesN * kBlockN, kAccPitch = kBands * kBandPitch;
   static constexpr int kStagedPitch = (kIn + kLanes - 1) / kLanes * kLanes;
   static constexpr int kPitch = kInPlace ? kIn : kStagedPitch;
-  /// A slice of a panel this deep stays in L1 while the rows stream past it.
+  /// A `kBlockK` by `kBlockN` slice of the weight stays in L1 while the rows stream past it.
   static constexpr int kBlockK = smaller(kBandIn, 8192 / kBlockN);
 
   struct Scratch {
@@ -42,9 +54,9 @@ struct GatherGemm {
     int from[Slots], to[Slots];
   };
 
-  /// A narrow product has little arithmetic to hide its memory traffic behind. So each register
-  /// block asks for a little of what comes next: this tile's results, and the next tile's table and
-  /// central source rows.
+  /// A narrow GEMM has too little arithmetic to hide its memory latency. So each register block
+  /// prefetches a little of what comes next: this tile's result rows, and the next tile's index map
+  /// and its source rows for the centre tap.
   template <class Args>
   struct Lookahead {
     static constexpr bool kWanted =
@@ -63,7 +75,7 @@ struct GatherGemm {
           prefetch_row<Statement::kIn>(static_cast<const Source*>(operands.input),
                                        operands.order[next]);
         }
-        // A line holds 16 positions of one tap, so each position stands for a few taps.
+        // A cache line holds 16 positions of one tap, so each position prefetches every 16th tap.
         ES_UNROLL
         for (int taps = 0; taps < Statement::kTaps; taps += 16) {
           const i64 tap = smaller<i64>(taps + (next & 15), Statement::kTaps - 1);
@@ -73,6 +85,7 @@ struct GatherGemm {
     }
   };
 
+  /// Compacts one tap's row of the index map into `s.from` and `s.to`. Returns the number of pairs.
   ES_FN static int list_pairs(const int* sources, int rows, Scratch& s) {
     int count = 0, r = 0;
 #ifdef __AVX512F__
@@ -93,6 +106,7 @@ struct GatherGemm {
     return count;
   }
 
+  /// Like `list_pairs`, for a segmented map, in which only one range of positions has the tap.
   ES_FN static int list_segment(const Operands& operands, int tap, i64 first, int rows,
                                 Scratch& s) {
     const int* bounds = operands.starts + tap / Statement::kSpan;
@@ -113,7 +127,7 @@ struct GatherGemm {
     Vec<Word> block[BlockRows][Vectors];
     ES_UNROLL
     for (int i = 0; i < BlockRows; ++i) {
-      // Integers are always staged, in the pairs' order, which saves the registers of addresses.
+      // Integer rows are always staged in the order of the pairs, so one address register serves.
       rows[i] = input + i64(kIntegers ? from[0] + i64(i) : from[i]) * kPitch;
       ES_UNROLL
       for (int v = 0; v < Vectors; ++v) {
@@ -132,7 +146,7 @@ struct GatherGemm {
       }
     };
     if constexpr (kIntegers) {
-      // GCC spills the sums of integers if this loop is unrolled.
+      // GCC spills the integer accumulators if this loop is unrolled.
 #pragma GCC unroll 1
       for (i64 k = 0; k < BlockK; ++k) add_word(k);
     } else {
@@ -148,7 +162,7 @@ struct GatherGemm {
     }
   }
 
-  /// All pairs times one slice of one panel.
+  /// Multiplies all the pairs by one slice of the weight, and prefetches a register block ahead.
   template <int BlockK, class Ahead>
   __attribute__((noinline)) static void multiply(const Word* input, const Scratch& s, int count,
                                                  const Word* weight, float* acc, Ahead& ahead) {
@@ -185,8 +199,10 @@ struct GatherGemm {
     }
   }
 
-  /// Bytes are staged with their zero point still in them, and `totals` says what that adds.
-  ES_FN static void take_away(int zero, const int* totals, Scratch& s, int count) {
+  /// The zero-point correction. Bytes are staged with the zero point still in them, so this
+  /// subtracts `zero` × `totals`, the weight's column sums for the tap, from each pair's
+  /// accumulators.
+  ES_FN static void subtract_zero_point(int zero, const int* totals, Scratch& s, int count) {
     for (int i = 0; zero != 0 && i < count; ++i) {
       float* acc = s.acc[s.to[i]];
 #pragma GCC unroll 4
@@ -209,7 +225,7 @@ struct GatherGemm {
     return any != 0;
   }
 
-  /// One pair's terms, without those that join two groups.
+  /// The slow path after a NaN: multiplies one pair, and skips the zeros between the groups.
   __attribute__((noinline)) static void multiply_apart(const Word* row, const Word* weight,
                                                        float* acc) {
     constexpr int kGroupIn = kBandIn / BandGroups, kGroupOut = kBandOut / BandGroups;
@@ -237,21 +253,21 @@ struct GatherGemm {
     }
     if constexpr (Terms::kInputs == 4) {
       const int* totals = packed + (i64(Statement::kTaps) * kBandIn + tap) * kAccPitch;
-      take_away(Statement::zero(a) - Terms::kShift, totals, s, count);
+      subtract_zero_point(Statement::zero(a) - Terms::kShift, totals, s, count);
     }
     if constexpr (BandGroups > 1) {
       for (int i = 0; apart && i < count; ++i)
         multiply_apart(input + i64(s.from[i]) * kPitch, weight, s.acc[s.to[i]]);
       if (apart) return;
     }
-    // The last block is filled up with pairs that add to a spare row.
+    // Pad the last register block, and its prefetches, with pairs that add to a spare row.
     for (int i = count; i < count + 2 * BlockRows; ++i) {
       s.from[i] = s.from[0];
       s.to[i] = TileRows;
     }
-    for (int block_n = 0; block_n < kBands * kTilesN; ++block_n, weight += i64(kBandIn) * kBlockN) {
-      const Word* band = input + block_n / kTilesN * kBandIn;
-      float* acc = s.acc[0] + block_n * kBlockN;
+    for (int tile_n = 0; tile_n < kBands * kTilesN; ++tile_n, weight += i64(kBandIn) * kBlockN) {
+      const Word* band = input + tile_n / kTilesN * kBandIn;
+      float* acc = s.acc[0] + tile_n * kBlockN;
       int k = 0;
       for (; k + kBlockK <= kBandIn; k += kBlockK) {
         multiply<kBlockK>(band + k, s, count, weight + i64(k) * kBlockN, acc, ahead);
@@ -292,7 +308,7 @@ struct GatherGemm {
       sum_tile(a, first, rows, apart, s);
       if (BandGroups == 1 || apart || !has_nan(s, rows)) break;
     }
-    // The epilogue sees no padding between the bands.
+    // Close the padding between the bands, since the epilogue expects contiguous columns.
     for (int r = 0; kBandPitch != kBandOut && r < rows; ++r) {
       for (int band = 1; band < kBands; ++band) {
         __builtin_memmove(s.acc[r] + band * kBandOut, s.acc[r] + band * kBandPitch,

@@ -1,11 +1,17 @@
-// Linear layers on the CPU. Rows are adjacent and each has a source, so nothing is listed.
+// Float linear layers on the CPU. Result row r reads source row r, so there is no index map.
+//
+// A block (one call of the kernel, on one thread) takes a tile of rows. It reads them in place, or
+// stages them through the prologue, and multiplies them by the packed weight (dense.hpp). Any
+// chained GEMMs and the epilogue follow (chain.hpp). A large weight's columns may be divided among
+// several blocks, each of which then runs the epilogue on its own columns.
 #pragma once
 
 #include "kernels/cpu/chain.hpp"
 
 namespace espalier::kernels {
 
-/// The columns that a block has of each of its rows. It starts on a whole vector.
+/// The range of columns that a block computes in each row. `first` is a multiple of the vector
+/// width.
 struct ColumnWindow : ThreadGroup {
   int first, last;
 };
@@ -21,11 +27,12 @@ ES_FN void window(ColumnWindow part, F f) {
   }
 }
 
-/// A block takes `TileRows` rows by `Columns` columns, which are whole panels of `GatherGemm`.
-template <class Statement, class GatherGemm, int TileRows, int Columns, int StagedPitch>
+/// A block takes `TileRows` rows by `Columns` columns. `DenseGemm` is a `Dense`, and `Columns` is a
+/// multiple of its block_n.
+template <class Statement, class DenseGemm, int TileRows, int Columns, int StagedPitch>
 struct Linear {
   using ChainedGemms = typename Statement::ChainedGemms;
-  static constexpr int kOut = Statement::kOut, kSplits = (kOut + Columns - 1) / Columns;
+  static constexpr int kOut = Statement::kOut, kColumnBlocks = (kOut + Columns - 1) / Columns;
 
   struct Scratch {
     float acc[TileRows][Columns];
@@ -37,10 +44,10 @@ struct Linear {
   ES_FN static void run(const Args& a, i64 block, void* scratch) {
     Scratch& s = *static_cast<Scratch*>(scratch);
     const Operands operands = Statement::operands(a);
-    // Consecutive blocks share their columns, whose weights are then in cache.
+    // Consecutive blocks have the same columns, so their weights are already in cache.
     const i64 tiles = (a.rows + TileRows - 1) / TileRows, first = block % tiles * TileRows;
     const int rows = int(smaller<i64>(a.rows - first, TileRows));
-    const int column = kSplits > 1 ? int(block / tiles) * Columns : 0;
+    const int column = kColumnBlocks > 1 ? int(block / tiles) * Columns : 0;
     const ColumnWindow part{{}, column, smaller(column + Columns, kOut)};
 
     const float* input = s.staged[0];
@@ -50,9 +57,9 @@ struct Linear {
       for (int r = 0; r < rows; ++r) Statement::prologue(a, first + r, ThreadGroup{}, s.staged[r]);
     }
     constexpr int kPitch = Statement::kDirect ? Statement::kIn : StagedPitch;
-    GatherGemm::template multiply<kPitch, Columns>(input, rows, operands.weight, s.acc[0],
-                                                   part.first, part.last);
-    if constexpr (kSplits > 1) {
+    DenseGemm::template multiply<kPitch, Columns>(input, rows, operands.weight, s.acc[0],
+                                                  part.first, part.last);
+    if constexpr (kColumnBlocks > 1) {
       for (int r = 0; r < rows; ++r) Statement::epilogue(a, first + r, part, s.acc[r] - column);
     } else {
       const auto row_at = [&](int r) { return first + r; };

@@ -1,5 +1,5 @@
-// What an op's body may call on the CPU. A scalar and a vector's lane get the same bits. The
-// polynomials are minimax fits over the ranges given, and results are within a few ulp.
+// The maths functions that a scalar op may call on the CPU. A scalar and a vector's lane get the
+// same bits. The polynomials are minimax fits over the ranges given, accurate to a few ulp.
 #pragma once
 
 #include "kernels/cpu/vector.hpp"
@@ -123,7 +123,7 @@ ES_FN T clamped(T x, float low, float high) {
   return all<T>(high) < x ? all<T>(high) : x;
 }
 
-/// Adding this rounds a small float to an integer, which lands in the low bits.
+/// Adding this rounds a small float to an integer, and leaves that integer in the sum's low bits.
 constexpr float kRounder = 0x1.8p23f;
 
 /// exp(x) = (1 + fraction) · 2^power.
@@ -160,8 +160,8 @@ ES_FN T expm1(T x) {
 
 template <class T>
 ES_FN T sigmoid(T x) {
-  // Most fused statements wait on this, so it is leaner than `Exponential`. At the clamps the scale
-  // is 0 or infinite, and the result 1 or 0, as it is for 1 / (1 + exp(-x)).
+  // This is the bottleneck of most fused statements, so it is leaner than `Exponential`. At the
+  // clamps the scale is 0 or infinite, and the result 1 or 0, as it is for 1 / (1 + exp(-x)).
   x = clamped(x, -89.f, 88.f);
   const T shifted = fma(x, -1.44269504f, kRounder + 127), n = shifted - (kRounder + 127);
   const T r = fma(n, 0.693147181f, x);  // exp(-x) = exp(-r) · 2^n.

@@ -34,7 +34,7 @@ ES_FN Vec<u32> to_bf16(Vec<float> x) {
   return x != x ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1);
 }
 
-/// Bytes go to and from ints by way of 16 bits. In one step GCC would take them one by one.
+/// Bytes are converted to and from ints by way of 16 bits. GCC does not vectorise the direct way.
 template <class Half, class Bytes>
 ES_FN Vec<int> from_bytes(Bytes bytes) {
   return __builtin_convertvector(__builtin_convertvector(bytes, Vec<Half>), Vec<int>);
@@ -45,7 +45,7 @@ ES_FN Vec<T> low_bits(Lanes lanes) {
   return __builtin_convertvector(convert<u16>(lanes), Vec<T>);
 }
 
-// Sanitizers see neither masked accesses nor those that pass the caches.
+// Sanitizers check neither masked accesses nor non-temporal stores, so their builds use plain ones.
 #ifdef ES_SANITIZED
 constexpr bool kPlainAccess = true;
 #else
@@ -104,7 +104,7 @@ ES_FN auto load(const T* row, int column) {
   return widen(row[column]);
 }
 
-/// How far ahead of a stream its lines are asked for. The hardware's prefetcher stops at each page.
+/// The prefetch distance for sequential access. The hardware's prefetcher stops at each page.
 constexpr int kAheadBytes = 4096;
 
 template <int Bytes>
@@ -153,7 +153,7 @@ ES_FN void store(T* row, Run<kLanes, Count> run, X value) {
   write<Count>(row + run.at, as_stored<T>(value));
 }
 
-/// Writes past the caches, where the processor can. `to` is aligned to the vector's size.
+/// A non-temporal store, where the processor has one. `to` must be aligned to the vector's size.
 template <class V>
 ES_FN void write_through(void* to, V lanes) {
 #ifdef __x86_64__
@@ -177,7 +177,8 @@ ES_FN void write_through(void* to, V lanes) {
   write<kLanes>(to, lanes);
 }
 
-/// For a result whose rows are whole cache lines. See `bypasses_cache`.
+/// A store that is non-temporal if `bypass` is set, for a result whose rows are whole cache lines.
+/// See `bypasses_cache`.
 template <class T, int Count, class X>
 ES_FN void store_stream(i64 bypass, T* row, Run<kLanes, Count> run, X value) {
   if (Count == kLanes && bypass != 0) return write_through(row + run.at, as_stored<T>(value));
@@ -191,7 +192,7 @@ ES_FN void finish_streams() {
 #endif
 }
 
-/// `x` as the dtype `T` would hold it, in that dtype's register type.
+/// Rounds `x` to the dtype `T`, and returns it in that dtype's register type.
 template <class T, class X>
 ES_FN auto to(X x) {
   constexpr bool real = is_same<Element<X>, float>;

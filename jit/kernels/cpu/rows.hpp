@@ -1,4 +1,12 @@
-// The CPU's skeletons for kernels without a product. One thread does a whole row.
+// The CPU's kernel templates for statements without a GEMM (elementwise ops, gathers, norms and
+// reductions), and the helpers that all generated prologues and epilogues call.
+//
+// In `Rows`, a block (one call of the kernel, on one thread) takes a chunk of whole rows. A row is
+// cut into runs of `kLanes` adjacent columns, each of which is one SIMD vector. The generated code
+// makes one pass over the row for each reduction, and keeps values between passes in `Kept`. The
+// helpers have the same names as in cuda/rows.cuh, so that one generator serves both targets.
+//
+// `Flat` is for purely elementwise statements, and treats the tensor as one long vector.
 #pragma once
 
 #include "kernels/cpu/blocks.hpp"
@@ -16,17 +24,19 @@
 
 namespace espalier::kernels {
 
+/// The threads that work on one row. On the CPU that is always a single thread.
 struct ThreadGroup {};
 constexpr ThreadGroup alone;
 
 ES_FN i64 index_at(ThreadGroup, const int* table, i64 index) { return table[index]; }
 
-/// For looking ahead, which may lead past the table's end.
+/// Reads a table for a prefetch, whose index may be past the table's end.
 ES_FN i64 index_within(const int* table, i64 index, i64 length) {
   return u64(index) < u64(length) ? table[index] : 0;
 }
 
-/// Computes `Count` runs before it stores any, so that the compiler can interleave their chains.
+/// Computes `Count` runs before it stores any, so that the compiler can interleave their
+/// instructions.
 template <int Count, class F, class... Stores>
 ES_FN void side_by_side(F f, int step, Stores... stores) {
   if constexpr (Count == 0) {
@@ -36,8 +46,8 @@ ES_FN void side_by_side(F f, int step, Stores... stores) {
   }
 }
 
-/// Calls `f` for each run of a row. Unrolling keeps the kept values of a short row in registers.
-/// A costly `f` returns a function that does its stores.
+/// Calls `f` for each run of a row. Unrolling lets a short row's `Kept` values stay in registers. A
+/// costly `f` returns a function that does its stores, so that several runs can be interleaved.
 template <int Width, int Lanes, class F>
 ES_FN void columns(ThreadGroup, F f) {
   static_assert(Lanes == kLanes, "the compiler's target is not the one that was asked for");
@@ -57,7 +67,7 @@ ES_FN void columns(ThreadGroup, F f) {
   }
 }
 
-/// Likewise with no loop left, for a row that fits in the registers.
+/// Like `columns`, but fully unrolled, for a row that fits in the registers.
 template <int Width, int Lanes, class F>
 ES_FN void unrolled(ThreadGroup, F f) {
   constexpr int kSteps = Width / Lanes;
@@ -66,7 +76,7 @@ ES_FN void unrolled(ThreadGroup, F f) {
   if constexpr (Width % Lanes != 0) f(Run<Lanes, Width % Lanes>{kSteps * Lanes, kSteps});
 }
 
-/// A row of values that one pass leaves for the next.
+/// A row of values that one pass over the row saves for a later pass.
 template <class T, int Width>
 struct Kept {
   Vec<T> runs[(Width + kLanes - 1) / kLanes];
@@ -81,7 +91,7 @@ struct Kept {
   }
 };
 
-/// A row that may be in registers must be indexed by constants alone.
+/// A short row is fully unrolled, since it can stay in registers only if every index is a constant.
 template <class T, int Width, class F>
 ES_FN void each_run(Kept<T, Width>& a, Kept<T, Width>& b, F f) {
   constexpr int kSteps = (Width + kLanes - 1) / kLanes;
@@ -102,7 +112,8 @@ ES_FN Kept<T, Width> keep(ThreadGroup thread_group, Start... start) {
   return kept;
 }
 
-/// Two chains take the runs in turn, which halves the wait.
+/// A reduction within a row. Runs go alternately to two accumulators, which halves the length of
+/// the dependency chain.
 template <class Op, class T>
 struct Fold {
   Vec<T> lanes, other;
@@ -138,7 +149,8 @@ ES_FN Fold<Op, T> fold(T start) {
   return {all<Vec<T>>(start), all<Vec<T>>(start)};
 }
 
-/// A float sum of `Width` elements, or of any number if that is 0. Each chain is summed in blocks.
+/// A float sum of `Width` elements, or of any number if that is 0. A long one is summed in
+/// compensated blocks: see summation.hpp.
 template <int Width>
 struct RowSum {
   static constexpr int kBlockSteps = 64;
@@ -162,7 +174,8 @@ struct RowSum {
   }
 };
 
-/// See `Summation::mean`.
+/// A row's mean, found from the differences from one of its elements, so that a common offset costs
+/// no precision. See `Summation::mean`.
 template <int Width>
 struct RowMean {
   RowSum<Width> differences;
@@ -202,8 +215,9 @@ ES_FN void elements(ThreadGroup, i64 first, i64 last, F f) {
   for (; first < last; ++first) f(first, Run<Lanes, 1>{});
 }
 
-/// A row's statistics are a long chain of dependent instructions, which would leave the core idle.
-/// So they are measured for a few rows together, as many as stay in L1, whose chains overlap.
+/// A block takes `Chunk` rows. A row's statistics, such as a norm's mean and variance, are a long
+/// chain of dependent instructions that would leave the CPU mostly idle. So `measure` computes them
+/// for a batch of rows, as many as stay in L1, whose chains overlap. The epilogue then uses them.
 template <class Statement, int Chunk>
 struct Rows {
   static constexpr int kBatch = Statement::kMeasured == 0 || Chunk < 16 ? 1
@@ -225,7 +239,7 @@ struct Rows {
   }
 };
 
-/// For statements in which no op cares about rows. `a.rows` counts elements.
+/// For statements in which no op depends on the row structure. `a.rows` counts elements.
 template <class Statement, int Chunk, int Lanes>
 struct Flat {
   template <class Args>

@@ -1,5 +1,6 @@
-// What a product multiplies on the CPU. A 32-bit word of a source row, in every lane, meets a
-// vector of the weight's words, and adds to a vector of sums. A word holds `kInputs` inputs.
+// The multiply-accumulate step of the CPU's GEMM, for each type of operand. `add` broadcasts one
+// 32-bit word of a source row, multiplies it by a vector of the weight's words, and adds the result
+// to a vector of accumulators. A word holds `kInputs` inputs.
 #pragma once
 
 #include "kernels/cpu/rows.hpp"
@@ -16,13 +17,13 @@ struct FloatTerms {
   }
 };
 
-/// Where a prologue leaves integers: as `T`, less `shift`.
+/// A prologue's sink that subtracts `shift` from integers and stages them as `T`.
 template <class T>
 struct Shifted {
   T* row;
   int shift;
 
-  /// Likewise for a row that is stored. Staged rows are padded to whole vectors.
+  /// Stages a row straight from memory, with no prologue. Staged rows are padded to whole vectors.
   template <int Width, class Source>
   ES_FN void copy(const Source* from) const {
     constexpr int kRun = sizeof(Vec<int>) / sizeof(T);
@@ -48,8 +49,9 @@ ES_FN void stage(Shifted<T> to, Run<kLanes, Count> run, X value) {
 
 #ifdef __AVX2__
 
-/// Inputs widened to 16 bits, for CPUs without VNNI. Their instruction for bytes, `vpmaddubsw`,
-/// saturates; `vpmaddwd` is exact, and leaves room to take the zero point from the source.
+/// Inputs widened to 16 bits, for CPUs without VNNI. Their byte instruction, `vpmaddubsw`,
+/// saturates, while `vpmaddwd` is exact. 16 bits also leave room to subtract the zero point during
+/// staging.
 template <class Integer>
 struct PairTerms {
   using Source = Integer;
@@ -78,8 +80,8 @@ struct PairTerms {
 
 #endif
 
-/// Unsigned bytes of the source times signed ones of the weight, as VNNI has them. A signed source
-/// is moved up by 128.
+/// Unsigned source bytes times signed weight bytes, as VNNI requires. A signed source is made
+/// unsigned by adding 128, which the zero-point correction takes out again.
 template <class Integer>
 struct ByteTerms {
   using Source = Integer;

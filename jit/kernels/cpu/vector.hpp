@@ -1,5 +1,6 @@
-// Vectors on the CPU: GCC's extension, since immintrin.h alone takes longer to compile than a
-// kernel. A value that is the same across a row stays a scalar, so most of this takes either.
+// SIMD vectors on the CPU. They use GCC's vector extension, since immintrin.h alone takes longer to
+// compile than a kernel. A value that is constant across a row stays a scalar, so most functions
+// here accept a scalar or a vector.
 #pragma once
 
 #include "kernels/statement.hpp"
@@ -37,7 +38,7 @@ ES_FN auto lane(T x, int index) {
 template <class T>
 using Element = decltype(lane(T{}, 0));
 
-/// `x` as a `T`, in every lane.
+/// Broadcasts a scalar `x` to every lane of a `T`. A vector is returned as it is.
 template <class T, class X>
 ES_FN T all(X x) {
   if constexpr (is_vector<X>) {
@@ -47,7 +48,7 @@ ES_FN T all(X x) {
   }
 }
 
-/// Each lane as an `E`, by C's rules.
+/// Converts each lane to an `E`, by C's rules.
 template <class E, class T>
 ES_FN auto convert(T x) {
   if constexpr (is_vector<T>) {
@@ -57,7 +58,7 @@ ES_FN auto convert(T x) {
   }
 }
 
-/// The same bits, as lanes of `E`.
+/// Reinterprets each lane as an `E`.
 template <class E, class T>
 ES_FN auto view(T x) {
   return bit_cast<decltype(convert<E>(x))>(x);

@@ -1,7 +1,13 @@
-// The gradient of a weight on the CPU.
+// The weight gradient of a convolution or a linear layer on the CPU. For each tap (kernel offset):
 //
-// A block goes through its share a tile of positions at a time, whose rows stay in L2 for all the
-// taps. Each tap's pairs are multiplied in batches that stay in L1.
+//   weight_gradient[:, tap, :] = Σ over the tap's pairs of gradient[to]ᵀ · source[from]
+//
+// A pair is a source row and the result row that reads it through the tap. A block (one call of the
+// kernel, on one thread) computes a tile of outputs by inputs, for several taps and one split-K
+// range of positions (see kernels/weight_grad.hpp). A later kernel adds up the splits.
+//
+// The block takes `TileRows` positions at a time, whose rows stay in L2 for all its taps. It lists
+// each tap's pairs, and multiplies them in batches of `Batch` that stay in L1.
 #pragma once
 
 #include "kernels/cpu/linear.hpp"
@@ -18,7 +24,7 @@ struct WeightGrad {
   /// One operand's rows for a batch, at the block's `Columns` columns.
   template <class Side, int Columns>
   struct Rows {
-    /// Wider rows would fall into too few sets of the cache.
+    /// Whether rows are read in place. Wide rows are staged, since they map to too few cache sets.
     static constexpr bool kDirect = Side::kStored && Side::kWidth % Columns == 0 &&
                                     Side::kWidth <= 128 && Statement::kGroups == 1;
 
@@ -81,7 +87,8 @@ struct WeightGrad {
     }
   }
 
-  /// Between its register blocks, a batch asks for the rows of the next.
+  /// Accumulates one tap's pairs. Between its register blocks, each batch prefetches the next
+  /// batch.
   template <class Args>
   ES_FN static void add_pairs(const Args& a, const Tiles& tile, Scratch& s, int count, float* acc) {
     for (int first = 0; first < count; first += Batch) {
@@ -110,7 +117,8 @@ struct WeightGrad {
     Scratch& s = *static_cast<Scratch*>(scratch);
     const Tiles tile(a, block);
     const int taps = smaller(Tiles::kTaps, Statement::kTaps - tile.tap);
-    // The rows' padding too, whose sums are dropped: stray subnormal numbers there would be slow.
+    // This also clears the staged rows' padding. Its results are dropped, but stray subnormal
+    // numbers there would slow the arithmetic.
     __builtin_memset(&s, 0, sizeof s);
     for (i64 first = tile.first; first < tile.last; first += TileRows) {
       const i64 last = smaller(first + TileRows, tile.last);

@@ -1,7 +1,13 @@
-// Attention on a GPU, after FlashAttention-2.
+// Attention's forward pass on a GPU, after FlashAttention-2.
 //
-// Scores, weights and sums stay in registers. A tile of values is on its way while the keys are
-// multiplied, and the next keys while the values are.
+// A block takes one head of a tile of queries from one sequence, and keeps them in shared memory.
+// It streams that sequence's keys and values past them, `TileKeys` rows at a time. For each tile, a
+// warp computes its scores q kᵀ, masks them, turns them into weights with an online softmax, and
+// accumulates the weighted values. Scores, weights and accumulators stay in registers.
+//
+// Keys and values have one buffer each. The values load while the keys are multiplied, and the next
+// keys load while the values are multiplied. At the end the accumulators are normalised, and pass
+// through shared memory to the epilogue.
 #pragma once
 
 #include "kernels/cuda/attention/block.cuh"

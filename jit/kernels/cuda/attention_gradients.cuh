@@ -1,16 +1,22 @@
-// Attention's gradients on a GPU.
+// Attention's backward pass on a GPU, as two kernels that each recompute the scores.
 //
-// Each pass sums over the rows that it streams and writes only its own, so neither needs atomics.
-// The keys' pass finds the scores transposed, which is how its second products take them. A tile is
-// used from the first product to the last, so the next one goes to another stage meanwhile.
+// Below, g is the gradient of the result, and δ = g · result for each query. `QueriesPass` keeps a
+// block's [q | g] rows, streams the [k | v] rows past them, and gives q's gradient and the softmax
+// statistics. `KeysPass` keeps [k | v], streams [q | g] and the statistics, and gives the gradients
+// of k and v. Each pass writes only the rows that it keeps, so neither needs atomics. `KeysPass`
+// computes the scores transposed, which is the layout that its later GEMMs need.
+//
+// A streamed tile is read from the first GEMM to the last, so the next tile loads into a second
+// pipeline stage meanwhile.
 #pragma once
 
 #include "kernels/cuda/attention/block.cuh"
 
 namespace espalier::kernels {
 
-/// A score's gradient is its weight times g · v − δ. So the queries' gradient is a weighted sum
-/// like the result, and the same running softmax finds the statistics on the way.
+/// A score's gradient (`slopes`) is its softmax weight times (g · v − δ). The gradient of q is thus
+/// a softmax-weighted sum, as the forward result is, and the same online softmax computes it. That
+/// also yields each query's statistics: its largest score, δ, and log₂ of its total weight.
 template <class S, class T, class Block, int Fragments, int TileRows>
 struct QueriesPass {
   using Atom = AttentionAtom<T>;
@@ -57,8 +63,9 @@ struct QueriesPass {
   }
 };
 
-/// With the statistics, each weight follows from its score alone. Where one warp's registers cannot
-/// hold both gradients, it keeps the keys' and its partner the values'.
+/// The statistics give each softmax weight from its score alone, so this pass needs no online
+/// softmax. If one warp's registers cannot hold both gradients, two partner warps take the same
+/// rows: one accumulates the gradient of k, and the other that of v.
 template <class S, class T, class Block, int Fragments, int TileRows>
 struct KeysPass {
   using Atom = AttentionAtom<T>;
@@ -112,7 +119,7 @@ struct KeysPass {
   }
 };
 
-/// Operands are multiplied as `T`. Where there is room, `Stages` is 2.
+/// Operands are multiplied as `T`. `Stages` is 2 if shared memory has room, and otherwise 1.
 template <class Statement, template <class, class, class, int, int> class PassOf, class T,
           int WarpCount, int Fragments, int TileRows, int Stages, int Partners>
 struct AttentionGradients {

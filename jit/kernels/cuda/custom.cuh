@@ -1,4 +1,4 @@
-// A user's whole kernel, with the maths of its target.
+// The header of a user's custom kernel on a GPU.
 #pragma once
 
 #include "kernels/cuda/math.cuh"

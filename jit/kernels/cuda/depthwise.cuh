@@ -1,11 +1,17 @@
-// Depthwise convolution on a GPU. Each column has its own weight for each tap, so there is no
-// matrix product and nothing to stage: a prologue's values go straight into a thread's sums.
+// Depthwise convolution on a GPU. Each column has its own weight for each tap (kernel offset), so
+// there is no matrix product, and the operands do not pass through shared memory.
+//
+// A block reads its tile of the index map as cuda/gather_gemm.cuh does, up to 32 taps at a time.
+// For each tap that the tile has, a thread runs the prologue on its columns of the source rows, and
+// multiplies the values straight into accumulators in registers. Between rounds of taps, and for
+// the epilogue, the accumulators are kept in shared memory.
 #pragma once
 
 #include "kernels/cuda/gemm/accumulators.cuh"
 
 namespace espalier::kernels {
 
+/// A prologue's sink that adds value × weight to the accumulators, unless the source row is absent.
 template <int Lanes>
 struct Weighted {
   Vec<float, Lanes>& acc;
@@ -22,8 +28,9 @@ ES_FN void stage(Weighted<Lanes> to, Run<Lanes>, const X& value) {
   }
 }
 
-/// A block takes `Rows` positions by `BlockN` columns. A team takes `OwnRows` of them together, so
-/// that their loads overlap and they share the weights.
+/// A block takes `Rows` positions by `BlockN` columns. Each group of `GroupSize` threads takes
+/// `OwnRows` of those rows together, so that their loads overlap and one load of weights serves
+/// all.
 template <class Statement, int Rows, int BlockN, int OwnRows, int Lanes, int GroupSize, int Bytes>
 struct Depthwise {
   static constexpr int kThreadGroups = Rows / OwnRows, kThreads = kThreadGroups * GroupSize;
@@ -42,13 +49,13 @@ struct Depthwise {
   ES_FN static void add_run(const Args& a, int first_tap, u32 present, int first, int column,
                             Shared& shared) {
     const u32 first_row = threadIdx.x / GroupSize;
-    const auto sums_of = [&](int i) {
+    const auto acc_row = [&](int i) {
       return shared.acc.row(first_row + i * kThreadGroups, first);
     };
     Vec<float, Lanes> acc[OwnRows];
     ES_UNROLL
     for (int i = 0; i < OwnRows; ++i) {
-      acc[i] = load_if(first_tap > 0, sums_of(i), Run<Lanes>{column});
+      acc[i] = load_if(first_tap > 0, acc_row(i), Run<Lanes>{column});
     }
 #pragma unroll 1
     for (; present != 0; present &= present - 1) {
@@ -64,7 +71,7 @@ struct Depthwise {
       }
     }
     ES_UNROLL
-    for (int i = 0; i < OwnRows; ++i) put(sums_of(i), column, acc[i]);
+    for (int i = 0; i < OwnRows; ++i) put(acc_row(i), column, acc[i]);
   }
 
   template <class Args>

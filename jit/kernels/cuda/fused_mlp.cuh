@@ -1,9 +1,15 @@
-// Two linear layers in one kernel, on tensor cores, with the hidden layer in registers.
+// Two linear layers in one kernel, on tensor cores, with the hidden layer in registers:
 //
-// A warp keeps its rows of the source, and takes the hidden layer a slab of 32 columns at a time:
-// it multiplies the slab, activates it, and adds it into the results. Of each 32 columns of a row,
-// a thread has 8 adjacent ones. That is what a hook gives to a team of four, and `mma` takes it
-// too, since the order of the inputs is free if the weights have the same.
+//   result = epilogue(activate(prologue(source) · up) · down)
+//
+// Each warp loads its rows of the source into registers once. It then loops over the hidden layer
+// in slabs of 32 columns: it multiplies its rows by the slab of `up`, applies the activation, and
+// multiplies that by the slab of `down` into the result's accumulators. The weights are
+// double-buffered in shared memory by async copies, so this kernel needs sm_80 or later.
+//
+// Of each 32 columns of a row, a thread holds a run of 8 adjacent ones, which is how the generated
+// hooks divide a row among a group of four threads. `mma` expects another order, but a dot product
+// allows any order of its inputs if the weights use the same one. So no shuffle is needed.
 #pragma once
 
 #include "kernels/cuda/gemm/accumulators.cuh"
@@ -14,7 +20,7 @@ namespace espalier::kernels {
 
 constexpr int kSlab = 32, kRun = 8;
 
-/// Where a prologue leaves a thread's runs of a row.
+/// A prologue's sink that keeps a thread's runs of one row in registers.
 template <class T>
 struct OwnRuns {
   Vec<T, kRun>* runs;
@@ -25,14 +31,15 @@ ES_FN void stage(OwnRuns<T> to, Run<kRun> run, const X& value) {
   stage(Narrowed<T, kRun>{to.runs[run.step], true}, run, value);
 }
 
-/// A thread's sums in one row of a slab.
+/// A thread's accumulators in one row of a slab.
 struct OwnAccumulators {
   Vec<float, kRun> run;
 };
 
 ES_FN Vec<float, kRun> load(const OwnAccumulators& acc, Run<kRun>) { return acc.run; }
 
-/// Each warp has `Fragments` times 16 rows. An epilogue has `EpilogueThreads` threads for each row.
+/// A block has `Rows` rows, and each warp `Fragments` times 16 of them. `EpilogueThreads` threads
+/// run the epilogue of each row.
 template <class Statement, class T, int Rows, int Fragments, int EpilogueThreads, int Bytes>
 struct FusedMlp {
   static constexpr int kThreads = Rows / (Fragments * kFragmentRows) * 32;
@@ -42,7 +49,7 @@ struct FusedMlp {
   /// A thread has part of two rows in each fragment.
   static constexpr int kOwnRows = 2 * Fragments;
 
-  /// A slab's weights, in tiles of 32 inputs by 8 outputs, of which each lane has a chunk.
+  /// A slab's weights, in tiles of 32 inputs by 8 outputs. Each lane reads one chunk of each tile.
   struct Slab {
     Chunk up[kUpChunks], down[kDownChunks];
   };
@@ -59,8 +66,8 @@ struct FusedMlp {
     return threadIdx.x / 32 * (8 * kOwnRows) + 8 * i + lane_number() / 4;
   }
 
-  /// A thread gets two adjacent sums from each tile. The outputs of `up` are dealt to its four
-  /// tiles so that those make one run.
+  /// Starts the async copies of a slab's weights. `mma` gives a thread two adjacent outputs of each
+  /// tile, so the outputs of `up` are permuted among its four tiles to give it one run of 8.
   template <class Args>
   ES_FN static void fetch(const Args& a, int slab, Slab& to) {
     const u32 inputs = threadIdx.x % 4, output = lane_number() / 4, warp = threadIdx.x / 32;
@@ -79,9 +86,10 @@ struct FusedMlp {
     commit_group();
   }
 
-  /// Adds 32 columns of the warp's rows, of which `run(i)` are this thread's, times `Tiles` tiles.
-  template <int Tiles, class RowRanges>
-  ES_FN static void multiply(float (&acc)[Fragments][Tiles][4], RowRanges run, const Chunk* tiles) {
+  /// Accumulates 32 columns of the warp's rows times `Tiles` tiles of weights. `run(i)` returns
+  /// this thread's 8 columns of its row i.
+  template <int Tiles, class RunOf>
+  ES_FN static void multiply(float (&acc)[Fragments][Tiles][4], RunOf run, const Chunk* tiles) {
     ES_UNROLL
     for (int n = 0; n < Tiles; ++n) {
       const Chunk b = tiles[n * 32 + lane_number()];
@@ -100,7 +108,7 @@ struct FusedMlp {
     auto& shared = shared_as<Shared, Bytes>();
     const i64 first = i64(blockIdx.x) * Rows;
     const int rows = list_results<Statement>(a, first, shared.results);
-    // Past the last row a thread repeats it, and nothing is stored.
+    // Rows past the end repeat the last row, and their results are not stored.
     const auto row = [&](int i) { return first + smaller<int>(own_row(i), rows - 1); };
     fetch(a, 0, shared.slabs[0]);
 

@@ -1,8 +1,28 @@
-// Convolution and linear layers on a GPU: an implicit GEMM.
+// Sparse convolutions and linear layers on a GPU, as one implicit GEMM. For each position p:
 //
-// A block computes a tile of positions by a panel of columns. A step is one slice of the source's
-// columns for one tap that the tile has. Steps pass through a ring of stages in shared memory, so
-// that the later ones load while the engine multiplies the earliest. See docs/kernels.md.
+//   result[order[p]] = epilogue(Σ over taps t of prologue(source[sources[t][p]]) · weight[t])
+//
+// A tap is one offset of the convolution's kernel. `sources` is the index map (the rulebook), with
+// -1 where a neighbour is absent. Positions are the result's rows in the map's order, which puts
+// rows with similar taps together. A linear layer has one tap and no map. `Statement` is generated
+// code that supplies the sizes, the pointers, and the ops fused into the prologue and the epilogue.
+//
+// Tiling. A thread block computes a tile of `kRows` positions by `kBlockN` output columns. An MMA
+// atom (gemm/atom.cuh) divides the tile among the warps and keeps the accumulators in registers.
+//
+// Taps. The block reads its part of the map in rounds of up to 32 taps (gemm/tile.cuh), and skips
+// the taps that none of its rows has. The K loop runs over the others. One step of that loop is one
+// slice, of block_k input columns, of one tap.
+//
+// Pipeline. Steps pass through a ring of `Stages` stages in shared memory (gemm/stage.cuh). While
+// the atom multiplies the oldest stage, async copies gather the source rows and the weights of
+// later steps (gemm/loader.cuh). Absent rows are staged as zeros.
+//
+// Split-K. When there are too few tiles to fill the GPU, `k_splits` blocks divide each tile's
+// steps. The last of them to finish adds up their partial results, in a fixed order.
+//
+// Epilogue. The accumulators move to shared memory (gemm/accumulators.cuh), so that a group of
+// threads can read a whole row, as a norm must. The epilogue then stores the result rows.
 #pragma once
 
 #include "kernels/cuda/gemm/accumulators.cuh"
@@ -14,7 +34,7 @@
 
 namespace espalier::kernels {
 
-/// Walks the steps of a round.
+/// Iterates over the steps of a round: each of the `Slices` slices, for each tap that is present.
 template <int Slices>
 struct Cursor {
   /// A bit for each tap that is left.
@@ -35,12 +55,13 @@ struct Cursor {
   }
 };
 
-/// A prologue takes `PrologueLanes` columns to a thread, and an epilogue has `EpilogueThreads`
-/// threads for each row. The launch gives `Bytes` of shared memory.
+/// Each thread takes `PrologueLanes` columns through the prologue, and `EpilogueThreads` threads
+/// run the epilogue of each row. The launch provides `Bytes` of shared memory.
 ///
-/// A band's `BandGroups` groups are multiplied as one block-diagonal matrix. Its zeros turn one
-/// group's infinity or NaN into NaNs in the others, so a pass that gives a NaN runs again for each
-/// group, with zeros for the other groups' inputs.
+/// A grouped convolution is divided into bands of `BandGroups` adjacent groups, and each band is
+/// multiplied as one block-diagonal matrix. A pass is the whole K loop for one band. The zeros off
+/// the diagonal would turn one group's infinity or NaN into NaNs in the other groups. So a pass
+/// that gives a NaN is repeated for each group, with the other groups' inputs set to zero.
 template <class Statement, class Atom, int Stages, int PrologueLanes, int EpilogueThreads,
           int Bytes, int BandGroups>
 struct GatherGemm {
@@ -62,7 +83,8 @@ struct GatherGemm {
     TileTaps taps;
   };
 
-  /// After a single pass the sums can take the inputs' place.
+  /// With a single pass, the accumulators can reuse the pipeline's shared memory. Otherwise they
+  /// must survive while later passes use the pipeline.
   template <bool Overlaid, class = void>
   struct Shared {
     union {
@@ -80,22 +102,24 @@ struct GatherGemm {
 
   /// What a block does in one pass.
   struct Work {
+    // The tile's first position, and its band and column tile within that band.
     i64 first;
-    int band, block_n;
+    int band, tile_n;
     u32 k_split, k_splits;
-    /// The band's one group that it takes, or -1 for all.
+    /// The only group of the band to compute, or -1 for all of them.
     int group = -1;
   };
 
-  /// Absent rows are staged as zeros, so the source's zero point cannot be taken from the weight's
-  /// sum over all taps. Each row loses what it adds at the taps that the row has.
+  /// Corrects for a quantised source's zero point: subtracts zero point × the weight's column sum,
+  /// for each tap that a row has. One correction for all taps would be wrong, because absent rows
+  /// are staged as plain zeros, without the zero point.
   template <class Args>
-  ES_FN static void take_zero_away(const Args& a, const Work& work, int first_tap,
-                                   const u32* of_row, Atom& atom) {
+  ES_FN static void subtract_zero_point(const Args& a, const Work& work, int first_tap,
+                                        const u32* of_row, Atom& atom) {
     const auto term = [&](int tap, int column) {
       const int within = smaller(first_tap + tap, Statement::kTaps - 1);
       return u32(-Statement::zero(a)) *
-             StepLoader::totals(a, within, work.band, work.block_n)[column];
+             StepLoader::totals(a, within, work.band, work.tile_n)[column];
     };
     if constexpr (Statement::kGathers) {
       atom.add_per_tap(of_row, term);
@@ -104,6 +128,7 @@ struct GatherGemm {
     }
   }
 
+  /// Zeroes the staged inputs of every group but `group`, unless that is -1.
   ES_FN static void isolate_group(int group, int slice, Stage& stage) {
     constexpr int kGroupIn = Statement::kIn / kBands / BandGroups;
     if (group < 0) return;
@@ -112,24 +137,28 @@ struct GatherGemm {
     __syncthreads();
   }
 
-  /// Adds this block's share of the round of taps that starts at `first_tap`.
+  /// Runs the pipelined K loop for the round of taps that starts at `first_tap`. With split-K, this
+  /// block takes only its own range of the round's steps.
   template <class Args>
   ES_FN static void add_round(const Args& a, const Work& work, int first_tap, Inputs& in,
                               Atom& atom) {
-    // No stage is in use before the loop's first barrier, so one can hold each row's taps.
+    // No stage is in use before the loop's first barrier, so stage 0 can hold each row's tap mask.
     u32* const of_row = kIntegers ? reinterpret_cast<u32*>(in.stages[0].rows) : nullptr;
     const u32 present = in.taps.find(a, work.first, first_tap, of_row);
     if (Statement::kGathers) atom.expect(in.taps.of_fragment);
     if constexpr (kIntegers) {
       if (Statement::kShifted && work.k_split == 0)
-        take_zero_away(a, work, first_tap, of_row, atom);
+        subtract_zero_point(a, work, first_tap, of_row, atom);
     }
     const u32 all = __popc(present) * kSlices;
     const int first = u64(all) * work.k_split / work.k_splits;
     const int steps = int(u64(all) * (work.k_split + 1) / work.k_splits) - first;
 
-    // The first turns only load. Each turn fills the stage that the turn before it multiplied.
-    const StepLoader loader(a, work.band, work.block_n, first_tap);
+    // The first `Stages` - 1 iterations only load. Each later one refills the stage that the
+    // previous iteration multiplied. Every iteration commits a group of copies, even an empty one,
+    // so the wait always completes this thread's copies for `step`. The barrier then makes all
+    // threads' copies visible, and ensures that no warp still reads the stage to be refilled.
+    const StepLoader loader(a, work.band, work.tile_n, first_tap);
     Cursor<kSlices> loading(present, first), adding = loading;
     int filled = 0;
 #pragma unroll 1
@@ -155,8 +184,8 @@ struct GatherGemm {
     __syncthreads();
   }
 
-  /// Leaves the pass's sums in `to`, or those of its one group. Tells whether this thread has a
-  /// NaN.
+  /// Runs one pass and writes its accumulators to `to`: all the columns, or only those of
+  /// `work.group`. If the band has several groups, returns whether this thread holds a NaN.
   template <class Args>
   ES_FN static bool run_pass(const Args& a, const Work& work, int pass, Inputs& in,
                              TileAccumulators& to) {
@@ -172,7 +201,7 @@ struct GatherGemm {
       ES_UNROLL
       for (int i = 0; BandGroups > 1 && i < lanes_of<typename Atom::Piece>; ++i) {
         has_nan |= acc.lanes[i] != acc.lanes[i];
-        if ((work.block_n * kBlockN + column + i) / (kOut / BandGroups) == work.group)
+        if ((work.tile_n * kBlockN + column + i) / (kOut / BandGroups) == work.group)
           *to.row(row).at(pass * kOut + column + i) = acc.lanes[i];
       }
     });
@@ -187,7 +216,7 @@ struct GatherGemm {
     constexpr u32 kBlocksAcross = kBands / kPasses * kTilesN;
     Work work{i64(tile / kBlocksAcross) * kRows, int(tile % kBlocksAcross / kTilesN),
               int(tile % kTilesN), blockIdx.x % k_splits, k_splits};
-    const int first_column = work.band * kOut + work.block_n * kBlockN;
+    const int first_column = work.band * kOut + work.tile_n * kBlockN;
     const int last_column = smaller(first_column + kBlockN * kPasses, (work.band + kPasses) * kOut);
     const int rows = list_results<Statement>(a, work.first, shared.results);
 

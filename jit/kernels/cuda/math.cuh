@@ -1,4 +1,4 @@
-// What an op's body may call on a GPU. NVRTC knows the C functions without a header.
+// The maths functions that a scalar op may call on a GPU. NVRTC knows the C ones without a header.
 #pragma once
 
 #include "kernels/scalar.hpp"
@@ -87,11 +87,11 @@ ES_FN float power_of_two(float x) {
 }
 
 /// An op whose result is float16 or bfloat16 derives from this, so that its body calls these
-/// versions. They take a third of the instructions.
+/// approximate versions. They take a third of the instructions of the accurate ones.
 ///
 /// The PTX manual gives `ex2.approx` 2 ulp and `rcp.approx` 1 ulp. With the rounding of the
 /// exponent, the relative error is at most (1.23 |x| + 9) / 2^24. That is below 7e-6 wherever the
-/// result is a normal float, which is 0.015 of a step of float16.
+/// result is a normal float, which is 0.015 ulp of float16.
 struct HalfMath {
   static constexpr float kLog2E = 1.44269504f;
 

@@ -1,5 +1,12 @@
-// The GPU's skeletons for kernels without a product. A team of threads shares a row: each takes
-// every `Size`th run of it, so that a warp's request is contiguous.
+// The GPU's kernel templates for statements without a GEMM (elementwise ops, gathers, norms and
+// reductions), and the helpers that all generated prologues and epilogues call.
+//
+// `Rows` gives each row to a thread group of `Size` threads. A row is cut into runs of `Lanes`
+// adjacent columns, each of which is one vector access. A thread takes every `Size`th run, so that
+// a warp's accesses coalesce. The generated code makes one pass over the row for each reduction,
+// combines the threads' partial results by shuffles, and keeps values between passes in `Kept`.
+//
+// `Flat` is for purely elementwise statements, and treats the tensor as one long vector.
 #pragma once
 
 #include "kernels/cuda/math.cuh"
@@ -13,14 +20,14 @@
 
 namespace espalier::kernels {
 
-/// Where a block's warps exchange values. All uses of one size share it.
+/// Static shared memory through which a block's warps exchange values. All uses of one size alias.
 template <int Bytes>
 ES_FN void* exchange_area() {
   __shared__ u64 words[(Bytes + 7) / 8];
   return words;
 }
 
-/// Adjacent threads: an aligned part of a warp, or a whole block.
+/// The adjacent threads that work on one row: an aligned part of a warp, or a whole block.
 template <int Size>
 struct ThreadGroup {
   static constexpr int kInWarp = Size < 32 ? Size : 32;
@@ -30,13 +37,13 @@ struct ThreadGroup {
 
   ES_FN static int rank() { return threadIdx.x % Size; }
 
-  /// This team's lanes of the warp.
+  /// The mask of this group's lanes in the warp.
   ES_FN static u32 members() {
     return (~0u >> (32 - kInWarp)) << (threadIdx.x % 32 / kInWarp * kInWarp);
   }
 
-  /// Folds the values of the threads that are a multiple of `Apart` apart, lane by lane. Each gets
-  /// the same bits.
+  /// An all-reduce with `Op` among the threads whose ranks differ by a multiple of `Apart`. A
+  /// vector is reduced element by element. All those threads get the same bits.
   template <class Op, int Apart = 1, class T>
   ES_FN static T combine(T x) {
     constexpr int kLanes = lanes_of<T>, kWarps = Size / 32;
@@ -69,7 +76,7 @@ struct ThreadGroup {
 
 #define alone ThreadGroup<1>()
 
-/// One thread of the team in each warp reads for the others.
+/// Reads `table[index]` once for the group's threads in each warp, and broadcasts it to them.
 template <int Size>
 ES_FN i64 index_at(ThreadGroup<Size> thread_group, const int* table, i64 index) {
   if constexpr (Size == 1) {
@@ -80,7 +87,7 @@ ES_FN i64 index_at(ThreadGroup<Size> thread_group, const int* table, i64 index) 
   }
 }
 
-/// Calls `f` for this thread's runs of a row. Unrolling keeps kept values in registers.
+/// Calls `f` for this thread's runs of a row. Unrolling lets `Kept` values stay in registers.
 template <int Width, int Lanes, int Size, class F>
 ES_FN void columns(ThreadGroup<Size> thread_group, F f) {
   constexpr int kStride = Size * Lanes, kSteps = (Width + kStride - 1) / kStride;
@@ -91,6 +98,7 @@ ES_FN void columns(ThreadGroup<Size> thread_group, F f) {
   }
 }
 
+/// Like `columns`, but only over the group's columns, from `first` up to `last`.
 template <int Width, int Lanes, int Size, class F>
 ES_FN void window(ThreadGroup<Size> thread_group, F f) {
   const int last = smaller(thread_group.last, Width);
@@ -100,8 +108,8 @@ ES_FN void window(ThreadGroup<Size> thread_group, F f) {
   }
 }
 
-/// Calls `f(element, run)` for this thread's share of the elements from `first` up to `last`. A run
-/// must be aligned, so the elements at both ends go one by one.
+/// Calls `f(element, run)` for this thread's part of the elements from `first` up to `last`. Vector
+/// accesses must be aligned, so the unaligned elements at both ends are taken one at a time.
 template <int Lanes, int Size, class F>
 ES_FN void elements(ThreadGroup<Size> thread_group, i64 first, i64 last, F f) {
   const i64 begin = smaller((first + Lanes - 1) & -i64(Lanes), last);
@@ -117,7 +125,7 @@ ES_FN void elements(ThreadGroup<Size> thread_group, i64 first, i64 last, F f) {
     f(i < before ? first + i : end + (i - before), Run<1>{});
 }
 
-/// A thread's share of a row of values that one pass leaves for the next.
+/// A thread's part of a row of values that one pass over the row saves for a later pass.
 template <class T, int Lanes, int Steps>
 struct Kept {
   Vec<T, Lanes> runs[Steps];
@@ -146,19 +154,20 @@ ES_FN auto keep(ThreadGroup<Size> thread_group, Start... start) {
   return kept;
 }
 
-/// Of a loop from `first` up to `last`.
+/// The number of iterations of a loop from `first` up to `last`.
 template <int Stride>
 ES_FN i64 turns(i64 first, i64 last) {
   return first < last ? i64(u64(last - first + Stride - 1) / Stride) : 0;
 }
 
-/// A crew is a block of teams that all have the same row, and take its entries in turn.
+/// In a long reduction, all the thread groups of a block work on the same result row, and take its
+/// source rows in turn. This is the calling thread's group among them.
 template <int Size>
 ES_FN int thread_group_index(ThreadGroup<Size>) {
   return threadIdx.x / Size;
 }
 
-/// Folds what each team of a crew has found, so that all have the whole.
+/// Reduces the partial results of a row's thread groups, so that every group has the total.
 template <class Op, int GroupsPerRow, int Size, class Accumulators>
 ES_FN void combine_thread_groups(ThreadGroup<Size>, Accumulators& acc) {
   each_run(acc, acc, [](auto& run, auto&) {
@@ -166,6 +175,7 @@ ES_FN void combine_thread_groups(ThreadGroup<Size>, Accumulators& acc) {
   });
 }
 
+/// A reduction within a row. Each thread reduces its own runs, and `total` combines the threads.
 template <class Op, class T>
 struct Fold {
   T so_far;
@@ -187,7 +197,7 @@ ES_FN Fold<Op, T> fold(T start) {
   return {start};
 }
 
-/// A float sum, which a thread takes in blocks if it has many terms.
+/// A float sum within a row. If `Long`, each thread sums in compensated blocks: see summation.hpp.
 template <bool Long>
 struct RowSum {
   static constexpr int kBlockSteps = 8;
@@ -216,8 +226,9 @@ ES_FN auto row_sum(ThreadGroup<Size>) {
 
 ES_OP2(Least, smaller(x, y))
 
-/// See `Summation::mean`. Each thread sums the differences from its own first element, and at the
-/// end shifts that sum to the one of those that is nearest to 0.
+/// A row's mean, found from differences so that a common offset costs no precision (see
+/// `Summation::mean`). Each thread sums the differences from its own first element. Of those
+/// elements, the one nearest to 0 becomes the common origin, and each thread adjusts its sum to it.
 template <int Width, class Sum>
 struct RowMean {
   /// The compiler drops an addition of -0, but not one of +0.
@@ -250,7 +261,8 @@ ES_FN auto row_mean(ThreadGroup<Size> thread_group) {
   return RowMean<Width, decltype(row_sum<Width, Lanes>(thread_group))>();
 }
 
-/// With `Windows` above 1, that many blocks share a row, and each takes `Columns` of it.
+/// A block takes `BlockRows` rows, with `GroupsPerRow` groups of `GroupSize` threads for each. If
+/// `Windows` is above 1, that many blocks divide each row, and each takes `Columns` columns.
 template <class Statement, int BlockRows, int GroupSize, int GroupsPerRow = 1, int Windows = 1,
           int Columns = 0>
 struct Rows {
@@ -264,7 +276,7 @@ struct Rows {
   }
 };
 
-/// For statements in which no op cares about rows. `a.rows` counts elements.
+/// For statements in which no op depends on the row structure. `a.rows` counts elements.
 template <class Statement, int Chunk, int Lanes>
 struct Flat {
   static constexpr int kThreads = Chunk / Lanes;

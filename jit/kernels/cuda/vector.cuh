@@ -1,5 +1,5 @@
-// A thread's few adjacent elements on a GPU. A value that is the same across a row stays a scalar,
-// so most of this takes either.
+// Short vectors on a GPU: the few adjacent elements of a row that one thread holds. A value that is
+// constant across a row stays a scalar, so most functions here accept a scalar or a vector.
 #pragma once
 
 #include "kernels/half.hpp"
@@ -7,7 +7,7 @@
 
 namespace espalier::kernels {
 
-/// The alignment makes a copy of one into accesses of up to 16 bytes.
+/// The alignment lets the compiler copy a `Vec` with accesses of up to 16 bytes.
 template <class T, int Lanes>
 struct alignas(sizeof(T) * Lanes < 16 ? sizeof(T) * Lanes : 16) Vec {
   T lanes[Lanes];
@@ -28,7 +28,7 @@ ES_FN auto lane(const T& x, int index) {
   }
 }
 
-/// `f(lane)` in each lane, or for no lanes the scalar `f(0)`.
+/// A vector with `f(i)` in lane i, or the scalar `f(0)` if `Lanes` is 0.
 template <int Lanes, class F>
 ES_FN auto generate(F f) {
   if constexpr (Lanes == 0) {
@@ -80,7 +80,7 @@ ES_FN Vec<T, Lanes> lane_by_lane(bool present, Run<Lanes> run, F f) {
   return generate<Lanes>([&](int i) { return T(f(run.at + i)); });
 }
 
-/// A register's value as the dtype `T` stores it.
+/// Converts a value in a register to the storage type `T`.
 template <class T, class X>
 ES_FN T narrow(X x) {
   if constexpr (is_same<T, f16>) {
@@ -107,13 +107,14 @@ ES_FN T narrow(X x) {
   }
 }
 
-/// `x` as the dtype `T` would hold it, in that dtype's register type.
+/// Rounds `x` to the dtype `T`, and returns it in that dtype's register type.
 template <class T, class X>
 ES_FN auto to(const X& x) {
   return generate<lanes_of<X>>([&](int i) { return widen(narrow<T>(lane(x, i))); });
 }
 
-/// The type in which `Bytes` move. Arrays of narrow elements would be split into narrow accesses.
+/// `Bytes` as 32-bit words. The compiler would copy an array of narrower elements in narrow
+/// accesses.
 template <int Bytes>
 using Words = Vec<u32, Bytes / 4>;
 
@@ -141,7 +142,8 @@ ES_FN auto load_if(bool present, const T* row, Column column) {
   return value;
 }
 
-/// To global memory. The compiler is apt to split a plain assignment into 4-byte stores.
+/// Stores a run to global memory. It uses PTX because the compiler often splits a plain assignment
+/// into 4-byte stores.
 template <class T, int Lanes, class X>
 ES_FN void store(T* row, Run<Lanes> run, const X& value) {
   using Stored = Vec<T, Lanes>;

@@ -1,7 +1,14 @@
-// The gradient of a weight on a GPU: a GEMM whose depth is the pairs of one tap.
+// The weight gradient of a convolution or a linear layer on a GPU. For each tap (kernel offset):
 //
-// A block lists the pairs of a round of positions, so that no absent one costs arithmetic. They
-// then pass `BlockK` at a time through a ring of stages, as in a product.
+//   weight_gradient[:, tap, :] = Σ over the tap's pairs of gradient[to]ᵀ · source[from]
+//
+// A pair is a source row and the result row that reads it through the tap, so this is a GEMM whose
+// K dimension is the pairs. A block computes one tile of outputs by inputs, for one tap and one
+// split-K range of positions (see kernels/weight_grad.hpp). A later kernel adds up the splits.
+//
+// The block takes its positions in rounds of `Round`. It first compacts the round's pairs into a
+// list, so that absent neighbours cost no arithmetic. It then gathers both operands, `BlockK` pairs
+// at a time, through a ring of pipeline stages like that of cuda/gather_gemm.cuh.
 #pragma once
 
 #include "kernels/cuda/gemm/half_mma_atom.cuh"
@@ -12,15 +19,15 @@ namespace espalier::kernels {
 
 constexpr int kWeightGradThreads = 128;
 
-/// `BlockK` rows of one operand, at the block's columns.
+/// One operand's pipeline stage: `BlockK` gathered rows, cut to the block's columns.
 template <class Side, class T, int BlockK, int Columns>
 struct Slab {
   static constexpr int kPerChunk = sizeof(Chunk) / sizeof(T), kChunks = Columns / kPerChunk;
   static constexpr bool kDirect = Side::kStored && Side::kWidth % kPerChunk == 0;
   using StepCopies = AsyncCopies<BlockK * kChunks, kWeightGradThreads>;
 
-  /// The same chunk of eight adjacent rows is spread over all the banks by an odd pitch. That would
-  /// make two short rows collide as they are written together, so those are swizzled instead.
+  /// An odd pitch spreads the same chunk of eight adjacent rows over all the banks. With short rows
+  /// it would make two rows that are written together conflict, so those are swizzled instead.
   static constexpr bool kSwizzled = kChunks < 8;
   static constexpr int kBlockK = BlockK, kPitch = kSwizzled ? kChunks : kChunks + 1;
   static_assert(!kSwizzled || (kChunks == 4 && Side::kRun <= kPerChunk));
@@ -28,12 +35,12 @@ struct Slab {
 
   ES_FN static u32 place(u32 row, u32 chunk) { return kSwizzled ? chunk ^ row / 2 % 4 : chunk; }
 
-  /// Of a chunk of the row `row + down`, where `down` is a multiple of 8.
+  /// The shared-memory address of a chunk of row `row + down`, where `down` is a multiple of 8.
   ES_FN u32 address(u32 row, u32 chunk, int down = 0) const {
     return shared_address(&rows[row][place(row, chunk)]) + down * kPitch * sizeof(Chunk);
   }
 
-  /// Row i is the operand's `listed[i]`, or zeros from `count` on.
+  /// Starts filling the stage. Row i is the operand's row `listed[i]`, or zeros if i ≥ `count`.
   template <class Args>
   ES_FN void start(const Args& a, const int* listed, int count, int first_column,
                    StepCopies& copies) {
@@ -69,8 +76,8 @@ struct Slab {
   }
 };
 
-/// Each warp has a quarter of the tile. Both operands have the pairs down their rows, so both are
-/// loaded transposed.
+/// The accumulators for half types, on tensor cores. Each warp has a quarter of the tile. K runs
+/// down the rows of both staged operands, so `ldmatrix` transposes both.
 template <class T, int Outs, int Ins>
 struct WeightGradAccumulators {
   float acc[Outs / 32][Ins / 16][4] = {};
@@ -112,7 +119,8 @@ struct WeightGradAccumulators {
   }
 };
 
-/// A thread has two of every 32 outputs by four of every 32 inputs.
+/// The accumulators for float32, on FMAs. A thread has two of every 32 outputs by four of every 32
+/// inputs.
 template <int Outs, int Ins>
 struct WeightGradAccumulators<float, Outs, Ins> {
   using Pair = Vec<float, 2>;
@@ -166,7 +174,8 @@ struct WeightGrad {
     int of_warp[kThreads / 32];
   };
 
-  /// Lists a round's pairs in the order of their positions, and ends in a barrier.
+  /// Lists a round's pairs in the order of their positions, and returns how many there are. It ends
+  /// in a barrier.
   ES_FN static int list_pairs(const Tiles& tile, i64 first, Shared& shared) {
     const int warp = threadIdx.x / 32;
     first += warp * 32 * kTurns + lane_number();
@@ -208,7 +217,8 @@ struct WeightGrad {
 #pragma unroll 1
     for (i64 first = tile.first; first < tile.last; first += Round) {
       const int count = list_pairs(tile, first, shared), steps = pieces(count, BlockK);
-      // The first turns only load. Each turn fills the stage that the turn before it multiplied.
+      // The first `Stages` - 1 iterations only load. Each later one refills the stage that the
+      // previous iteration multiplied, which is safe after the barrier.
       int filled = 0;
 #pragma unroll 1
       for (int step = 1 - Stages; step < steps && count > 0; ++step) {

@@ -1,5 +1,5 @@
-// Parting groups of at most `run` members, which are brief, from long ones, which are cut into
-// runs.
+// Load balancing for a CSR list whose groups vary in size. These tasks separate the short groups,
+// of at most `run` members, from the long ones, which they cut into runs of at most `run`.
 #pragma once
 
 #include "kernels/task.hpp"
@@ -21,7 +21,8 @@ struct MeasureGroups {
   }
 };
 
-/// It is called for each group, and once more to close the lists.
+/// Lists the runs of the long groups. It is called for each group, and once more to write the
+/// lists' final offsets.
 struct ListRuns {
   ES_TASK(ListRuns, "matrix/balance.hpp");
   const int *offsets, *short_offsets, *longs_before, *runs_before;
@@ -40,12 +41,13 @@ struct ListRuns {
   }
 };
 
+/// Copies each member to the short groups' list or to the long groups' list.
 struct PartMembers {
   ES_TASK(PartMembers, "matrix/balance.hpp");
   const int *offsets, *members, *short_offsets;
   const u8* is_long;
   i64 groups;
-  int *of_short_rows, *of_long;
+  int *of_short, *of_long;
 
   ES_FN void operator()(i64 at) const {
     const i64 group = partition_point(0, groups, [&](i64 g) { return offsets[g + 1] <= at; });
@@ -53,7 +55,7 @@ struct PartMembers {
     if (is_long[group]) {
       of_long[at - short_offsets[group]] = member;
     } else {
-      of_short_rows[at - offsets[group] + short_offsets[group]] = member;
+      of_short[at - offsets[group] + short_offsets[group]] = member;
     }
   }
 };

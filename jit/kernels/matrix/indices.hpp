@@ -13,7 +13,7 @@ struct GivenIndices {
   ES_FN i64 operator[](i64 at) const { return narrow != nullptr ? narrow[at] : wide[at]; }
 };
 
-/// Notes the first that is outside [0, bound).
+/// Copies indices as int32, and records in `fault` the first that is outside [0, bound).
 struct ReadIndices {
   ES_TASK(ReadIndices, "matrix/indices.hpp");
   GivenIndices given;
@@ -27,7 +27,8 @@ struct ReadIndices {
   }
 };
 
-/// Notes the first that keeps them from rising from 0 to `entries`.
+/// Copies CSR offsets as int32. They must start at 0, never decrease, and end at `entries`. `fault`
+/// records the first that breaks this rule.
 struct ReadOffsets {
   ES_TASK(ReadOffsets, "matrix/indices.hpp");
   GivenIndices given;
@@ -42,7 +43,8 @@ struct ReadOffsets {
   }
 };
 
-/// Notes the first entry whose minor index is not above that of the one before it in its group.
+/// Records in `fault` the first entry that has the same major index as the entry before it, and a
+/// minor index that is not greater.
 struct CheckAscending {
   ES_TASK(CheckAscending, "matrix/indices.hpp");
   const int *major, *minor;
@@ -81,7 +83,8 @@ struct RepeatEntries {
   }
 };
 
-/// One axis's index of each flagged cell of a dense array.
+/// Lists the index along one axis of each flagged cell of a dense array. `places` is the exclusive
+/// prefix sum of the flags.
 struct ListFlagged {
   ES_TASK(ListFlagged, "matrix/indices.hpp");
   const int* places;
@@ -105,8 +108,8 @@ struct FindStarts {
   }
 };
 
-/// From the index of each block of `volume` elements to those of its elements, along an axis on
-/// which it has `size` of them, `stride` apart.
+/// Expands block indices to element indices along one axis. A block has `volume` elements. Along
+/// this axis it has `size` of them, which are stored `stride` apart.
 struct SpreadIndices {
   ES_TASK(SpreadIndices, "matrix/indices.hpp");
   const int* of_blocks;

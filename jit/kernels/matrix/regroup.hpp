@@ -24,7 +24,7 @@ struct CellGrid {
   }
 };
 
-/// Each entry's cell: as a key to sort by, or else in a table.
+/// Writes each entry's cell number to `keys`, for sorting, or to `table` if `keys` is null.
 struct NumberCells {
   ES_TASK(NumberCells, "matrix/regroup.hpp");
   CellGrid grid;
@@ -53,8 +53,8 @@ struct IndexGroups {
   }
 };
 
-/// The inverse of `places`, which are distinct. With `rows` and `columns` those are places of
-/// blocks, and an entry has its own within its block.
+/// Inverts `places`, whose values must be distinct. If `rows` and `columns` are given, `places` has
+/// each entry's block, and they give the entry's position within that block.
 struct PlaceEntries {
   ES_TASK(PlaceEntries, "matrix/regroup.hpp");
   const int* places;

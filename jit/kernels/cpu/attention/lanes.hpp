@@ -1,4 +1,4 @@
-// Vectors in which each lane belongs to another row.
+// Vector helpers for the CPU's attention, in which each lane belongs to a different row.
 #pragma once
 
 #include "kernels/cpu/rows.hpp"
@@ -16,7 +16,7 @@ ES_FN Floats power_of_two(Floats x) {
          view<float>(view<int>(shifted) << 23);
 }
 
-/// The lanes of one half of `a` and of `b`, in turn.
+/// Interleaves the lower (`Half` = 0) or upper halves of `a` and `b`.
 template <int Half>
 ES_FN Floats interleaved(Floats a, Floats b) {
 #ifdef __clang__
@@ -30,7 +30,7 @@ ES_FN Floats interleaved(Floats a, Floats b) {
 #endif
 }
 
-/// Transposes a square of `kLanes` vectors, and multiplies each that results by `factor`.
+/// Transposes a `kLanes` by `kLanes` matrix, and multiplies it by `factor`.
 __attribute__((noinline)) static void transpose(const Floats* from, int from_pitch, Floats* to,
                                                 int to_pitch, float factor) {
   Floats x[kLanes], y[kLanes];

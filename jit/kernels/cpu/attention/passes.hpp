@@ -1,19 +1,20 @@
-// What a panel of own rows does with each tile, in the three passes of `Attend`. Each offers
+// The three passes of attention on the CPU: forward, the gradient of q, and the gradients of k and
+// v. A pass is the state of one tile of own rows (see cpu/attention.hpp), and has
 //
-//   own, sums                  the rows' operands and results, a column in each vector
+//   own, acc                   the rows' operands and accumulators, one column to a vector
 //   each_own, each_other       which call `f(Operand{}, column)` for the operands of either side
-//   clear(v), conclude(v, …)   before the first tile and after the last, for one vector
-//   add(meeting)               for each tile
+//   clear(v), conclude(v, …)   called for each vector, before the first tile and after the last
+//   add(meeting)               called for each streamed tile
 //
-// Every pass multiplies the queries by the scale, and never the keys, so that all round a score
-// alike. `kOwnsQueries` tells which side has them.
+// Every pass applies the scale to the queries and never to the keys, so that all passes round a
+// score identically. `kOwnsQueries` tells which side has the queries.
 #pragma once
 
 #include "kernels/cpu/attention/tile.hpp"
 
 namespace espalier::kernels {
 
-/// A softmax that takes its scores a tile at a time.
+/// An online softmax, which takes its scores a tile at a time.
 template <class Across>
 struct RunningSoftmax {
   /// The largest score so far, and the sum of the weights, which are relative to it.
@@ -24,7 +25,8 @@ struct RunningSoftmax {
     total[v] = Floats{};
   }
 
-  /// Turns scores into weights. Earlier sums must be multiplied by `keep`.
+  /// Turns scores into unnormalised weights. The caller must multiply its accumulators by `keep`,
+  /// which rescales them to the new maximum.
   template <class Meeting>
   ES_FN void weigh(const Meeting& m, Across& keep) {
     constexpr int kCount = Meeting::kCount;
@@ -55,8 +57,8 @@ struct RunningSoftmax {
     }
   }
 
-  /// What the sums must be multiplied by in the end. A query with no weights gives zeros.
-  ES_FN Floats share(int v) const { return total[v] == 0 ? Floats{} : 1.f / total[v]; }
+  /// The factor that normalises the accumulators at the end. A query that saw no key gives zeros.
+  ES_FN Floats inverse_total(int v) const { return total[v] == 0 ? Floats{} : 1.f / total[v]; }
 
   ES_FN Floats log_total(int v) const {
     return total[v] == 0 ? Floats{} : log(total[v]) * kBitsPerNat;
@@ -92,13 +94,15 @@ struct ForwardPass {
   }
 
   ES_FN void conclude(int v, float) {
-    const Floats share = softmax.share(v);
-    for (Across& column : acc) column[v] *= share;
+    const Floats inverse_total = softmax.inverse_total(v);
+    for (Across& column : acc) column[v] *= inverse_total;
   }
 };
 
-/// A score's gradient is its weight times g · v − δ. So the queries' gradient is a weighted sum
-/// like the result, and the same running softmax finds the statistics on the way.
+/// With g the result's gradient and δ = g · result, a score's gradient is its softmax weight times
+/// (g · v − δ). The gradient of q is thus a softmax-weighted sum, and the same online softmax
+/// computes it. That also yields each query's statistics: its largest score, δ, and log₂ of its
+/// total weight.
 template <class S, class Across>
 struct QueriesPass {
   static constexpr bool kOwnsQueries = true;
@@ -131,7 +135,7 @@ struct QueriesPass {
   }
 
   ES_FN void conclude(int v, float scale) {
-    const Floats factor = softmax.share(v) * scale;
+    const Floats factor = softmax.inverse_total(v) * scale;
     for (int column = 0; column < S::kHeadDim; ++column) acc[column][v] *= factor;
     acc[S::kSplit][v] = softmax.largest[v];
     acc[S::kSplit + 1][v] = own[S::kPacked][v];
@@ -139,7 +143,8 @@ struct QueriesPass {
   }
 };
 
-/// With the statistics, each weight follows from its score alone.
+/// The statistics from `QueriesPass` give each softmax weight from its score alone, so this pass
+/// needs no online softmax.
 template <class S, class Across>
 struct KeysPass {
   static constexpr bool kOwnsQueries = false;
@@ -174,7 +179,7 @@ struct KeysPass {
     m.template gather<0, S::kHeadDim>(acc, whole);
   }
 
-  /// The queries had the scale in them, for powers of two.
+  /// The staged queries already include the scale, but also a factor log₂(e), which this removes.
   ES_FN void conclude(int v, float) {
     for (int column = 0; column < S::kHeadDim; ++column) acc[column][v] *= kNatsPerBit;
   }

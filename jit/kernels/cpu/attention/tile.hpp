@@ -1,4 +1,5 @@
-// A tile of the rows that stream past a block's own, and its two products with them.
+// A tile of the rows that the CPU's attention streams past a block's own rows, and the two GEMMs
+// with it: `score` (q kᵀ) and `gather` (weights · v).
 #pragma once
 
 #include "kernels/cpu/attention/lanes.hpp"
@@ -6,27 +7,27 @@
 
 namespace espalier::kernels {
 
-/// A register block is `BlockRows` of the tile's rows, or of its columns, by up to `Vectors`
-/// vectors of own rows. Those own rows are a panel.
+/// A register block is `BlockRows` of the tile's rows (in `score`) or columns (in `gather`), by up
+/// to `Vectors` vectors of own rows. Those vectors make one tile of own rows.
 template <class Statement, int Rows, int BlockRows, int Vectors>
 struct StreamedTile {
   static_assert(Rows % BlockRows == 0 && kLanes % BlockRows == 0);
 
-  /// One value for each row of a panel.
+  /// One value for each row of a tile of own rows.
   using Across = Floats[Vectors];
 
-  /// A row is [k | v], or [q | g | statistics]. Its odd number of cache lines spreads each column
-  /// over all the sets of L1.
+  /// A row is [k | v], or [q | g | statistics]. The pitch is an odd number of cache lines, which
+  /// spreads each column over all the sets of L1.
   static constexpr int kPitch = (Statement::kPacked / 16 + 1 | 1) * 16;
 
   alignas(64) float rows[Rows][kPitch];
-  /// What the first product gives and the second takes.
+  /// Written by `score` and read by `gather`.
   Across scores[Rows];
 
-  /// Gives `end`(i, v, Σ over k of `a`[i · Down + k · Along] · `b`[k][v]), for the
-  /// `Count` vectors from `first`.
+  /// Computes one register block. Calls `end(i, v, sum)` for each of its rows i and the `Count`
+  /// vectors v from `first`, where sum = Σ over k < `terms` of a[i · Down + k · Along] · b[k][v].
   template <int Count, int Down, int Along, class End>
-  ES_FN static void multiply(const float* a, const Across* b, int head_dim, int first, End end) {
+  ES_FN static void multiply(const float* a, const Across* b, int terms, int first, End end) {
     Floats block[BlockRows][Count];
     ES_UNROLL
     for (int i = 0; i < BlockRows; ++i) {
@@ -34,14 +35,14 @@ struct StreamedTile {
       for (int v = 0; v < Count; ++v) block[i][v] = Floats{};
     }
 #pragma GCC unroll 2
-    for (i64 k = 0; k < head_dim; ++k) {
+    for (i64 k = 0; k < terms; ++k) {
       ES_UNROLL
       for (int i = 0; i < BlockRows; ++i) {
         ES_UNROLL
         for (int v = 0; v < Count; ++v) {
           block[i][v] = fma(a[i * Down + k * Along], b[k][first + v], block[i][v]);
         }
-        // GCC would otherwise start all the broadcasts at once, and spill sums to make room.
+        // GCC would otherwise start all the broadcasts at once, and spill accumulators for them.
         asm volatile("" ::);
       }
     }
@@ -52,34 +53,34 @@ struct StreamedTile {
     }
   }
 
-  /// Fills the last register block of `count` rows.
+  /// Zeroes the rows after the first `count`, up to a whole register block.
   ES_FN void pad(int count) {
     for (int i = count; i % BlockRows != 0; ++i) __builtin_memset(rows[i], 0, sizeof rows[i]);
   }
 
-  /// Where the tile's first `count` rows meet `Count` vectors of a panel, from `first`.
+  /// Pairs the tile's first `count` rows with `Count` vectors of own rows, from vector `first`.
   template <int Count>
   struct Meeting {
     static constexpr int kCount = Count;
 
     StreamedTile& tile;
     int first, count;
-    /// Under a causal mask, the panel's first row has the same number as this row of the tile.
+    /// The streamed row that has the same index in its sequence as the first row of the own tile.
     int diagonal;
 
-    /// Sets each score to `f`(row, vector, the dot product over `Depth` columns from `From`).
-    template <int From, int Depth, class F>
+    /// Sets each score to `f(row, vector, dot)`, where `dot` is over `Columns` columns from `From`.
+    template <int From, int Columns, class F>
     ES_FN void score(const Across* own, F f) const {
       for (int row = 0; row < count; row += BlockRows) {
         multiply<Count, kPitch, 1>(
-            tile.rows[row] + From, own + From, Depth, first,
+            tile.rows[row] + From, own + From, Columns, first,
             [&](int i, int v, Floats dot) { tile.scores[row + i][v] = f(row + i, v, dot); });
       }
     }
 
-    /// Sets each of `acc` to `kept`(vector, sum), plus its column from `From` weighted by the
-    /// scores. A tile is summed by itself, since small terms would be lost in a long sequence's
-    /// total.
+    /// Sets each accumulator to `kept(vector, accumulator)` plus the score-weighted sum of its
+    /// column of the tile, counted from `From`. The tile is summed separately first, because small
+    /// terms would be lost if they were added to a long sequence's total one by one.
     template <int From, int Width, class Kept>
     ES_FN void gather(Across* acc, Kept kept) const {
       for (int column = 0; column < Width; column += BlockRows) {
@@ -90,7 +91,7 @@ struct StreamedTile {
       }
     }
 
-    /// Puts `hidden` where a row is out of sight.
+    /// Sets the scores that the causal mask hides to `hidden`.
     ES_FN void mask(float hidden) const {
       if constexpr (Statement::kSight != Sight::all) {
         constexpr bool kUpTo = Statement::kSight == Sight::up_to;

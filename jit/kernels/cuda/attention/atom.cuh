@@ -1,10 +1,11 @@
-// Attention's two products, for one warp. Either set of cores offers
+// Attention's two GEMMs, for one warp. The tensor-core atom and the float32 atom both have
 //
-//   score<From, Depth>(queries, first row, keys, scores)   adds q kᵀ
-//   gather<From>(weights, values, sums)                    adds the weighted values
-//   column(n)                                              the first column in piece n of the sums
+//   score<From, Columns>(queries, first_row, keys, scores)   scores += q kᵀ
+//   gather<From>(weights, values, acc)                       acc += weights · v
+//   column(n)                                                the thread's first column in piece n
 //
-// They take the tiles' columns from `From`, a multiple of 16.
+// Both GEMMs read the tiles from column `From`, a multiple of 16. A piece is 8 columns of a warp's
+// accumulators, of which a thread has two.
 #pragma once
 
 #include "kernels/cuda/attention/heads.cuh"
@@ -17,14 +18,14 @@ namespace espalier::kernels {
 template <int Fragments, int Pieces>
 using Spread = float[Fragments][Pieces][4];
 
-/// A thread has a share in 2 · `Fragments` rows. Its row i is 8i + lane / 4 of the warp's, and it
-/// counts its columns from its first.
+/// A thread holds part of 2 · `Fragments` rows, and its row i is the warp's row 8i + lane / 4.
+/// `column` counts from the thread's own first column.
 template <int Fragments, int Pieces>
 ES_FN float& element(Spread<Fragments, Pieces>& x, int i, int column) {
   return x[i / 2][column / 8][i % 2 * 2 + column % 2];
 }
 
-/// Calls `f(column, element)` for this thread's share of its row `i`.
+/// Calls `f(column, element)` for this thread's elements of its row `i`.
 template <int Fragments, int Pieces, class F>
 ES_FN void along(Spread<Fragments, Pieces>& x, int i, F f) {
   ES_UNROLL
@@ -61,14 +62,14 @@ template <class T>
 struct AttentionAtom {
   ES_FN static int column(int n) { return 8 * n + lane_number() % 4 * 2; }
 
-  template <int From, int Depth, class Q, class K, int Fragments, int Pieces>
+  template <int From, int Columns, class Q, class K, int Fragments, int Pieces>
   ES_FN static void score(const Q& queries, u32 first_row, const K& keys,
                           Spread<Fragments, Pieces>& scores) {
     const u32 lane = lane_number();
     const u32 q_at = queries.address(first_row + lane % 16, lane / 16);
     const u32 k_at = keys.address(lane / 16 * 8 + lane % 8, lane / 8 % 2);
     ES_UNROLL
-    for (int chunk = From / 8; chunk < pieces(From + Depth, 8); chunk += 2) {
+    for (int chunk = From / 8; chunk < pieces(From + Columns, 8); chunk += 2) {
       Chunk q[Fragments];
       ES_UNROLL
       for (int m = 0; m < Fragments; ++m) q[m] = load_matrices(Q::moved(q_at, 16 * m, chunk));
@@ -79,10 +80,11 @@ struct AttentionAtom {
     }
   }
 
-  /// Two pieces of weights, once rounded, are just what `mma` takes on its left.
-  template <int From, class V, int Fragments, int Pieces, int SumPieces>
+  /// Two adjacent pieces of weights, once rounded to `T`, have exactly the register layout of
+  /// `mma`'s A operand, so they need no shuffle.
+  template <int From, class V, int Fragments, int Pieces, int AccPieces>
   ES_FN static void gather(const Spread<Fragments, Pieces>& weights, const V& values,
-                           Spread<Fragments, SumPieces>& acc) {
+                           Spread<Fragments, AccPieces>& acc) {
     const u32 v_at = values.address(lane_number() % 16, lane_number() / 16);
     ES_UNROLL
     for (int piece = 0; piece < Pieces; piece += 2) {
@@ -92,13 +94,13 @@ struct AttentionAtom {
         p[m] = generate<4>([&](int i) { return packed<T>(weights[m][piece + i / 2] + i % 2 * 2); });
       }
       ES_UNROLL
-      for (int n = 0; n < SumPieces; n += 2) {
+      for (int n = 0; n < AccPieces; n += 2) {
         add(acc, n, p, load_matrices</*Transposed=*/true>(V::moved(v_at, 8 * piece, From / 8 + n)));
       }
     }
   }
 
-  /// To pieces `n` and `n + 1`.
+  /// Accumulates `left` times `right` into pieces `n` and `n + 1`.
   template <int Fragments, int Pieces>
   ES_FN static void add(Spread<Fragments, Pieces>& to, int n, const Chunk (&left)[Fragments],
                         const Chunk& right) {
@@ -110,8 +112,8 @@ struct AttentionAtom {
   }
 };
 
-/// float32 on FMAs. Two pieces of sums are four adjacent columns, so that values come 16 bytes at a
-/// time.
+/// float32 on FMAs. Here a thread's part of two adjacent pieces of `acc` is four adjacent columns,
+/// so that it can load the values 16 bytes at a time.
 template <>
 struct AttentionAtom<float> {
   ES_FN static int column(int n) { return n / 2 * 16 + lane_number() % 4 * 4 + n % 2 * 2; }
@@ -122,12 +124,12 @@ struct AttentionAtom<float> {
         tile.chunks)[Tile::place(row, chunk) + down * Tile::kPitch];
   }
 
-  template <int From, int Depth, class Q, class K, int Pieces>
+  template <int From, int Columns, class Q, class K, int Pieces>
   ES_FN static void score(const Q& queries, u32 first_row, const K& keys,
                           Spread<1, Pieces>& scores) {
     const u32 row = first_row + lane_number() / 4, key = lane_number() % 4 * 2;
 #pragma unroll 1
-    for (u32 chunk = From / 4; chunk < pieces(From + Depth, 4); ++chunk) {
+    for (u32 chunk = From / 4; chunk < pieces(From + Columns, 4); ++chunk) {
       const Quad q[2] = {quad(queries, row, chunk), quad(queries, row, chunk, 8)};
       ES_UNROLL
       for (int j = 0; j < 2 * Pieces; ++j) {
@@ -141,10 +143,10 @@ struct AttentionAtom<float> {
     }
   }
 
-  /// The four threads of a row take turns to hand out their weights.
-  template <int From, class V, int Pieces, int SumPieces>
+  /// A row's weights are spread over four threads, which take turns to broadcast theirs.
+  template <int From, class V, int Pieces, int AccPieces>
   ES_FN static void gather(const Spread<1, Pieces>& weights, const V& values,
-                           Spread<1, SumPieces>& acc) {
+                           Spread<1, AccPieces>& acc) {
 #pragma unroll 1
     for (u32 holder = 0; holder < 4; ++holder) {
       ES_UNROLL
@@ -152,7 +154,7 @@ struct AttentionAtom<float> {
         const float p[2] = {__shfl_sync(~0u, weights[0][j / 2][j % 2], holder, 4),
                             __shfl_sync(~0u, weights[0][j / 2][2 + j % 2], holder, 4)};
         ES_UNROLL
-        for (int n = 0; n < SumPieces; n += 2) {
+        for (int n = 0; n < AccPieces; n += 2) {
           const Quad v =
               quad(values, 2 * holder + j % 2, From / 4 + 2 * n + lane_number() % 4, j / 2 * 8);
           ES_UNROLL

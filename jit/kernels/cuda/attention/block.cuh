@@ -1,4 +1,6 @@
-// What all of attention's passes do alike on a GPU: finding a block's rows, and its epilogue.
+// What attention's forward and backward kernels have in common on a GPU: finding a block's rows,
+// masking, and the epilogue. A block writes results for its "own" rows, which are the queries or,
+// in the keys' gradient pass, the keys. It streams the "other" side's rows past them.
 #pragma once
 
 #include "kernels/cuda/attention/softmax.cuh"
@@ -6,8 +8,9 @@
 
 namespace espalier::kernels {
 
-/// A block takes one head of some of a sequence's own rows, and each warp `Fragments` times 16 of
-/// those. `Partners` adjacent warps have the same rows, and count as one.
+/// A block takes one head of up to `kRows` own rows of one sequence, and each warp takes
+/// `Fragments` times 16 of those. `Partners` adjacent warps have the same rows, and count as one in
+/// `WarpCount`.
 template <class Statement, class T, int WarpCount, int Fragments, int Partners = 1>
 struct AttentionBlock {
   static constexpr int kPartners = Partners, kWarpThreads = 32 * Partners;
@@ -15,17 +18,18 @@ struct AttentionBlock {
   static constexpr int kWarpRows = Fragments * kFragmentRows, kRows = WarpCount * kWarpRows;
   static constexpr Sight kSight = Statement::kSight;
 
-  /// Eight rows at a time for each warp.
+  /// The epilogue's buffer in shared memory, which holds eight rows at a time for each warp.
   using Results = Accumulators<8, Statement::kResult, 32>[WarpCount];
 
   int head;
-  /// `others` are those in sight of some of `own`.
+  /// `others` leaves out the rows that a causal mask hides from all of `own`.
   Span own, others;
-  /// The position among the others that has the same number in its sequence as the first own row.
+  /// The position on the other side that has the same index in its sequence as the first own row.
   int level;
 
-  /// Sequence i has the blocks from number start(i) / `kRows` + i. That leaves it enough, and at
-  /// most one too many, and it needs no table. A block too many has no rows.
+  /// Finds this block's sequence and rows by binary search. Sequence i starts at block start(i) /
+  /// `kRows` + i, which needs no table, and gives each sequence enough blocks and at most one too
+  /// many. A surplus block gets no rows.
   ES_FN static AttentionBlock find(const Sequences& sequences) {
     const u32 blocks = gridDim.x / kHeads, block = blockIdx.x % blocks;
     const auto first_block = [&](i64 i) { return u32(sequences.own.start(i)) / kRows + i; };
@@ -42,15 +46,16 @@ struct AttentionBlock {
 
   ES_FN static int first_row() { return threadIdx.x / kWarpThreads * kWarpRows; }
 
-  /// Where a warp's rows meet the first `count` of a tile.
+  /// How a warp's own rows relate to one streamed tile, whose first `count` rows exist. `busy` is
+  /// false if the warp has no rows, or if the causal mask hides the whole tile from them.
   template <int TileRows>
   struct Meeting {
     int count;
-    /// Under a causal mask, the warp's first row has the same number as this row of the tile.
+    /// The row of the tile that has the same index in its sequence as the warp's first row.
     int diagonal;
     bool busy;
 
-    /// Gives the score -∞ to what is out of sight, or past the tile's end.
+    /// Sets to -∞ the scores that the causal mask hides, and those past the tile's end.
     ES_FN void mask(Spread<Fragments, TileRows / 8>& scores) const {
       const bool crossed = kSight == Sight::up_to ? diagonal < TileRows
                                                   : kSight == Sight::from && diagonal > -kWarpRows;
@@ -68,7 +73,7 @@ struct AttentionBlock {
     }
   };
 
-  /// With the tile that starts `left`.
+  /// The `Meeting` of this warp with the next tile of `left`, the rows that remain to be streamed.
   template <int TileRows>
   ES_FN Meeting<TileRows> meet(Span left) const {
     const int diagonal = level - left.first + first_row();
@@ -77,7 +82,7 @@ struct AttentionBlock {
     return {smaller(TileRows, left.size()), diagonal, seen && first_row() < own.size()};
   }
 
-  /// Puts this thread's share of its row `i` of `acc` into `to`, from column `first`.
+  /// Writes this thread's elements of its row `i` of `acc` into `to`, starting at column `first`.
   template <int Pieces>
   ES_FN static void put_accumulators(AccumulatorRow to, int first,
                                      const Spread<Fragments, Pieces>& acc, int i) {
@@ -88,15 +93,16 @@ struct AttentionBlock {
     }
   }
 
-  /// Passes the sums through shared memory to the epilogue, which sees whole heads. `fill(to, i)`
-  /// puts a thread's share of its row i there.
+  /// Passes the accumulators through shared memory to the epilogue, which reads whole heads.
+  /// `fill(to, i)` must write the thread's elements of its row i into `to`.
   template <class Args, class Fill>
   ES_FN void run_epilogue(const Args& a, const Side& side, Results& of_warps, Fill fill) const {
     constexpr int kGroupSize = Statement::kGroupSize;
     auto& results = of_warps[threadIdx.x / kWarpThreads];
     const auto await_partners = [] { Partners > 1 ? __syncthreads() : __syncwarp(); };
     const int rows = smaller(kWarpRows, own.size() - first_row());
-    // The loop keeps to one copy of the epilogue, so it must pick its registers by comparing.
+    // This loop is not unrolled, so that the epilogue is compiled once. Registers cannot be indexed
+    // at run time, so the unrolled inner loop selects them by comparing with `top`.
 #pragma unroll 1
     for (int top = 0; top < (Partners > 1 ? kWarpRows : rows); top += 8) {
       ES_UNROLL

@@ -1,4 +1,4 @@
-// One head of some rows in shared memory, and how it gets there.
+// A tile of one attention head's rows in shared memory, and the loader that fills it.
 #pragma once
 
 #include "kernels/cuda/gemm/stage.cuh"
@@ -6,15 +6,15 @@
 
 namespace espalier::kernels {
 
-/// Rows are padded with zeros to a multiple of `Unit` columns. The same chunk of eight adjacent
-/// rows is spread over all the banks: by a swizzle if a row is whole lines, or a half or a quarter
-/// of one, and otherwise by an odd pitch.
+/// Rows are padded with zeros to a multiple of `Unit` columns. To avoid bank conflicts, the same
+/// 16-byte chunk of eight adjacent rows is spread over all the banks. A swizzle does that if a row
+/// is a multiple, a half or a quarter of 128 bytes, and otherwise an odd pitch does.
 template <class T, int Rows, int Width, int Unit = 16>
 struct HeadTile {
   using Element = T;
   static constexpr int kRows = Rows, kWidth = Width, kColumns = pieces(Width, Unit) * Unit;
   static constexpr int kPerChunk = sizeof(Chunk) / sizeof(T), kChunks = kColumns / kPerChunk;
-  /// Short rows of floats are left out: NVRTC 13.0 miscompiles their swizzle in `gather`'s loop.
+  /// Short rows of floats are not swizzled: NVRTC 13.0 miscompiles that swizzle in `gather`'s loop.
   static constexpr bool kSwizzled = kChunks % 8 == 0 || (kChunks <= 4 && sizeof(T) == 2);
   static constexpr int kPitch = kSwizzled ? kChunks : kChunks | 1;
 
@@ -26,8 +26,8 @@ struct HeadTile {
 
   ES_FN u32 address(u32 row, u32 chunk) const { return shared_address(chunks + place(row, chunk)); }
 
-  /// From the address of a row's chunk 0 or 1, the one that is `down` rows and `across` chunks on,
-  /// which are multiples of 8 and of 2. For constants it costs one instruction at most.
+  /// Given the address of a row's chunk 0 or 1, returns the address `down` rows and `across` chunks
+  /// further on. They must be multiples of 8 and of 2. Constants cost one instruction at most.
   ES_FN static u32 moved(u32 from, u32 down, u32 across) {
     const u32 swizzled = kSwizzled ? across % 8 : 0;
     return (from ^ swizzled * sizeof(Chunk)) + (down * kPitch + across - swizzled) * sizeof(Chunk);
@@ -38,7 +38,7 @@ struct HeadTile {
   }
 };
 
-/// Where a prologue leaves its row.
+/// A prologue's sink that writes one row of a tile.
 template <class Tile>
 struct HeadRow {
   Tile& tile;
@@ -61,13 +61,14 @@ ES_FN void stage(HeadRow<Tile> to, Run<Lanes> run, const X& value) {
   }
 }
 
-/// Fills tiles with one head of an operand's rows, and with zeros after the last of them.
+/// Fills a tile with one head of an operand's rows, and with zeros after the last row. An operand
+/// that is stored as the atom reads it arrives by async copy, and any other through its prologue.
 template <class Statement, int Threads, class Args>
 struct HeadLoader {
   const Args& a;
   int head;
 
-  /// `span` is not empty. Others may read the tile after `wait_group` and a barrier.
+  /// `span` must not be empty. Other threads may read the tile after `wait_group` and a barrier.
   template <class Operand, class Tile>
   ES_FN void start(Tile& tile, const Side& side, Span span) const {
     if constexpr (Operand::kDirect) {
@@ -86,12 +87,12 @@ struct HeadLoader {
     return size;
   }
 
-  /// Of each row, as many chunks from `first` as there are threads.
+  /// Copies up to `Threads` chunks of each row, starting at chunk `first`.
   template <class Operand, class Tile>
   ES_FN void copy(Tile& tile, const Side& side, Span span, int first) const {
     constexpr int kGroupSize = thread_group_for(Tile::kChunks),
                   kThreadGroups = Threads / kGroupSize;
-    // Before sm_80 a batch waits in registers.
+    // Before sm_80 the copies pass through registers, so they are made in small batches.
     constexpr int kTurns = pieces(Tile::kRows, kThreadGroups), kBatch = smaller(kTurns, 4);
     const u32 chunk = first + threadIdx.x % kGroupSize, top = threadIdx.x / kGroupSize;
     if (chunk >= Tile::kChunks || (kThreadGroups > Tile::kRows && top >= Tile::kRows)) return;

@@ -1,26 +1,27 @@
-// A softmax that takes its scores a tile at a time, in a warp's registers.
+// The online softmax of FlashAttention, which takes scores a tile at a time in a warp's registers.
+// Scores are already scaled by log₂(e), so it uses powers of two.
 #pragma once
 
 #include "kernels/cuda/attention/atom.cuh"
 
 namespace espalier::kernels {
 
-template <int Fragments, int SumPieces>
+template <int Fragments, int AccPieces>
 struct RunningSoftmax {
   static constexpr int kRows = 2 * Fragments;
 
   /// The largest score so far. The weights in `total` and in `acc` are relative to it.
   float largest[kRows];
-  /// Of this thread's columns alone.
+  /// The sum of the weights, over this thread's columns only until `conclude`.
   float total[kRows] = {};
-  Spread<Fragments, SumPieces> acc = {};
+  Spread<Fragments, AccPieces> acc = {};
 
   ES_FN RunningSoftmax() {
     ES_UNROLL
     for (float& score : largest) score = kNoScore;
   }
 
-  /// Turns scores into weights, and rescales the sums to go with them.
+  /// Turns scores into unnormalised weights, and rescales `total` and `acc` to the new maximum.
   template <int Pieces>
   ES_FN void weigh(Spread<Fragments, Pieces>& scores) {
     ES_UNROLL
@@ -37,18 +38,18 @@ struct RunningSoftmax {
     }
   }
 
-  /// Divides the sums by their weights. A row that has none gives zeros.
+  /// Divides the accumulators by the row's total weight. A row that saw no key gives zeros.
   ES_FN void conclude() {
     ES_UNROLL
     for (int i = 0; i < kRows; ++i) {
       total[i] += __shfl_xor_sync(~0u, total[i], 1);
       total[i] += __shfl_xor_sync(~0u, total[i], 2);
-      const float share = total[i] == 0 ? 0 : 1 / total[i];
-      along(acc, i, [&](int, float& sum) { sum *= share; });
+      const float inverse_total = total[i] == 0 ? 0 : 1 / total[i];
+      along(acc, i, [&](int, float& sum) { sum *= inverse_total; });
     }
   }
 
-  /// Once it is concluded.
+  /// log₂ of the row's total weight. Valid only after `conclude`.
   ES_FN float log_total(int i) const { return total[i] == 0 ? 0 : log(total[i]) * kBitsPerNat; }
 };
 

@@ -1,19 +1,21 @@
-// A tile's sums in shared memory, on their way from the threads that made them to an epilogue that
-// sees whole rows. Those of integers travel as the bits of floats.
+// A tile's accumulators in shared memory. The MMA atom leaves each row scattered over many threads'
+// registers, so the tile passes through here to reach the split-K reduction and an epilogue that
+// reads whole rows. int32 accumulators are stored as the bits of floats.
 #pragma once
 
 #include "kernels/cuda/gemm/tile.cuh"
 
 namespace espalier::kernels {
 
-/// A row of sums, whose first is that of column `first`.
+/// One row of accumulators. Its first element belongs to the result's column `first`.
 struct AccumulatorRow {
   Quad* quads;
   u32 row;
   int first;
 
-  /// The swizzle keeps each of these in different banks: two quads from each of four rows and four
-  /// from each of two, as engines write them, and every other quad, as runs of eight read them.
+  /// The swizzle avoids bank conflicts in three access patterns, counted in quads of four floats.
+  /// MMA atoms write two quads in each of four rows, or four quads in each of two rows. An epilogue
+  /// with runs of eight columns reads every other quad of one row.
   ES_FN float* at(int column) const {
     const u32 offset = column - first, quad = offset / 4;
     return quads[quad ^ (row % 2 * 5 | (row & 2)) ^ (quad / 8 % 2)].lanes + offset % 4;
@@ -54,9 +56,9 @@ struct Accumulators {
 
   ES_FN AccumulatorRow row(u32 r, int first = 0) { return {quads[r], r, first}; }
 
-  /// Split-K. Each block that shares the tile leaves its sums in global memory. The last to arrive
-  /// adds them all in the order of their shares, so the bits do not depend on which that is, and
-  /// it alone is told to go on.
+  /// The split-K reduction. Each of the tile's blocks writes its partial accumulators to global
+  /// memory. The last block to arrive adds them all in the order of `k_split`, so the bits do not
+  /// depend on which block that is. Returns true in that block alone, which runs the epilogue.
   template <bool Integers>
   ES_FN bool merge(const SplitK& split_k, u32 tile, u32 k_split, int rows) {
     constexpr int kQuads = Columns / 4, kAll = Rows * kQuads;
@@ -67,8 +69,8 @@ struct Accumulators {
     for (u32 i = threadIdx.x; i < rows * kQuads; i += Threads) {
       __stcg(partials + k_split * kAll + i, *own(i));
     }
-    // The first fence publishes the sums before the count does, and the second keeps the last
-    // block's reads after it. The count wraps to zero, ready for the next launch.
+    // The first fence publishes the partial results before the arrival is counted, and the second
+    // keeps the last block's reads after the count. The counter wraps to zero for the next launch.
     __threadfence();
     __syncthreads();
     const u32 others = split_k.k_splits - 1;
@@ -76,7 +78,7 @@ struct Accumulators {
     __threadfence();
     if (!__syncthreads_or(last)) return false;
 
-    // A thread adds several quads side by side, for the sake of loads in flight.
+    // Each thread sums several quads at once, so that their loads overlap.
     constexpr int kBatch = 4;
     const auto add = [](float x, float y) {
       return Integers ? view<float>(view<u32>(x) + view<u32>(y)) : x + y;
@@ -102,8 +104,8 @@ struct Accumulators {
     return true;
   }
 
-  /// Runs the epilogue on the columns of `thread_group`. `results` names the result row of each of
-  /// `rows`.
+  /// Runs the epilogue on the first `rows` rows, over the columns that `thread_group` covers.
+  /// `results[r]` is the result row that the tile's row r writes.
   template <class Statement, class Args, int Size>
   ES_FN void run_epilogue(const Args& a, const int* results, int rows,
                           ThreadGroup<Size> thread_group) {
@@ -114,7 +116,7 @@ struct Accumulators {
   }
 };
 
-/// Notes a tile's result rows for `Accumulators::run_epilogue`, and tells how many it has.
+/// Lists a tile's result rows for `Accumulators::run_epilogue`, and returns how many there are.
 template <class Statement, class Args, int Rows>
 ES_FN int list_results(const Args& a, i64 first, int (&results)[Rows]) {
   const int rows = int(smaller<i64>(a.rows - first, Rows));

@@ -1,11 +1,11 @@
-// The engine for float32: FMAs on a block of registers.
+// The atom for float32, which uses FMAs on a register tile instead of tensor cores.
 #pragma once
 
 #include "kernels/cuda/gemm/atom.cuh"
 
 namespace espalier::kernels {
 
-/// A thread has up to 8 by 8 sums, and reads 16 bytes for each 16 FMAs.
+/// A thread has up to 8 by 8 accumulators, and then reads 16 bytes of shared memory per 16 FMAs.
 template <class Stage, int Down, int Across>
 struct FmaAtom : Warps<Stage, Down, Across> {
   using W = Warps<Stage, Down, Across>;

@@ -1,11 +1,12 @@
-// The engine for float16 and bfloat16: `mma.sync`, with float32 sums. That for integers extends it.
+// The MMA atom for float16 and bfloat16: `ldmatrix` and `mma.sync`, with float32 accumulators. The
+// int8 atom derives from it.
 #pragma once
 
 #include "kernels/cuda/gemm/atom.cuh"
 
 namespace espalier::kernels {
 
-/// Four matrices of 8 by 8 halves. Lane 8m + r names row r of matrix m.
+/// Loads four 8 by 8 matrices of halves. Lane 8m + r passes the address of row r of matrix m.
 template <bool Transposed = false>
 ES_FN Chunk load_matrices(u32 row) {
   Chunk x;
@@ -26,12 +27,12 @@ ES_FN Chunk load_matrices(u32 row) {
 /// Adds `a`, 16 by 16, times `b`, 16 by 8.
 template <class T>
 ES_FN void mma(float (&acc)[4], const u32* a, const u32* b) {
-#define ES_SUMS "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
+#define ES_ACC "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
 #if __CUDA_ARCH__ >= 800
 #define ES_MMA(type)                                                                  \
   asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
                ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-               : ES_SUMS                                                              \
+               : ES_ACC                                                               \
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
   if constexpr (is_same<T, f16>) {
     ES_MMA("f16");
@@ -46,11 +47,11 @@ ES_FN void mma(float (&acc)[4], const u32* a, const u32* b) {
     asm volatile(
         "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
         "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-        : ES_SUMS
+        : ES_ACC
         : "r"(a[2 * k]), "r"(a[2 * k + 1]), "r"(b[k]));
   }
 #endif
-#undef ES_SUMS
+#undef ES_ACC
 }
 
 /// Adds `a`, 16 by 32 of `T`, times `b`, 32 by 8 of int8.
@@ -79,13 +80,14 @@ ES_FN void mma(int (&acc)[4], const u32* a, const u32* b) {
 #undef ES_MMA
 }
 
-template <class Stage, int Down, int Across, class Sum = float>
+template <class Stage, int Down, int Across, class Acc = float>
 struct HalfMmaAtom : Warps<Stage, Down, Across> {
   using W = Warps<Stage, Down, Across>;
   using Piece = Vec<float, 2>;
 
-  Sum acc[W::kFragments][W::kColumns / 8][4] = {};
-  /// The bytes into a stage's `rows` and `weights` of the first matrix rows that this lane names.
+  Acc acc[W::kFragments][W::kColumns / 8][4] = {};
+  /// The byte offsets, in a stage's `rows` and `weights`, of this lane's first `ldmatrix`
+  /// addresses.
   u32 rows_at, weights_at;
 
   ES_FN HalfMmaAtom() {
@@ -127,9 +129,9 @@ struct HalfMmaAtom : Warps<Stage, Down, Across> {
     for (int i = 0; i < 2 * W::kFragments; ++i) {
       ES_UNROLL
       for (int n = 0; n < W::kColumns / 8; ++n) {
-        const Sum* pair = acc[i / 2][n] + i % 2 * 2;
+        const Acc* pair = acc[i / 2][n] + i % 2 * 2;
         f(W::own_row(i / 2, i % 2), W::first_column() + 8 * n + lane_number() % 4 * 2,
-          view<float>(Vec<Sum, 2>{pair[0], pair[1]}));
+          view<float>(Vec<Acc, 2>{pair[0], pair[1]}));
       }
     }
   }

@@ -1,5 +1,6 @@
-// The engine for 8-bit operands: `mma.sync`, with int32 sums. A chunk is 16 inputs in place of 8
-// halves, and otherwise the fragments are those of the half types.
+// The MMA atom for 8-bit operands: `mma.sync`, with int32 accumulators. A 16-byte chunk holds 16
+// inputs instead of 8 halves, and otherwise the fragments are laid out as for the half types. The
+// extra methods apply the correction for the source's zero point.
 #pragma once
 
 #include "kernels/cuda/gemm/half_mma_atom.cuh"
@@ -10,8 +11,9 @@ template <class Stage, int Down, int Across>
 struct Int8MmaAtom : HalfMmaAtom<Stage, Down, Across, int> {
   using W = Warps<Stage, Down, Across>;
 
-  /// Adds `term(tap, column)` to each row's sums, for each tap that it has. That is itself a
-  /// product, of the rows' flags with the terms, which go to the cores a byte at a time.
+  /// Adds `term(tap, column)` to each row's accumulators, for each tap that the row has. This is
+  /// itself a matrix product, of 0/1 flags [rows, taps] by terms [taps, columns], so it runs on the
+  /// tensor cores. They take 8-bit operands, so each 32-bit term is split into four bytes.
   template <class Term>
   ES_FN void add_per_tap(const u32* taps_of_row, Term term) {
     // A lane has four taps in each half of a fragment.
@@ -27,7 +29,7 @@ struct Int8MmaAtom : HalfMmaAtom<Stage, Down, Across, int> {
       u32 digits[4][2] = {};
       ES_UNROLL
       for (int i = 0; i < 8; ++i) {
-        // These bytes are the term's digits from -128 to 127.
+        // These bytes are the term's digits in base 256, each from -128 to 127.
         const u32 bytes =
             (term(own_tap(i), W::first_column() + 8 * n + lane_number() / 4) + 0x80808080) ^
             0x80808080;
@@ -57,7 +59,7 @@ struct Int8MmaAtom : HalfMmaAtom<Stage, Down, Across, int> {
     }
   }
 
-  /// It may wrap on the way to a sum that fits.
+  /// Adds as unsigned, because an intermediate value may overflow even when the final sum fits.
   ES_FN static void add(int& sum, u32 term) { sum = int(u32(sum) + term); }
 };
 

@@ -1,25 +1,27 @@
-// Filling a product's stages. Weights are copied. Source rows are copied too if they are stored as
-// the engine reads them, and otherwise they pass through the prologue.
+// Fills the stages of the GEMM's pipeline. Weights always arrive by async copy. Source rows do too
+// if memory already holds them as the MMA atom reads them (`Statement::kDirect`). Otherwise the
+// threads compute them with the prologue, and store them to the stage.
 #pragma once
 
 #include "kernels/cuda/gemm/stage.cuh"
 
 namespace espalier::kernels {
 
-/// Where a prologue leaves a run, in the type that the engine multiplies.
+/// A prologue's sink that converts a run of values to `T`, the type that the MMA atom multiplies.
 template <class T, int Lanes>
 struct Narrowed {
   Vec<T, Lanes>& values;
   bool present;
 };
 
-/// Zeros are chosen, not multiplied in, so whatever the prologue made of an absent row is gone.
+/// An absent row becomes zeros by a select. Multiplying by zero would keep a NaN or an infinity.
 template <class T, int Lanes, class X>
 ES_FN void stage(Narrowed<T, Lanes> to, Run<Lanes>, const X& value) {
   to.values = generate<Lanes>([&](int i) { return narrow<T>(to.present ? lane(value, i) : 0); });
 }
 
-/// For one panel of one band, and one round of taps. A prologue takes `Lanes` columns to a thread.
+/// Loads the steps of one round of taps, for one column tile of one band. Each thread takes `Lanes`
+/// columns through the prologue.
 template <class Statement, class Stage, int Threads, int Lanes>
 class Loader {
   using T = typename Stage::Element;
@@ -43,9 +45,9 @@ class Loader {
   };
 
   template <class Args>
-  ES_FN Loader(const Args& a, int band, int block_n, int first_tap) : band_start_(band * kIn) {
+  ES_FN Loader(const Args& a, int band, int tile_n, int first_tap) : band_start_(band * kIn) {
     const Operands operands = Statement::operands(a);
-    const i64 slab = (i64(first_tap) * kBands + band) * kTilesN + block_n;
+    const i64 slab = (i64(first_tap) * kBands + band) * kTilesN + tile_n;
     weights_ = pinned(static_cast<const Chunk*>(operands.weight) + slab * kSlices * kWeightChunks +
                       threadIdx.x);
     if constexpr (Statement::kDirect) {
@@ -53,16 +55,18 @@ class Loader {
     }
   }
 
-  /// What follows an 8-bit weight: the sum of each column of the panel, for one tap.
+  /// The sum of each weight column of this column tile, for one tap. These sums are stored after a
+  /// packed 8-bit weight, for the zero-point correction.
   template <class Args>
-  ES_FN static const int* totals(const Args& a, int tap, int band, int block_n) {
+  ES_FN static const int* totals(const Args& a, int tap, int band, int tile_n) {
     constexpr i64 kAll = i64(Statement::kTaps) * kBands * kTilesN * kSlices * kWeightChunks;
     const auto* end = static_cast<const Chunk*>(Statement::operands(a).weight) + kAll;
     return reinterpret_cast<const int*>(end) +
-           ((i64(tap) * kBands + band) * kTilesN + block_n) * Stage::kBlockN;
+           ((i64(tap) * kBands + band) * kTilesN + tile_n) * Stage::kBlockN;
   }
 
-  /// Starts a slice for the round's `tap`, whose source rows are `sources`, on its way to a stage.
+  /// Starts loading one step into the stage `to`. `tap` counts from the start of the round, and
+  /// `sources` has that tap's source row for each row of the tile.
   template <class Args>
   ES_FN void start(const Args& a, int tap, int slice, const int* sources, Stage& to,
                    StepCopies& copies) const {
@@ -95,7 +99,8 @@ class Loader {
   ES_FN void compute_rows(const Args& a, int first_column, const int* sources, Stage& to) const {
     constexpr int kGroupSize = kBlockK / Lanes, kThreadGroups = Threads / kGroupSize,
                   kRows = Stage::kRows;
-    // Nothing is stored until a batch is done, since no load could be moved ahead of a store.
+    // Rows are computed in batches and stored afterwards, because the compiler cannot move one
+    // row's loads ahead of another row's store.
     constexpr int kBatch = smaller(Statement::kLightPrologue ? 4 : 1, pieces(kRows, kThreadGroups));
     const u32 at = threadIdx.x % kGroupSize * Lanes;
     const int column = first_column + at;
@@ -120,7 +125,8 @@ class Loader {
   }
 
   int band_start_;
-  // This thread's first chunks: where they come from, and their bytes into a stage's arrays.
+  // For this thread's first chunks: their global addresses, their row, and their byte offsets in a
+  // stage's arrays.
   const Chunk* weights_;
   const T* input_;
   u32 row_ = pinned(threadIdx.x / kChunks);

@@ -1,19 +1,21 @@
-// The engine for a 2:4 weight of a half type: `mma.sp`, on sm_80 and later. Only its A operand can
-// be sparse, so it finds the transposed product, of 16 outputs by 8 rows at a time.
+// The MMA atom for a 2:4 sparse weight of a half type: `mma.sp`, on sm_80 and later. Only the A
+// operand of that instruction can be sparse. So the weight is A, the source rows are B, and each
+// instruction computes a transposed piece of the result: 16 outputs by 8 rows.
 #pragma once
 
 #include "kernels/cuda/gemm/half_mma_atom.cuh"
 
 namespace espalier::kernels {
 
-// Later GPUs are fast only if they are promised ascending places, which PTX can say from 12.5.
+// Newer GPUs run `mma.sp` fast only with the promise that the metadata's indices ascend. PTX can
+// express that promise from CUDA 12.5.
 #if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1205
 #define ES_SPARSE "sp::ordered_metadata"
 #else
 #define ES_SPARSE "sp"
 #endif
 
-/// Adds `a`, the kept half of 16 by 32, times `b`, 32 by 8.
+/// Adds `a`, a 16 by 32 matrix compressed to half its elements, times `b`, 32 by 8.
 template <class T>
 ES_FN void sparse_mma(float (&acc)[4], const u32* a, const u32* b, u32 metadata) {
   static_assert(sizeof(T) == 2 && __CUDA_ARCH__ >= 800, "this kernel is for sm_80 and later");
@@ -33,21 +35,22 @@ ES_FN void sparse_mma(float (&acc)[4], const u32* a, const u32* b, u32 metadata)
 #undef ES_SPARSE
 }
 
-/// A stage's weights are as `PackSemiStructured` leaves them.
+/// A stage's weights have the layout that `PackSemiStructured` writes.
 template <class Stage, int Down, int Across>
 struct SparseMmaAtom : Warps<Stage, Down, Across> {
   using W = Warps<Stage, Down, Across>;
   using Piece = Vec<float, 2>;
   static constexpr int kOwn = W::kColumns / 16;
-  /// The chunks of a panel's values for 32 inputs, and of those with their metadata.
+  /// For 32 inputs of a column tile: the number of chunks of values, and of values plus metadata.
   static constexpr int kValues = 2 * Stage::kBlockN, kSlab = kValues + Stage::kBlockN / 4;
 
   float acc[2 * W::kFragments][kOwn][4] = {};
   u32 rows_at, own_values = pinned(2 * W::first_column() + lane_number()),
                own_metadata = pinned(W::first_column() + lane_number() / 4 * 2 + lane_number() % 2);
 
-  /// B's columns 2t and 2t + 1 are the rows t and t + 4, so that the sums are written to four
-  /// adjacent rows at a time, as their swizzle expects.
+  /// B's columns 2t and 2t + 1 are the source rows t and t + 4. A warp then writes its accumulators
+  /// to four adjacent rows at a time, which the swizzle of `AccumulatorRow` keeps free of
+  /// conflicts.
   ES_FN SparseMmaAtom() {
     const u32 lane = lane_number(), row = W::first_row() + lane % 8 / 2 + lane % 2 * 4;
     rows_at = pinned(Stage::place(row * Stage::kChunks + lane / 8) * sizeof(Chunk));

@@ -1,15 +1,16 @@
-// One step's operands in shared memory, and how they get there.
+// One stage of the GEMM's pipeline in shared memory, and the async copies that fill it.
 #pragma once
 
 #include "kernels/cuda/gemm/tile.cuh"
 
 namespace espalier::kernels {
 
+/// 16 bytes: the unit of `cp.async`, of a row of `ldmatrix`, and of the swizzle.
 using Chunk = Words<16>;
 
 ES_FN u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
 
-/// Keeps a value in a register. The compiler would work it out from `threadIdx` again in each step.
+/// Keeps a value in a register. Otherwise the compiler recomputes it from `threadIdx` in each step.
 ES_FN u32 pinned(u32 x) {
   asm volatile("" : "+r"(x));
   return x;
@@ -22,7 +23,8 @@ ES_FN const T* pinned(const T* pointer) {
   return pointer;
 }
 
-/// `BlockK` columns of a tile's source rows, and the weights that they meet.
+/// The operands of one step: `Rows` by `BlockK` of the gathered source, and `BlockK` by `BlockN` of
+/// the weight.
 template <class T, int Rows, int BlockN, int BlockK, int WeightBytes = BlockN* BlockK * sizeof(T)>
 struct Stage {
   using Element = T;
@@ -32,15 +34,16 @@ struct Stage {
   static_assert(kChunks == 2 || kChunks == 4 || kChunks == 8);
 
   Chunk rows[Rows * kChunks];
-  /// As they are packed, which needs no swizzle. See `Packing`.
+  /// In the packed weight's own layout, which needs no swizzle. See `Packing` in jit/codegen.
   Chunk weights[kWeightChunks];
 
-  /// Where chunk `index`, counted row by row, is in `rows`. The swizzle spreads the same chunk of
-  /// eight adjacent rows over all the banks.
+  /// Maps a chunk's row-major index to its place in `rows`. The XOR swizzle spreads the same chunk
+  /// of eight adjacent rows over all the banks, so that reading them together has no bank conflict.
   ES_FN static constexpr u32 place(u32 index) { return index ^ (index / 8 % kChunks); }
 
-  /// From the bytes to `place(index)`, those to `place(index + more)`, where `more` is a multiple
-  /// of 32 or the sum carries nothing. A constant `more` costs one instruction at most.
+  /// Given the byte offset of `place(index)`, returns that of `place(index + more)`. Either `more`
+  /// is a multiple of 32, or `index + more` must carry no bit. A constant `more` costs one
+  /// instruction at most.
   ES_FN static u32 moved(u32 bytes, u32 more) {
     return (bytes ^ place(more) % 8 * sizeof(Chunk)) + more / 8 * 8 * sizeof(Chunk);
   }
@@ -72,9 +75,12 @@ struct Stage {
   }
 };
 
-// `AsyncCopies` are a thread's share of `Count` chunks on their way from global to shared memory.
-// They are started before a step's arithmetic and landed after it; one that is not `present` reads
-// nothing and writes zeros. Others may read them after a commit, a wait and a barrier.
+// `AsyncCopies` is one thread's part of a copy of `Count` chunks from global to shared memory. Call
+// `start` before a step's arithmetic and `commit` after it. A chunk that is not `present` reads
+// nothing and writes zeros.
+//
+// From sm_80, `start` issues `cp.async`, `commit_group` closes the group, and `commit` does
+// nothing. Other threads may read the chunks only after `wait_group` and a barrier.
 #if __CUDA_ARCH__ >= 800
 
 template <int Count, int Threads>
@@ -91,7 +97,7 @@ struct AsyncCopies {
 
 ES_FN void commit_group() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
-/// Waits for all but the last `Pending` commits.
+/// Waits for this thread's copies, except those of the latest `Pending` groups.
 template <int Pending>
 ES_FN void wait_group() {
   asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
@@ -99,7 +105,7 @@ ES_FN void wait_group() {
 
 #else
 
-/// Before sm_80 a copy waits in registers.
+/// Before sm_80 there is no `cp.async`: `start` loads into registers, and `commit` stores them.
 template <int Count, int Threads>
 struct AsyncCopies {
   Chunk held[pieces(Count, Threads)];

@@ -1,4 +1,5 @@
-// A block's rows: which source rows they read, and which result rows they are.
+// The rows of a GEMM tile: which source rows they gather, and which result rows they become. Also
+// small helpers that the tiled kernels have in common. See cuda/gather_gemm.cuh for the terms.
 #pragma once
 
 #include "kernels/cuda/rows.cuh"
@@ -7,14 +8,14 @@ namespace espalier::kernels {
 
 using Quad = Vec<float, 4>;
 
-/// The rows of one `mma`. A tile skips the arithmetic of a tap for each such fragment that lacks
-/// it.
+/// A fragment is the 16 rows of one `mma`. It skips the arithmetic of a tap that none of them has.
 constexpr int kFragmentRows = 16;
 
 ES_FN u32 lane_number() { return threadIdx.x % 32; }
+/// `total / piece`, rounded up.
 ES_FN constexpr int pieces(int total, int piece) { return (total + piece - 1) / piece; }
 
-/// The same bits, as lanes of `E`.
+/// Reinterprets each lane as an `E`.
 template <class E, class T>
 ES_FN auto view(const T& x) {
   return generate<lanes_of<T>>([&](int i) { return bit_cast<E>(lane(x, i)); });
@@ -23,13 +24,14 @@ ES_FN auto view(const T& x) {
 /// The block's dynamic shared memory.
 template <class Layout, int Bytes>
 ES_FN Layout& shared_as() {
-  static_assert(sizeof(Layout) <= Bytes, "the tiling rule and the skeleton disagree");
+  static_assert(sizeof(Layout) <= Bytes, "the tiling rule and the kernel template disagree");
   extern __shared__ __align__(128) Words<16> shared_memory[];
   return *reinterpret_cast<Layout*>(shared_memory);
 }
 
-/// Deals `Count` items to the threads. On each of its turns a thread calls `f(turn, first)`, and
-/// its item is `first + threadIdx.x`: kept apart, `first` folds into the instructions' offsets.
+/// Distributes `Count` items over the threads. On each of its turns a thread calls `f(turn,
+/// first)`, and its item is `first + threadIdx.x`. `first` is passed separately because it is a
+/// constant, which the compiler can fold into an instruction's address offset.
 template <int Count, int Threads, class F>
 ES_FN void deal(F f) {
   ES_UNROLL
@@ -38,7 +40,8 @@ ES_FN void deal(F f) {
   }
 }
 
-/// The source row that a position reads for a tap, or -1. Nothing else reads the relation's table.
+/// The source row that a position reads for a tap, or -1. All reads of the index map go through
+/// here. In a segmented map (`kSpan` > 0), a position has only the `kSpan` taps of its own segment.
 template <class Statement, class Args>
 ES_FN int source_at(const Args& a, int tap, i64 position) {
   if constexpr (Statement::kSpan > 0) {
@@ -54,21 +57,25 @@ ES_FN int source_at(const Args& a, int tap, i64 position) {
   }
 }
 
+/// The result row that a position writes.
 template <class Statement, class Args>
 ES_FN int row_at(const Args& a, i64 position) {
   return Statement::kOrdered ? Statement::operands(a).order[position] : int(position);
 }
 
-/// A tile's part of the table, a round of up to 32 taps at a time. A set of taps is a mask.
+/// A tile's part of the index map, in shared memory. It holds one round of up to 32 taps at a time,
+/// so that a set of taps fits in a 32-bit mask.
 template <class Statement, int Rows>
 struct Taps {
   static constexpr int kRound = smaller(Statement::kTaps, 32);
 
   int sources[kRound][Rows];
+  /// For each fragment, the mask of the taps that any of its rows has.
   u32 of_fragment[Rows / kFragmentRows];
 
-  /// Reads the round that starts at `first_tap`, with a thread for each row, and ends in a barrier.
-  /// Returns the taps that the tile has, and if asked leaves those of each row in `of_row`.
+  /// Reads the round that starts at `first_tap`, with one thread for each row, and ends in a
+  /// barrier. Returns the mask of the taps that any row has. `of_row`, if given, receives each
+  /// row's mask.
   template <class Args>
   ES_FN u32 find(const Args& a, i64 first, int first_tap, u32* of_row = nullptr) {
     if (const u32 r = threadIdx.x; r < Rows) {
@@ -100,8 +107,8 @@ struct Taps {
   }
 };
 
-/// A team that takes one run for each thread through a prologue. With no loop and no branch around
-/// the prologue, the loads of several rows can be in flight together.
+/// A thread group in which each thread takes exactly one run of columns through the prologue. The
+/// prologue then has no loop or branch around it, so the loads of several rows can overlap.
 template <int Size>
 struct PrologueGroup : ThreadGroup<Size> {
   int column;
@@ -112,8 +119,9 @@ ES_FN void window(PrologueGroup<Size> slice, F f) {
   f(Run<Lanes>{smaller(slice.column, Width - Lanes), 0});
 }
 
-/// Runs the prologue at `column` of a source row, and gives the values to `sink`. In place of an
-/// absent row it takes row 0, and past a row's end its last run: the sink must discard those.
+/// Runs the prologue at `column` of a source row, and passes the values to `sink`. To avoid a
+/// branch, it reads row 0 in place of an absent row, and the row's last run in place of columns
+/// past the end. The sink must discard those values.
 template <class Statement, int GroupSize, class Args, class Sink>
 ES_FN void run_prologue(const Args& a, int source, int column, Sink sink) {
   Statement::prologue(a, source < 0 ? 0 : source, PrologueGroup<GroupSize>{{}, column}, sink);
