@@ -22,17 +22,17 @@ struct HostVersion;
 struct Buffer;
 using BufferPtr = std::shared_ptr<const Buffer>;
 
-/// What the program around the library may do with a buffer's memory.
+/// What the host program (the code that calls the library) may do with a buffer's memory.
 enum class Exposure : std::uint8_t {
-  none,       ///< It has not seen it.
-  frozen,     ///< It may read it. Nobody may ever write it.
-  read_only,  ///< It may change it between evaluations.
-  writable,   ///< Likewise, and it may ask for a result to be put there.
-  replayed,   ///< It has not seen it, but each replay of a graph writes it.
+  none,       ///< The host has never been given the address.
+  frozen,     ///< The host may read it, and nobody may ever write it.
+  read_only,  ///< The library only reads it, but the host may change it between evaluations.
+  writable,   ///< The host may change it, and may also have a result written into it.
+  replayed,   ///< The host has no address, but each replay of a CUDA graph rewrites it.
 };
 
-/// Names something that is derived from a buffer and kept with it: what it is, and the numbers that
-/// it depends on.
+/// The key under which derived data is cached on a buffer: the kind of data, such as "packed
+/// weight", and the numbers that it depends on.
 struct DerivedName {
   static constexpr int kMostNumbers = 16;
 
@@ -47,29 +47,32 @@ struct DerivedName {
   std::array<i64, kMostNumbers> numbers;
 };
 
-/// Written once, by whoever allocates it, and immutable from then on, unless it `may_change`. Each
-/// back end derives a class whose destructor frees the memory.
+/// A buffer is written once, by the code that allocates it, and is immutable from then on unless
+/// `may_change()` is true. That is what makes it safe to cache derived data on it. Each back end
+/// derives a class whose destructor frees the memory.
 struct Buffer {
   void* data = nullptr;
   std::size_t bytes = 0;
   Device device;
   mutable std::atomic<Exposure> exposure{Exposure::none};
-  /// Other arrangements of these contents, such as a packed weight.
+  /// A cache of data derived from these contents, such as a packed weight or an index map.
   Memo<DerivedName, BufferPtr> repacked;
-  /// Both are runtime/versions.hpp's. The first is null unless the host counts its writes.
+  /// See jit/runtime/versions.hpp for both. `version` is null unless the host counts its writes.
   std::shared_ptr<runtime::HostVersion> version;
   mutable std::weak_ptr<runtime::Backup> backup;
-  /// A scope that starts an epoch can tell the buffers that it makes from older ones.
+  /// Each buffer records the epoch in which it was made. A scope that increments `epochs` can
+  /// therefore tell its own buffers from older ones.
   static inline constinit std::atomic<u64> epochs{0};
   u64 epoch = epochs.load(std::memory_order_relaxed);
-  /// Whether it is a map or the like, which a cache may drop and build again.
+  /// Whether this is cached data, such as an index map, which may be dropped and built again.
   bool derived = Building::under_way();
 
-  /// If so, nothing may be kept with it or under its address, and it may be misaligned. An
-  /// `Evaluated` operand never is.
+  /// If true, nothing may be cached on this buffer or keyed by its address, and the data may be
+  /// misaligned. It is never true of an `Evaluated` operand.
   bool may_change() const { return exposure.load(std::memory_order_relaxed) > Exposure::frozen; }
 
-  /// For the parts of one table, which are built together. `part` is a small number.
+  /// `keep` attaches a buffer that was built together with this one, and `kept` retrieves it.
+  /// `part` is a small number that the caller chooses to tell such buffers apart.
   void keep(u64 part, BufferPtr other) const {
     repacked.get({"part", part}, [&] { return std::move(other); });
   }
@@ -83,7 +86,7 @@ struct Buffer {
   }
 };
 
-/// With all that is kept with it.
+/// The size of a buffer, including everything that is cached on it.
 inline std::size_t bytes_of(const BufferPtr& buffer) {
   if (!buffer) return 0;
   std::size_t total = buffer->bytes;
@@ -95,7 +98,7 @@ inline std::size_t bytes_of(const Once<BufferPtr>& buffer) {
   return buffer.ready() ? bytes_of(*buffer.peek()) : 0;
 }
 
-/// The contents of a buffer that may be absent.
+/// The buffer's data, or null if there is no buffer.
 template <class T>
 T* data_of(const BufferPtr& buffer) {
   return buffer ? buffer->as<T>() : nullptr;

@@ -20,14 +20,15 @@ std::string program_folders() {
   return path.empty() ? "/usr/bin" : path + ":/usr/bin";
 }
 
-/// As `argv` and `environ` are.
+/// A null-terminated array of pointers, in the format of `argv` and `environ`.
 std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   std::vector<char*> pointers(strings.size() + 1);
   for (std::size_t i = 0; i < strings.size(); ++i) pointers[i] = strings[i].data();
   return pointers;
 }
 
-/// A compiler looks for its assembler and linker on the path, which must be where it was found.
+/// Our environment, with `PATH` set to the folders that `Command::find` searches. A compiler needs
+/// that to find its assembler and linker.
 std::vector<std::string> command_environment() {
   std::vector<std::string> variables{"PATH=" + program_folders()};
   for (char** next = environ; next != nullptr && *next != nullptr; ++next) {
@@ -41,7 +42,7 @@ std::vector<std::string> command_environment() {
 std::optional<Command> Command::find(const std::string& name) {
   const bool is_path = name.find('/') != std::string::npos;
   std::istringstream folders(is_path ? "." : program_folders());
-  folders.exceptions(std::ios::badbit);  // Or a lack of memory would pass for the list's end.
+  folders.exceptions(std::ios::badbit);  // Otherwise getline would swallow bad_alloc.
   for (std::string folder; std::getline(folders, folder, ':');) {
     const std::string path = is_path ? name : str(folder, "/", name);
     struct stat file {};

@@ -14,11 +14,12 @@ class Command {
   static std::optional<Command> find(const std::string& name);
 
   const std::string& path() const { return path_; }
-  /// Changes when the program does. Asking for its version would cost a process.
+  /// The program's path, size and modification time. They stand in for its version, which could
+  /// only be learnt by starting a process.
   const std::string& identity() const { return identity_; }
 
-  /// Its output goes to the file `log`. Returns false if it is known to have failed: the status is
-  /// lost if the host ignores SIGCHLD.
+  /// Runs the program, with stdout and stderr going to the file `log`. Returns false if it is known
+  /// to have failed. The exit status is lost if the host program ignores SIGCHLD.
   bool run(std::vector<std::string> arguments, const std::string& log) const;
 
  private:

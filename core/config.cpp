@@ -10,7 +10,7 @@
 namespace espalier {
 namespace {
 
-/// An algorithm's own name comes first.
+/// The canonical names come first, in the enum's order, because `to_string` indexes this array.
 constexpr std::array<std::pair<std::string_view, ConvAlgorithm>, 7> kNames{{
     {"automatic", ConvAlgorithm::automatic},
     {"implicit_gemm", ConvAlgorithm::implicit_gemm},
@@ -30,7 +30,7 @@ ConvAlgorithm named(std::string_view setting, std::string_view name) {
   detail::fail(setting, "there is no algorithm '", name, "'; there are ", detail::join(known));
 }
 
-/// The environment is read on first use, unless the program has spoken by then.
+/// A setting that is read from the environment on first use, unless `set` was called earlier.
 template <class T>
 class Setting {
  public:

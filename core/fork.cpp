@@ -12,12 +12,14 @@ namespace {
 /// Set in `scopes_entered` during a fork.
 constexpr std::uint64_t kForking = 1ULL << 63;
 
-// One count of open scopes would order every thread after every other, and hide races from TSan.
+// Entries and exits are counted separately. A single counter would synchronise every thread with
+// every other, which would hide real races from TSan.
 constinit std::atomic<std::uint64_t> scopes_entered{0}, scopes_left{0};
 constinit std::atomic<unsigned> forks{0};
 thread_local constinit int own_scopes = 0;
 
-/// Threads may still enter while this waits: one that is inside may be waiting for them.
+/// Waits until no `NoFork` scope is open, and then blocks new ones. Threads may still enter during
+/// the wait, because a thread that is inside a scope may be waiting for them.
 void before_fork() {
   while (true) {
     std::uint64_t all = scopes_left.load();

@@ -1,4 +1,5 @@
-// Locks that survive a fork, whose child has none of the threads that held them.
+// Locks that are safe across `fork`. The child has only the forking thread, so an ordinary mutex
+// that another thread held would stay locked for ever.
 #pragma once
 
 #include <atomic>
@@ -6,11 +7,12 @@
 
 namespace espalier::detail {
 
-/// How many forks lie between the program's start and this process.
+/// 0 in the original process, 1 in its forked child, and so on.
 unsigned fork_generation();
 
-/// A fork waits for a moment when no thread is in such a scope. So one must be brief, and must not
-/// wait for the host program, which may be the one that forks. Scopes may nest.
+/// A scope during which the process does not fork: `fork` waits until no thread is inside one. A
+/// scope must therefore be short, and must not wait for the host program, which may be the one that
+/// is forking. Scopes may nest.
 class NoFork {
  public:
   NoFork() { enter(); }
@@ -23,7 +25,8 @@ class NoFork {
   static bool is_held();
 };
 
-/// Guards a structure while it changes. No fork happens while it is held.
+/// A mutex for short critical sections. It holds a `NoFork` scope while it is locked, so a child
+/// never inherits a half-updated structure.
 template <class Base>
 class Short {
  public:
@@ -50,8 +53,8 @@ class Short {
 
 using ShortMutex = Short<std::mutex>;
 
-/// Keeps threads from repeating work of any length. A fork does not wait for it, and the child
-/// finds it open, so the work must show nothing until it is done.
+/// A mutex for work of any length, such as a compilation. `fork` does not wait for it, and the
+/// child finds it unlocked, so the guarded work must publish nothing until it is complete.
 class LongMutex {
  public:
   void lock();

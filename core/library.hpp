@@ -11,7 +11,8 @@
 
 namespace espalier::detail {
 
-/// The first of several files that loads. It is never unloaded.
+/// A shared library, loaded from the first of several candidate files that opens. It is never
+/// unloaded.
 class Library {
  public:
   /// A function that converts to whatever pointer type it is assigned to.
@@ -24,7 +25,7 @@ class Library {
     }
   };
 
-  /// Errors name `op`, which is a literal.
+  /// Error messages start with `op`, which must be a string literal because the pointer is kept.
   Library(const char* op, const std::vector<std::string>& files, std::string_view if_missing)
       : op_(op) {
     for (const std::string& file : files) {

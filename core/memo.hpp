@@ -1,4 +1,4 @@
-// A thread-safe table of things that are built once.
+// Thread-safe, fork-safe caches of values that are built on first use.
 #pragma once
 
 #include <atomic>
@@ -11,8 +11,9 @@
 
 namespace espalier::detail {
 
-/// Marks a scope in which this thread builds something that will be kept. A CUDA graph may not
-/// capture such work, since the result would be there only after a replay.
+/// Marks a scope in which this thread builds something that will be cached, such as an index map or
+/// a packed weight. A CUDA graph must not capture such work: captured kernels do not run until a
+/// replay, so the cache would hold uninitialised memory.
 class Building {
  public:
   Building() { ++depth; }
@@ -21,7 +22,8 @@ class Building {
 
   static bool under_way() { return depth > 0; }
 
-  /// If `granted`, cancels one inner mark, for something that is kept only until the run ends.
+  /// If `granted`, cancels one `Building` scope nested inside it. This is for a value that is
+  /// cached only until the current evaluation ends, and so is safe to capture.
   class Exemption {
    public:
     explicit Exemption(bool granted) : marks_(granted ? 1 : 0) { depth -= marks_; }
@@ -66,15 +68,16 @@ class Once {
   mutable T value_{};
 };
 
-/// The one object that `make` gives by `new`, which is never destroyed. It stands for a function's
-/// static, whose guard a fork could leave taken for good.
+/// A singleton, which `make` allocates with `new` and which is never destroyed. Use it in place of
+/// a function-local static, whose initialisation guard a fork could leave locked for ever.
 template <class Make>
 auto& never_destroyed(Make make) {
   static constinit Once<decltype(make())> object;
   return *object.get(make);
 }
 
-/// A `Once` for each key. Different keys build side by side, and one may ask for another.
+/// A `Once` for each key. Different keys can be built concurrently, and the builder of one key may
+/// request another.
 template <class Key, class T>
 class Memo {
  public:
@@ -86,7 +89,7 @@ class Memo {
     return slot.get(build);
   }
 
-  /// Calls `visit(key, value)` for all that has been built.
+  /// Calls `visit(key, value)` for each value that has been built.
   template <class Visit>
   void for_each(Visit&& visit) const {
     const std::lock_guard lock(mutex_);

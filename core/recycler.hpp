@@ -1,4 +1,4 @@
-// An allocator for the small objects that every statement makes and frees by the dozen.
+// A free-list allocator for small objects, such as IR nodes, of which every statement makes dozens.
 #pragma once
 
 #include <cstddef>
@@ -21,7 +21,8 @@ class Recycler {
   T* allocate(std::size_t) {
     Link* link = spare.first;
     if (link == nullptr) {
-      // Made here, on the slow path, so that the fast one needs no thread-local guard.
+      // The janitor is created on the slow path, so that the fast path needs no thread-local
+      // initialisation guard.
       thread_local const Janitor janitor;
       return static_cast<T*>(::operator new(sizeof(T)));
     }
@@ -48,7 +49,8 @@ class Recycler {
     int room;
   };
 
-  /// Opens the thread's list, and at the thread's end closes it for good.
+  /// Enables the thread's free list. At thread exit it empties and disables the list, so that
+  /// objects freed later go straight to `operator delete`.
   struct Janitor {
     Janitor() { spare.room = kMemoryIsChecked ? 0 : 256; }
     ~Janitor() {

@@ -15,10 +15,10 @@ void release(std::shared_ptr<const void> owned) noexcept {
   try {
     if (waiting != nullptr) return waiting->push_back(std::move(owned));
   } catch (const std::bad_alloc&) {
-    // `owned` is untouched, and gets a queue of its own.
+    // `push_back` left `owned` intact, so it is freed below with a new queue.
   }
 
-  // A queue begins on the stack, so that a chain needs no memory in order to be freed.
+  // The queue starts in stack memory, so that freeing a linear chain allocates nothing.
   constexpr std::size_t kFirstPlaces = 16;
   alignas(Queue::value_type) std::array<std::byte, kFirstPlaces * sizeof(Queue::value_type)> room;
   std::pmr::monotonic_buffer_resource memory(room.data(), room.size(),

@@ -1,12 +1,13 @@
-// Freeing chains of owners.
+// Freeing long chains of shared pointers without recursion.
 #pragma once
 
 #include <memory>
 
 namespace espalier::detail {
 
-/// Drops `owned`. Called from within another such call, it leaves that one to do so, which keeps a
-/// chain of any length off the stack. It works when memory has run out, as destructors must.
+/// Drops `owned`. A nested call, made by a destructor, only queues its pointer for the outermost
+/// call to drop, so a chain of any length cannot overflow the stack. It works even when memory has
+/// run out, as destructors must.
 void release(std::shared_ptr<const void> owned) noexcept;
 
 }  // namespace espalier::detail

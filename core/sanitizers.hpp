@@ -21,15 +21,15 @@ constexpr bool kThreadSanitizer = true;
 constexpr bool kThreadSanitizer = false;
 #endif
 
-// GCC does not tell of this one, so the build does.
+// GCC has no macro for UBSan, so the build defines one.
 #if defined(ES_SANITIZE_UNDEFINED) || ES_HAS_FEATURE(undefined_behavior_sanitizer)
 constexpr bool kUndefinedSanitizer = true;
 #else
 constexpr bool kUndefinedSanitizer = false;
 #endif
 
-/// Whether each access to memory is checked. Memory that we reuse would then hide a use after free,
-/// slack would hide an overrun, and a pool's lock would hide a race.
+/// Whether a sanitizer checks every memory access. If so, the library bypasses its pools: reuse
+/// would hide a use after free, padding would hide an overrun, and a pool's lock would hide a race.
 constexpr bool kMemoryIsChecked = kAddressSanitizer || kThreadSanitizer;
 
 }  // namespace espalier::detail

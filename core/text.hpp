@@ -25,7 +25,7 @@ void append(std::string& text, const Part& part) {
   }
 }
 
-/// The parts, one after another.
+/// Concatenates the parts, converting each to text.
 template <class... Parts>
 std::string str(const Parts&... parts) {
   std::string text;

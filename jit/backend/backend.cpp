@@ -24,10 +24,10 @@ std::string assemble(const std::vector<codegen::KernelSource>& sources) {
   std::vector<std::string> template_files;
   std::string generated;
   for (const codegen::KernelSource& source : sources) {
-    const std::string space = str("espalier::kernels::generated", template_files.size());
+    const std::string scope = str("espalier::kernels::generated", template_files.size());
     template_files.push_back(source.template_file);
     generated +=
-        str("\nnamespace ", space, " {\n\n", source.text, "\n}  // namespace ", space, "\n");
+        str("\nnamespace ", scope, " {\n\n", source.text, "\n}  // namespace ", scope, "\n");
   }
   return embedded_source(template_files) + generated;
 }

@@ -1,4 +1,4 @@
-// What a device does for the library.
+// The interface that each device (the CPU, or one GPU) implements.
 #pragma once
 
 #include <cstddef>
@@ -16,9 +16,10 @@ namespace espalier::detail::backend {
 class Kernel : public std::enable_shared_from_this<Kernel> {
  public:
   virtual ~Kernel() = default;
-  /// `arguments` points to the kernel's one argument, a struct of `bytes` that begins with `rows`.
-  /// It must itself point into each buffer that the kernel uses: that is how a GPU's streams are
-  /// ordered, and how a graph finds what to keep.
+  /// `arguments` points to the kernel's only parameter, a struct of `bytes` bytes that begins with
+  /// `rows`. The struct must directly hold a pointer into every buffer that the kernel uses. The
+  /// CUDA back end scans it for pointers, to order streams and to find what a graph must keep
+  /// alive.
   virtual void launch(const void* arguments, std::size_t bytes, i64 rows,
                       const codegen::Blocking& blocking) const = 0;
 };
@@ -27,11 +28,11 @@ class Kernel : public std::enable_shared_from_this<Kernel> {
 class Event {
  public:
   virtual ~Event() = default;
-  /// Both are of one device. Waits for them.
+  /// Both events must be from the same device. Waits until the device has reached both.
   virtual double seconds_since(const Event& earlier) const = 0;
 };
 
-/// Work is done, or queued on the thread's current stream, in the order of the calls. A back end is
+/// Work runs, or is queued on the thread's current stream, in the order of the calls. A back end is
 /// never destroyed, so tensors may outlive `main`.
 class Backend {
  public:
@@ -42,25 +43,26 @@ class Backend {
 
   /// Aligned to 64 bytes at least.
   virtual BufferPtr allocate(std::size_t bytes) = 0;
-  /// The host's memory is free to change when these return.
+  /// The caller may reuse the host memory as soon as `upload` or `download` returns.
   virtual BufferPtr upload(const void* from, std::size_t bytes) = 0;
   virtual void download(void* to, const void* from, std::size_t bytes) = 0;
   virtual void fill(int* to, int value, std::size_t count) = 0;
   virtual void synchronize() = 0;
 
-  /// At least `count` int32 zeros, for one launch to count in. It must leave them at zero.
+  /// At least `count` int32 counters, all zero, for one launch. The kernel must reset them to zero,
+  /// because later launches may get the same buffer.
   virtual BufferPtr zeroed_counters(std::size_t count);
-  /// Lets code outside the library use a buffer in the order of the current stream.
+  /// Exports a buffer: code outside the library may then use it on the current stream.
   virtual void hand_over(const Buffer&) {}
-  /// What a buffer over the caller's memory must hold, so that `owner` outlives the work that uses
-  /// the memory.
+  /// Returns a handle for a buffer of borrowed memory to hold. The handle keeps `owner` alive until
+  /// all work that uses the memory has finished.
   virtual std::shared_ptr<const void> borrow(const Buffer&, std::shared_ptr<const void> owner) {
     return owner;
   }
-  /// After the work so far. Null during a capture.
+  /// An event that follows all work queued so far. Null during a CUDA graph capture.
   virtual std::shared_ptr<const Event> now() = 0;
 
-  /// From memory, else from the disk cache, else by compiling it.
+  /// Returns the kernel if it is loaded, and otherwise loads it from the disk cache or compiles it.
   KernelPtr kernel(const codegen::KernelSource& source);
   const KernelTable& kernels() const { return kernels_; }
 
@@ -74,7 +76,7 @@ class Backend {
 /// Throws an `OutOfMemoryError`.
 [[noreturn]] void refuse_allocation(Device device, std::size_t bytes);
 
-/// One text that defines all of `sources`.
+/// Joins `sources` and the kernel templates that they use into one self-contained source file.
 std::string assemble(const std::vector<codegen::KernelSource>& sources);
 
 }  // namespace espalier::detail::backend

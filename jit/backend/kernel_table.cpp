@@ -22,7 +22,7 @@ int most_loaded_kernels() {
 KernelTable::KernelTable() : limit_(most_loaded_kernels()), kernels_(std::make_shared<Kernels>()) {}
 
 std::shared_ptr<const KernelTable::Kernels> KernelTable::current() {
-  std::shared_ptr<const Kernels> dropped;  // It outlives the lock, since unloading takes time.
+  std::shared_ptr<const Kernels> dropped;  // Freed after unlocking, since unloading is slow.
   const std::lock_guard lock(mutex_);
   if (count_ > limit_) {
     dropped = std::exchange(kernels_, std::make_shared<Kernels>());

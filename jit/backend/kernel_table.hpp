@@ -10,14 +10,15 @@
 namespace espalier::detail::backend {
 
 class Kernel;
-/// A kernel is unloaded when the last of these has gone.
+/// A kernel is unloaded when the last pointer to it is dropped.
 using KernelPtr = std::shared_ptr<const Kernel>;
 
-/// A program that generates statements without end would run out of memory mappings, or of a GPU's
-/// memory. So a full table is dropped, and the disk cache brings back what is still needed.
+/// A program that keeps generating new kernels would run out of memory mappings or of GPU memory.
+/// So the whole table is dropped when it is full, and kernels that are still needed are reloaded
+/// from the disk cache.
 class KernelTable {
  public:
-  /// `ESPALIER_LOADED_KERNELS` sets how many fill it.
+  /// `ESPALIER_LOADED_KERNELS` sets the table's capacity.
   KernelTable();
 
   template <class Load>
@@ -30,8 +31,8 @@ class KernelTable {
     });
   }
 
-  /// How often the table has been dropped. A cache that holds kernels empties itself when this has
-  /// changed.
+  /// How many times the table has been dropped. Any other cache that holds kernels must clear
+  /// itself when this changes.
   unsigned generation() const { return generation_; }
 
  private:

@@ -12,6 +12,7 @@ namespace {
 constexpr u64 kLargeBlock = 256 << 10, kSmallestSegment = 2 << 20;
 /// A reserve of up to this size is allowed whatever the peak.
 constexpr u64 kAlwaysAllowed = 8 << 20;
+/// This much idle memory is never discarded.
 constexpr u64 kAlwaysWarm = 256 << 20;
 
 }  // namespace
@@ -21,7 +22,8 @@ Pool::Pool(Supplier supplier)
 
 Pool::Block Pool::take(std::size_t bytes, Stream stream) {
   if (!enabled_) return {supplier_.obtain(bytes), bytes};
-  // Large blocks start on a page. Otherwise a CPU mistakes a kernel's loads for its recent stores.
+  // Large blocks are page-aligned to avoid 4K aliasing, in which a CPU mistakes a kernel's loads
+  // for its recent stores.
   const u64 rounded = round_up(i64(bytes), bytes < kLargeBlock ? 512 : 4096);
   const Key wanted{bytes < kLargeBlock && !supplier_.exact, address(stream), rounded, 0};
 
@@ -33,11 +35,11 @@ Pool::Block Pool::take(std::size_t bytes, Stream stream) {
     lock.lock();
   }
   const auto own = best_fit(wanted, wanted.stream);
-  if (own != pieces_.end() && !would_pin(own->second, wanted)) return cut(own, wanted);
+  if (own != pieces_.end() && !would_pin(own->second, wanted)) return carve(own, wanted);
   if (own != pieces_.end()) {
     const bool over_limit = reserved_ > limit_with(wanted);
     if (const Block other = take_remnant(wanted, !over_limit); other.data != nullptr) return other;
-    if (!over_limit) return cut(own, wanted);
+    if (!over_limit) return carve(own, wanted);
   } else if (const Block idle = take_from_others(wanted, true); idle.data != nullptr) {
     return idle;
   }
@@ -90,11 +92,11 @@ Pool::Pieces::iterator Pool::best_fit(const Key& wanted, u64 owner) {
 
 Pool::Block Pool::reuse(const Key& wanted, u64 owner) {
   const auto piece = best_fit(wanted, owner);
-  return piece != pieces_.end() ? cut(piece, wanted) : Block{};
+  return piece != pieces_.end() ? carve(piece, wanted) : Block{};
 }
 
-// A small block that lives long would keep a large segment from its next large request, and from
-// being released.
+// A long-lived block in a much larger segment would stop that segment from serving its next large
+// request, and from being released.
 bool Pool::would_pin(const Piece& piece, const Key& wanted) const {
   return !supplier_.exact && !wanted.small && piece.segment->used == 0 &&
          piece.key.bytes / 4 > wanted.bytes;
@@ -115,12 +117,13 @@ Pool::Block Pool::take_remnant(const Key& wanted, bool only_idle) {
     const auto piece = best_fit(wanted, stream);
     if (piece == pieces_.end() || would_pin(piece->second, wanted)) continue;
     if (!only_idle || supplier_.is_idle(reinterpret_cast<Stream>(stream)))
-      return cut(piece, wanted);
+      return carve(piece, wanted);
   }
   return {};
 }
 
-// Taking no more than the request leaves a stream that is only pausing with memory of its own.
+// Takes only what the request needs where it can, so that a stream that is merely pausing keeps
+// memory of its own.
 Pool::Block Pool::take_from_others(const Key& wanted, bool only_idle) {
   std::vector<u64> donors;
   for (const u64 stream : other_streams(wanted)) {
@@ -158,7 +161,7 @@ Pool::Block Pool::grow(const Key& wanted, u64 bytes) {
     throw;
   }
   reserved_ += bytes;
-  return cut(pieces_.find(start), wanted);
+  return carve(pieces_.find(start), wanted);
 }
 
 u64 Pool::limit_with(const Key& wanted) const {
@@ -170,16 +173,16 @@ bool Pool::has_room_for(const Key& wanted) const {
   return reserved_ + std::max(wanted.bytes, kSmallestSegment) <= limit_with(wanted);
 }
 
-// A later step may pack its blocks worse than this one did. So while many blocks are raising the
-// peak, the pool grows before it must, and that step finds the room that it needs.
+// A later training step may fragment memory more than this one. So while many blocks are raising
+// the peak, the pool grows before it has to, and that later step needs no allocation.
 bool Pool::is_short_of_slack(const Key& wanted) const {
   const u64 used = used_ + wanted.bytes;
   return !supplier_.exact && !wanted.small && used > peak_ && 8 * wanted.bytes < used &&
          reserved_ < used + used / 7;
 }
 
-// Growing by a quarter makes segments that hold many tensors. It stops short of the limit, so that
-// small blocks still fit.
+// The reserve grows by a quarter at a time, so that a segment holds many tensors. It stops at 1.4
+// times the peak, short of the limit, to leave room for the segments of small blocks.
 u64 Pool::next_segment(const Key& wanted, u64 released) const {
   if (supplier_.exact) return wanted.bytes;
   if (wanted.small) return kSmallestSegment;
@@ -216,7 +219,8 @@ u64 Pool::release_empty_segments() {
   return released;
 }
 
-// Requests take the smallest blocks and their starts, so the ends of the largest are needed last.
+// Discards from the ends of the largest free blocks first. Those bytes are the last to be reused,
+// because a request takes the start of the smallest block that fits.
 void Pool::discard_down_to(u64 most) noexcept {
   if (!supplier_.discard) return;
   for (const bool small : {false, true}) {
@@ -231,8 +235,8 @@ void Pool::discard_down_to(u64 most) noexcept {
   }
 }
 
-// The start of a free block goes into use, and the rest stays free.
-Pool::Block Pool::cut(Pieces::iterator piece, const Key& wanted) {
+// Allocates the start of a free block. The remainder stays free.
+Pool::Block Pool::carve(Pieces::iterator piece, const Key& wanted) {
   Piece& taken = piece->second;
   const Key whole = taken.key;
   const u64 reused = std::min(taken.warm, wanted.bytes);
@@ -263,7 +267,7 @@ Pool::Pieces::iterator Pool::make_free(Pieces::iterator piece) noexcept {
            other.key.stream == freed.key.stream;
   };
   const auto absorb = [&](Piece& first, const Piece& second) {
-    // A cold gap between two warm parts counts as warm.
+    // `warm` describes only a prefix, so a discarded gap between two warm parts counts as warm.
     if (second.warm > 0) {
       warm_ += first.key.bytes - first.warm;
       first.warm = first.key.bytes + second.warm;

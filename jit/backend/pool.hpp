@@ -1,24 +1,27 @@
 // A caching allocator. Asking the system for memory costs more than the kernel that fills it, and
-// on a GPU, giving memory back waits for the whole device.
+// on a GPU, freeing memory synchronises the whole device.
 //
-// The pool obtains large *segments* and cuts them into blocks. A request takes the smallest free
-// block that fits, and a freed block merges with its free neighbours. So memory that held tensors
-// of one size serves any other size, and a training loop whose row counts vary stops allocating.
+// The pool obtains large *segments* and splits them into blocks. Their total size is the *reserve*.
+// A request takes the smallest free block that fits, and a freed block merges with its free
+// neighbours. So memory that held tensors of one size serves any other size, and a training loop
+// whose row counts vary stops allocating.
 //
 // A free block stays with the stream that used it, since that stream can reuse it without waiting.
 // A request that its own stream cannot serve tries these in turn:
 //
 //   1. the free blocks of streams that have finished their work, such as destroyed ones;
-//   2. a new segment, if the reserve stays within 1.5 times the peak in use;
+//   2. a new segment, if the reserve stays within its limit of 1.5 times the peak usage;
 //   3. a free block of a busy stream, which makes the two streams wait for each other;
-//   4. a new segment in exchange for all the empty ones, which were too small.
+//   4. a new segment, after releasing all the empty ones, which were too small.
 //
-// A request does not split an empty segment of over four times its size if an idle stream has room
-// in one that is in use. Nor does it while the reserve is over its limit: the segment is released.
+// A request *pins* an empty segment if it takes less than a quarter of it, because the segment can
+// then neither serve a large request nor be released. To avoid that, the request prefers an idle
+// stream's free block in a segment that is already in use. If the reserve is over its limit, the
+// pool releases the empty segment rather than pin it.
 //
-// On the host, idle memory costs the rest of the machine. So whatever is idle beyond 256 MB and
-// four times the memory in use goes back to the system page by page, and the pool keeps the
-// addresses.
+// On the host, idle memory is taken from the rest of the machine. So the pool *discards* the idle
+// pages beyond 256 MB plus four times the memory in use: it returns them to the system, but keeps
+// their addresses.
 #pragma once
 
 #include <cstddef>
@@ -32,7 +35,7 @@
 
 namespace espalier::detail::backend {
 
-/// `ESPALIER_POOL=0` keeps no memory and rounds no size up, for memory checkers.
+/// `ESPALIER_POOL=0` turns off caching and the rounding of sizes, for the sake of memory checkers.
 class Pool {
  public:
   using Stream = void*;
@@ -48,19 +51,21 @@ class Pool {
     std::function<void(Block)> release;
     /// Whether a stream has finished all of its work. It must not wait.
     std::function<bool(Stream)> is_idle = {};
-    /// If set, it drops the contents of idle memory, which stays ours. It must not throw.
+    /// If set, returns the pages of an idle block to the system, while the addresses stay valid. It
+    /// must not throw.
     std::function<void(Block)> discard = {};
-    /// If set, each segment has the size of the request that needed it, and only `clear` releases
-    /// any.
+    /// If true, each segment has exactly the size of the request that needed it, and only `clear`
+    /// releases segments.
     bool exact = false;
   };
 
   explicit Pool(Supplier supplier);
 
-  /// At least `bytes`; null if there is no such memory even when the pool has given up its own.
+  /// Returns a block of at least `bytes`, or a null block if there is no memory even after the pool
+  /// has released its empty segments.
   Block take(std::size_t bytes, Stream stream = nullptr);
-  /// An `exported` block may still be in use by work that the library cannot see, so it passes to
-  /// no other stream.
+  /// An `exported` block may still be in use by work that the library cannot see, so it is never
+  /// given to another stream.
   void give(Block block, bool exported = false) noexcept;
   /// Releases the empty segments, discards all other idle memory, and forgets the peak. False if no
   /// segment was empty.
@@ -85,9 +90,9 @@ class Pool {
     Key key;
     Segment* segment;
     bool exported = false;
-    /// Of a free block, the bytes at its start that may have been touched and not discarded.
+    /// For a free block, how many bytes at its start may be resident (touched and not discarded).
     u64 warm = 0;
-    /// While the block is in use, this holds its entry of `free_`, so that `give` needs no memory.
+    /// While the block is in use, this holds its node from `free_`, so that `give` never allocates.
     std::set<Key>::node_type entry;
 
     bool is_free() const { return entry.empty(); }
@@ -96,10 +101,11 @@ class Pool {
 
   Pieces::iterator best_fit(const Key& wanted, u64 owner);
   bool would_pin(const Piece& piece, const Key& wanted) const;
-  /// Those that have free blocks.
+  /// The streams, other than the request's, that have free blocks.
   std::vector<u64> other_streams(const Key& wanted) const;
 
-  /// These four give a null block if they fail. A remnant is a block that pins no segment.
+  /// These four return a null block on failure. `take_remnant` takes a free block from another
+  /// stream, but only one that pins no segment.
   Block take_remnant(const Key& wanted, bool only_idle);
   Block reuse(const Key& wanted, u64 owner);
   Block take_from_others(const Key& wanted, bool only_idle);
@@ -111,7 +117,7 @@ class Pool {
   u64 release_empty_segments();
   void discard_down_to(u64 most) noexcept;
 
-  Block cut(Pieces::iterator piece, const Key& wanted);
+  Block carve(Pieces::iterator piece, const Key& wanted);
   void add_free(const Key& key, Segment* segment, bool exported, u64 warm);
   Pieces::iterator make_free(Pieces::iterator piece) noexcept;
 

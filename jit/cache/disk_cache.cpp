@@ -74,7 +74,7 @@ bool DiskEntry::write_source(std::string_view suffix, std::string_view text) con
 
 void DiskEntry::refuse(const std::string& summary, const std::string& log, std::string_view suffix,
                        std::string_view text) const {
-  // Under a name of its own, so that the cache's sources are all ones that compile.
+  // A separate suffix ensures that every ordinary source file in the cache compiles.
   const std::string failed = str(suffix, ".failed");
   if (write_source(failed, text)) throw CompileError(summary, log, path(failed));
   TemporaryFolder folder;

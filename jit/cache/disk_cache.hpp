@@ -12,23 +12,24 @@
 
 namespace espalier::detail::cache {
 
-/// What a binary runs on and what made it. Both are in its file's name, so that a machine without
-/// that compiler can find it. Neither has a '.', and the compiler has no '-'.
+/// The target that a binary runs on, and the compiler that made it. Both are in the file's name, so
+/// that a machine without that compiler can still find the file. Neither may contain '.', and
+/// `compiler` may not contain '-'.
 struct Build {
   std::string target, compiler;
 };
 
-/// 32 hexadecimal digits.
+/// A 128-bit hash, as 32 hexadecimal digits.
 std::string digest(std::string_view bytes);
 
 /// The build of each file in the cache that has this suffix.
 std::vector<Build> cached_builds(std::string_view suffix);
 
-/// The files that belong to one compilation, which differ in their suffix. Each is published by
-/// renaming and ends in a checksum, so that racing or dying writers do no harm.
+/// The cache files of one compilation, which differ only in their suffix. Each is published by an
+/// atomic rename and ends in a checksum, so concurrent or killed writers cannot corrupt the cache.
 class DiskEntry {
  public:
-  /// `inputs` is all that decides the result's meaning, such as the source and the flags.
+  /// `inputs` must include everything that affects the result, such as the source and the flags.
   explicit DiskEntry(std::initializer_list<std::string_view> inputs);
 
   /// The entry of one build of these inputs.
@@ -39,16 +40,17 @@ class DiskEntry {
   const CacheFolder& folder() const { return folder_; }
   std::filesystem::path path(std::string_view suffix) const;
 
-  /// The contents, if they are there and whole.
+  /// The file's contents, if it exists and its checksum matches.
   std::optional<std::string> read(std::string_view suffix) const;
   bool write(std::string_view suffix, std::string_view contents) const;
 
   /// Stores the source for people to read, and returns whether it could.
   bool write_source(std::string_view suffix, std::string_view text) const;
-  /// Throws a `CompileError` whose path holds `text`.
+  /// Saves `text`, which failed to compile, and throws a `CompileError` that gives its path.
   [[noreturn]] void refuse(const std::string& summary, const std::string& log,
                            std::string_view suffix, std::string_view text) const;
-  /// Throws for the kernel `name`, of which no build serves on a machine that cannot compile it.
+  /// Throws to report that the kernel `name` has no usable cached build, and cannot be compiled
+  /// here.
   [[noreturn]] void miss(const std::string& name, const std::string& target,
                          const std::string& why_not) const;
 

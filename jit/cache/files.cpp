@@ -46,7 +46,8 @@ bool publish_file(const std::filesystem::path& path, std::string_view contents) 
   std::string draft = path.string() + ".XXXXXX";
   const Descriptor file(::mkostemp(draft.data(), O_CLOEXEC));
   if (file < 0) return false;
-  // The folder decides who may read, so that opening it is all that shipping a cache takes.
+  // Files are world-readable and the folder controls access, so sharing a cache only takes changing
+  // the folder's permissions.
   ::fchmod(file, 0644);
   if (file.write(contents) && std::rename(draft.c_str(), path.c_str()) == 0) return true;
   const int cause = errno;
@@ -56,7 +57,8 @@ bool publish_file(const std::filesystem::path& path, std::string_view contents) 
 }
 
 TemporaryFolder::TemporaryFolder() {
-  // Absolute, so that no compiler takes it for an option; and the loader gives '$' a meaning.
+  // The path must be absolute, so that no compiler mistakes it for an option, and must have no '$',
+  // which `dlopen` expands.
   std::error_code unset;
   const std::string parent = std::filesystem::absolute(environment("TMPDIR"), unset);
   const bool usable = !parent.empty() && parent.find('$') == std::string::npos;
@@ -66,7 +68,7 @@ TemporaryFolder::TemporaryFolder() {
   }
 }
 
-// std::filesystem::remove_all throws when memory runs out.
+// This uses `nftw` because `std::filesystem::remove_all` throws when memory runs out.
 TemporaryFolder::~TemporaryFolder() {
   const auto remove = [](const char* file, const struct stat*, int, FTW*) {
     return std::remove(file);

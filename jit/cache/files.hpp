@@ -1,4 +1,4 @@
-// Whole files and private folders.
+// Reading and writing whole files, and private temporary folders.
 #pragma once
 
 #include <filesystem>
@@ -8,7 +8,7 @@
 
 namespace espalier::detail::cache {
 
-/// An open file, or the -1 of a failure to open one, on which all else fails.
+/// Owns a file descriptor. It may be -1, from a failed `open`, and then reads and writes fail.
 class Descriptor {
  public:
   explicit Descriptor(int number) : number_(number) {}
@@ -25,7 +25,8 @@ class Descriptor {
 
 std::optional<std::string> read_file(const std::filesystem::path& path);
 
-/// Readers see the old file or all of the new one. Returns whether it was written.
+/// Replaces a file atomically: readers see the old file or all of the new one. Returns whether it
+/// succeeded.
 bool publish_file(const std::filesystem::path& path, std::string_view contents);
 
 /// A new folder that only this user can enter, removed with its contents on destruction.

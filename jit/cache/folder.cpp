@@ -43,7 +43,7 @@ i64 configured_limit() {
 bool is_owned(const struct stat& file) { return file.st_uid == ::geteuid() || file.st_uid == 0; }
 
 bool is_trusted(const struct stat& file) {
-  // Many systems give each user a group of their own, and let it write to all that they make.
+  // Many systems give each user a private group, and make new files group-writable by default.
   const bool own_group = file.st_gid == ::getegid() && ::getegid() == ::geteuid();
   return is_owned(file) && (file.st_mode & (own_group ? S_IWOTH : S_IWOTH | S_IWGRP)) == 0;
 }
@@ -54,9 +54,9 @@ bool is_entry(std::string_view name) {
          name.find_first_not_of("0123456789abcdef", kStart) == kStart + kKeySize;
 }
 
-/// Adds `bytes` to what all processes have written, and returns whether that now exceeds `most`, in
-/// which case the count starts again. The count is a file's length, a byte for each block, since
-/// appending needs no lock.
+/// Adds `bytes` to the total that all processes have written. If the total now exceeds `most`,
+/// resets it and returns true. The total is stored as the length of the file `tally`, one byte for
+/// each disk block, because appending needs no lock.
 bool overflows(const std::filesystem::path& tally, i64 bytes, i64 most) {
   const Descriptor file(::open(tally.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644));
   const bool counted = file.write(std::string(round_up(bytes, kDiskBlock) / kDiskBlock, '.'));
@@ -94,7 +94,7 @@ const char* CacheFolder::fault() const {
                                  : "another user owns it, who is not root";
 }
 
-bool CacheFolder::is_anchored() const {
+bool CacheFolder::has_trusted_path() const {
   for (std::filesystem::path place = path_; place.has_relative_path();
        place = place.parent_path()) {
     struct stat folder {};
@@ -124,13 +124,14 @@ std::vector<std::string> CacheFolder::names() const {
 
 std::optional<std::string> CacheFolder::read(const std::string& name) const {
   if (!is_usable()) return std::nullopt;
-  // The file may date from when the folder was open to all. A pipe must not block.
+  // The file is checked too, since it may date from a time when anyone could write to the folder.
+  // `O_NONBLOCK` stops a named pipe from hanging the open.
   const Descriptor file(::open((path_ / name).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   struct stat status {};
   if (::fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || !is_trusted(status)) {
     return std::nullopt;
   }
-  // A file's time is that of its last use.
+  // Eviction goes by modification time, so record this use there.
   if (state_ == State::writable) ::futimens(file, nullptr);
   return file.read_rest();
 }
@@ -147,7 +148,7 @@ bool CacheFolder::write(const std::string& name, std::string_view contents) cons
   return written;
 }
 
-// The drafts of writers that died are never used, and so go in their turn.
+// Temporary files left by killed writers are never read, so they age and are evicted like the rest.
 void CacheFolder::trim(std::uintmax_t bytes) const {
   std::vector<std::tuple<i64, i64, std::uintmax_t, std::string>> files;
   std::uintmax_t total = 0;

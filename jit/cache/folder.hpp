@@ -9,35 +9,37 @@
 
 namespace espalier::detail::cache {
 
-/// What it holds is run, so nothing is read from a folder or a file that other users can write to.
-/// Without a usable folder nothing is found and nothing is stored.
+/// The cache holds executable code, so nothing is read from a folder or a file that other users can
+/// write to. Without a usable folder, every lookup misses and nothing is stored.
 class CacheFolder {
  public:
-  /// Begins the name of each of our files. No other file is ever removed.
+  /// The prefix of every cache file. Files without it are never removed.
   static constexpr std::string_view kPrefix = "es-";
 
-  /// Follows the environment, and makes the folder if need be.
+  /// Chooses the folder from the environment, and creates it if necessary.
   CacheFolder();
 
   const std::filesystem::path& path() const { return path_; }
-  /// As a shipped cache is. A folder without write permission is so even for root.
+  /// A prebuilt cache is usually read-only. A folder without write permission counts as read-only
+  /// even for root.
   bool is_read_only() const { return state_ == State::read_only; }
-  /// Whether no other user can put another folder in its place.
-  bool is_anchored() const;
+  /// Whether every ancestor is trusted too, so that no other user can swap the folder for another.
+  bool has_trusted_path() const;
   /// The folder and what is wrong with it, for a message.
   std::string describe() const;
 
-  /// Our files, in the order of their names.
+  /// The names of the cache's files, sorted.
   std::vector<std::string> names() const;
   std::optional<std::string> read(const std::string& name) const;
-  /// Removes the longest unused files as the folder nears its limit. Returns whether it wrote.
+  /// Returns whether it wrote the file. Evicts the least recently used files as the folder nears
+  /// its size limit.
   bool write(const std::string& name, std::string_view contents) const;
 
  private:
   enum class State { absent, foreign, shared, read_only, writable };
 
   bool is_usable() const { return state_ == State::read_only || state_ == State::writable; }
-  /// Why an unusable folder is so.
+  /// Why the folder is unusable.
   const char* fault() const;
   void trim(std::uintmax_t bytes) const;
 

@@ -54,8 +54,9 @@ std::string why_no_compiler() {
   return "CPU kernels need a C++ compiler: install g++ or clang++, or set ESPALIER_CXX";
 }
 
-/// Contraction is off so that bits do not depend on what is fused; kernels write their own FMAs.
-/// They link nothing: the few libm functions that they call are already in the process.
+/// Floating-point contraction is off, so that results do not depend on which ops are fused; kernels
+/// write their FMAs explicitly. Kernels link no libraries, because the few libm functions that they
+/// call are already in the process.
 std::vector<std::string> kernel_flags(const InstructionSet& set) {
   std::vector<std::string> flags{"-std=c++17",
                                  "-O2",
@@ -81,7 +82,8 @@ std::vector<std::string> tuning_flags(const Command& compiler) {
   return {"-fschedule-insns", "-fsched-pressure"};
 }
 
-/// One family's checks cannot call the other's runtime. A wrapper is taken to be of ours.
+/// The sanitizer flags for kernels. GCC's instrumentation cannot use clang's runtime, nor the
+/// reverse. An unrecognised compiler, such as a wrapper, is assumed to match the library's.
 std::vector<std::string> checking_flags(const std::optional<Command>& compiler) {
   std::vector<std::string> flags = sanitizer_flags();
   if (flags.empty() || !compiler) return flags;
@@ -101,11 +103,12 @@ LoadedFunction open_function(const std::string& library, const std::string& name
   return function != nullptr ? LoadedFunction(opened, function) : nullptr;
 }
 
-/// Null unless the entry's own file can be loaded, which is best since profilers can read it. It
-/// may be gone, or mounted noexec; and the loader gives '$' a meaning.
+/// Loads the cache's own file, which is best because profilers can then read its symbols. Returns
+/// null if the file is gone, is on a noexec mount, or has a path that is untrusted or contains '$',
+/// which `dlopen` expands.
 LoadedFunction open_in_place(const cache::DiskEntry& entry, const std::string& name) {
   const std::string path = entry.path(".so");
-  const bool safe = entry.folder().is_anchored() && path.find('$') == std::string::npos;
+  const bool safe = entry.folder().has_trusted_path() && path.find('$') == std::string::npos;
   return safe ? open_function(path, name) : nullptr;
 }
 
@@ -135,7 +138,7 @@ LoadedFunction compile_function(const Command& compiler, std::vector<std::string
   const cache::TemporaryFolder folder;
   const std::string library = folder / "kernel.so", log = folder / "log";
   flags.insert(flags.end(), {folder.write("kernel.cpp", text), "-o", library});
-  // A compiler that is killed may leave a part of its output.
+  // A compiler that is killed may leave a partial output file.
   const std::optional<std::string> binary =
       compiler.run(flags, log) ? cache::read_file(library) : std::nullopt;
   if (!binary) {
@@ -148,7 +151,7 @@ LoadedFunction compile_function(const Command& compiler, std::vector<std::string
 }
 
 #ifdef __x86_64__
-/// Older compilers' `__builtin_cpu_supports` does not know it.
+/// Uses CPUID, because `__builtin_cpu_supports` does not know AVX-VNNI in older compilers.
 bool has_avx_vnni() {
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) != 0 && (eax & 1u << 4) != 0;
@@ -209,7 +212,7 @@ LoadedFunction load_function(const std::string& text, const std::string& name,
       kernel.of({set.name, cache::digest(identity + join(tuning)).substr(0, 12)});
   if (LoadedFunction function = open_cached(own, name)) return function;
 
-  // Where our own build cannot be made or cannot be kept, any other serves.
+  // If we cannot compile the kernel, or could not cache it, accept a build by any other compiler.
   if (!compiler || kernel.folder().is_read_only()) {
     for (const cache::Build& build : kernel.builds(".so")) {
       if (LoadedFunction function = open_cached(kernel.of(build), name)) return function;

@@ -15,8 +15,8 @@ struct InstructionSet {
   codegen::Target target;
 };
 
-/// The one that `ESPALIER_CPU` names, or else the best that this CPU has. Without a compiler, the
-/// best of those for which the cache has kernels.
+/// Returns the instruction set that `ESPALIER_CPU` names, or else the best that this CPU supports.
+/// If there is no compiler, it prefers the best one for which the cache has kernels.
 InstructionSet choose_instruction_set();
 
 /// A function's address. It keeps the function's library loaded.

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::size_t kLine = 64, kHugePage = 2 << 20;
 
-/// For a small buffer malloc keeps memory by itself, and is quicker than the pool's lock.
+/// malloc caches small blocks itself, and is faster for them than taking the pool's lock.
 bool is_pooled(std::size_t bytes) { return !kMemoryIsChecked && bytes >= 32 << 10; }
 
 void* obtain_pages(std::size_t bytes) {
@@ -35,20 +35,20 @@ void discard_pages(backend::Pool::Block idle) {
 
 backend::Pool& pool();
 
-/// While it exists, a `new` that fails anywhere in the program first takes back the pool's idle
-/// memory. Then the program's own handler has its turn.
+/// While this exists, a `new` that fails anywhere in the program first frees the pool's idle
+/// memory. If there is none, the program's previous handler is called.
 class NewHandler {
  public:
   NewHandler() { previous = std::set_new_handler(handle); }
   NewHandler(const NewHandler&) = delete;
-  /// The library may be part of a plug-in that is being unloaded.
+  /// Restores the previous handler, since the library may be in a plug-in that is being unloaded.
   ~NewHandler() {
     if (std::get_new_handler() == handle) std::set_new_handler(previous);
   }
 
  private:
   static void handle() {
-    // A thread that is inside one of the library's locks may be inside the pool's.
+    // A thread that holds any of the library's locks may hold the pool's, and would deadlock.
     if (!NoFork::is_held() && pool().clear()) return;
     if (previous == nullptr) throw std::bad_alloc();
     previous();
@@ -68,7 +68,8 @@ backend::Pool& pool() {
   });
 }
 
-/// Aligning by hand keeps small buffers on malloc's fast path, which memalign leaves.
+/// Over-allocates so that the caller can align the block, because memalign skips malloc's fast
+/// path.
 void* obtain_small(std::size_t bytes) {
   return kMemoryIsChecked ? obtain_pages(bytes) : std::malloc(bytes + kLine);
 }

@@ -6,7 +6,8 @@
 
 namespace espalier::detail::cpu {
 
-/// A large one comes from a pool. The constructor throws `OutOfMemoryError`.
+/// Large buffers come from a pool, and small ones from malloc. The constructor throws
+/// `OutOfMemoryError` on failure.
 class HostBuffer : public Buffer {
  public:
   explicit HostBuffer(std::size_t size);

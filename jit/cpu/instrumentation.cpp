@@ -7,7 +7,8 @@
 namespace espalier::detail::cpu {
 namespace {
 
-/// Kernels link nothing, and a runtime that GCC has linked statically exports nothing.
+/// Kernels link no libraries, so the process must export the sanitizer's runtime. It does not if
+/// GCC linked that runtime statically.
 bool is_exported(const char* function) { return ::dlsym(RTLD_DEFAULT, function) != nullptr; }
 
 }  // namespace
@@ -23,7 +24,8 @@ std::vector<std::string> sanitizer_flags() {
     flags.emplace_back("-fsanitize=undefined,float-cast-overflow");
   }
   if (flags.empty()) return flags;
-  // With a check on each access, an unrolled product takes four times as long to compile at -O1.
+  // Use -Og: with every access checked, an unrolled GEMM takes four times as long to compile at
+  // -O1.
   flags.insert(flags.end(), {"-fno-sanitize-recover=all", "-Og", "-g1", "-fno-omit-frame-pointer",
                              "-DES_SANITIZED"});
   return flags;

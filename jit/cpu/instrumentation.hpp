@@ -1,4 +1,4 @@
-// Kernels are checked by the sanitizers that check the library.
+// Compiles CPU kernels with the same sanitizers as the library.
 #pragma once
 
 #include <string>
@@ -6,7 +6,7 @@
 
 namespace espalier::detail::cpu {
 
-/// None if the library has no sanitizer, or if a kernel could not reach its runtime.
+/// Empty if the library has no sanitizer, or if kernels could not call the sanitizer's runtime.
 std::vector<std::string> sanitizer_flags();
 
 }  // namespace espalier::detail::cpu

@@ -9,12 +9,13 @@
 namespace espalier::detail::cpu {
 
 std::size_t last_cache_bytes() {
-  // On processors with several dies, sysconf adds up caches that no core can use together.
+  // This reads sysfs because, on a CPU with several dies, sysconf adds up caches that no single
+  // core can use.
   static constinit Once<std::size_t> bytes;
   return bytes.get([] {
     std::size_t kilobytes = 0;
     std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kilobytes;
-    // A larger one is shared among very many cores.
+    // A larger cache is shared among very many cores.
     constexpr std::size_t kMost = 128 << 20;
     return kilobytes == 0 ? kMost : std::min(kilobytes << 10, kMost);
   });

@@ -1,15 +1,16 @@
-// The processor's last level of cache.
+// The CPU's last-level cache.
 #pragma once
 
 #include "core/buffer.hpp"
 
 namespace espalier::detail::cpu {
 
-/// How much of it one program can count on.
+/// How much of the cache one program can expect to use.
 std::size_t last_cache_bytes();
 
-/// Whether a kernel should write `result` past the caches. A result that they cannot hold will be
-/// read from memory in any case, and so its lines need not be fetched before they are overwritten.
+/// Whether a kernel should write `result` with non-temporal stores. A result that is too large for
+/// the cache will be read back from memory anyway, so fetching its lines to overwrite them is
+/// wasted.
 bool bypasses_cache(const Buffer& result);
 
 }  // namespace espalier::detail::cpu

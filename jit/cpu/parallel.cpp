@@ -16,17 +16,18 @@ namespace {
 
 using Call = void (*)(const void* body, i64 index);
 
-/// TSan cannot see libgomp's barriers. Indices are dealt in turn, so that neighbours are always on
-/// different threads, and a race between them shows whatever the timing.
+/// Replaces OpenMP under TSan, which cannot see libgomp's barriers. Indices are assigned
+/// round-robin, so that neighbours always run on different threads and a race between them is
+/// detected whatever the timing.
 [[maybe_unused]] void run_on_plain_threads(int threads, i64 count, Call call, const void* body) {
-  const auto run_share = [=](int first) {
+  const auto run_part = [=](int first) {
     for (i64 index = first; index < count; index += threads) call(body, index);
   };
   std::vector<std::future<void>> others;
   for (int first = 1; first < threads && first < count; ++first) {
-    others.push_back(std::async(std::launch::async, run_share, first));
+    others.push_back(std::async(std::launch::async, run_part, first));
   }
-  run_share(0);
+  run_part(0);
   for (std::future<void>& other : others) other.get();
 }
 

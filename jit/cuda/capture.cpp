@@ -7,29 +7,31 @@ namespace espalier::detail::cuda {
 namespace {
 
 /// The driver's reference to a capture.
-struct GraphShare {
+struct GraphReference {
   std::shared_ptr<Capture> capture;
-  GraphShare* next = nullptr;
+  GraphReference* next = nullptr;
 };
 
-constinit std::atomic<GraphShare*> dead_graphs{nullptr};
+constinit std::atomic<GraphReference*> dead_graphs{nullptr};
 
-/// The driver calls this on a thread of its own, when the last replay is over. It may not call
-/// CUDA, which freeing would.
+/// The driver calls this on its own thread, once the graph is destroyed and its last replay has
+/// finished. The callback may not call CUDA, which freeing memory would do, so it only queues the
+/// capture for `Captures::collect`.
 void on_graph_destroyed(void* pointer) {
-  auto* share = static_cast<GraphShare*>(pointer);
-  share->next = dead_graphs.load();
-  while (!dead_graphs.compare_exchange_weak(share->next, share)) {
+  auto* reference = static_cast<GraphReference*>(pointer);
+  reference->next = dead_graphs.load();
+  while (!dead_graphs.compare_exchange_weak(reference->next, reference)) {
   }
 }
 
 void attach(Driver::Handle graph, std::shared_ptr<Capture> capture) {
   const GraphDriver& api = graph_driver();
-  auto share = std::make_unique<GraphShare>(GraphShare{std::move(capture)});
+  auto reference = std::make_unique<GraphReference>(GraphReference{std::move(capture)});
   Driver::Handle object = nullptr;
-  driver().check(api.create_object(&object, share.get(), on_graph_destroyed, 1, api.kNoSync),
+  driver().check(api.create_object(&object, reference.get(), on_graph_destroyed, 1, api.kNoSync),
                  "making a graph's owner");
-  static_cast<void>(share.release());  // NOLINT(bugprone-unused-return-value): the object has it.
+  // The user object now owns the reference.
+  static_cast<void>(reference.release());  // NOLINT(bugprone-unused-return-value)
   const Driver::Result result = api.retain_object(graph, object, 1, 0);
   api.release_object(object, 1);
   driver().check(result, "giving a graph its buffers");
@@ -79,8 +81,8 @@ std::shared_ptr<Capture> Captures::of(Driver::Handle stream) {
 
 void Captures::collect() {
   if (dead_graphs.load(std::memory_order_relaxed) == nullptr) return;
-  for (GraphShare* share = dead_graphs.exchange(nullptr); share != nullptr;) {
-    delete std::exchange(share, share->next);
+  for (GraphReference* reference = dead_graphs.exchange(nullptr); reference != nullptr;) {
+    delete std::exchange(reference, reference->next);
   }
 }
 

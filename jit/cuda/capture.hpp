@@ -1,4 +1,9 @@
-// What a graph keeps alive, whoever captures it.
+// Keeps alive the memory and kernels that a CUDA graph uses, whether the library or the host
+// program started the capture.
+//
+// A graph's replays use the addresses that were captured. So buffers allocated during a capture
+// come from a private arena, and the capture holds a reference to everything else that its launches
+// use. It is attached to the graph as a CUDA user object, and so lives as long as the graph does.
 #pragma once
 
 #include <set>
@@ -8,19 +13,19 @@
 
 namespace espalier::detail::cuda {
 
-/// One stream's part in a capture. The driver's graph and its executable copies own it.
+/// The resources that one stream uses in one capture. The CUDA graph and its executables own this.
 class Capture {
  public:
   explicit Capture(DeviceMemory& memory) : memory_(memory), arena_(memory.new_arena()) {}
 
-  /// Replays write it again, so nothing is ever derived from it and kept.
+  /// Every replay rewrites the buffer, so it is marked `replayed` and nothing is cached on it.
   BufferPtr allocate(std::size_t bytes);
-  /// Takes a share in the buffers, borrowed memory and code that a captured launch uses.
+  /// Keeps alive the buffers, borrowed memory and kernel that a captured launch uses.
   void hold(const std::vector<StreamOrder::Found>& found, const std::vector<Loans::Owner>& owners);
-  /// Of all memory that a replay uses.
+  /// The base addresses of all the memory that a replay uses.
   std::vector<u64> addresses() const { return {addresses_.begin(), addresses_.end()}; }
 
-  /// Behind `Backend::zeroed_counters`.
+  /// This capture's buffer for `Backend::zeroed_counters`.
   BufferPtr zeros;
 
  private:
@@ -31,7 +36,7 @@ class Capture {
   std::set<u64> addresses_;
 };
 
-/// One device's.
+/// The captures on one device.
 class Captures {
  public:
   Captures(Driver::Handle context, DeviceMemory& memory) : context_(context), memory_(memory) {}
@@ -39,7 +44,7 @@ class Captures {
   /// Null unless the stream is being captured.
   std::shared_ptr<Capture> of(Driver::Handle stream);
 
-  /// Lets go of what dead graphs held, on any device.
+  /// Frees the resources of destroyed graphs, on all devices.
   static void collect();
 
  private:

@@ -9,7 +9,8 @@
 namespace espalier {
 
 detail::cuda::ChosenStream& detail::cuda::chosen_stream(Device device) {
-  // Nothing to destroy, so that it serves tensors that outlive their thread's other variables.
+  // The array is trivially destructible, so it stays valid for tensors that are freed after the
+  // thread's other thread-local variables.
   thread_local std::array<ChosenStream, 64> chosen;
   if (device.index() >= std::ssize(chosen)) {
     fail("cuda", "at most ", chosen.size(), " GPUs can be used, so ", device, " cannot");

@@ -1,4 +1,4 @@
-// The state that a thread needs while it calls the driver, and leaves as it found it.
+// Scopes that set up a thread's CUDA state for calls to the driver, and restore it afterwards.
 #pragma once
 
 #include "cuda/driver.hpp"
@@ -18,8 +18,9 @@ class CurrentContext {
   }
 };
 
-/// For calls that no graph needs to replay, such as an allocation or a wait for another stream.
-/// Without this they would spoil a capture, even one on another thread.
+/// Puts this thread in relaxed capture mode, for calls that no graph needs to replay, such as an
+/// allocation or a wait for another stream. Otherwise they would invalidate a capture in progress,
+/// even one on another thread.
 class OutsideCapture {
  public:
   OutsideCapture() { exchange(); }
@@ -34,7 +35,7 @@ class OutsideCapture {
   int mode_ = Driver::kRelaxedMode;
 };
 
-/// A stream of the library's own, ordered with no other. Its context must be current.
+/// A non-blocking stream that the library owns. Its context must be current.
 class PrivateStream {
  public:
   PrivateStream() {
@@ -49,7 +50,7 @@ class PrivateStream {
   Driver::Handle handle_ = nullptr;
 };
 
-/// Where this thread's work on a GPU goes.
+/// This thread's current stream on a GPU.
 ChosenStream& chosen_stream(Device device);
 
 }  // namespace espalier::detail::cuda

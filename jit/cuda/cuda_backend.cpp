@@ -10,7 +10,7 @@ namespace espalier {
 namespace detail::cuda {
 namespace {
 
-/// The first with `ldmatrix`.
+/// sm_75 is the first architecture with `ldmatrix`.
 constexpr int kOldestArchitecture = 75;
 
 int attribute_of(const Driver& api, int index, int attribute) {
@@ -58,7 +58,7 @@ const Cuda& cuda() {
   return instance;
 }
 
-/// The one that the runtime API and PyTorch use.
+/// The primary context is the one that the CUDA runtime API and PyTorch use.
 Driver::Handle primary_context(int index) {
   int gpu = 0;
   Driver::Handle context = nullptr;
@@ -84,7 +84,7 @@ std::optional<PointerFacts> facts_of(const void* data) {
 
 bool is_pageable(const void* host) { return facts_of(host).value_or(PointerFacts{}).type == 0; }
 
-/// A program that keeps to the CPU never loads the driver.
+/// Lets `check_location` avoid loading the driver in a program that uses only the CPU.
 constinit std::atomic<bool> any_gpu_is_open{false};
 
 class DeviceEvent final : public backend::Event {
@@ -140,7 +140,8 @@ class CudaBackend final : public backend::Backend {
     return gpu_.memory.allocate(gpu_.memory.source_for(gpu_.stream()), bytes);
   }
 
-  // Copies that may block are made outside `submit`, which would hold up other threads.
+  // Copies that may block are made outside `submit`, whose lock would stall other threads'
+  // launches.
   BufferPtr upload(const void* from, std::size_t bytes) override {
     if (bytes == 0) return allocate(0);
     const CurrentContext current(gpu_.context);
@@ -150,7 +151,8 @@ class CudaBackend final : public backend::Backend {
       gpu_.staging.upload(chosen_stream(gpu_.device), buffer->data, from, bytes);
       return buffer;
     }
-    // Pinned memory needs no staging, but the driver reads it only when the copy runs.
+    // Pinned memory needs no staging. But the driver reads it only when the copy runs, so we must
+    // wait for the copy before the caller may reuse it.
     gpu_.touch(buffer->data);
     const OutsideCapture outside;
     driver().check(driver().upload(address(buffer->data), from, bytes, gpu_.stream()),
@@ -186,7 +188,7 @@ class CudaBackend final : public backend::Backend {
     gpu_.collect();
   }
 
-  // A stream runs one launch at a time, so one set serves all of its launches.
+  // A stream runs one launch at a time, so all of its launches can use the same counters.
   BufferPtr zeroed_counters(std::size_t count) override {
     constexpr std::size_t kMostStreams = 64;
     const auto capture = gpu_.captures.of(gpu_.stream());
@@ -199,7 +201,7 @@ class CudaBackend final : public backend::Backend {
     BufferPtr zeros = backend::Backend::zeroed_counters(count), former = zeros;
     decltype(zeros_) dropped;
     lock.lock();
-    if (zeros_.size() > kMostStreams) dropped.swap(zeros_);  // Most of them will be destroyed.
+    if (zeros_.size() > kMostStreams) dropped.swap(zeros_);  // Most are of destroyed streams.
     std::swap(slot(), former);
     lock.unlock();
     return zeros;
@@ -224,7 +226,8 @@ class CudaBackend final : public backend::Backend {
     return load_on_gpu(gpu_, cuda().nvrtc.compile(text, name, target_.architecture), name);
   }
 
-  /// A captured copy would read the host's memory at each replay, when it is long gone.
+  /// Uploads immediately, outside the capture. A captured copy would read the host memory at each
+  /// replay, long after it was freed.
   BufferPtr upload_now(const void* from, std::size_t bytes) {
     BufferPtr buffer = gpu_.memory.allocate(gpu_.memory.new_arena(), bytes);
     const OutsideCapture outside;
@@ -256,7 +259,7 @@ backend::Backend& cuda_backend(int index) {
 
 void check_location(std::string_view op, const void* data, Device device) {
   if (!any_gpu_is_open) return;
-  // Memory that a captured stream allocates is not there until the graph runs.
+  // Memory allocated on a capturing stream does not exist until the graph runs, so skip the check.
   if (Gpu* gpu = device.is_cuda() ? &gpu_of(op, device) : nullptr) {
     if (gpu->captures.of(gpu->stream())) return;
   }

@@ -5,17 +5,16 @@
 
 namespace espalier::detail::cuda {
 
-/// Throws, naming what is missing, unless a driver, a GPU and NVRTC are present and suit each
-/// other.
+/// Throws, naming what is missing, unless a driver, a GPU and NVRTC are present and compatible.
 int count_gpus();
 
 backend::Backend& cuda_backend(int index);
 
-/// Refuses memory that the driver knows not to be on `device`, where reading it would crash.
+/// Throws if the driver knows that `data` is not on `device`, where reading it would crash.
 void check_location(std::string_view op, const void* data, Device device);
 
 struct Gpu;
-/// Refuses the CPU, in the name of `op`.
+/// Throws an error that names `op` if `device` is the CPU.
 Gpu& gpu_of(std::string_view op, Device device);
 
 }  // namespace espalier::detail::cuda

@@ -45,7 +45,8 @@ class DeviceKernel final : public backend::Kernel {
   }
 
  private:
-  /// Even less than 48 KB may need this, since the kernel's static variables count towards those.
+  /// Raises the kernel's limit of dynamic shared memory. Even a request below 48 KB may need this,
+  /// because static shared memory counts towards the default limit.
   void allow(std::size_t shared_bytes) const {
     const std::lock_guard lock(mutex_);
     if (shared_bytes <= shared_limit_) return;

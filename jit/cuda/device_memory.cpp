@@ -70,7 +70,7 @@ class DeviceMemory::Arena final : public MemorySource {
 
  private:
   void* obtain(std::size_t bytes) {
-    std::list<backend::Pool::Block> place(1);  // First, so that no segment is lost for want of it.
+    std::list<backend::Pool::Block> place(1);  // First, so that bad_alloc leaks no segment.
     void* const data = memory_.obtain(bytes);
     place.front() = {data, bytes};
     if (data != nullptr) segments_.splice(segments_.end(), place);
@@ -195,7 +195,8 @@ void DeviceMemory::release(Leaving block) noexcept {
 
 void DeviceMemory::release_waiting() {
   const CurrentContext current(context_);
-  // An allocator's own work would be captured, and a free may wait for the whole device.
+  // Free nothing during a capture: work that the caller's allocator queues would be captured, and
+  // `cuMemFree` may synchronise the device.
   if (driver().is_capturing(chosen_stream(device_).handle)) return;
 
   std::unique_lock lock(mutex_);

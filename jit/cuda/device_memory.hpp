@@ -8,7 +8,7 @@
 
 namespace espalier::detail::cuda {
 
-/// Each buffer shares the ownership of its source.
+/// An allocator. Each buffer keeps the source that it came from alive.
 class MemorySource {
  public:
   virtual ~MemorySource() = default;
@@ -22,10 +22,10 @@ class DeviceMemory {
  public:
   DeviceMemory(Device device, Driver::Handle context, StreamOrder& order);
 
-  /// The pool, or else the caller's allocator.
+  /// The caller's allocator if one is set, and otherwise the pool.
   SourcePtr source_for(Driver::Handle stream);
-  /// Memory that no other work has used or ever will: its blocks are reused among its own buffers,
-  /// and freed together when the last of them and of its other owners has gone.
+  /// Makes an arena, whose memory no other work ever uses, as a CUDA graph requires. Blocks are
+  /// reused among the arena's own buffers, and all are freed when the arena's last owner is gone.
   SourcePtr new_arena();
 
   BufferPtr allocate(const SourcePtr& source, std::size_t bytes);
@@ -33,7 +33,8 @@ class DeviceMemory {
   static bool is_from(const Buffer& buffer, const SourcePtr& source);
 
   void set_allocator(CudaAllocator allocator);
-  /// Frees the pool's empty segments, and whatever had to be put off. False if there was nothing.
+  /// Frees the pool's empty segments and any blocks whose release was deferred. Returns false if
+  /// there were none.
   bool empty_cache();
 
  private:
@@ -41,7 +42,7 @@ class DeviceMemory {
   class Arena;
   class Lent;
 
-  /// A block on its way back to the driver, or else to an allocator.
+  /// A block that is waiting to be returned to `allocator`, or to the driver if that is null.
   struct Leaving {
     backend::Pool::Block memory = {};
     std::shared_ptr<const CudaAllocator> allocator = {};
@@ -49,9 +50,9 @@ class DeviceMemory {
   };
 
   void* obtain(std::size_t bytes);
-  /// Every block comes in by this, and goes out by `release`.
+  /// Must be called once for each new block, to reserve the list node that `release` will need.
   void admit();
-  /// Put off for as long as a capture forbids it.
+  /// Frees a block, after the work that uses it. This is deferred while a capture forbids it.
   void release(Leaving block) noexcept;
   void release_waiting();
 
@@ -61,7 +62,8 @@ class DeviceMemory {
   std::mutex mutex_;
   const std::shared_ptr<Pooled> pool_;
   std::shared_ptr<const CudaAllocator> allocator_;
-  /// A place is made for each block as it comes, so that it can go when the host has no memory.
+  /// `places_` has a spare node for each live block. `release` moves one to `leaving_`, so it works
+  /// even when the host is out of memory.
   std::list<Leaving> leaving_, places_;
 };
 

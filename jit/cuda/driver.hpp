@@ -66,7 +66,8 @@ struct Driver {
   Result (*exchange_capture_mode)(int*) = library.find("cuThreadExchangeStreamCaptureMode");
   Result (*capture_status)(Handle, int*) = library.find("cuStreamIsCapturing");
 
-  /// Whether a capture has the stream, or puts the default stream out of use.
+  /// Whether the stream is being captured, or is the default stream and is unusable because a
+  /// blocking stream is being captured.
   bool is_capturing(Handle stream) const {
     int status = 0;
     return capture_status != nullptr &&
@@ -76,10 +77,10 @@ struct Driver {
   void check(Result result, std::string_view doing) const;
 };
 
-/// Throws if there is none.
+/// Throws if no driver is installed.
 const Driver& driver();
 
-/// What only a program with streams of its own, graphs or a profile needs.
+/// Driver functions that are needed only for non-default streams, CUDA graphs or profiling.
 struct GraphDriver {
   using Result = Driver::Result;
   using Handle = Driver::Handle;

@@ -1,4 +1,5 @@
-// One GPU's memory and queues. All that the library gives a stream goes through here.
+// One GPU's memory and stream state. All work that the library queues on a stream goes through
+// here.
 #pragma once
 
 #include "backend/backend.hpp"
@@ -22,8 +23,9 @@ struct Gpu {
 
   Driver::Handle stream() const { return chosen_stream(device).handle; }
 
-  /// Calls `queue(stream)`, whose work may read or write what `words` point into. `doing` names it
-  /// in errors. A graph keeps the `kernel` that it runs loaded.
+  /// Calls `queue(stream)` to queue work that may read or write any memory that `words` points
+  /// into. `doing` describes the work in error messages. During a capture, the graph keeps that
+  /// memory alive and keeps `kernel` loaded.
   template <class Queue>
   void submit(std::string_view doing, StreamOrder::Words words, const Queue& queue,
               const backend::Kernel* kernel = nullptr) {
@@ -43,21 +45,22 @@ struct Gpu {
     checked();
   }
 
-  /// Orders the current stream as for work that uses `data`, and notes such a use.
+  /// Makes the current stream wait for earlier uses of `data`, and records a new use, with no
+  /// launch.
   void touch(const void* data) {
     submit("sharing memory", {&data, sizeof data}, [](Driver::Handle) { return 0; });
   }
 
-  /// Lets go of what finished work and dead graphs held. That runs the caller's deleters, which may
-  /// take locks or free memory, so it is put off while a map or the like is being built.
-  /// The current stream must not be in a capture.
+  /// Frees what finished work and destroyed graphs were keeping alive. That runs the host program's
+  /// deleters, which may take locks or free memory, so it is skipped inside a `Building` scope. The
+  /// current stream must not be capturing.
   void collect() {
     if (Building::under_way()) return;
     Captures::collect();
     loans.collect();
   }
 
-  /// Throws if the current stream is being captured, which stays valid.
+  /// Throws if the current stream is being captured. The capture stays valid.
   void refuse_capture(std::string_view what) {
     if (captures.of(stream())) fail("capture", what, " cannot be part of a CUDA graph");
   }

@@ -1,4 +1,5 @@
-// The library's own capture, for callers who do not hold a stream.
+// `CudaGraph`, which captures work on a private stream, for callers that have no stream of their
+// own.
 #include <utility>
 
 #include "cuda/cuda_backend.hpp"

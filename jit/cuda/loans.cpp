@@ -25,7 +25,7 @@ std::vector<Loans::Owner> Loans::owners_of(StreamOrder::Words words) {
 
 void Loans::collect() noexcept {
   if (!any_ended_.load(std::memory_order_relaxed)) return;
-  std::list<Loan> over;  // It outlives the lock, since a deleter may call the library.
+  std::list<Loan> over;  // Freed after unlocking, since a deleter may call the library.
   const std::lock_guard lock(mutex_);
   while (!ended_.empty() && is_over(ended_.front())) {
     over.splice(over.end(), ended_, ended_.begin());

@@ -7,17 +7,17 @@
 
 namespace espalier::detail::cuda {
 
-/// One device's.
+/// The borrowed memory on one device. A loan ends when its buffer is destroyed, but its owner is
+/// kept until the GPU has finished the work that was queued by then.
 class Loans {
  public:
   using Owner = std::shared_ptr<const void>;
 
   Loans(Driver::Handle context, StreamOrder& order) : context_(context), order_(order) {}
 
-  /// Returns a handle for the buffer to hold. `owner` is released when the handle has gone and all
-  /// the work that was queued by then is done.
+  /// Starts a loan, and returns a handle for the buffer to hold. Dropping the handle ends the loan.
   Owner borrow(const void* data, std::size_t bytes, Owner owner);
-  /// The owners of the borrowed memory that `words` point into, for a graph to keep.
+  /// The owners of the borrowed memory that `words` point into, for a graph to keep alive.
   std::vector<Owner> owners_of(StreamOrder::Words words);
   /// Releases the owners whose work is done. It runs their deleters, and does not wait.
   void collect() noexcept;
@@ -35,7 +35,7 @@ class Loans {
   Driver::Handle context_;
   StreamOrder& order_;
   std::mutex mutex_;
-  /// `ended_` is in the order of its fences.
+  /// `ended_` is in the order in which the loans ended, so its fences pass in order too.
   std::list<Loan> active_, ended_;
   std::atomic<bool> any_ended_{false};
 };

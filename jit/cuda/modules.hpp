@@ -7,22 +7,22 @@
 
 namespace espalier::detail::cuda {
 
-/// One device's.
+/// One device's modules that are no longer referenced, but that queued work may still be running.
 class RetiredModules {
  public:
-  /// A list of one, made beforehand so that retiring needs no memory.
+  /// A list of one module. Its node is allocated in advance, so that `retire` never allocates.
   using Module = std::list<Driver::Handle>;
 
   explicit RetiredModules(StreamOrder& order) : order_(order) {}
 
-  /// It makes no call of the driver, so a destructor may use it at any time.
+  /// Does not call the driver, so a destructor may use it at any time.
   void retire(Module& module) noexcept {
     const std::lock_guard lock(mutex_);
     modules_.splice(modules_.end(), module);
   }
 
-  /// If there are any, waits for the work so far and unloads them. The context must be current, and
-  /// the current stream outside a capture.
+  /// If any modules are retired, waits for all queued work and unloads them. The context must be
+  /// current, and the current stream must not be capturing.
   void unload() {
     std::unique_lock lock(mutex_);
     Module leaving = std::exchange(modules_, {});

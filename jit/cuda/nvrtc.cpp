@@ -12,8 +12,9 @@ namespace {
 
 constinit std::atomic<bool> nvrtc_has_exited{false};
 
-/// NVRTC destroys its statics at exit, and then answers with garbage. It makes some only as it
-/// compiles, so each use is followed by this, whose handler runs before their destructors.
+/// NVRTC destroys its statics at exit, and returns garbage if it is called afterwards. It creates
+/// some of them during compilation, so this is called after every use: exit handlers run in reverse
+/// order, so the flag is set before any of those destructors run.
 void watch_for_exit() {
   std::atexit([] { nvrtc_has_exited = true; });
 }
@@ -55,7 +56,8 @@ std::optional<DeviceCode> Nvrtc::any_cached(const cache::DiskEntry& kernel,
     const int built_for = first_number(build.target);
     if (built_for > architecture || !is_loadable(build)) continue;
     if (std::optional<DeviceCode> code = cached_code(kernel.of(build))) {
-      // Machine code runs within its major version. Beyond that the driver compiles the PTX.
+      // A cubin runs only within its major architecture. On a later one, the driver compiles the
+      // PTX.
       if (built_for / 10 != architecture / 10) code->cubin.clear();
       return code;
     }
@@ -77,7 +79,7 @@ DeviceCode Nvrtc::compile(const std::string& text, const std::string& name,
   const cache::Build build = library_->build_for(architecture);
   const cache::DiskEntry own = kernel.of(build);
   if (const auto code = cached_code(own)) return *code;
-  // Our own build could not be kept, so any other serves.
+  // A new build could not be cached, so accept any compatible one that is.
   if (kernel.folder().is_read_only()) {
     if (const auto code = any_cached(kernel, architecture)) return *code;
   }

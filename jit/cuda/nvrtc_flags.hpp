@@ -5,7 +5,7 @@
 
 namespace espalier::detail::cuda {
 
-/// Without the last one, NVRTC takes a generic lambda for a host function.
+/// Without `-default-device`, NVRTC treats a generic lambda as a host function.
 inline constexpr std::array kNvrtcFlags{"-std=c++17", "-fmad=false", "-default-device"};
 
 }  // namespace espalier::detail::cuda

@@ -31,12 +31,12 @@ Library find_nvrtc(int driver_major) {
   for (const std::string& name : usable) {
     if (const auto library = first_of(wheel_files(name))) return *library;
   }
-  // One that is too new for the driver is found only to be named in the refusal.
+  // As a last resort, load an NVRTC that is too new for the driver, so that the error can name it.
   return {"cuda", toolkit_files({newer}), missing};
 }
 
-/// Of the library that has `function`. The name that loaded it may not tell: that may be a link, or
-/// match a library that the program has loaded from elsewhere, as PyTorch does.
+/// The folder of the library that defines `function`. The name given to `dlopen` may not reveal it:
+/// that may be a symlink, or may match a copy that the program, such as PyTorch, already loaded.
 std::filesystem::path folder_of(const void* function) {
   Dl_info found{};
   std::error_code ignored;
@@ -68,7 +68,7 @@ cache::Build NvrtcLibrary::build_for(int architecture) const {
   if (newer == known.begin()) {
     fail("cuda", "NVRTC ", major_, ".", minor_, " no longer compiles for sm_", architecture);
   }
-  // For a GPU that NVRTC does not know, the driver compiles the PTX of the last one that it does.
+  // If NVRTC does not know this GPU, emit PTX for the nearest older one, which the driver compiles.
   const int nearest = *std::prev(newer);
   return {str(nearest == architecture ? "sm_" : "compute_", nearest),
           str("nvrtc", major_, '_', minor_)};
@@ -81,10 +81,11 @@ DeviceCode NvrtcLibrary::compile(const std::string& text, const std::string& nam
   if (has_lines && std::pair(major_, minor_) == std::pair(12, 0) && build.target.ends_with("_90"))
     fail("ESPALIER_LINEINFO", "NVRTC 12.0 crashes with -lineinfo for sm_90; use a later one");
   flags.push_back("-arch=" + build.target);
-  // From 12.9 NVRTC keeps a cache of its own, for which it loads the driver.
+  // From 12.9, NVRTC has a cache of its own and loads the driver for it, so turn that off.
   if (std::pair(major_, minor_) >= std::pair(12, 9)) flags.emplace_back("--no-cache");
 
-  // TSan cannot see how NVRTC's threads publish the locks that they make, so there they take turns.
+  // TSan cannot see how NVRTC publishes its internal locks, so under TSan compilations are
+  // serialised.
   static constinit std::mutex turns;
   const auto turn = kThreadSanitizer ? std::unique_lock(turns) : std::unique_lock<std::mutex>();
 

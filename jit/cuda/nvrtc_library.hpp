@@ -18,12 +18,12 @@ struct DeviceCode {
 
 class NvrtcLibrary {
  public:
-  /// A driver cannot load the code of a later major version of CUDA than its own.
+  /// Throws if NVRTC has a later major version than the driver, which could not load its code.
   explicit NvrtcLibrary(int driver_major);
 
-  /// What it makes for a GPU, such as {"sm_90", "nvrtc13_0"}.
+  /// The build that this NVRTC produces for a GPU, such as {"sm_90", "nvrtc13_0"}.
   cache::Build build_for(int architecture) const;
-  /// A failure is thrown by `entry`.
+  /// If compilation fails, saves the source in `entry` and throws a `CompileError`.
   DeviceCode compile(const std::string& text, const std::string& name, const cache::Build& build,
                      std::vector<std::string> flags, const cache::DiskEntry& entry) const;
 

@@ -10,7 +10,7 @@ inline Library nvtx_library() {
           "NVTX was not found"};
 }
 
-/// With no tool attached it loads nothing, and costs two branches.
+/// If no profiler is attached, this loads no library and costs two branches.
 class NvtxRange {
  public:
   explicit NvtxRange(const std::string& name) : nvtx_(loaded()) {

@@ -9,7 +9,8 @@
 namespace espalier::detail::cuda {
 namespace {
 
-/// Any answer but these two comes from a driver that was installed for a GPU.
+/// Any other result than these two, even an error, means that a real driver was installed for a
+/// GPU.
 bool driver_has_gpu() try {
   const Driver::Result result = driver().init(0);
   return result != Driver::kNoDevice && result != Driver::kStubLibrary;

@@ -15,7 +15,7 @@ void Staging::upload(ChosenStream stream, void* to, const void* from, std::size_
     std::memcpy(staged, static_cast<const std::byte*>(from) + done, part);
     chunk.used += round_up(i64(part), kAlignment);
     try {
-      // Each part is a region of its own, so that one stream's upload does not follow another's.
+      // Each part is tracked separately, so that one stream's upload does not wait for another's.
       order_.track(staged, part, nullptr);
       const std::array<const void*, 2> used{to, staged};
       order_.submit(stream, {used.data(), sizeof used}, [&] {

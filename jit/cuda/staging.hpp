@@ -11,13 +11,13 @@
 
 namespace espalier::detail::cuda {
 
-/// One device's.
+/// One device's pinned staging memory.
 class Staging {
  public:
   explicit Staging(StreamOrder& order) : order_(order) {}
 
-  /// Queues a copy, after which `from` is free to change. It waits only when earlier uploads that
-  /// have yet to run fill all 64 MB. The device's context must be current.
+  /// Queues a copy. The caller may reuse `from` as soon as this returns. It blocks only when
+  /// pending uploads fill all 64 MB of staging memory. The device's context must be current.
   void upload(ChosenStream stream, void* to, const void* from, std::size_t bytes);
 
  private:
@@ -26,11 +26,12 @@ class Staging {
   struct Chunk {
     std::byte* data = nullptr;
     std::size_t used = 0;
-    /// Set once it is full.
+    /// Set when the chunk is full. Once this fence has passed, the chunk can be reused.
     StreamOrder::Fence read = {};
   };
 
-  /// A chunk with some room, for this thread alone, as a list of one.
+  /// Takes a chunk that has room, for this thread's exclusive use. It comes as a list of one, so
+  /// that `check_in` can splice it back without allocating.
   std::list<Chunk> check_out();
   void check_in(std::list<Chunk>& one) noexcept;
 

@@ -80,7 +80,7 @@ bool StreamOrder::is_idle(Driver::Handle stream) {
 void StreamOrder::synchronize(ChosenStream stream) {
   std::unique_lock lock(mutex_);
   const int lane = lane_of(stream.handle);
-  // Under another guard, the same handle may have meant another stream.
+  // Under a different `CudaStreamGuard`, the same handle may have referred to a different stream.
   const bool is_same = lane == 0 || (lane > 0 && lanes_[lane].guard == stream.guard);
   const u64 count = is_same ? lanes_[lane].submitted : 0;
   lock.unlock();
@@ -95,7 +95,7 @@ bool StreamOrder::order_after_uses(Driver::Handle stream, const void* data, std:
   const std::lock_guard lock(mutex_);
   for_each_use(data, bytes, [&](const Use& use) {
     const Lane& lane = lanes_[use.lane];
-    // On this thread, the per-thread handle may mean another stream than it did for the use.
+    // A stream need not wait for itself, but the per-thread handle may have meant another thread's.
     if (lane.stream == stream && address(stream) != Driver::kPerThreadStream) return;
     if (!has_event(use.lane, use.count)) {
       ordered = false;
@@ -107,7 +107,7 @@ bool StreamOrder::order_after_uses(Driver::Handle stream, const void* data, std:
 }
 
 std::vector<StreamOrder::Found> StreamOrder::settle(Words words) {
-  std::vector<Found> result;  // It outlives the lock, which a buffer's destructor takes.
+  std::vector<Found> result;  // Must outlive the lock, which a buffer's destructor takes.
   result.reserve(words.bytes / sizeof(u64));
   Fence uses;
   std::unique_lock lock(mutex_);
@@ -118,7 +118,8 @@ std::vector<StreamOrder::Found> StreamOrder::settle(Words words) {
         {region->base, region->buffer ? region->buffer->weak_from_this().lock() : nullptr});
   }
   lock.unlock();
-  // If the default stream is out of reach, the capturing one is blocking, and so follows it.
+  // This returns false only if the capture makes the default stream unusable. The capturing stream
+  // is then a blocking one, which is already ordered after the default stream.
   wait_for(uses);
   return result;
 }
@@ -131,7 +132,7 @@ void StreamOrder::find(Words words) {
   });
 }
 
-/// -1 if it has none.
+/// Returns -1 if the stream has no lane.
 int StreamOrder::lane_of(Driver::Handle stream) const {
   const auto* lane = std::ranges::find(lanes_, stream, &Lane::stream);
   return lane != lanes_.end() ? int(lane - lanes_.begin()) : -1;
@@ -140,16 +141,17 @@ int StreamOrder::lane_of(Driver::Handle stream) const {
 int StreamOrder::prepare(ChosenStream stream, Words words) {
   int index = lane_of(stream.handle);
   if (index < 0) {
-    // Nothing tells us that a stream was destroyed, so a new one takes the longest unused lane.
+    // We are not told when a stream is destroyed, so a new stream takes the least recently used
+    // lane.
     const auto* oldest =
         std::ranges::min_element(lanes_.begin() + 1, lanes_.end(), {}, &Lane::last_used);
     index = int(oldest - lanes_.begin());
   }
   Lane& lane = lanes_[index];
   if (index > 0) {
-    make_spare(lane);  // Once work is queued, noting it must not fail.
-    // Even the same handle may have been a stream that is now destroyed, or another thread's own
-    // default stream.
+    make_spare(lane);  // Allocate now, since `note_use` must not fail once work is queued.
+    // Wait for the lane's earlier work. Even if the handle is the same, it may have been a stream
+    // that is now destroyed, or another thread's per-thread default stream.
     if (lane.guard != stream.guard && lane.recorded > lane.finished) {
       driver().check(driver().wait_event(stream.handle, lane.event.get(), 0), "ordering streams");
     }
@@ -161,7 +163,8 @@ int StreamOrder::prepare(ChosenStream stream, Words words) {
   find(words);
   for (Region* region : found_) {
     region->uses.reserve(region->uses.size() + 1);
-    // A buffer is written before it is shared, so later readers need not wait for one another.
+    // An immutable buffer is written before it is shared. So a lane that has used it once is
+    // already ordered after the write, and need not wait for other readers.
     const bool fixed = region->buffer != nullptr && !region->buffer->may_change();
     const auto seen = [&](const Use& use) { return use.lane == index && use.by_buffer; };
     if (fixed && std::ranges::any_of(region->uses, seen)) continue;
@@ -193,7 +196,8 @@ void StreamOrder::record(Lane& lane) {
   lane.recorded = lane.submitted;
 }
 
-/// Whether the lane's event comes after that much of its work, or can be made to.
+/// Ensures that the lane's event covers its first `count` submissions, by recording it if
+/// necessary. Returns false if a capture prevents that.
 bool StreamOrder::has_event(int lane, u64 count) {
   if (lanes_[lane].recorded >= count) return true;
   if (driver().is_capturing(lanes_[lane].stream)) return false;

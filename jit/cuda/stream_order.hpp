@@ -1,10 +1,14 @@
-// Makes work on one stream wait for the work on others that used the same memory.
+// Makes work on one stream wait for earlier work on other streams that used the same memory.
 //
-// Launches do not list their buffers. Instead each word of their arguments is looked up among the
-// device's buffers. A number that happens to equal an address costs at most a needless wait.
+// Each stream maps to a *lane*, which numbers the work submitted to it. Each tracked *region* of
+// memory records the number of its last use on each lane. Before a launch, its stream waits for the
+// event of every other lane that has an unfinished use of one of the launch's regions.
 //
-// Every launch takes this class's lock, so the host never waits for the GPU while it is held. A
-// wait copies its events into a `Fence`, lets go of the lock, and only then blocks.
+// Launches do not list their buffers. Instead, each 8-byte word of their arguments is looked up
+// among the regions. A number that happens to equal an address costs at most a needless wait.
+//
+// Every launch takes this class's lock, so the host must never wait for the GPU while holding it. A
+// wait copies its events into a `Fence`, releases the lock, and only then blocks.
 #pragma once
 
 #include <array>
@@ -24,14 +28,15 @@ struct TrackedBuffer : Buffer, std::enable_shared_from_this<TrackedBuffer> {
   mutable std::atomic<bool> exported{false};
 };
 
-/// One device's. Its context must be current for all that may queue or wait.
+/// There is one for each device. Its context must be current for any call that may queue or wait.
 class StreamOrder {
-  /// A lane is a sequence of work that runs in order: one stream's, or several streams' in turn.
+  /// A lane's work runs in order. With more streams than lanes, a lane serves several in
+  /// succession.
   static constexpr int kLanes = 32;
   using EventHandle = std::shared_ptr<void>;
 
  public:
-  /// Any object, of which each 8 bytes may be a device pointer.
+  /// A view of any object as 8-byte words, each of which may be a device pointer.
   struct Words {
     const void* data;
     std::size_t bytes;
@@ -50,7 +55,7 @@ class StreamOrder {
     friend StreamOrder;
     struct Mark {
       u64 count = 0;
-      /// Null until one can be recorded.
+      /// Null until an event can be recorded, which a capture may prevent.
       EventHandle event;
     };
     std::array<Mark, kLanes> marks_;
@@ -59,13 +64,14 @@ class StreamOrder {
   /// Starts to track memory, whose first use will follow all earlier uses of the same bytes.
   /// `buffer` may be null.
   void track(const void* data, std::size_t bytes, const TrackedBuffer* buffer);
-  /// The buffer has gone. Its uses are remembered for whichever buffer takes its place.
+  /// Called when a buffer is destroyed. Its uses are remembered for the next buffer in that memory.
   void vacate(const void* data) noexcept;
-  /// The memory has gone too.
+  /// Stops tracking memory that is about to be freed or recycled.
   void forget(const void* data, std::size_t bytes) noexcept;
   void note_export(const void* data);
 
-  /// Calls `queue`, which gives `stream` work that may read or write what `words` point into.
+  /// Calls `queue`, which queues work on `stream` that may read or write any memory that `words`
+  /// points into. The stream first waits for other streams' uses of that memory.
   template <class Queue>
   void submit(ChosenStream stream, Words words, const Queue& queue) {
     const std::lock_guard lock(mutex_);
@@ -74,17 +80,18 @@ class StreamOrder {
     note_use(lane);
   }
 
-  /// After all the work so far, or after that which used some memory.
+  /// A fence after all the work queued so far, or only after the work that used the given memory.
   Fence fence() noexcept;
   Fence fence(const void* data, std::size_t bytes) noexcept;
-  /// These two give false while a capture keeps the default stream from recording an event.
+  /// `has_passed` polls and `wait_for` blocks. Both return false while a capture prevents recording
+  /// an event on the default stream.
   bool has_passed(Fence& fence) { return reach(fence, false); }
   bool wait_for(Fence& fence) { return reach(fence, true); }
   bool is_idle(Driver::Handle stream);
   /// Waits for one stream, and notes that its work is done.
   void synchronize(ChosenStream stream);
-  /// Makes the later work on `stream` follow every use of the memory, without a wait on the host.
-  /// It gives false where `wait_for` does.
+  /// Makes later work on `stream` wait for every use of the memory, without blocking the host.
+  /// Returns false in the same case as `wait_for`.
   bool order_after_uses(Driver::Handle stream, const void* data, std::size_t bytes);
 
   struct Found {
@@ -92,33 +99,37 @@ class StreamOrder {
     /// Null if there is no buffer there now.
     BufferPtr buffer;
   };
-  /// A capture cannot wait for work outside it, so for that the host does.
+  /// Blocks until all earlier uses of the memory that `words` points into have finished, and
+  /// returns its regions. A capturing stream cannot wait for work outside the capture, so the host
+  /// does.
   std::vector<Found> settle(Words words);
 
  private:
-  /// A lane's work is counted. A caller may destroy a stream, or begin to capture it, as soon as we
-  /// return, so its event is recorded after each piece of work. Lane 0 is the default stream, whose
-  /// event is recorded on demand, which spares a program with no other stream.
+  /// The caller may destroy a stream, or begin to capture it, as soon as we return, so a lane's
+  /// event is recorded after every submission. Lane 0 is the default stream. Its event is recorded
+  /// only on demand, so that a program with no other stream does not pay for events.
   struct Lane {
     Driver::Handle stream = nullptr;
-    /// An event that a fence shares is never recorded again. The spare then takes its place.
+    /// An event that a `Fence` holds must not be recorded again, so `spare` then replaces it.
     EventHandle event, spare;
+    /// `guard` identifies the `CudaStreamGuard` of the last use. The last three count the work that
+    /// has been queued, that `event` covers, and that is known to be complete.
     u64 guard = 0, last_used = 0, submitted = 0, recorded = 0, finished = 0;
-    /// How much of each other lane's work this one already follows.
+    /// How much of each other lane's work this lane has already waited for.
     std::array<u64, kLanes> followed{};
   };
 
   struct Use {
     int lane;
     u64 count;
-    /// False if it was an earlier buffer's.
+    /// False if the use was inherited from an earlier buffer in the same memory.
     bool by_buffer;
   };
 
   struct Region {
     u64 base;
     const TrackedBuffer* buffer = nullptr;
-    /// The last on each lane.
+    /// The last use on each lane.
     std::vector<Use> uses = {};
   };
 
@@ -139,7 +150,7 @@ class StreamOrder {
   std::mutex mutex_;
   std::array<Lane, kLanes> lanes_;
   u64 clock_ = 0;
-  /// By their ends. They do not overlap.
+  /// Keyed by end address. Regions do not overlap.
   std::map<u64, Region> regions_;
   std::vector<Region*> found_;
 };

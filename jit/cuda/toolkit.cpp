@@ -46,7 +46,7 @@ std::vector<fs::path> python_package_folders() {
   std::istringstream lines(cache::read_file(scratch / "path").value_or(""));
   std::vector<fs::path> folders;
   for (std::string line; std::getline(lines, line);) {
-    // The working folder is on the path too, and is no place to load a library from.
+    // Skip relative entries: `sys.path` has the working folder, which is unsafe to load from.
     if (line.starts_with('/')) folders.emplace_back(line);
   }
   return folders;

@@ -5,7 +5,8 @@
 
 namespace espalier::detail::cuda {
 
-/// Each of `names` on the loader's path, and then in each place where the toolkit may be.
+/// Candidate paths for `names`: first the bare names, which use the loader's search path, and then
+/// each folder where the toolkit may be installed.
 std::vector<std::string> toolkit_files(const std::vector<std::string>& names);
 
 /// The files of that name in NVIDIA's pip wheels: beside this library if that is in a Python

@@ -7,8 +7,9 @@
 
 namespace espalier::detail::ir {
 
-/// Rows in `count` runs. Run g has the positions from `offsets`[g] to `offsets`[g + 1], or without
-/// those `length` positions. Position p is the row `members`[p], or else p. The tables are int32.
+/// `count` ranges of rows. Range g covers positions `offsets`[g] to `offsets`[g + 1], or `length`
+/// positions if `offsets` is null. Position p is row `members`[p], or row p if `members` is null.
+/// Both tables are int32.
 struct RowRanges {
   i64 count = 0;
   BufferPtr offsets, members;
@@ -17,28 +18,31 @@ struct RowRanges {
   bool operator==(const RowRanges&) const = default;
 };
 
-/// softmax(`scale` · q kᵀ) v for each head of each sequence, or its gradients. To the nodes before
-/// and after it, each head of each query or key is a row.
+/// softmax(`scale` · q kᵀ) v for each head of each sequence, or its gradients. Neighbouring nodes
+/// see each head of each query or key as one row.
 struct Attend {
   static constexpr i64 kMaxHeadSize = 256;
-  /// In a row [a | b], each part is padded with zeros to a multiple of this.
+  /// The backward passes pack two tensors into one row, written [a | b]. Each part is padded with
+  /// zeros to a multiple of this.
   static constexpr i64 kPart = 16;
-  /// A query's statistics are its largest score, δ, log₂ of the sum of its weights relative to that
-  /// score, and a zero. The first and the third stay apart, since a large score would absorb the
-  /// logarithm. Both backward passes must also find the very same bits for each score.
+  /// The backward pass keeps four statistics for each query: its largest score, δ (see `Pass`),
+  /// log₂ of the softmax denominator relative to that score, and a zero. The first and the third
+  /// are not added into one log-sum-exp, because a large score would absorb the logarithm. Both
+  /// backward passes must compute bit-identical scores.
   static constexpr i64 kStatistics = 4;
 
-  /// With g for the result's gradient, and δ for its dot product with the result:
+  /// Below, g is the gradient of the result, and δ is the dot product of g with the result.
   enum class Pass : std::uint8_t {
     forward,  ///< From q, k and v, the result.
     queries,  ///< From [q | g], [k | v] and δ, [q's gradient | the statistics].
     keys,     ///< From [k | v], [q | g] and the statistics, [k's gradient | v's gradient].
   };
 
-  /// A sequence is a run of each side. Either both sides have `members` or neither has.
+  /// A sequence pairs a range of queries with a range of keys. Either both have `members` or
+  /// neither does.
   RowRanges queries, keys;
-  /// For each run of the queries and then each of the keys, its run of the other side, or -1.
-  /// Without it, runs go with their namesakes.
+  /// The key range of each query range, followed by the query range of each key range; -1 where
+  /// there is none. If it is null, query range g attends to key range g.
   BufferPtr partners;
 
   /// q and k have heads of `head_dim`, and v of `width`.
@@ -48,10 +52,10 @@ struct Attend {
   bool causal = false;
   Pass pass = Pass::forward;
 
-  /// Such sequences are taken to be short.
+  /// Whether this is windowed attention, whose sequences are assumed to be short.
   bool windowed() const { return queries.members != nullptr; }
 
-  /// The side that has the rows of the result and of the first operand.
+  /// `own` is the side (queries or keys) whose rows the result and the first operand have.
   const RowRanges& own() const { return pass == Pass::keys ? keys : queries; }
   const RowRanges& other() const { return pass == Pass::keys ? queries : keys; }
 

@@ -1,14 +1,15 @@
-// The terms of a blocked matrix's product with a dense one.
+// How the IR expresses the product of a block-sparse matrix and a dense one.
 #pragma once
 
 #include "ir/relation.hpp"
 
 namespace espalier::detail::ir {
 
-/// A block of `rows` by `block_k` meets `block_k` dense rows of `width`. Its terms are laid out as
-/// [depth, rows, width], so that the product is a sum of rows: a Reduce, over a relation whose span
-/// is `block_k`, of the product of two Gathers with these columns. An emitter that finds that shape
-/// can keep a tile of the sums in registers.
+/// A [`rows`, `block_k`] block multiplies `block_k` dense rows of `width`. The scalar products are
+/// laid out as [block_k, rows, width], so that the matrix product is a sum of rows: two Gathers,
+/// with the column maps below, are multiplied and then summed by a Reduce whose relation has a span
+/// of `block_k`. The code generator recognises this pattern and keeps a tile of accumulators in
+/// registers.
 struct BlockTerms {
   i64 rows, block_k, width;
 

@@ -7,7 +7,7 @@
 namespace espalier::detail::ir {
 namespace {
 
-/// Up to eight flags and small enumerations, a byte each.
+/// Packs up to eight flags or small enums into one word, a byte each.
 template <class... Bytes>
 u64 as_word(Bytes... bytes) {
   static_assert(sizeof...(Bytes) <= 8 && ((sizeof(Bytes) == 1) && ...));
@@ -16,7 +16,7 @@ u64 as_word(Bytes... bytes) {
   return word;
 }
 
-/// A node's first word, with the flags of its kind.
+/// The first word of a node's description: its kind, its dtype and the kind's own flags.
 template <class... Flags>
 u64 first_word(const Node& node, Flags... flags) {
   return as_word(flags..., node.relation() != nullptr, node.dtype,
@@ -28,7 +28,8 @@ void describe(const Relation& rows, KeyWriter& words) {
   words.push(as_word(rows.kind, rows.partial, rows.listed, rows.ordered, rows.short_rows,
                      rows.reuses, rows.few_rows),
              as_word(rows.regular, rows.consecutive()), rows.span, rows.affine.dims.size());
-  // An affine relation's numbers are arguments: they follow row counts, which change freely.
+  // An affine relation's sizes, strides and taps depend on row counts, so they are kernel arguments
+  // and stay out of the key.
   if (tabled) words.push(rows.taps);
   for (const Dim& dim : rows.affine.dims) words.push(as_word(dim.bounded(), dim.stride == 0));
 }

@@ -1,5 +1,6 @@
-// When two nodes can share a kernel, and when they are the same value. Operands are left to the
-// caller. A hash only finds the nodes to compare: nothing is ever merged or reused on its word.
+// Two comparisons of nodes: whether they compile to the same kernel text, and whether they compute
+// the same value. The caller compares the operands. Hashes only find candidates; nodes are never
+// merged, nor kernels reused, without a full comparison.
 #pragma once
 
 #include <memory_resource>
@@ -9,7 +10,8 @@
 
 namespace espalier::detail::ir {
 
-/// Fills a key. Every evaluation writes one, and `push_back` would be a call for each word.
+/// Appends words to a program's cache key. Every evaluation builds a key, so this avoids the cost
+/// of calling `push_back` for each word.
 class KeyWriter {
  public:
   explicit KeyWriter(std::pmr::vector<u64>& words) : words_(words) {}
@@ -31,11 +33,12 @@ class KeyWriter {
   u64 *next_ = nullptr, *end_ = nullptr;
 };
 
-/// Appends all that a kernel's text depends on. That leaves out its arguments: row counts, pointers
-/// and scalars. The first words determine how many follow, so descriptions can be concatenated.
+/// Appends everything about `node` that a kernel's text depends on. That excludes kernel arguments:
+/// row counts, pointers and scalars. The first words determine how many follow, so concatenated
+/// descriptions are unambiguous.
 void describe(const Node& node, KeyWriter& words);
 
-/// Whether both give the same elements, and the same gradients, from the same operands.
+/// Whether both nodes give the same elements, and the same gradients, from the same operands.
 bool same_value(const Node& a, const Node& b);
 
 /// Equal for nodes that have the same value.

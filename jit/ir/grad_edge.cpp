@@ -6,13 +6,13 @@
 namespace espalier::detail::ir {
 namespace {
 
-constinit std::atomic<u64> origins_made{0};
+constinit std::atomic<u64> grad_fns_made{0};
 constinit thread_local bool tracking = true;
 
 }  // namespace
 
 GradFn::GradFn(Device its_device, int its_results)
-    : order(++origins_made), device(its_device), results(its_results) {}
+    : order(++grad_fns_made), device(its_device), results(its_results) {}
 
 bool grad_enabled() { return tracking; }
 

@@ -8,19 +8,20 @@
 
 namespace espalier::detail::ir {
 
-/// The kinds are in autograd/tape/grad_fns.hpp.
+/// A node of the autograd graph, like PyTorch's `grad_fn`. The subclasses are in
+/// src/autograd/tape/grad_fns.hpp.
 struct GradFn {
   GradFn(Device its_device, int its_results);
   GradFn(const GradFn&) = delete;
   virtual ~GradFn() = default;
 
-  /// An origin comes after all that it depends on.
+  /// The creation order, which is topological: it is larger than that of every dependency.
   u64 order;
   Device device;
   int results;
 };
 
-/// One result of an origin.
+/// Refers to result number `slot` of a `GradFn`.
 struct Edge {
   std::shared_ptr<GradFn> grad_fn;
   int slot = 0;
@@ -29,7 +30,7 @@ struct Edge {
 /// Whether this thread's new nodes and results may require gradients.
 bool grad_enabled();
 
-/// Sets that for as long as it lives.
+/// Sets `grad_enabled()` for a scope.
 class GradMode {
  public:
   explicit GradMode(bool enabled) : before_(exchange(enabled)) {}

@@ -10,8 +10,8 @@
 namespace espalier::detail::ir {
 namespace {
 
-/// Stops a loop that never assigns its expression before it has taken all memory. Only ops that
-/// users know count, and not their inner steps.
+/// A loop that extends an expression without ever evaluating it hits this limit before it exhausts
+/// memory. Only user-facing ops count, and not their internal nodes.
 constexpr int kDeepestExpression = 1 << 20;
 
 u64 bits_of(const Scalar& number, DType compute) {
@@ -25,7 +25,7 @@ std::shared_ptr<Node> make(Parts&&... parts) {
                                     std::forward<Parts>(parts)...);
 }
 
-/// A copy of `x` that requires a gradient, or does not, whatever `x` does.
+/// A copy of `x` that requires a gradient exactly if `tracked`.
 Value retracked(const Value& x, bool tracked) {
   const auto node = make<Map>(x->dtype, x->size, "", Value(x), Value(), Value(), scalar_ops::copy,
                               Mapped{x->dtype}, Scalar(), Scalar(), Scalar());
@@ -72,13 +72,13 @@ Node::Node(std::in_place_type_t<Kind> kind, DType type, i64 elements, std::strin
   }
 }
 
-// A long chain would overflow the stack if each node freed its operands itself, and `release` is
-// too slow for them all.
+// Freeing operands recursively would overflow the stack on a long chain, and `release` is too slow
+// to use for every node. So only every 32nd level of nesting goes through `release`.
 Node::~Node() {
   constexpr int kMaxNesting = 32;
   thread_local int nesting = 0;
-  const bool few_rows = ++nesting % kMaxNesting == 0;
-  for (Value& operand : operands) few_rows ? release(std::move(operand)) : operand.reset();
+  const bool defer = ++nesting % kMaxNesting == 0;
+  for (Value& operand : operands) defer ? release(std::move(operand)) : operand.reset();
   --nesting;
 }
 
@@ -156,8 +156,8 @@ Value untracked(const Value& x) {
 Value tracked_as(Value result, std::span<const Value> operands) {
   if (result->tracked || !is_floating(result->dtype)) return result;
   const auto is_empty = [](const Value& x) { return x && x->size == 0; };
-  const bool barren = is_empty(result) || std::ranges::any_of(operands, is_empty);
-  return barren && std::ranges::any_of(operands, is_tracked) ? retracked(result, true) : result;
+  const bool has_empty = is_empty(result) || std::ranges::any_of(operands, is_empty);
+  return has_empty && std::ranges::any_of(operands, is_tracked) ? retracked(result, true) : result;
 }
 
 }  // namespace espalier::detail::ir

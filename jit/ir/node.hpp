@@ -1,7 +1,7 @@
 // The IR: an immutable graph of values.
 //
-// A value is a flat run of elements. It has no shape, so reshaping costs no node: the nodes that
-// care about rows say how wide they take their source's rows to be.
+// A value is a flat array of elements. It has no shape, so a reshape needs no node. Instead, each
+// node that works on rows states the row width with which it reads its source.
 #pragma once
 
 #include <array>
@@ -21,7 +21,7 @@ namespace espalier::detail::ir {
 
 inline constexpr int kMaxOperands = 3;
 
-/// What a Map gives.
+/// Describes the result of a Map. See `Map` and `Node` for the fields.
 struct Mapped {
   DType compute, dtype;
   i64 size;
@@ -29,25 +29,26 @@ struct Mapped {
   bool rounds = false, stored = false;
 };
 
-/// Stored elements. With no buffer, each element is its own index.
+/// Elements in memory. If `buffer` is null, element i has the value i.
 struct Input {
   BufferPtr buffer;
   /// Where its gradient goes, if it requires one.
   Edge edge;
 };
 
-/// `op` on the operands' elements, each first converted to `compute`.
+/// An elementwise op. Each operand is first converted to `compute`.
 struct Map {
   Map(const ScalarOp& its_op, const Mapped& result, const Scalar& x, const Scalar& y,
       const Scalar& z);
 
   const ScalarOp* op;
   DType compute;
-  /// Whether a half result is rounded at once, not only when it is stored.
+  /// Whether a half-precision result is rounded immediately, and not only when it is stored.
   bool rounds;
-  /// Whether it goes to memory, so that all of its readers see the same bits.
+  /// Whether the result must be materialised, so that all of its readers see the same bits.
   bool stored;
-  /// In place of null operands, and otherwise 0: the bits of a value of `compute`'s register type.
+  /// The scalar that stands in for each null operand, as the bits of a value of `compute`'s
+  /// register type. It is 0 for the other operands.
   std::array<u64, kMaxOperands> scalars;
 };
 
@@ -55,29 +56,33 @@ struct Map {
 struct Gather {
   RelationPtr rows;
   i64 width, source_width;
-  /// With no dims: the identity, or a broadcast if `source_width` is 1.
+  /// A map with no dims means the identity, or a broadcast if `source_width` is 1.
   AffineMap columns;
   /// Whether the source is one element, so that the result is the same at any width.
   bool uniform = false;
 
-  /// Whether it just exchanges elements 2i and 2i + 1, which is the same at any even width.
+  /// Whether the gather only swaps elements 2i and 2i + 1. The result is then the same at any even
+  /// row width.
   bool swaps_pairs() const;
 };
 
-/// How a float sum bounds its error. See kernels/summation.hpp.
+/// How a float sum bounds its error. See jit/kernels/summation.hpp.
 enum class Summation : std::uint8_t {
-  /// The error is that of a few dozen terms, at any length.
+  /// Terms are summed in blocks, so the error at any length is that of a few dozen terms.
   blocked,
-  /// Across rows only: each term is a block of its own, so the error is that of one rounding.
+  /// Only for sums across rows. Every addition is compensated, so the error is that of one
+  /// rounding.
   compensated,
-  /// Within a row only: the result is the mean. It is found from the differences from one element,
-  /// so a common offset costs no precision, and equal elements give their own value. That element
-  /// is the smallest of a few, since the differences from an outlier would lose their low bits.
+  /// Only for sums within a row; the result is the mean. The kernel sums the differences from a
+  /// reference element, so a common offset costs no precision and a constant row gives its exact
+  /// value. The reference is the smallest of a few elements, because differences from an outlier
+  /// would lose their low bits.
   mean,
 };
 
-/// Folds with `op`, starting from `start`. With `rows`, each column over the related rows; without,
-/// each row to one element.
+/// Reduces with `op`, starting from `start`. With a relation in `rows`, each result row combines
+/// its related source rows, column by column. Without one, each source row is reduced to one
+/// element.
 struct Reduce {
   RelationPtr rows;
   i64 source_width;
@@ -89,23 +94,24 @@ struct Reduce {
   bool is_sum() const { return op->id == scalar_ops::add.id; }
 };
 
-/// Row r is Σ over taps t of source row `rows`(r, t) times the weight's [:, t, :] transposed. The
-/// weight, the second operand, is [width, taps, source_width / groups]: each group of the result's
-/// columns reads its own group of the source's.
+/// A GEMM over gathered rows, such as a convolution or a linear layer. Result row r is the sum over
+/// taps t (kernel offsets) of source row `rows`(r, t) times the transpose of weight[:, t, :]. The
+/// weight is the second operand, with shape [width, taps, source_width / groups]. Each group of
+/// result columns reads only its own group of source columns.
 ///
-/// If the node is int32, its operands have 8 bits and its sums are exact. A uint8 weight then
-/// counts from 128.
+/// If the node is int32, its operands have 8 bits and it accumulates exactly. A uint8 weight then
+/// has the zero point 128.
 struct GatherGemm {
   RelationPtr rows;
   i64 width, source_width, groups = 1;
   /// If more than 1, the weight is [stacked, width, taps / stacked, source_width].
   i64 stacked = 1;
-  /// Whether the weight is instead that of the product whose transpose this is: [source_width,
-  /// taps, width / groups]. If `mirrored`, its taps are in reverse order.
+  /// If `transposed`, this node is the transpose of another GatherGemm and uses that one's weight,
+  /// with shape [source_width, taps, width / groups]. If `mirrored`, the taps are in reverse order.
   bool transposed = false, mirrored = false;
-  /// What an 8-bit source counts from. An absent row still adds nothing.
+  /// The zero point of an 8-bit source. A missing source row still contributes nothing.
   int source_zero = 0;
-  /// A promise that at most two of each four of the weight's inputs are not zero.
+  /// A promise that the weight is 2:4 sparse: at most two of every four inputs are non-zero.
   bool semi_structured = false;
 
   bool depthwise() const { return groups > 1 && groups == width && groups == source_width; }
@@ -114,8 +120,8 @@ struct GatherGemm {
 };
 
 /// The gradient of a GatherGemm's weight, in float32: a sum over that node's `count` rows. The
-/// operands are the GatherGemm's source and its result's gradient. Each row of the result is the
-/// whole weight's sum over one share of the rows, so a Reduce must follow.
+/// operands are the GatherGemm's source and the gradient of its result. The sum uses split-K: each
+/// result row is a whole weight's partial sum over one split of the rows, so a Reduce must follow.
 struct WeightGrad {
   GatherGemm gemm;
   i64 count;
@@ -147,13 +153,13 @@ struct Node {
 
   Payload payload;
   std::array<Value, kMaxOperands> operands;
-  /// The op that users know this node by; empty for the inner steps of one.
+  /// The name of the user-facing op; empty for an op's internal nodes.
   std::string_view label;
   i64 size;
   DType dtype;
   /// Whether it requires a gradient.
   bool tracked = false;
-  /// The most labelled nodes on any path from an input to this one.
+  /// The largest number of labelled nodes on any path from an input to this node.
   int depth = 0;
 };
 
@@ -175,7 +181,7 @@ Value attend(Value q, Value k, Value v, DType dtype, Attend how, std::string_vie
 Value weight_grad(Value source, Value gradient, i64 k_splits, WeightGrad how,
                   std::string_view label);
 
-/// A node of any kind, from the parts of another.
+/// Builds a node of any kind from an existing node's payload.
 Value rebuilt(const Node::Payload& payload, DType dtype, i64 size, std::string_view label,
               std::array<Value, kMaxOperands> operands);
 
@@ -183,7 +189,8 @@ Value rebuilt(const Node::Payload& payload, DType dtype, i64 size, std::string_v
 inline bool is_tracked(const Value& x) { return x && x->tracked && grad_enabled(); }
 /// The same elements, through which no gradient flows.
 Value untracked(const Value& x);
-/// An op on no elements has no nodes. Its result still requires a gradient, which goes nowhere.
+/// Ops on empty tensors build no nodes, so their results would not require a gradient. In that case
+/// this marks `result` as requiring one if an operand does. The gradient flows nowhere.
 Value tracked_as(Value result, std::span<const Value> operands);
 
 }  // namespace espalier::detail::ir

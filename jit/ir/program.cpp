@@ -7,7 +7,7 @@ namespace {
 
 constexpr u64 kGoldenRatio = 0x9e3779b97f4a7c15;
 
-/// Starts an output's words in a key. No node's description starts with it.
+/// Marks the start of an output's words in a key. No node's description starts with this value.
 constexpr u64 kOutputWord = ~u64{0};
 
 /// Two step numbers, either of which may be -1.
@@ -25,7 +25,7 @@ class StepTable {
     return slots_[place(hash, matches)].step;
   }
 
-  /// The step that matches, which becomes `step` if there was none.
+  /// Returns the step that matches. If there is none, inserts `step` and returns it.
   template <class Matches>
   int add(u64 hash, int step, const Matches& matches) {
     Slot& slot = slots_[place(hash, matches)];
@@ -62,8 +62,9 @@ class StepTable {
   std::size_t count_ = 0;
 };
 
-/// Lists a graph's nodes. A chain may be any length, so the recursion is bounded: a node that lies
-/// deeper is set aside and listed first, from a fresh stack.
+/// Lists a graph's nodes in topological order. A chain may have any length, so the recursion is
+/// bounded: a node at `kMaxDepth` is set aside and listed first, from an empty stack, and then the
+/// traversal restarts.
 class Linearizer {
  public:
   Linearizer(Program& program, KeyWriter& key, std::pmr::memory_resource* memory)
@@ -79,7 +80,7 @@ class Linearizer {
       const bool last = set_aside_.empty();
       const int step = visit(last ? root : set_aside_.back(), true, 0);
       if (step == kTooDeep) {
-        few_rows_ = true;
+        restarted_ = true;
       } else if (last) {
         return step;
       } else {
@@ -91,12 +92,13 @@ class Linearizer {
  private:
   static constexpr int kMaxDepth = 128, kTooDeep = -2;
 
-  /// Only a `shared` node can be met twice, unless the walk has had to start again.
+  /// Until the traversal restarts, only a node with several owners (`shared`) can be reached twice,
+  /// so only those are recorded in `visited_`.
   int visit(const Node* node, bool shared, int depth) {
-    // An odd factor maps no two addresses to one key, so there is nothing more to compare.
+    // Multiplying by an odd number is a bijection, so equal keys imply equal addresses.
     const u64 key = address(node) * kGoldenRatio;
     const auto any = [](int) { return true; };
-    const bool leaf = node->as<Input>() != nullptr, remember = (shared || few_rows_) && !leaf;
+    const bool leaf = node->as<Input>() != nullptr, remember = (shared || restarted_) && !leaf;
     if (const int known = remember ? visited_.find(key, any) : -1; known >= 0) return known;
     if (depth == kMaxDepth && !leaf) {
       set_aside_.push_back(node);
@@ -113,7 +115,7 @@ class Linearizer {
     return step;
   }
 
-  /// Tells whether a step's relation is `rows`.
+  /// A predicate that tests whether a step's relation is `rows`.
   auto uses(const Relation& rows) const {
     return [this, &rows](int step) { return *program_.node(step).relation() == rows; };
   }
@@ -144,7 +146,7 @@ class Linearizer {
   KeyWriter& key_;
   StepTable visited_, equal_, relations_;
   std::pmr::vector<const Node*> set_aside_;
-  bool few_rows_ = false;
+  bool restarted_ = false;
 };
 
 }  // namespace
@@ -163,14 +165,15 @@ Program::Program(std::span<const Request> requests, std::pmr::memory_resource* m
     : steps(memory), outputs(memory), key(memory) {
   steps.reserve(48);
   KeyWriter words(key);
-  Linearizer walk(*this, words, memory);
+  Linearizer linearizer(*this, words, memory);
   for (const Request& request : requests) {
-    // A backward pass may have very many lone requests.
+    // A lone request is its own peer. Skip the search, since a backward pass may have very many.
     int peer = request.rows < 0 ? int(outputs.size()) : 0;
     while (requests[peer].rows != request.rows) ++peer;
-    // A lone output's width is left out, so that one plan serves every width if it can.
+    // A program with one output leaves the width out of its key, so that one plan can serve every
+    // width.
     const i64 width = requests.size() > 1 ? request.width : 0;
-    outputs.push_back({walk.step_of(request.node), peer, width});
+    outputs.push_back({linearizer.step_of(request.node), peer, width});
     words.push(kOutputWord, pair_of_steps(outputs.back().step, peer), width);
   }
 }

@@ -1,4 +1,4 @@
-// A graph laid out as a list.
+// A graph flattened into a list of steps in topological order.
 #pragma once
 
 #include <memory_resource>
@@ -9,14 +9,15 @@
 
 namespace espalier::detail::ir {
 
-/// A value that is asked for, and the rows that its owner sees in it.
+/// A value to compute, with the shape [rows, width] in which the caller views it.
 struct Request {
   const Node* node;
   i64 rows, width;
 };
 
-/// The `index`th request of a program, which shares a kernel with none of the others. So the
-/// program's key does not depend on whether their sizes happen to be equal.
+/// Makes the `index`th request of a program, with a unique negative row count so that it shares a
+/// kernel with no other request. The program's key then does not depend on whether the requests'
+/// sizes happen to be equal.
 inline Request lone_request(const Node& node, std::size_t index) {
   return {&node, -1 - i64(index), 0};
 }
@@ -27,7 +28,7 @@ std::vector<Value> inputs_for(std::span<const Request> requests,
 
 struct Step {
   const Node* node;
-  /// Earlier steps; -1 for a scalar or no operand.
+  /// The operands' step numbers; -1 for a scalar or an absent operand.
   std::array<int, kMaxOperands> operands;
   /// The first step that uses the same relation; -1 if this one uses none.
   int relation;
@@ -35,7 +36,8 @@ struct Step {
 
 struct Output {
   int step;
-  /// The first output with as many rows. Peers can share a kernel.
+  /// The first output that has the same number of rows. Outputs with the same peer can share a
+  /// kernel.
   int peer;
   i64 width;
 };
@@ -48,7 +50,7 @@ class Program {
   Program(std::span<const Request> requests, std::pmr::memory_resource* memory);
 
   const Node& node(int step) const { return *steps[step].node; }
-  /// For finding a cache's entry, whose key must then be compared.
+  /// A hash for finding a cache entry. The caller must still compare the full key.
   u64 key_hash() const;
 
   std::pmr::vector<Step> steps;

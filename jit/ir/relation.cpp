@@ -60,7 +60,8 @@ Relation::Relation(RelationForm form, Tables tables)
   identity = mix(u64(kind), address(given_.sources.get()), address(given_.offsets.get()));
 }
 
-// `readers` and `symmetric` are facts about the tables, which hold whichever relation states them.
+// `readers` and `symmetric` are not compared. They are facts about the tables, so they hold for
+// both relations even if only one states them.
 bool Relation::operator==(const Relation& other) const {
   const auto fields = [](const Relation& x) {
     return std::tie(x.identity, x.kind, x.partial, x.listed, x.ordered, x.taps, x.affine, x.span,
@@ -70,7 +71,8 @@ bool Relation::operator==(const Relation& other) const {
 }
 
 RelationPtr single_relation() {
-  // It is never freed, so a handle that owns nothing will do, and threads share no count.
+  // The relation is never freed, so a non-owning pointer is enough, and threads do not contend for
+  // a reference count.
   return {RelationPtr(), &never_destroyed([] { return new Relation(RelationForm{}); })};
 }
 

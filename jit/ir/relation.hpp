@@ -1,4 +1,8 @@
-// Which source rows each result row reads.
+// Relations: index maps that say which source rows each result row reads.
+//
+// A result row may read several source rows, which are its *taps*; in a convolution, there is one
+// for each kernel offset. A table may list the result rows in another order, so an index into a
+// table is called a *position*, and `Tables::order` gives the result row at each position.
 #pragma once
 
 #include <functional>
@@ -9,7 +13,7 @@
 
 namespace espalier::detail::ir {
 
-/// One dim of an index. Outside [first, last) there is no source.
+/// One dimension of an `AffineMap`. An index outside [first, last) is padding, and has no source.
 struct Dim {
   i64 size, stride;
   i64 first = 0, last = size;
@@ -18,8 +22,9 @@ struct Dim {
   bool operator==(const Dim&) const = default;
 };
 
-/// An index is split into dims, the last fastest, and maps to offset + Σ dim · stride. This
-/// covers broadcasts, slices, padding and permutations, of rows and of columns alike.
+/// Maps a flat index to offset + Σ i · stride, where i is its coordinate along each of `dims` and
+/// the last dim varies fastest. This covers broadcasts, slices, padding and permutations, of rows
+/// and of columns alike.
 struct AffineMap {
   std::vector<Dim> dims;
   i64 offset = 0;
@@ -27,7 +32,7 @@ struct AffineMap {
   bool bounded() const;
   /// The number of indices.
   i64 size() const;
-  /// Whether this, which has been simplified, reads each of `count` places in turn.
+  /// Whether this is the identity on `count` indices. The map must already be simplified.
   bool is_identity(i64 count) const;
   u64 hash() const;
   /// The same map with as few dims as it can have, but at least one.
@@ -39,7 +44,7 @@ struct Relation;
 /// Null is the identity.
 using RelationPtr = std::shared_ptr<const Relation>;
 
-/// All int32. `order` gives the result row at each position of a table.
+/// A relation's int32 index tables. `RelationForm::Kind` says how each kind uses them.
 struct Tables {
   BufferPtr sources, offsets, order, picks;
 
@@ -49,10 +54,11 @@ struct Tables {
   bool operator==(const Tables&) const = default;
 };
 
-/// How many entries of a relation may read the same source row. It decides the transpose's form.
+/// How many entries of a relation may read the same source row. This decides the form of the
+/// transposed relation, which the backward pass uses.
 enum class Readers : std::uint8_t { few, one, many };
 
-/// What a relation is, short of its tables.
+/// Everything about a relation except its tables.
 struct RelationForm {
   enum class Kind : std::uint8_t {
     single,  ///< Every row reads row 0.
@@ -60,30 +66,32 @@ struct RelationForm {
     table,   ///< Tap t of position p reads `sources`[t · rows + p].
     csr,     ///< Row r reads `sources`[e], or else e, for e from `offsets`[r] to `offsets`[r + 1].
     /// Position p is in the segment s with `offsets`[s] ≤ p < `offsets`[s + 1], and has only that
-    /// segment's `span` taps. The tth of them reads `sources`[t · `pitch` + `picks`[p], or else p].
+    /// segment's `span` taps. Tap t of those reads `sources`[t · `pitch` + `picks`[p]], with p in
+    /// place of `picks`[p] if there are no picks.
     segments,
   };
 
   Kind kind = Kind::single;
   /// Whether a tap may have no source. Tables mark it with -1.
   bool partial = false;
-  /// Whether there are `sources`, and an `order`. Without one, positions are rows.
+  /// Whether the tables include `sources` and `order`. Without an order, position p is row p.
   bool listed = false, ordered = false;
   i64 taps = 1;
   AffineMap affine;
-  /// A CSR list's rows also have a `span`: they read aligned runs of that many source rows.
+  /// `span` also applies to a CSR relation, whose rows read aligned runs of that many source rows.
   i64 span = 1, pitch = 0;
-  /// Hints from a sparse matrix. No row of a `short_rows` CSR list has much of the work, so any
-  /// kernel may fold it. A table that `reuses` reads each source row many times.
+  /// Hints from a sparse matrix. `short_rows` says that no row of a CSR relation holds a large part
+  /// of the work, so any kernel may reduce it inline. `reuses` says that a table reads each source
+  /// row many times.
   bool short_rows = false, reuses = false;
   Readers readers = Readers::few;
   /// Whether a table is its own transpose, once its taps are reversed.
   bool symmetric = false;
-  /// A hint that the rows are too few to keep a GPU busy, so that its threads should share their
-  /// taps.
+  /// A hint that there are too few rows to keep a GPU busy, so several threads should divide each
+  /// row's taps among them.
   bool few_rows = false;
-  /// Whether a row's taps differ in the fastest dim alone, so that a loop over them divides by
-  /// nothing.
+  /// Whether a row's taps differ only in the fastest dim of `affine`, so that a loop over them
+  /// needs no integer division.
   bool regular = false;
 
   /// Whether a regular relation's taps are adjacent source rows.
@@ -91,25 +99,26 @@ struct RelationForm {
 };
 
 struct Relation : RelationForm {
-  /// `build` runs when a kernel first needs the tables, so that building a graph runs nothing.
+  /// `build` runs when a kernel first needs the tables, so building a graph launches nothing.
   explicit Relation(RelationForm form, std::function<Tables()> build = {});
-  /// Over tables that exist.
+  /// A relation over existing tables.
   Relation(RelationForm form, Tables tables);
 
   const Tables& tables() const { return build_ ? built_.get(build_) : given_; }
 
-  /// Of the tables, if it has built them.
+  /// The size of the tables that `build` has made; 0 if it has not run.
   std::size_t bytes() const { return built_.ready() ? built_.peek()->bytes() : 0; }
 
-  /// Whether both read the same rows in the same way. One that builds its tables equals only
-  /// itself.
+  /// Whether both relations read the same rows in the same way. A relation with a `build` function
+  /// equals only itself.
   bool operator==(const Relation& other) const;
-  /// Whether this table gives each row's group in that CSR list.
+  /// Whether this table maps each row to its group in the CSR relation `list`.
   bool has_groups(const Relation& list) const { return group_in && *group_in == list; }
 
-  /// A hash, for finding relations to compare. Changing it keeps otherwise equal ones apart.
+  /// A hash for finding candidates to compare. Equality includes it, so a caller can change it to
+  /// keep two otherwise equal relations from being merged.
   u64 identity;
-  /// If this table gives each row's group in a CSR list, which has the row once, that list.
+  /// If set, a CSR relation that lists each row once. This table maps each row to its group there.
   RelationPtr group_in;
 
  private:
@@ -121,19 +130,19 @@ struct Relation : RelationForm {
 RelationPtr single_relation();
 RelationPtr affine_relation(const AffineMap& affine, i64 taps = 1);
 
-// Relations over tables that exist. Those over the same tables count as one.
+// Relations over existing tables. Two that use the same tables in the same way compare equal.
 RelationPtr table_relation(const BufferPtr& sources, bool partial, Readers readers = Readers::few);
-/// A convolution's.
+/// A convolution's table, [taps, rows], with -1 for a missing neighbour.
 RelationPtr table_relation(const Tables& tables, i64 taps);
-/// It has `picks` if it has an `order`.
+/// If `tables` has an `order`, it must have `picks` too.
 RelationPtr segments_relation(const Tables& tables, i64 segments, i64 span = 1, i64 pitch = 0);
 RelationPtr csr_relation(const BufferPtr& offsets, const BufferPtr& sources,
                          Readers readers = Readers::few);
-/// Lists of adjacent rows.
+/// A CSR relation in which each row reads a range of consecutive source rows.
 RelationPtr ranges_relation(const BufferPtr& offsets, bool few_rows);
 RelationPtr short_rows_relation(const BufferPtr& offsets, const BufferPtr& sources, i64 span);
 RelationPtr reused_relation(const BufferPtr& sources);
-/// From each row to the one short list of `groups` that has it.
+/// Maps each row to the one group of `groups` that contains it. The groups must be short.
 RelationPtr membership_relation(const BufferPtr& group_of, RelationPtr groups);
 
 }  // namespace espalier::detail::ir

@@ -9,17 +9,17 @@
 
 namespace espalier::detail::runtime {
 
-/// The two must not overlap.
+/// The two ranges must not overlap.
 void copy_bytes(Device device, void* to, const void* from, std::size_t bytes);
 
-/// The same elements in aligned memory of the library's own.
+/// Copies a buffer into aligned memory that the library owns.
 BufferPtr copy_of(const Buffer& buffer, DType dtype);
 
-/// Replaces each repeat of a buffer by a copy. Equal values are computed once, but the host may
-/// write to each result that it is handed. Nulls are left.
+/// Replaces each repeated buffer with a copy, and skips nulls. Equal values are computed only once,
+/// but results must not alias, because the host may write to any of them.
 void copy_repeats(std::span<BufferPtr> results);
 
-/// Whether a generated kernel can read and write it where it is.
+/// Whether the buffer is aligned well enough for a generated kernel to use it in place.
 inline bool is_aligned(const Buffer& buffer, DType dtype) {
   return address(buffer.data) % (buffer.device.is_cuda() ? 16 : size_of(dtype)) == 0;
 }
@@ -29,7 +29,8 @@ inline bool overlap(const Buffer& a, const Buffer& b) {
          std::min(address(a.data) + a.bytes, address(b.data) + b.bytes);
 }
 
-/// The buffer, which nobody may write from now on; or a copy, if somebody already can.
+/// Marks the buffer as never to be written again, and returns it. If the host or a CUDA graph can
+/// already write to it, returns a copy instead.
 BufferPtr frozen(const BufferPtr& buffer, DType dtype);
 
 }  // namespace espalier::detail::runtime

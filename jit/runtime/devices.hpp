@@ -11,9 +11,9 @@ namespace espalier::detail::runtime {
 
 backend::Backend& backend(Device device);
 
-/// Whether this thread's work on the device goes into a CUDA graph.
+/// Whether this thread's current stream on the device is being captured into a CUDA graph.
 bool is_capturing(Device device);
-/// Throws if it does. `what` is the subject of the message.
+/// Throws if the stream is being captured. `what` names the operation in the message.
 void refuse_capture(Device device, std::string_view what);
 
 template <class T>
@@ -36,7 +36,7 @@ std::vector<T> download(const Buffer& buffer, i64 count, i64 first = 0) {
   return values;
 }
 
-/// int32 values.
+/// A buffer of `count` int32 elements, all equal to `value`.
 BufferPtr filled(Device device, i64 count, int value);
 
 /// The first `bytes` of a buffer, on another device.

@@ -11,8 +11,8 @@ namespace espalier::detail::runtime {
 
 using namespace ir;
 
-/// While one lives, this thread's statements are shown to `visit` before they run. One for which
-/// it returns false is not run, and its results have arbitrary values.
+/// While a `DryRun` exists, this thread passes each statement to `visit` before running it. If
+/// `visit` returns false, the statement is skipped and its results are uninitialised.
 class DryRun {
  public:
   using Visit = std::function<bool(const Program&)>;
@@ -25,7 +25,7 @@ class DryRun {
   /// The innermost one of this thread, or null.
   static const DryRun* active() { return active_; }
 
-  /// It decides which values a forward pass saves for the backward pass.
+  /// The simulated target, which decides which values a forward pass saves for the backward pass.
   const codegen::Target target;
   const Visit visit;
 

@@ -44,7 +44,7 @@ class Execution {
     for (const Plan::Launch& launch : plan.launches) run(launch);
   }
 
-  /// Has a step computed straight into `destination`.
+  /// Makes the step's kernel write directly into `destination`.
   void direct(int step, const BufferPtr& destination) {
     buffers_[step] = passing_view(destination);
   }
@@ -72,7 +72,8 @@ class Execution {
     for (const int step : launch.frees) buffers_[step].reset();
   }
 
-  /// What kernels read for a step.
+  /// The buffer that kernels read for a step. An input that may change is read through
+  /// `current_view`.
   const BufferPtr& buffer(int step) {
     const BufferPtr* stored = given(step);
     if (stored == nullptr) return buffers_[step];
@@ -198,7 +199,8 @@ void execute_into(std::span<const Request> requests, Device device,
   std::pmr::monotonic_buffer_resource memory(std::pmr::new_delete_resource());
   const Program program(requests, &memory);
   Execution execution(program, device, &memory);
-  // A kernel's blocks run in any order, so none may write what another has yet to read.
+  // Write directly only into a destination that the program does not read. A kernel's blocks run in
+  // any order, so one could overwrite what another has yet to read.
   for (std::size_t i = 0; i < requests.size(); ++i) {
     if (is_aligned(*destinations[i], requests[i].node->dtype) &&
         !reads_from(program, *destinations[i])) {

@@ -18,15 +18,15 @@ using namespace ir;
 using InputSubstitution = BufferPtr (*)(const BufferPtr&, DType);
 inline constinit thread_local InputSubstitution substitute_input = nullptr;
 
-/// Computes each request into the same place of `results`. None may be empty.
+/// Computes `requests[i]` into `results[i]`. No request may have zero elements.
 void execute(std::span<const Request> requests, Device device, std::span<BufferPtr> results);
 
-/// Likewise, into buffers that may also be operands, but do not overlap each other. Each request
-/// needs a kernel.
+/// Like `execute`, but writes into existing buffers. They may also be operands, but must not
+/// overlap each other. Each request must need a kernel, so it cannot be a stored input.
 void execute_into(std::span<const Request> requests, Device device,
                   std::span<const BufferPtr> destinations);
 
-/// One value's elements in memory.
+/// Computes one value, and returns its buffer.
 BufferPtr execute(const Value& value, Device device);
 
 std::string explain(std::span<const Request> requests, Device device);
@@ -35,8 +35,8 @@ std::string source(std::span<const Request> requests, Device device);
 
 struct Routine;
 
-/// While one lives, it is shown each fused kernel that this thread is about to launch. Benchmarks
-/// use this to count arithmetic.
+/// While an observer exists, this thread calls `visit` just before it launches each fused kernel.
+/// Benchmarks use this to count arithmetic.
 class LaunchObserver {
  public:
   using Visit = std::function<void(const Program&, const Routine&)>;

@@ -54,7 +54,7 @@ std::string source(std::span<const Request> requests, Device device) {
   std::unordered_set<std::string> names;
   for (const codegen::Fusion& fusion : schedule::make_fusions(program, target)) {
     codegen::KernelSource kernel = codegen::emit(program, fusion, target).source;
-    // Kernels of the same ops have the same name, and here they share a file.
+    // Kernels with the same ops have the same name, which would collide in one source file.
     if (!names.insert(kernel.name).second) {
       const std::string renamed = str(kernel.name, "_", sources.size() + 1);
       kernel.text.replace(kernel.text.rfind(kernel.name), kernel.name.size(), renamed);

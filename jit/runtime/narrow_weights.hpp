@@ -1,4 +1,4 @@
-// Packing the weights that take less room than a half type: 8-bit ones, and 2:4 ones.
+// Packing of 8-bit weights and of 2:4 sparse weights.
 #pragma once
 
 #include "backend/backend.hpp"

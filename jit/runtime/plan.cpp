@@ -13,11 +13,12 @@
 namespace espalier::detail::runtime {
 namespace {
 
-/// Past this many steps in all, the plans are dropped. They also go when a device drops its
-/// kernels.
+/// The cache is cleared when its plans have more steps than this in total, and also when a device
+/// drops its kernel table.
 constexpr std::size_t kMaxCachedSteps = 1 << 20;
 
-/// Identical blocks share their kernels, and a thread that met a copy would only wait for another.
+/// Compiles each distinct kernel once, in parallel. Identical layers have identical kernels, and a
+/// thread that was given a duplicate would only wait for the thread that is compiling it.
 void compile_distinct(backend::Backend& runner,
                       const std::vector<codegen::EmittedKernel>& kernels) {
   std::unordered_set<std::string_view> seen;
@@ -63,7 +64,7 @@ struct PlanCache {
   Short<std::shared_mutex> mutex;
   std::unordered_map<u64, std::shared_ptr<const Plan>> plans;
   std::size_t steps = 0;
-  /// Of each device's kernels, when it last added a plan.
+  /// For each device, `KernelTable::generation` at the time that it last added a plan.
   std::unordered_map<int, unsigned> generations;
 };
 
@@ -91,7 +92,7 @@ std::shared_ptr<const Plan> plan_for(const Program& program, Device device) {
   }
   auto plan = std::make_shared<const Plan>(make_plan(program, device));
   const unsigned generation = backend(device).kernels().generation();
-  decltype(cache.plans) dropped;  // It outlives the lock, since unloading takes time.
+  decltype(cache.plans) dropped;  // Freed after unlocking, since unloading is slow.
   const std::lock_guard lock(cache.mutex);
   const bool outdated = std::exchange(cache.generations[device.index()], generation) != generation;
   if ((cache.steps += program.steps.size()) > kMaxCachedSteps || outdated) {

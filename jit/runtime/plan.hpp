@@ -25,16 +25,16 @@ struct Routine {
 
 Routine load(backend::Backend& runner, const codegen::EmittedKernel& emitted);
 
-/// It serves every program with the same key.
+/// The launches that compute a program. A plan is reused for every program with the same key.
 struct Plan {
   struct Launch {
     Routine routine;
     /// Null unless the kernel has other tilings to choose from.
     std::shared_ptr<const Tuner> tuner;
-    /// The kernel's rows are this step's elements over this width.
+    /// The launch's row count is the size of step `first_result` divided by `width`.
     int first_result;
     i64 width;
-    /// The steps that nothing needs after this launch.
+    /// The steps whose buffers can be freed after this launch.
     std::vector<int> frees;
   };
 
@@ -43,7 +43,8 @@ struct Plan {
   std::vector<Launch> launches;
 };
 
-/// A hit builds no text and takes no exclusive lock.
+/// Returns the cached plan, or builds one. A cache hit generates no source and takes no exclusive
+/// lock.
 std::shared_ptr<const Plan> plan_for(const Program& program, Device device);
 
 }  // namespace espalier::detail::runtime

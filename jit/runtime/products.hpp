@@ -1,4 +1,4 @@
-// What a product's launch needs besides its operands.
+// What a GEMM launch needs besides its operands: packed weights and split-K workspace.
 #pragma once
 
 #include "backend/backend.hpp"
@@ -8,17 +8,19 @@ namespace espalier::detail::runtime {
 
 using namespace ir;
 
-/// Packed on first use, and kept with `weight`.
+/// Returns `weight` in the kernel's layout. It is packed on first use, and cached on `weight`.
 const Buffer& packed_weight(const Buffer& weight, DType dtype, const GatherGemm& gemm,
                             const codegen::Packing& packing);
 
-/// Split-K for one launch: how many blocks share each tile, and the memory in which they meet.
+/// Split-K for one launch: the number of blocks that work on each output tile, their partial
+/// accumulators, and the counters of how many blocks have finished each tile.
 struct KSplits {
   i64 count = 1;
   BufferPtr partials, arrivals;
 };
 
-/// Shares tiles as far as that fills a GPU that `tiles` blocks would leave idle.
+/// If `tiles` blocks would leave the GPU partly idle, splits K by as much as fills it, up to
+/// `limit`.
 KSplits split_tiles(Device device, const codegen::SplitLimit& limit, i64 tiles);
 
 }  // namespace espalier::detail::runtime

@@ -1,4 +1,4 @@
-// A profile's two reports.
+// A profile's two reports: a text table and a Chrome trace.
 #include "espalier/core/profile.hpp"
 
 #include <algorithm>
@@ -52,7 +52,7 @@ std::string Profile::table() const {
     total.seconds += line.seconds;
   }
   std::ostringstream out;
-  out.exceptions(std::ios::badbit);  // Or a lack of memory would cut the table short.
+  out.exceptions(std::ios::badbit);  // Otherwise bad_alloc would truncate the table.
   use_plain_numbers(out);
   const auto cell = [&](int width, int decimals, double value, bool known = true) {
     out << std::setw(width) << std::setprecision(decimals);

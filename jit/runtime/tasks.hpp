@@ -1,4 +1,5 @@
-// Running the tasks of kernels/task.hpp on either device.
+// Runs tasks, the kernels that build index maps and pack weights, on either device. See
+// jit/kernels/task.hpp.
 #pragma once
 
 #include <algorithm>
@@ -14,14 +15,15 @@ namespace espalier::detail::runtime {
 void launch_task(Device device, const char* name, const char* file, const void* counted,
                  std::size_t bytes, i64 count);
 
-/// For a task that only a GPU has.
+/// Runs a task that has only a GPU implementation.
 template <class Task>
 void run_on_gpu(Device device, i64 count, const Task& task) {
   const kernels::Counted<Task> counted{count, task};
   if (count > 0) launch_task(device, Task::kName, Task::kFile, &counted, sizeof counted, count);
 }
 
-/// Calls `task(index)` for each index below `count`. Each call does `weight` elements' work.
+/// Calls `task(index)` for each index below `count`. `weight` is roughly how many elements one call
+/// processes, which sets the chunk size on the CPU.
 template <class Task>
 void run_task(Device device, i64 count, const Task& task, i64 weight = 1) {
   if (count == 0) return;
@@ -30,7 +32,7 @@ void run_task(Device device, i64 count, const Task& task, i64 weight = 1) {
   const Timed timed(device, Task::kName);
   const i64 chunk = ceil_div(16384, weight);
   cpu::parallel_for(ceil_div(count, chunk), [&](i64 block) {
-    const Task local = task;  // No store can change a local, so its fields stay in registers.
+    const Task local = task;  // No store can alias a local, so its fields stay in registers.
     const i64 last = std::min(count, (block + 1) * chunk);
     for (i64 index = block * chunk; index < last; ++index) local(index);
   });

@@ -14,9 +14,9 @@ namespace detail::runtime {
 
 using ProfileClock = std::chrono::steady_clock;
 
-/// One instant on a device's clock and on the host's.
-struct ClockAnchor {
-  std::shared_ptr<const backend::Event> moment;
+/// One instant on both the device's clock and the host's, for converting between the two.
+struct ClockSync {
+  std::shared_ptr<const backend::Event> event;
   ProfileClock::time_point time;
 };
 
@@ -24,7 +24,7 @@ struct Timed::Span {
   KernelEvent event;
   std::thread::id thread;
   ProfileClock::time_point issued;
-  ClockAnchor anchor;
+  ClockSync clock_sync;
   std::shared_ptr<const backend::Event> start, end;
 };
 
@@ -39,8 +39,8 @@ namespace {
 struct Recorder {
   ShortMutex mutex;
   std::vector<Recording*> running;
-  /// By device. Clocks drift, so these go when no profile is running.
-  std::map<int, ClockAnchor> anchors;
+  /// Keyed by device. Clocks drift apart, so these are dropped when no profile is running.
+  std::map<int, ClockSync> syncs;
 };
 
 Recorder& recorder() {
@@ -51,19 +51,19 @@ double seconds_between(ProfileClock::time_point from, ProfileClock::time_point t
   return std::chrono::duration<double>(to - from).count();
 }
 
-/// The first call waits for the device. The moment is null during a capture.
-ClockAnchor anchor_of(Device device) {
-  std::map<int, ClockAnchor>& anchors = recorder().anchors;
+/// The first call for a device waits for that device. The event is null during a capture.
+ClockSync sync_of(Device device) {
+  std::map<int, ClockSync>& syncs = recorder().syncs;
   std::unique_lock lock(recorder().mutex);
-  if (const auto known = anchors.find(device.index()); known != anchors.end()) return known->second;
+  if (const auto known = syncs.find(device.index()); known != syncs.end()) return known->second;
   lock.unlock();
-  ClockAnchor anchor;
-  anchor.moment = backend(device).now();
-  if (!anchor.moment) return anchor;
-  anchor.moment->seconds_since(*anchor.moment);
-  anchor.time = ProfileClock::now();
+  ClockSync clock_sync;
+  clock_sync.event = backend(device).now();
+  if (!clock_sync.event) return clock_sync;
+  clock_sync.event->seconds_since(*clock_sync.event);
+  clock_sync.time = ProfileClock::now();
   lock.lock();
-  return anchors.emplace(device.index(), anchor).first->second;
+  return syncs.emplace(device.index(), clock_sync).first->second;
 }
 
 }  // namespace
@@ -73,7 +73,7 @@ Timed::Span* Timed::open(Device device, std::string_view name, std::size_t bytes
       std::make_unique<Span>(Span{{.name = std::string(name), .device = device, .bytes = bytes},
                                   std::this_thread::get_id(),
                                   ProfileClock::now(),
-                                  anchor_of(device),
+                                  sync_of(device),
                                   backend(device).now(),
                                   {}});
   return span->start ? span.release() : nullptr;  // A captured launch does not run.
@@ -88,7 +88,7 @@ void Timed::close(Span* span) noexcept {
       if (recording->start <= span->issued) recording->spans.push_back(closed);
     }
   } catch (const std::exception&) {
-    // The device has failed, and its next use will say so.
+    // The device has failed, and the next call that uses it will report the error.
   }
 }
 
@@ -106,7 +106,7 @@ void Profile::stop() {
   const std::lock_guard lock(detail::runtime::recorder().mutex);
   detail::runtime::Timed::profiles -=
       int(std::erase(detail::runtime::recorder().running, recording_.get()));
-  if (detail::runtime::recorder().running.empty()) detail::runtime::recorder().anchors.clear();
+  if (detail::runtime::recorder().running.empty()) detail::runtime::recorder().syncs.clear();
 }
 
 std::vector<KernelEvent> Profile::events() const {
@@ -117,8 +117,8 @@ std::vector<KernelEvent> Profile::events() const {
     KernelEvent& event = events.emplace_back(span->event);
     event.thread = int(std::ranges::find(threads, span->thread) - threads.begin());
     if (event.thread == std::ssize(threads)) threads.push_back(span->thread);
-    event.start = detail::runtime::seconds_between(recording_->start, span->anchor.time) +
-                  span->start->seconds_since(*span->anchor.moment);
+    event.start = detail::runtime::seconds_between(recording_->start, span->clock_sync.time) +
+                  span->start->seconds_since(*span->clock_sync.event);
     event.duration = span->end->seconds_since(*span->start);
   }
   std::ranges::stable_sort(events, {}, &KernelEvent::start);

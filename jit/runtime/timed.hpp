@@ -1,4 +1,4 @@
-// Where a launch meets the profile.
+// Records launches for `Profile`.
 #pragma once
 
 #include <atomic>
@@ -9,7 +9,7 @@
 
 namespace espalier::detail::runtime {
 
-/// Records the work of its scope as one kernel. With no profile running it costs one load.
+/// Records the work in its scope as one kernel. If no profile is running, it costs one atomic load.
 class Timed {
  public:
   static bool wanted() { return profiles.load(std::memory_order_relaxed) > 0; }
@@ -22,7 +22,7 @@ class Timed {
   }
 
   struct Span;
-  /// How many are running.
+  /// The number of running profiles.
   static inline std::atomic<int> profiles{0};
 
  private:

@@ -23,7 +23,7 @@ double time_of(backend::Backend& runner, const std::function<void()>& run) {
     for (int i = 0; i < runs; ++i) run();
     return runner.now()->seconds_since(*start) / runs;
   };
-  run();  // This one builds maps, packs the weight and fills the pool.
+  run();  // Warm up: this builds index maps, packs the weight and fills the pool.
   double best = sample(1);
   const int runs = int(std::clamp<double>(kBatchSeconds / best, 1, kLongestBatch));
   for (int i = 1; i < kSamples; ++i) best = std::min(best, sample(runs));

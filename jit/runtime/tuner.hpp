@@ -1,4 +1,4 @@
-// Choosing among a product's tile shapes by timing them.
+// Autotuning: choosing a GEMM's tile shape by timing the candidates.
 #pragma once
 
 #include <functional>
@@ -8,15 +8,16 @@
 
 namespace espalier::detail::runtime {
 
-/// While one lives, this thread's products use the tiling with that index, where 0 is the rule's.
-/// A product that has fewer keeps the rule's. Sweeps and tests use this to reach every tile shape.
+/// While this exists, this thread's GEMMs use tiling number `choice`, where 0 is the heuristic's
+/// default. A GEMM with too few candidates keeps the default. Benchmark sweeps and tests use this
+/// to reach every tile shape.
 class ForcedTiling {
  public:
   explicit ForcedTiling(int choice);
   ForcedTiling(const ForcedTiling&) = delete;
   ~ForcedTiling();
 
-  /// The template arguments of the latest launch that had such a tiling; empty if none has.
+  /// The template arguments of the latest launch that used the forced tiling; empty if none has.
   const std::string& shape() const { return shape_; }
 
  private:
@@ -26,18 +27,20 @@ class ForcedTiling {
   ForcedTiling* outer_;
 };
 
-/// The choices for one fusion of a plan: one for each size of launch, within a factor of two.
+/// The tuned tilings of one fused kernel, with one choice for each power-of-two range of row
+/// counts.
 class Tuner {
  public:
-  /// Queues the fusion's work once, on the operands at hand.
+  /// Launches a candidate once, on the current operands.
   using Trial = std::function<void(const Routine&)>;
 
   Tuner(codegen::Fusion fusion, Device device) : fusion_(std::move(fusion)), device_(device) {}
 
-  /// Whether launches should ask for their tiling, rather than take the rule's.
+  /// Whether launches should call `choose`, rather than use the default tiling.
   static bool is_wanted();
 
-  /// From memory, else from the disk cache, else by trials. `program` has the plan's key.
+  /// Returns the choice that is cached in memory or on disk, or else times every candidate.
+  /// `program` must have the same key as the plan.
   const Routine& choose(const Program& program, i64 rows, const Trial& trial) const;
 
  private:

@@ -8,7 +8,8 @@
 
 namespace espalier::detail::runtime {
 
-/// Shared by all that have saved one buffer's contents. Until it has a copy, those are still there.
+/// Shared by every `SavedVersion` of one buffer. While `copy` is null and `lost` is false, the
+/// buffer itself still has the saved contents.
 struct Backup {
   BufferPtr copy;
   bool lost = false;
@@ -16,7 +17,7 @@ struct Backup {
 
 namespace {
 
-/// Guards all backups, and each buffer's link to its own.
+/// Guards all backups, and each buffer's `backup` pointer.
 constinit ShortMutex backups_mutex;
 
 struct BufferView : Buffer {
@@ -73,14 +74,15 @@ BufferPtr passing_view(const BufferPtr& buffer) {
 BufferPtr current_view(const BufferPtr& buffer, DType dtype) {
   const bool aligned = is_aligned(*buffer, dtype);
   HostVersion* const version = buffer->version.get();
-  // A graph's replays do not ask for the version, so they must pack their weights themselves.
+  // A graph's replays do not check the version, so the packing of weights must be part of the
+  // graph.
   if (version == nullptr || version->misses_writes || is_capturing(buffer->device))
     return aligned ? passing_view(buffer) : copy_of(*buffer, dtype);
 
   const HostVersion::Stamp now = version->now();
   if (const std::lock_guard lock(version->mutex); version->view && version->viewed == now)
     return version->view;
-  // The buffer owns this view, which therefore cannot own the buffer.
+  // The buffer owns this view, so the view must not own the buffer, or they would form a cycle.
   BufferPtr view =
       aligned ? std::make_shared<BufferView>(*buffer, nullptr) : copy_of(*buffer, dtype);
   BufferPtr former = view;
@@ -130,7 +132,8 @@ void back_up(const Buffer& buffer, bool replayed) {
   const std::shared_ptr<Backup> backup = buffer.backup.lock();
   lock.unlock();
   if (!backup) return;
-  // A copy would miss the later replays; or if it were captured, be empty until the first.
+  // No copy is valid if a graph is involved. A copy of a replayed buffer would miss later replays,
+  // and a captured copy would be empty until the first replay.
   const bool lost = replayed || is_capturing(buffer.device);
   BufferPtr copy = lost ? nullptr : copy_of(buffer, uint8);
   const std::lock_guard publishing(backups_mutex);

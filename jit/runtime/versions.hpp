@@ -1,12 +1,14 @@
-// Memory that the host may write to, and what the library derives from it or saves of it.
+// Buffers that the host program may write to: when a packed weight is still valid, and how a buffer
+// is saved for the backward pass.
 //
-// A backward pass uses the values that its forward pass saw, or throws. How depends on the buffer:
+// A backward pass uses the values that its forward pass saw, or throws. How a buffer is saved
+// depends on its kind:
 //
-//   the library's own       It is shared. If it is exported later, `back_up` copies it then.
+//   owned by the library    Saved by reference. If it is exported later, `back_up` copies it then.
 //   borrowed or exported    It may change at any time, so it is copied when it is saved.
-//   with a host's version   It is shared, and the backward pass throws if the version has changed.
-//   a graph's result        Each replay writes it. A captured forward pass shares it, because that
-//                           pass is replayed too; any other copies it.
+//   with a host's version   Saved by reference. The backward pass throws if the version changed.
+//   a CUDA graph's result   Each replay rewrites it. A captured forward pass saves it by reference,
+//                           because that pass is replayed too. Any other pass copies it.
 #pragma once
 
 #include <functional>
@@ -18,9 +20,9 @@
 
 namespace espalier::detail::runtime {
 
-/// The host's count of its writes to a borrowed buffer.
+/// The version of a borrowed buffer, based on a write counter that the host keeps, as PyTorch does.
 struct HostVersion {
-  /// The host's count, and the library's.
+  /// The host's write count, and the library's.
   using Stamp = std::pair<u64, u64>;
 
   HostVersion(const Buffer& memory, std::function<u64()> its_read, bool misses);
@@ -33,31 +35,35 @@ struct HostVersion {
   Stamp now() const { return {read(), own_writes.load()}; }
 
   const std::function<u64()> read;
+  /// Whether some writes leave the counter unchanged, so that it cannot validate a packed weight.
   const bool misses_writes;
   const u64 first, last;
-  /// By `eval_into`, or through an export.
+  /// Counts the writes made by `eval_into` or through an export, which the host's counter misses.
   std::atomic<u64> own_writes{0};
 
-  /// What kernels read while the version is `viewed`. Packed weights are kept with it.
+  /// Kernels read `view` for as long as the version equals `viewed`. Packed weights are cached on
+  /// the view, so replacing it invalidates them.
   ShortMutex mutex;
   BufferPtr view;
   Stamp viewed;
 };
 
-/// The same memory in a buffer of its own, so that what is kept with that goes when it does.
+/// A temporary `Buffer` over the same memory. Whatever is cached on the view is freed with it.
 BufferPtr passing_view(const BufferPtr& buffer);
 
-/// What kernels read in place of a buffer that may change. It is aligned. It is the same one as
-/// last time if a version shows that nothing has been written since.
+/// Returns an aligned buffer for kernels to read in place of one that may change. If a version
+/// shows that nothing was written since the last call, it returns the same view, with its packed
+/// weights.
 BufferPtr current_view(const BufferPtr& buffer, DType dtype);
 
-/// The way back to the contents that a buffer has now. It does not keep the buffer alive.
+/// Lets a backward pass recover a buffer's current contents. It does not keep the buffer alive.
 class SavedVersion {
  public:
   SavedVersion() = default;
   SavedVersion(const Buffer& buffer, DType dtype);
 
-  /// `buffer` is the one that this was made from. Throws if those contents are gone.
+  /// Returns the saved contents, or throws if they were overwritten. `buffer` must be the one that
+  /// was given to the constructor.
   BufferPtr contents(const BufferPtr& buffer) const;
 
  private:
@@ -65,8 +71,9 @@ class SavedVersion {
   std::optional<HostVersion::Stamp> stamp_;
 };
 
-/// Must be called after a buffer has become writable, and before the host learns its address.
-/// `replayed` tells whether a graph wrote it until then.
+/// Copies a buffer's contents if a `SavedVersion` still refers to them. It must be called after the
+/// buffer has become writable, and before the host learns its address. `replayed` says whether a
+/// CUDA graph's replays write to the buffer.
 void back_up(const Buffer& buffer, bool replayed);
 
 }  // namespace espalier::detail::runtime

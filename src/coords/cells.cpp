@@ -6,7 +6,7 @@
 namespace espalier::detail {
 namespace {
 
-/// Some cells of a box, or without `cells` all of them.
+/// The coordinate set of the listed cells of the box `facts.hull`, or of all if `cells` is null.
 CoordSetPtr voxels_of(const LayoutPtr& layout, const BufferPtr& cells, const Voxels::Facts& facts) {
   auto coords =
       std::make_shared<Coords>(*layout, [cells, low = facts.hull.lowest, size = facts.hull.size()](

@@ -11,7 +11,7 @@ namespace {
 
 using kernels::Entry;
 
-/// The order is kept with the slots, and the other parts with the order.
+/// The order is cached on the slots, and these other tables are cached on the order.
 enum ChildPart : u64 { kStarts, kPicks, kNumbers, kParentOrder };
 
 BufferPtr order_children(const BufferPtr& parent_order, i64 parents, const Buffer& slots, i64 rows,
@@ -40,7 +40,7 @@ BufferPtr order_children(const BufferPtr& parent_order, i64 parents, const Buffe
   order->keep(kStarts, starts);
   order->keep(kPicks, picks);
   order->keep(kNumbers, numbers);
-  order->keep(kParentOrder, parent_order);  // Its address is the key, so it must not be reused.
+  order->keep(kParentOrder, parent_order);  // Keep it alive: its address is the cache key.
   ++counters.map_builds;
   return order;
 }

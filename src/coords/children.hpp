@@ -1,4 +1,5 @@
-// A convolution's map for its result rows' children.
+// The index map for a convolution whose result is then subdivided. It computes only the children
+// that are kept, each from its parent's neighbours.
 #pragma once
 
 #include "ir/relation.hpp"
@@ -6,14 +7,14 @@
 namespace espalier::detail {
 
 struct ChildTaps {
-  /// Each child reads what its parent does, in the segment of its number.
+  /// Each child reads the same source rows as its parent, in the segment for its child number.
   ir::RelationPtr taps;
-  /// From each child to that number.
+  /// Maps each child to its number among its parent's possible children.
   ir::RelationPtr numbers;
 };
 
-/// `table` has `parents` rows. `slots` has the slot of each of `rows` children, of which a parent
-/// can have `children`; it keeps what this builds.
+/// `table` is the convolution's table, with `parents` rows. `slots` gives, for each of `rows`
+/// children, parent · `children` + child number. The result is cached on `slots`.
 ChildTaps child_taps(const ir::Relation& table, i64 parents, const Buffer& slots, i64 rows,
                      i64 children);
 

@@ -7,7 +7,7 @@
 namespace espalier::detail {
 
 CoordSet::~CoordSet() {
-  if (origin_.finer) release(std::move(origin_.finer));
+  if (parent_.finer) release(std::move(parent_.finer));
 }
 
 const Voxels& CoordSet::voxels() const {
@@ -17,7 +17,7 @@ const Voxels& CoordSet::voxels() const {
 
 CoordSetPtr CoordSet::to(Device device) const {
   if (device == layout_->device()) return shared_from_this();
-  if (voxels_) return std::make_shared<CoordSet>(voxels_->to(device), scale_, origin_);
+  if (voxels_) return std::make_shared<CoordSet>(voxels_->to(device), scale_, parent_);
   return std::make_shared<CoordSet>(std::make_shared<Layout>(device, layout_->offsets()));
 }
 

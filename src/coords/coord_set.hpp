@@ -1,4 +1,4 @@
-// What a tensor's rows are.
+// A coordinate set: the batch item of each of a tensor's rows and, if it is sparse, the voxel.
 #pragma once
 
 #include <array>
@@ -11,22 +11,25 @@ class CoordSet;
 using CoordSetPtr = std::shared_ptr<const CoordSet>;
 using Scale = std::array<double, 3>;
 
-/// Items alone, or voxels too. It is the handle that owns the way back up a pyramid: a set's data
-/// is kept by the finer set, so it could not own that set without a cycle.
+/// A `Layout` alone for a VarLenTensor, or with `Voxels` for a SparseTensor.
+///
+/// This handle also owns the link to the finer set that it was downsampled from, which `upsample`
+/// restores. The link cannot be in `Voxels`: the finer set caches the coarser `Voxels`, so an
+/// owning pointer back would form a cycle.
 class CoordSet : public std::enable_shared_from_this<CoordSet> {
  public:
-  /// These voxels are what `window` makes of `finer`, which may be on another device.
+  /// These voxels are the result of applying `window` to `finer`, which may be on another device.
   struct Parent {
     CoordSetPtr finer;
     Window window;
   };
 
   explicit CoordSet(LayoutPtr layout) : layout_(std::move(layout)) {}
-  explicit CoordSet(VoxelsPtr voxels, const Scale& scale = {1, 1, 1}, Parent origin = {})
+  explicit CoordSet(VoxelsPtr voxels, const Scale& scale = {1, 1, 1}, Parent parent = {})
       : layout_(voxels->layout()),
         voxels_(std::move(voxels)),
         scale_(scale),
-        origin_(std::move(origin)) {}
+        parent_(std::move(parent)) {}
 
   CoordSet(const CoordSet&) = delete;
   ~CoordSet();
@@ -35,24 +38,26 @@ class CoordSet : public std::enable_shared_from_this<CoordSet> {
   bool has_voxels() const { return voxels_ != nullptr; }
   const Voxels& voxels() const;
   const Scale& scale() const { return scale_; }
-  const Parent& origin() const { return origin_; }
+  const Parent& origin() const { return parent_; }
 
   CoordSetPtr to(Device device) const;
   /// The same items with no voxels.
   CoordSetPtr flat() const { return std::make_shared<CoordSet>(layout_); }
-  /// Rows that were derived from these, at this scale.
+  /// A set for rows that were derived from these. It has the same scale, and no parent.
   CoordSetPtr with(const Derived& rows) const;
-  /// Voxels that `window` makes of these. Coarser ones know their way back.
+  /// A set for `voxels`, the result of applying `window` to this set. Unless the window is
+  /// transposed, the new set has this one as its parent.
   CoordSetPtr through(const Window& window, VoxelsPtr voxels) const;
 
  private:
   LayoutPtr layout_;
   VoxelsPtr voxels_;
   Scale scale_{1, 1, 1};
-  Parent origin_;
+  Parent parent_;
 };
 
-/// The space of a result whose operands have these two. Refuses if their rows are not the same.
+/// The coordinate set for the result of an op on `a` and `b`. Throws if their rows differ. Of two
+/// equal sets it prefers one that has a parent, and then one that has a grid.
 const CoordSet& common_coord_set(std::string_view op, const CoordSet& a, const CoordSet& b);
 
 }  // namespace espalier::detail

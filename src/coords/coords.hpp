@@ -9,10 +9,12 @@
 
 namespace espalier::detail {
 
-/// int32 [rows, 4], which may be written only when something asks for it.
+/// The (item, x, y, z) of each row, as int32 [rows, 4]. The buffer may be filled lazily, on first
+/// use.
 class Coords {
  public:
-  /// It must own neither the set nor its layout, whose derived sets may come to own it.
+  /// Fills the buffer. It must own neither the coordinate set nor its layout: their caches of
+  /// derived sets may come to own this function, which would form a cycle.
   using Write = std::function<void(Device device, i64 rows, kernels::Voxel* to)>;
 
   Coords(const Layout& layout, Write write)
@@ -29,7 +31,8 @@ class Coords {
       wrote = true;
       return written;
     });
-    // No sooner, as the child of a fork might have to write them again.
+    // Drop `write_` only after the buffer is published, since a forked child may have to run it
+    // again.
     if (Write spent; wrote) {
       const NoFork whole;
       spent.swap(write_);

@@ -1,4 +1,4 @@
-// Holding coordinates to what is declared about them.
+// Checks coordinates against what the user declared about them: the grid, the items and the layout.
 #pragma once
 
 #include <string_view>
@@ -9,7 +9,7 @@
 
 namespace espalier::detail {
 
-/// Refuses what contradicts `declared`, and adds the empty items that it declares to `offsets`.
+/// Throws if the coordinates contradict `declared`. Appends any declared empty items to `offsets`.
 void apply_declared(std::string_view op, const Declared& declared, const Bounds& bounds,
                     std::vector<i64>& offsets);
 

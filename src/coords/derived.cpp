@@ -31,7 +31,7 @@ const Derived* DerivedCache::find(const Key& key, std::list<Entry>& dropped) con
 }
 
 Derived DerivedCache::get(Key key, const std::function<Derived()>& build) const {
-  // These outlast the lock, since freeing device memory may call the host program.
+  // These are destroyed after unlocking, since freeing device memory may call the host program.
   std::list<Entry> dropped;
   Derived built;
   std::unique_lock lock(mutex_);

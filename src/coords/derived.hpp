@@ -1,4 +1,4 @@
-// What has lately been derived from a set of rows.
+// A cache of the index maps and coordinate sets that were recently derived from a set of rows.
 #pragma once
 
 #include <functional>
@@ -18,23 +18,26 @@ class Voxels;
 using LayoutPtr = std::shared_ptr<const Layout>;
 using VoxelsPtr = std::shared_ptr<const Voxels>;
 
-/// New rows, or just a table. None of it owns the rows that it comes from.
+/// A derived set of rows, or only an index map. It must not own the set that it was derived from,
+/// which caches it.
 struct Derived {
   LayoutPtr layout;
   VoxelsPtr voxels;
-  /// For each new row, the one that it copies; and of a subdivision, its slot.
+  /// The source row of each new row and, after a subdivision, its slot among all possible children.
   BufferPtr sources, slots;
-  /// Where groups of `sources` start, and any other table.
+  /// `offsets` says where each group of `sources` starts. `table` is for any other index map.
   BufferPtr offsets, table;
 };
 
-/// Selections, masks and partners come without end, so only the latest are kept.
+/// A program can make any number of slices, masks, unions and windows of one set. So this cache
+/// keeps only the 32 most recently used, and an older one is rebuilt when it is needed.
 class DerivedCache {
  public:
   struct Key {
     std::string_view name;
     std::vector<i64> numbers = {};
-    /// Other things that the entry was made from. It goes when one of them does.
+    /// Other objects that the entry was built from, such as a mask. They are part of the key, and
+    /// the entry is dropped once any of them is destroyed.
     std::vector<std::weak_ptr<const void>> partners = {};
   };
 
@@ -47,7 +50,7 @@ class DerivedCache {
     Derived derived;
   };
 
-  /// Moves the entries whose partners are gone to `dropped`.
+  /// Also moves every entry that has a destroyed partner to `dropped`.
   const Derived* find(const Key& key, std::list<Entry>& dropped) const;
 
   mutable ShortMutex mutex_;

@@ -13,7 +13,7 @@ namespace {
 
 using kernels::Entry;
 
-/// The part that is kept with the groups' offsets.
+/// The key under which the members are cached on the groups' offsets.
 constexpr u64 kMembers = 4;
 
 }  // namespace
@@ -34,7 +34,8 @@ GroupedVoxels group_by_voxel(BufferPtr entries, i64 count, i64 items, int per_ro
   const Device device = entries->device;
   GroupedVoxels result{.group_of = runtime::filled(device, count, -1)};
   if (device.is_cpu()) {
-    // Most of a strided window's entries are dropped. A GPU would have to wait to learn how many.
+    // Most of a strided window's entries are dropped, so remove them before sorting. On a GPU that
+    // would cost a synchronisation, to learn how many remain.
     Entry* all = entries->as<Entry>();
     i64 kept = 0;
     for (i64 at = 0; at < count; ++at) {

@@ -9,7 +9,8 @@
 
 namespace espalier::detail {
 
-/// Group g has the rows `members`[e], or else e, for e from `offsets`[g] to `offsets`[g + 1].
+/// Groups in CSR form. Group g has the rows `members`[e] for e from `offsets`[g] to `offsets`[g +
+/// 1]. If `members` is null, the row is e itself.
 struct Groups {
   i64 count = 0;
   BufferPtr offsets, members;
@@ -23,26 +24,28 @@ struct Groups {
 };
 
 struct GroupedVoxels {
-  /// Each item's first group, and last the number of groups.
+  /// The first group of each item, followed by the total number of groups.
   std::vector<i64> item_offsets;
   /// Each group's voxel; they are sorted.
   BufferPtr coords;
   Groups groups;
   /// Each entry's group, or -1.
   BufferPtr group_of;
+  /// The value that was read from the `fault` argument of `group_by_voxel`.
   int fault;
 };
 
-/// Groups `count` of `kernels::Entry`, `per_row` for each source row, and gives the buffer up.
-/// Those of the item `items` are dropped. The host waits once, and reads `fault` in the same wait.
+/// Groups `count` records of `kernels::Entry` by voxel, and consumes their buffer. There are
+/// `per_row` for each source row. An entry whose item equals `items` is dropped. This synchronises
+/// with the device once, and reads the device's error flag `fault` in the same download.
 GroupedVoxels group_by_voxel(BufferPtr entries, i64 count, i64 items, int per_row = 1,
                              const int* fault = nullptr);
 
-/// A user's int32 or int64 indices as a table, once they are known to lie in [-1, bound). What
-/// these two build is kept with `index`.
+/// Converts a user's int32 or int64 indices to an int32 table, and throws unless they lie in [-1,
+/// bound). This function and the next cache their results on `index`.
 BufferPtr index_table(std::string_view op, const Buffer& index, DType dtype, i64 count, i64 bound);
 Groups group_by_index(std::string_view op, const Buffer& index, DType dtype, i64 count, i64 bound);
-/// The places in a table that hold each number below `bound`. It is kept with the table.
+/// For each value below `bound`, the positions in `table` that hold it. It is cached on the table.
 Groups group_by_table(const Buffer& table, i64 count, i64 bound);
 
 }  // namespace espalier::detail

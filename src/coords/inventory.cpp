@@ -1,4 +1,4 @@
-// What a set holds.
+// Lists the index maps that are cached on a coordinate set, with their sizes.
 #include "coords/resampling.hpp"
 #include "core/text.hpp"
 

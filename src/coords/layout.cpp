@@ -68,7 +68,8 @@ ir::Tables Layout::find_items() const {
   return {table};
 }
 
-// A run's length follows from its own item's, so an item's bits do not depend on the others' rows.
+// An item's run length depends on its own length and not on the other items' lengths, so they do
+// not affect how its sum is rounded.
 const Layout::Stages& Layout::stages() const {
   return stages_.get([&] {
     const bool few_rows = device_.is_cuda() && items() <= 4096;

@@ -1,4 +1,4 @@
-// Rows grouped into items.
+// How a tensor's rows are divided into batch items, each a range of consecutive rows.
 #pragma once
 
 #include <string_view>
@@ -15,21 +15,22 @@ inline constexpr i64 kMaxRows = (i64{1} << 31) - 2;
 
 void check_rows(std::string_view op, i64 rows);
 void check_items(std::string_view op, i64 items);
-/// Refuses offsets that do not rise from 0.
+/// Throws unless the offsets start at 0 and never decrease.
 void check_offsets(std::string_view op, const std::vector<i64>& offsets);
 
 class Layout : public std::enable_shared_from_this<Layout> {
  public:
-  /// Each derived set is kept by its source and keeps that one's coordinates. Both stop at this
-  /// many generations, so that a loop does not build a chain without end.
+  /// A derived set is cached on its source, and keeps the source's coordinates alive until it has
+  /// computed its own. A loop could chain such sets without bound. So at this many generations, a
+  /// set caches no derived sets, and computes its coordinates immediately.
   static constexpr int kMaxGeneration = 8;
 
-  /// `offsets` has each item's first row, and last the number of rows.
+  /// `offsets` has each item's first row, followed by the total number of rows.
   Layout(Device device, std::vector<i64> offsets, int generation = 0);
 
   /// `items` items of `length` rows.
   static LayoutPtr uniform(std::string_view op, Device device, i64 items, i64 length);
-  /// Other rows, which are derived from these.
+  /// A layout for rows that are derived from these, one generation later.
   LayoutPtr descendant(std::vector<i64> offsets) const;
 
   Device device() const { return device_; }
@@ -49,7 +50,7 @@ class Layout : public std::enable_shared_from_this<Layout> {
   /// A long item is reduced in two stages: `runs` groups the rows, and `items` groups the runs.
   struct Stages {
     LayoutPtr runs, items;
-    /// Whether the items are so few that a GPU's block should share each list.
+    /// Whether there are so few items that a whole GPU block should reduce each group.
     bool few_rows = false;
 
     ir::RelationPtr relation(const Layout& stage) const {
@@ -58,11 +59,12 @@ class Layout : public std::enable_shared_from_this<Layout> {
   };
   const Stages& stages() const;
 
-  /// Builds something from these rows, unless that has lately been done.
+  /// Returns the cached result for `key`, or calls `build`. See `DerivedCache` and
+  /// `kMaxGeneration`.
   Derived derive(DerivedCache::Key key, const std::function<Derived()>& build) const;
   const DerivedCache& derived() const { return derived_; }
 
-  /// Of its own tables that have been built.
+  /// The size of the tables that this layout has built, not counting the derived cache.
   std::size_t bytes() const;
 
  private:

@@ -18,8 +18,8 @@ using kernels::Entry;
 
 constexpr i64 kMaxTaps = 1 << 15;
 
-/// Sorting gathers the rows that have its first taps best, and gathering a rare tap saves the most.
-/// The farther a tap is from the kernel's centre, the rarer it is.
+/// The order of the taps in a mask's sort key. Sorting clusters rows best by the leading taps, and
+/// clustering a rare tap skips the most work. Taps far from the kernel's centre are the rarest.
 std::vector<int> farthest_first(Int3 kernel) {
   const auto distance = [&](int tap) {
     return std::abs(tap / kernel.z / kernel.y - kernel.x / 2) +

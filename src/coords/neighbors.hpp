@@ -1,4 +1,4 @@
-// A submanifold convolution's table.
+// The neighbour table of a submanifold convolution.
 #pragma once
 
 #include <string_view>
@@ -9,15 +9,15 @@
 
 namespace espalier::detail {
 
-/// Refuses a kernel or a dilation that has no table.
+/// Throws unless the kernel size and the dilation are positive and within the limits.
 void check_kernel(std::string_view op, Int3 kernel, Int3 dilation);
 
-/// A GPU's tile skips a tap only if none of its rows has it, so rows with like taps go together.
-/// `sources` is [taps, rows], and `order` gives the result row at each of its positions; if it is
-/// null, positions are rows.
+/// Reorders a table so that rows with similar masks of present taps are adjacent. A GPU tile can
+/// skip a tap only if none of its rows has it. `sources` is [taps, rows], and `order` gives the
+/// result row at each of its positions; if it is null, position p is row p.
 ir::Tables ordered_by_mask(const Buffer& sources, const BufferPtr& order, i64 rows, Int3 kernel);
 
-/// `entries` are sorted.
+/// Builds the [taps, rows] table, with -1 for a missing neighbour. `entries` must be sorted.
 ir::Tables find_neighbors(const Buffer& entries, i64 rows, const Bounds& hull, Int3 kernel,
                           Int3 dilation);
 

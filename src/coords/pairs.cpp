@@ -8,7 +8,7 @@
 namespace espalier::detail {
 namespace {
 
-/// The list of sources is kept with the table, and the other parts with that list.
+/// The list of sources is cached on the table, and these other tables are cached on that list.
 enum PairPart : u64 { kTapStarts, kRowOffsets, kRowPairs };
 
 BufferPtr list_pairs(const ir::Tables& table, i64 rows, i64 taps) {

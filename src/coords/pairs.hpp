@@ -1,4 +1,4 @@
-// A convolution's map as a list of pairs, for gather-multiply-scatter.
+// A convolution's index map as a list of (input, output) pairs, for gather-GEMM-scatter.
 #pragma once
 
 #include <string_view>
@@ -15,7 +15,8 @@ struct Pairs {
   Groups of_row;
 };
 
-/// `table` has `rows` result rows, and keeps what this builds. The host waits once.
+/// `table` has `rows` result rows. The pairs are cached on it, and building them synchronises with
+/// the device once.
 Pairs pairs_of(std::string_view op, const ir::Relation& table, i64 rows);
 
 }  // namespace espalier::detail

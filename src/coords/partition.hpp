@@ -1,4 +1,4 @@
-// A set's voxels, divided among windows.
+// Partitions a coordinate set into windows, for windowed attention.
 #pragma once
 
 #include "coords/voxels.hpp"
@@ -12,11 +12,12 @@ struct Partition {
   BufferPtr windows;
 };
 
-/// A voxel lies in the window floor((coordinate + shift) / size). The set keeps the result.
+/// A voxel lies in the window floor((coordinate + shift) / size). The result is cached on the set.
 Partition partition(std::string_view op, const Voxels& voxels, Int3 size, Int3 shift);
 
-/// For each window of `own`, a partition of `voxels`, the one of `other` with the same item and
-/// index, or -1; and then the same for each window of `other`. It is null if the two are one.
+/// For each window of `own`, which partitions `voxels`, gives the window of `other` with the same
+/// item and index, or -1. The same map from `other` to `own` follows. Returns null if the two are
+/// the same partition, or if either is empty.
 BufferPtr pair_windows(const Voxels& voxels, const Partition& own, const Partition& other);
 
 }  // namespace espalier::detail

@@ -1,5 +1,6 @@
-// One pass over memory deals the entries into ascending buckets. Each bucket is then sorted by one
-// thread, in its cache. All digits count from their field's lowest value, so few bits are left.
+// One pass over memory distributes the entries into buckets by their leading bits. Each bucket is
+// then radix-sorted by one thread, within its cache. Each field's minimum is subtracted first, so
+// that few bits are left to sort.
 #include "coords/radix_sort.hpp"
 
 #include <algorithm>
@@ -31,11 +32,11 @@ Fields fields_of(const Entry& entry) {
           entry.item};
 }
 
-/// A list in a part for each thread.
+/// Splits a list into one contiguous part for each thread.
 struct ThreadRanges {
   i64 entries, count = std::clamp<i64>(entries / kBucketEntries, 1, cpu::thread_count());
 
-  /// Calls `visit(part, first, last)` for each, side by side.
+  /// Calls `visit(part, first, last)` for each part, in parallel.
   template <class Visit>
   void each(Visit visit) const {
     cpu::parallel_for(count, [&](i64 part) {
@@ -71,14 +72,14 @@ Ranges ranges_of(const Entry* all, const ThreadRanges& parts) {
   return whole;
 }
 
-/// For each part and value: how many entries have it, and later where the next of them goes.
+/// A histogram for each part: first the count of each value, and later its next output position.
 using Places = std::vector<std::uint32_t>;
 
 template <class ValueOf, class Visit>
 void for_each_place(const Entry* all, const ThreadRanges& parts, Places& places, ValueOf value_of,
                     Visit visit) {
   parts.each([&](i64 part, i64 first, i64 last) {
-    const ValueOf value = value_of;  // No store can change a local, so it stays in registers.
+    const ValueOf value = value_of;  // No store can alias a local, so it stays in registers.
     std::uint32_t* own = places.data() + part * (places.size() / parts.count);
     for (const Entry entry : std::span(all + first, all + last)) visit(own[value(entry)], entry);
   });
@@ -106,7 +107,7 @@ void distribute(const Entry* from, Entry* to, const ThreadRanges& parts, Places 
                  [to](std::uint32_t& place, const Entry& entry) { to[place++] = entry; });
 }
 
-/// From the least significant digit. Both arrays are overwritten, and `to` ends up sorted.
+/// An LSD radix sort. Both arrays are overwritten, and `to` ends up sorted.
 void sort_bucket(Entry* from, Entry* to, i64 count) {
   const ThreadRanges whole{count, 1};
   const Ranges ranges = ranges_of(from, whole);
@@ -122,7 +123,7 @@ void sort_bucket(Entry* from, Entry* to, i64 count) {
       std::swap(current, spare);
     }
   };
-  // As a constant, a field is picked out of each entry without a branch.
+  // The field's index is a compile-time constant, so extracting it from an entry needs no branch.
   [&]<int... Field>(std::integer_sequence<int, Field...>) {
     (sort_by(std::integral_constant<int, Field>()), ...);
   }
@@ -130,7 +131,8 @@ void sort_bucket(Entry* from, Entry* to, i64 count) {
   if (current != to) std::copy_n(current, count, to);
 }
 
-/// The first `kDigitBits` in which entries can differ, from as many fields as that takes.
+/// Extracts the most significant `kDigitBits` bits in which entries can differ. They may span
+/// fields.
 class LeadingDigit {
  public:
   explicit LeadingDigit(const Ranges& ranges) : low_(ranges.low) {

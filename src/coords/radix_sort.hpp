@@ -1,11 +1,11 @@
-// The CPU's sort.
+// The radix sort that the CPU uses for coordinates.
 #pragma once
 
 #include "core/buffer.hpp"
 
 namespace espalier::detail {
 
-/// As `sort_entries`, of at least one. Those that have the same place keep their order.
+/// Implements `sort_entries` for `count` ≥ 1. It is stable: entries of one voxel keep their order.
 BufferPtr radix_sort(BufferPtr entries, i64 count);
 
 }  // namespace espalier::detail

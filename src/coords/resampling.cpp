@@ -114,7 +114,8 @@ BufferPtr Resampling::find_parents(bool as_slots) const {
 ir::RelationPtr Resampling::parents() const {
   if (may_lack_parent())
     return ir::table_relation(parents_.get([&] { return find_parents(false); }), true);
-  // A kernel that goes by groups has too little parallelism if they are long.
+  // A membership relation lets a kernel iterate by group, which has too little parallelism if the
+  // groups are long.
   constexpr i64 kLongestGroup = 64;
   return window_.stride.volume() <= kLongestGroup
              ? ir::membership_relation(output_of_, groups_.relation())

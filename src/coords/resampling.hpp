@@ -1,4 +1,4 @@
-// One step of a pyramid.
+// Changes of resolution: downsampling, upsampling and strided convolutions.
 #pragma once
 
 #include "coords/coord_set.hpp"
@@ -6,8 +6,9 @@
 
 namespace espalier::detail {
 
-/// The set that a window makes of a source set, and the maps between the two, each built on first
-/// use. The source owns this; this keeps only the source's coordinates.
+/// The voxels that result from applying a window to a source set, and the index maps between the
+/// two, each built on first use. The source owns this object, so to avoid a cycle it holds only the
+/// source's coordinates.
 class Resampling {
  public:
   Resampling(std::string_view op, const Voxels& source, const Window& window);
@@ -16,10 +17,11 @@ class Resampling {
   const VoxelsPtr& voxels() const { return voxels_; }
   /// The source rows that each new row reads.
   const Groups& groups() const { return groups_; }
-  /// A convolution's table: of the new rows, or `backward`, of the source's.
+  /// A convolution's table, from each new row to its source rows, or the reverse if `backward`.
   ir::RelationPtr taps(bool backward) const;
 
-  /// From each source row to the new one at floor(coordinate / stride), and to its slot there.
+  /// `parents` maps each source row to the new row at floor(coordinate / stride). `slots` maps it
+  /// to parent · stride volume + its position within the parent.
   ir::RelationPtr parents() const;
   ir::RelationPtr slots(std::string_view op) const;
   /// The source row in each slot, or -1.
@@ -40,23 +42,24 @@ class Resampling {
 
   VoxelsPtr voxels_;
   Groups groups_;
-  /// Each candidate's new row.
+  /// The new row of each candidate, which is an output voxel that one source row may contribute to.
   BufferPtr output_of_;
   Once<ir::Tables> taps_[2];
   Once<BufferPtr> parents_, slots_, children_;
 };
 
-/// Where a step along a pyramid leads, and its maps, which the finer space keeps alive.
+/// The result of a step to a coarser or a finer set. The finer of the two sets keeps `maps` alive.
 struct Level {
   CoordSetPtr coord_set;
   const Resampling* maps;
 };
 
 Level step_down(std::string_view op, const CoordSet& coord_set, const Window& window);
-/// `coord_set` has an origin.
+/// `coord_set` must have a parent.
 Level step_up(const CoordSet& coord_set);
 
-/// What is known of the set that `window` makes of `source`. Refuses one beyond the limits.
+/// The grid and hull that result from applying `window` to `source`. Throws if they exceed the
+/// limit of coordinates.
 Voxels::Facts facts_after(std::string_view op, const Voxels& source, const Window& window);
 
 }  // namespace espalier::detail

@@ -5,10 +5,10 @@
 
 namespace espalier::detail {
 
-/// `count` + 1 int32: how many of the flags before each are set, and last how many in all.
+/// An exclusive prefix sum of byte flags. It returns `count` + 1 int32 values, the last the total.
 BufferPtr count_before(const Buffer& flags, i64 count);
 
-/// Likewise for the sums of int32 values.
+/// The same exclusive prefix sum, of int32 values.
 BufferPtr sum_before(const Buffer& values, i64 count);
 
 }  // namespace espalier::detail

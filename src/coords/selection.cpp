@@ -16,8 +16,8 @@ namespace {
 using kernels::CopyVoxels;
 using kernels::Voxel;
 
-/// Rows of `coord_set` with a new layout. `write(from, to)` gives them their voxels, if they are
-/// wanted.
+/// Rows taken from `coord_set`, with a new layout. `write(from, to)` returns the task that computes
+/// their voxels, which runs only when they are first needed.
 template <class Write>
 Derived rows_of(const CoordSet& coord_set, LayoutPtr layout, BufferPtr sources, bool keeps_order,
                 Write write) {
@@ -32,7 +32,7 @@ Derived rows_of(const CoordSet& coord_set, LayoutPtr layout, BufferPtr sources, 
   return {layout, std::make_shared<Voxels>(layout, std::move(coords), facts), std::move(sources)};
 }
 
-/// Likewise, where each row copies one of its own item.
+/// `rows_of` for the case in which each new row copies a row of the same item.
 Derived listed_rows(const CoordSet& coord_set, std::vector<i64> offsets, const BufferPtr& sources,
                     bool keeps_order) {
   ++counters.map_builds;

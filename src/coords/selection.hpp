@@ -1,4 +1,4 @@
-// Rows that are picked from one space, or strung together from several.
+// Coordinate sets that are selected from another set, or concatenated from several.
 #pragma once
 
 #include <span>
@@ -11,14 +11,14 @@ struct Selection {
   CoordSetPtr coord_set;
   /// From each new row to the one that it copies.
   ir::RelationPtr sources;
-  /// Of a subdivision: to its slot among all possible children.
+  /// Only for a subdivision: from each new row to its slot among all possible children.
   ir::RelationPtr slots;
 };
 
-/// `items` are within range.
+/// `items` must be within range.
 Selection select_items(const CoordSet& coord_set, const std::vector<i64>& items);
 
-/// It has voxels if the first part has; then all must.
+/// Concatenates the parts' items. If the first part has voxels, all must, and so does the result.
 CoordSetPtr concatenate(std::span<const CoordSetPtr> parts);
 
 /// `mask` has a boolean for each row.
@@ -32,14 +32,15 @@ Selection morton_order(const CoordSet& coord_set);
 
 struct Kept {
   std::vector<i64> offsets;
-  /// int32: the places of the flags that are set.
+  /// The int32 indices of the flags that are set.
   BufferPtr places;
 };
 
-/// What a mask with `per_row` booleans for each row keeps. The host waits once.
+/// The rows that a mask keeps, where it has `per_row` booleans for each row. This synchronises with
+/// the device once.
 Kept kept_by(const Layout& layout, const Buffer& mask, i64 per_row = 1);
 
-/// What is known of a set that has voxels of both.
+/// The facts that hold for a set that has voxels from both `a` and `b`.
 Voxels::Facts merged(const Voxels::Facts& a, const Voxels::Facts& b);
 
 }  // namespace espalier::detail

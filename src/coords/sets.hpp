@@ -1,4 +1,4 @@
-// Making sets from loose voxels and from each other, and finding one's voxels in another.
+// Coalescing, union and intersection of coordinate sets, and lookup of one set's voxels in another.
 #pragma once
 
 #include "coords/coord_set.hpp"
@@ -7,14 +7,14 @@ namespace espalier::detail {
 
 struct Coalesced {
   VoxelsPtr voxels;
-  /// The given rows of each voxel.
+  /// The input rows that fall in each voxel.
   Groups groups;
 };
 
-/// From int32 [rows, 4] in any order, with repeats.
+/// Builds a set from int32 [rows, 4] coordinates, which may be in any order and have duplicates.
 Coalesced coalesce(std::string_view op, const Buffer& coords, i64 rows, const Declared& declared);
 
-/// The voxels of either set, or only those of `both`.
+/// The union of two sets, or their intersection if `both` is true.
 CoordSetPtr combine(const CoordSet& a, const CoordSet& b, bool both);
 
 /// The row of `source` at each voxel of `target`, or -1.

@@ -12,10 +12,11 @@ namespace {
 using kernels::Entry;
 using kernels::first_from;
 
-/// The rows of some consecutive planes, or -1, in a ring. Its margins hold what taps reach.
+/// A ring buffer of consecutive x planes, in which each cell holds a row or -1. The planes are
+/// padded by the kernel's reach, so that lookups need no bounds checks.
 class Slab {
  public:
-  /// The planes, and their two sides.
+  /// The number of planes, and their padded sizes in y and z.
   static std::array<i64, 3> sides(const Bounds& hull, Int3 kernel, Int3 dilation) {
     const auto span = [&](int axis) { return i64{kernel[axis] - 1} * dilation[axis]; };
     return {span(0) + 1, hull.size().y + span(1), hull.size().z + span(2)};
@@ -32,7 +33,7 @@ class Slab {
 
   /// Fills the taps of the positions from `first` to `last`.
   void find(i64 first, i64 last, int* sources) const {
-    // It holds the positions from `oldest` to `next`.
+    // The slab holds the entries at positions `oldest` to `next`.
     i64 oldest = first_from(sorted_, 0, first, plane_beyond(first, -reach(0))), next = oldest;
     for (i64 at = first; at < last;) {
       oldest = mark(oldest, plane_beyond(at, -reach(0)), -1);
@@ -51,7 +52,8 @@ class Slab {
   i64 reach(int axis) const { return i64{kernel_[axis] / 2} * dilation_[axis]; }
   static i64 x_of(const Entry& entry) { return kernels::voxel_of(entry).x; }
 
-  /// A place before all of the plane that is `shift` beyond that of the position `at`.
+  /// A search key that sorts just before the plane that is `shift` planes beyond that of entry
+  /// `at`.
   Entry plane_beyond(i64 at, i64 shift) const {
     constexpr int kLowBits = 2 * kernels::kFieldBits;
     return {((sorted_[at].key >> kLowBits) + shift) << kLowBits, sorted_[at].item, 0};
@@ -61,14 +63,14 @@ class Slab {
     return cells_->as<int>() + (x - low_.x + reach(0)) % sides_[0] * sides_[1] * sides_[2];
   }
 
-  /// Of the voxel's first tap.
+  /// The offset, within a plane, of the cell that the voxel's first tap reads.
   i64 cell_of(const Entry& entry) const {
     const kernels::Voxel voxel = kernels::voxel_of(entry);
     return (voxel.y - low_.y) * sides_[2] + (voxel.z - low_.z);
   }
 
-  /// Writes the rows from `at` on that lie before `end`, or with a `mask` of -1 erases them.
-  /// Returns the first position that is left.
+  /// Writes into the slab the entries from position `at` on that sort before `end`, or erases them
+  /// if `mask` is -1. Returns the position after the last of them.
   i64 mark(i64 at, const Entry& end, int mask) const {
     while (at < rows_ && sorted_[at].before_place(end)) {
       int* own = plane(x_of(sorted_[at])) + reach(1) * sides_[2] + reach(2);
@@ -108,8 +110,8 @@ class Slab {
 
 bool find_in_slab(const Buffer& entries, i64 rows, const Bounds& hull, Int3 kernel, Int3 dilation,
                   int* sources) {
-  // Each part clears a slab of its own, which should be no larger than its share of the table. It
-  // is then several times as fast as a search, so not every thread needs to have one.
+  // Each parallel part must clear its own slab, which should be no larger than its portion of the
+  // table. A slab is then several times faster than a search, so it wins even with fewer threads.
   constexpr i64 kFewestRows = 4096, kSpeedUp = 3;
   const auto [planes, height, depth] = Slab::sides(hull, kernel, dilation);
   const i64 wanted = std::min<i64>(ceil_div(rows, kFewestRows), cpu::thread_count());

@@ -5,10 +5,10 @@
 
 namespace espalier::detail {
 
-/// Sorts `count` of `kernels::Entry`, which come in order of their rows. The buffer is given up.
+/// Sorts `count` records of `kernels::Entry`, which must arrive in row order. Consumes the buffer.
 BufferPtr sort_entries(BufferPtr entries, i64 count);
 
-/// int32: the row of each entry.
+/// The row of each entry, as int32.
 BufferPtr rows_listed(const Buffer& entries, i64 count);
 
 }  // namespace espalier::detail

@@ -48,7 +48,7 @@ void refuse_disorder(std::string_view op, const Findings& found, const Buffer& c
   }
 }
 
-/// Starts a report, with the bounds and the first interleaved row.
+/// Allocates a `Findings` on the device, and fills in the bounds and the first interleaved row.
 BufferPtr report_on(const Buffer& coords, i64 rows) {
   BufferPtr report = runtime::filled(coords.device, sizeof(Findings) / sizeof(int), kNoFault);
   const i64 run = runtime::run_length(coords.device, 4);

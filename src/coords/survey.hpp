@@ -1,4 +1,4 @@
-// Reading new coordinates: what they hold, and whether they make a set.
+// Validates new coordinates, and finds their bounds and item offsets.
 #pragma once
 
 #include <string_view>
@@ -23,23 +23,25 @@ struct Bounds {
 
 struct Measured {
   Bounds bounds;
-  /// Up to the last item that has a row.
+  /// The number of items, up to the last one that has a row.
   i64 items = 0;
 };
 
 struct Surveyed {
   Bounds bounds;
-  /// Likewise.
+  /// The item offsets, up to the last item that has a row.
   std::vector<i64> offsets;
 };
 
 /// Each row's `kernels::Entry`, in the rows' order.
 BufferPtr entries_of(const Buffer& coords, i64 rows);
 
-/// Refuses negative items and coordinates beyond the limit. The host waits once.
+/// Throws for a negative item or a coordinate beyond the limit. It synchronises with the device
+/// once.
 Measured measure(std::string_view op, const Buffer& coords, i64 rows);
 
-/// Likewise, and refuses interleaved items and duplicates too.
+/// Like `measure`, but also throws for interleaved items and duplicates. `sorted` is the result of
+/// sorting `entries_of(coords)`.
 Surveyed survey(std::string_view op, const Buffer& coords, i64 rows, const Buffer& sorted);
 
 }  // namespace espalier::detail

@@ -8,7 +8,7 @@
 namespace espalier::detail {
 namespace {
 
-/// What is kept with a transpose's first buffer.
+/// The key under which a transpose's second buffer is cached on its first.
 constexpr u64 kCompanion = 0x7a;
 
 template <class Build>

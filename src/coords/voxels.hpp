@@ -1,4 +1,4 @@
-// A coordinate set's data, and all that is derived from it.
+// A coordinate set's voxels, and the index maps that are cached on them.
 #pragma once
 
 #include <atomic>
@@ -22,15 +22,16 @@ class Voxels : public std::enable_shared_from_this<Voxels> {
   /// What the host knows of the coordinates without reading them.
   struct Facts {
     std::optional<Int3> grid;
-    /// No voxel lies outside it. If it is `exact`, it is the bounds.
+    /// A box that contains every voxel. If `exact` is true, it is the tight bounding box.
     Bounds hull;
     bool exact = false, sorted = false;
   };
 
-  /// Takes coordinates that are known to make a set. The layout is the set's alone.
+  /// The coordinates must already be known to be valid. No other `Voxels` may use `layout`, because
+  /// derived sets are cached on it.
   Voxels(LayoutPtr layout, CoordsPtr coords, const Facts& facts);
 
-  /// Checks int32 [rows, 4], and what is declared about it.
+  /// Builds a set from a user's int32 [rows, 4] coordinates, after validating them and `declared`.
   static VoxelsPtr checked(std::string_view op, BufferPtr coords, i64 rows,
                            const Declared& declared, i64 least_items = 0);
 
@@ -48,17 +49,18 @@ class Voxels : public std::enable_shared_from_this<Voxels> {
   kernels::Directory directory() const { return {entries()->as<kernels::Entry>(), rows()}; }
   /// The table of a submanifold convolution.
   ir::RelationPtr neighbors(Int3 kernel, Int3 dilation) const;
-  /// The set that a window makes of this one, and the maps between them.
+  /// The result of applying `window` to this set, and the index maps between the two.
   const Resampling& resampled(std::string_view op, const Window& window) const;
 
-  /// The same set on a device. There is one for each device, so its maps are shared too.
+  /// This set on another device. Each device has one cached copy, so its index maps are reused too.
   VoxelsPtr to(Device device) const;
 
-  /// The first row at which this differs from a set with the same layout on the same device. Sets
-  /// that have been found equal are not compared again.
+  /// The first row at which the two sets differ, if any. They must have equal layouts and be on the
+  /// same device. Sets that have been found equal are not compared again.
   std::optional<i64> first_difference(const Voxels& other) const;
 
-  /// Users' entries are dense tensors, which own no set and so make no cycle.
+  /// Tensors that users cache on the set. They must be dense, so that they own no coordinate set
+  /// and cannot form a cycle.
   struct UserEntries {
     struct Kept {
       std::shared_ptr<const Term> tensor;
@@ -69,7 +71,7 @@ class Voxels : public std::enable_shared_from_this<Voxels> {
   };
   UserEntries& user_entries() const { return user_entries_; }
 
-  /// All that has been built on the set.
+  /// Lists everything that is cached on the set.
   std::vector<CacheEntry> inventory() const;
 
  private:
@@ -81,7 +83,8 @@ class Voxels : public std::enable_shared_from_this<Voxels> {
 
   Once<Bounds> bounds_;
   Once<BufferPtr> entries_;
-  /// These refer back to the set, so the handles that are given out own the set and not them.
+  /// These relations point back to the set. So `neighbors` returns aliasing pointers that own the
+  /// set.
   Memo<std::array<int, 6>, std::unique_ptr<const ir::Relation>> neighbors_;
   Memo<Window, std::shared_ptr<const Resampling>> resamplings_;
   Memo<int, VoxelsPtr> copies_;

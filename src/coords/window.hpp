@@ -15,7 +15,7 @@ struct Window {
   enum class Mode : std::uint8_t {
     blocks,      ///< `downsample`: every voxel has a parent, so a grid is rounded up.
     sliding,     ///< A convolution or a pooling, clipped as the dense one is.
-    transposed,  ///< Each voxel writes a whole kernel.
+    transposed,  ///< A transposed convolution: each voxel writes a whole kernel of outputs.
   };
 
   Mode mode = Mode::blocks;
@@ -27,11 +27,12 @@ struct Window {
   /// The reverse of `blocks`.
   static Window children(Int3 factor) { return {Mode::transposed, factor, factor}; }
 
-  /// Refuses a window that has no map.
+  /// Throws if a parameter is out of range.
   void check(std::string_view op) const;
-  /// The result's grid. Refuses one that would be empty.
+  /// The result's grid. Throws if it would be empty or too large.
   std::optional<Int3> grid_after(std::string_view op, const std::optional<Int3>& grid) const;
-  /// Where the result's voxels may lie; nothing if that is beyond the limit of coordinates.
+  /// A box that contains the result's voxels, or nothing if it would exceed the limit of
+  /// coordinates.
   std::optional<Bounds> hull_after(const Bounds& hull, const std::optional<Int3>& new_grid) const;
 
   friend bool operator<(const Window& a, const Window& b);

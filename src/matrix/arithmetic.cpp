@@ -9,7 +9,8 @@ using namespace detail;
 
 namespace {
 
-/// `dense` at each entry of `m`. Its dense axes are left to broadcast against those of the values.
+/// Gathers `dense` at each entry of `m`. Its dense axes still broadcast against those of the
+/// values.
 Lazy<Tensor> at_entries(std::string_view op, const Lazy<Tensor>& dense, const SparseMatrix& m) {
   check_device(op, "the dense operand", type_of(dense), type_of(m.values()));
   const Shape shape = m.shape();

@@ -5,12 +5,14 @@
 
 namespace espalier::detail {
 
-/// It is given in one of two forms, an index for each entry or the entries at each index, and
-/// builds the other on first use. Patterns share their axes, which is why a transpose is free.
+/// An axis has two forms: an index for each entry, as in COO, and the entries at each index, as in
+/// CSR. It is given one, and builds the other on first use. Patterns share their axes, which is why
+/// a transpose is free.
 class MatrixAxis {
  public:
-  /// `index` is int32. If it is `sorted`, grouping it takes no sort. It may be made of several
-  /// `copies` of one axis, which are then balanced as that one would be.
+  /// `index` is int32. If it is `sorted`, grouping it needs no sort. If it consists of several
+  /// `copies` of one axis, as in a block-diagonal matrix, each is load-balanced as that axis would
+  /// be.
   MatrixAxis(i64 size, i64 entries, BufferPtr index, bool sorted, i64 copies = 1);
   /// Compressed: the entries at each index are consecutive.
   MatrixAxis(i64 entries, Groups groups);
@@ -22,7 +24,8 @@ class MatrixAxis {
   /// From each entry to its index.
   const ir::RelationPtr& lookup() const;
   const Groups& groups() const;
-  /// With `span` members in place of each entry, such as the columns of a block.
+  /// The groups, load-balanced for reduction. Each entry counts as `span` members, such as the
+  /// columns of a block.
   const BalancedGroups& balanced(i64 span = 1) const;
 
  private:

@@ -9,9 +9,9 @@
 namespace espalier::detail {
 namespace {
 
-/// A group is long if it has more members than this, and more than one share of them all. There
-/// are about as many shares as a GPU has teams at work.
-constexpr i64 kShortestRun = 256, kWorkShares = 8192;
+/// A group is long if it has more than `kShortestRun` members, and more than 1 / `kWorkUnits` of
+/// all members. `kWorkUnits` is roughly the number of thread groups that a GPU runs at once.
+constexpr i64 kShortestRun = 256, kWorkUnits = 8192;
 
 }  // namespace
 
@@ -19,7 +19,7 @@ BalancedGroups::BalancedGroups(Groups groups, i64 members, i64 span, i64 copies)
     : groups_(std::move(groups)) {
   const Device device = groups_.offsets->device;
   const i64 count = groups_.count;
-  const int run = int(round_up(std::max(kShortestRun, members / copies / kWorkShares), span));
+  const int run = int(round_up(std::max(kShortestRun, members / copies / kWorkUnits), span));
   short_rows_ = ir::short_rows_relation(groups_.offsets, groups_.members, span);
   if (members / copies <= run) return;
 
@@ -47,14 +47,14 @@ BalancedGroups::BalancedGroups(Groups groups, i64 members, i64 span, i64 copies)
                     kernels::ListRuns{offsets, short_offsets->as<int>(), longs_before->as<int>(),
                                       runs_before->as<int>(), count, run, places->as<int>(),
                                       first_runs->as<int>(), run_offsets->as<int>()});
-  const BufferPtr of_short_rows = runtime::allocate<int>(device, short_members);
+  const BufferPtr of_short = runtime::allocate<int>(device, short_members);
   const BufferPtr of_long = runtime::allocate<int>(device, members - short_members);
   runtime::run_task(device, members,
                     kernels::PartMembers{offsets, data_of<int>(groups_.members),
                                          short_offsets->as<int>(), is_long->as<kernels::u8>(),
-                                         count, of_short_rows->as<int>(), of_long->as<int>()},
+                                         count, of_short->as<int>(), of_long->as<int>()},
                     16);
-  short_rows_ = ir::short_rows_relation(short_offsets, of_short_rows, span);
+  short_rows_ = ir::short_rows_relation(short_offsets, of_short, span);
   members_of_run_ = ir::short_rows_relation(run_offsets, of_long, span);
   runs_of_long_ = ir::csr_relation(first_runs, nullptr);
   long_of_group_ = ir::table_relation(places, true, ir::Readers::one);

@@ -1,4 +1,4 @@
-// Folding groups of very different sizes, with about as much work for each thread.
+// Load balancing: reduces groups of very different sizes, with about equal work for each thread.
 #pragma once
 
 #include "coords/groups.hpp"
@@ -7,17 +7,18 @@
 
 namespace espalier::detail {
 
-/// Brief groups are folded whole, in the kernel that uses the result. Each long one is folded
-/// beforehand: first its runs, side by side, and then their results.
+/// A short group is reduced whole, inside the kernel that uses the result. A long group is reduced
+/// beforehand in two stages: its runs are reduced in parallel, and then their partial results.
 class BalancedGroups {
  public:
   BalancedGroups() = default;
-  /// Members come `span` at a time; see `RelationForm`. The host waits to learn of long groups.
-  /// Among `copies` of the same groups, the same ones are long for any number of copies.
+  /// Members come `span` at a time; see `ir::RelationForm`. This may synchronise with the device,
+  /// to find the long groups. If the groups are `copies` repeats of the same ones, which of them
+  /// count as long does not depend on `copies`.
   BalancedGroups(Groups groups, i64 members, i64 span = 1, i64 copies = 1);
 
-  /// A row of `width` for each group, in the register type of `terms`, which has one for each
-  /// member. With no members it is 0, or for `prod` 1.
+  /// Reduces `terms`, which has a row of `width` for each member, to a row for each group, in the
+  /// register type of `terms`. An empty group gives 0, or 1 for `prod`.
   Value fold(const Value& terms, i64 width, Reduction op) const;
 
  private:

@@ -7,7 +7,7 @@ namespace espalier {
 namespace detail {
 namespace {
 
-/// A user's tensor of indices, read by tasks that note the first place at fault.
+/// Converts a user's tensor of indices on its device, and reports the first invalid index.
 class IndexReader {
  public:
   IndexReader(std::string_view op, std::string_view name, const Tensor& given, Device device)
@@ -16,7 +16,7 @@ class IndexReader {
       fail(op, "the ", name, " must be int32 or int64, but are ", given.dtype());
   }
 
-  /// `entries` indices from `first` on. `what` names one of them.
+  /// An axis from the `entries` indices that start at `first`. Errors call an index `what`.
   MatrixAxisPtr axis(std::string_view what, i64 first, i64 entries, i64 size) const {
     const BufferPtr table = runtime::allocate<int>(device_, entries);
     const int at = fault_of(entries, kernels::ReadIndices{from(first), size, table->as<int>()});
@@ -38,7 +38,8 @@ class IndexReader {
          offsets.back());
   }
 
-  /// These are the indices of `minor`.
+  /// Throws unless the minor indices ascend within each major index. This reader must hold
+  /// `minor`'s.
   void check_ascending(const MatrixAxis& major, const MatrixAxis& minor, i64 entries,
                        std::string_view major_name, std::string_view minor_name) const {
     const int at = fault_of(

@@ -1,4 +1,4 @@
-// Between sparse matrices and the other kinds of tensor.
+// Conversions between sparse matrices and the other kinds of tensor.
 #include "coords/scan.hpp"
 #include "espalier/ops/compare.hpp"
 #include "espalier/ops/matrix.hpp"
@@ -17,7 +17,7 @@ constexpr std::string_view kToSparse = "to_sparse";
 /// (item, x, y, z)
 constexpr int kVoxelAxes = 4;
 
-/// COO of the cells of the first `rank` axes in which any element is not zero.
+/// The COO pattern, over the first `rank` axes, of the cells that have any non-zero element.
 PatternPtr nonzero_pattern(const Tensor& dense, int rank) {
   const Device device = dense.device();
   const Shape shape = dense.shape().slice(0, rank);
@@ -46,7 +46,9 @@ PatternPtr nonzero_pattern(const Tensor& dense, int rank) {
   return std::make_shared<MatrixPattern>(form);
 }
 
-/// `dense` has the pattern's sparse axes first. The table is not kept: the pattern outlives it.
+/// Gathers the values of `dense` at the pattern's entries; its sparse axes must come first. The
+/// index map is built on a temporary copy of the pattern, so that the long-lived one does not cache
+/// it.
 SparseMatrix stored_at(const PatternPtr& pattern, const Tensor& dense) {
   const Shape dense_axes = dense.shape().slice(pattern->rank());
   const auto scratch = std::make_shared<MatrixPattern>(static_cast<const PatternForm&>(*pattern));

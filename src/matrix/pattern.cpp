@@ -24,7 +24,8 @@ struct Regrouped {
   BufferPtr group_of;
 };
 
-/// Sorts entries as `layout` does. A cell spans `cell` of them, and becomes a block of `block`.
+/// Sorts and merges entries into the order of `layout`. Entries in the same `cell`-sized tile
+/// become one entry of the result, whose block size is `block`.
 Regrouped regroup(const PatternForm& from, SparseLayout layout, BlockSize block, BlockSize cell) {
   const Device device = from.device();
   const int major = major_axis(layout);

@@ -24,7 +24,7 @@ constexpr int major_axis(SparseLayout layout) {
 /// What is known of a list of entries.
 enum class EntryOrder : std::uint8_t { unknown, distinct, coalesced };
 
-/// An entry is a block, and the axes count blocks.
+/// A sparsity pattern. In a blocked layout, each entry is a block and the axes count blocks.
 struct PatternForm {
   SparseLayout layout = SparseLayout::coo;
   BlockSize block;
@@ -44,9 +44,10 @@ struct PatternForm {
 /// The pattern in another arrangement, and where its values come from.
 struct Rearrangement {
   PatternPtr pattern;
-  /// From each new entry to an old one; if the blocks differ, from each element. Null if they stay.
+  /// From each new entry to an old one, or from each new element to an old one if the block size
+  /// changes. Null if the values do not move.
   ir::RelationPtr sources;
-  /// In place of `sources`, if some old entries add up.
+  /// Set in place of `sources` if duplicate entries must be summed.
   std::optional<BalancedGroups> repeats;
 };
 
@@ -57,19 +58,21 @@ class MatrixPattern : public PatternForm, public std::enable_shared_from_this<Ma
 
   /// COO with an entry for each stored element, in the order of the values.
   const MatrixPattern& elements() const;
-  /// The sparse axes in the bit set `kept` as one, the last fastest. There must be no blocks.
+  /// Flattens the sparse axes in the bit set `kept` into one, with the last varying fastest. The
+  /// pattern must have no blocks.
   const MatrixAxis& projection(std::string_view op, unsigned kept) const;
 
   PatternPtr transposed(int dim0, int dim1) const;
-  /// Coalesced. Entries that may repeat cannot change their blocks.
+  /// The coalesced pattern in another layout. The block size may change only if the entries are
+  /// known to have no duplicates.
   Rearrangement rearranged(std::string_view op, SparseLayout target, BlockSize target_block) const;
   /// `copies` of a pattern with two axes, along the diagonal of a larger one.
   Rearrangement block_diagonal(i64 copies) const;
   PatternPtr to(Device target) const;
 
  private:
-  /// A pattern keeps what is derived from it for this many generations, so that a loop cannot
-  /// build an endless chain.
+  /// Derived patterns are cached for only this many generations, so that a loop cannot build an
+  /// unbounded chain of them.
   static constexpr int kMaxGeneration = 8;
 
   template <class Key, class T, class Build>
@@ -87,17 +90,18 @@ class MatrixPattern : public PatternForm, public std::enable_shared_from_this<Ma
   Memo<i64, Rearrangement> diagonals_;
 };
 
-/// The entries of two patterns of one shape and block size, neither with repeats, in the first's
-/// layout.
+/// The union of two patterns, in the layout of the first. They must have the same shape and block
+/// size, and no duplicates.
 struct PatternUnion {
   PatternPtr pattern;
-  /// From each entry to that of either operand, if it has one.
+  /// From each entry of the union to the matching entry of each operand, if there is one.
   ir::RelationPtr first, second;
 };
 
 PatternUnion unite(std::string_view op, const PatternForm& first, const PatternForm& second);
 
-/// From each of `size` places to the one of `count` entries that has it, if any.
+/// Inverts `places`, which gives each of `count` entries a distinct index below `size`. The result
+/// maps each index to its entry, if any.
 ir::RelationPtr inverse_relation(Device device, const int* places, i64 count, i64 size);
 
 }  // namespace espalier::detail

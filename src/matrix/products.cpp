@@ -15,7 +15,8 @@ namespace {
 
 constexpr std::string_view kMatmul = "matmul";
 
-/// Of [height, width]. Neither size is compiled in.
+/// Transposes a [height, width] value. Both sizes are kernel arguments, so neither causes a
+/// recompile.
 Value flipped(const Value& x, i64 height, i64 width) {
   if (height == 1 || width == 1) return x;
   return take_rows(x, ir::affine_relation({{{width, 1}, {height, width}}}), x->size, 1,
@@ -49,7 +50,7 @@ Value blocks_times(const SparseMatrix& m, const Value& x, const ir::BlockTerms& 
       .fold(terms, shape.rows * shape.width, Reduction::sum);
 }
 
-/// `x` has rows of `width`, and so has the result.
+/// Multiplies a sparse matrix by the dense `x`. Both `x` and the result have rows of `width`.
 Value matrix_times(const SparseMatrix& given, const Value& x, i64 width, DType dtype,
                    Reduction op) {
   const SparseMatrix m = op == Reduction::sum ? distributive(given) : summed(given);
@@ -61,13 +62,14 @@ Value matrix_times(const SparseMatrix& given, const Value& x, i64 width, DType d
                dtype, kMatmul);
 }
 
-/// How the rows of a dense left factor are cut into tiles.
+/// How the rows of a dense left factor are divided into tiles.
 struct RowTiles {
   i64 rows, count;
 };
 
-/// The tables of a block-diagonal matrix grow with the number of tiles. So where they would be
-/// large, the tiles grow instead, in steps that each need a kernel.
+/// The tables of the block-diagonal matrix in `rows_times` grow with the number of tiles. Where
+/// they would be large, the tiles grow instead. They do so in coarse steps, because each tile size
+/// compiles a kernel.
 RowTiles row_tiles(const SparseMatrix& m, i64 rows) {
   constexpr i64 kLeastRows = 16, kGrowth = 4, kSmallTable = 1 << 20;
   const MatrixPattern& pattern = pattern_of(m);
@@ -76,18 +78,18 @@ RowTiles row_tiles(const SparseMatrix& m, i64 rows) {
                             std::max<i64>(i64(std::bit_floor(u64(kMaxRows / table))), 1));
   i64 each = kLeastRows;
   while (ceil_div(rows, each) > most) each *= kGrowth;
-  // The pattern keeps a table for each count, so there are only four from one power of two to the
-  // next.
+  // The pattern caches a table for each tile count, so round the count up to one of four values
+  // between consecutive powers of two.
   const i64 needed = ceil_div(rows, each);
   return {each, round_up(needed, std::max<i64>(ceil_pow2(needed) / 8, 1))};
 }
 
-/// `x`, [rows, K], times `m`, [K, N]. A product's width is compiled in, and the transpose of `x`
-/// has a width of `rows`. So each tile of a fixed number of rows meets its own copy of `m`'s
-/// transpose in a block-diagonal matrix. Row r is in tile r % tiles, which makes the way to the
-/// tiles, and the way back, one plain transpose each.
+/// Multiplies `x`, [rows, K], by `m`, [K, N], as (mᵀ xᵀ)ᵀ. The dense operand's width is compiled
+/// into the kernel, and xᵀ has the width `rows`, which varies. So `x` is split into tiles with a
+/// fixed number of rows, and each tile is multiplied by its own copy of mᵀ in a block-diagonal
+/// matrix. Row r is in tile r % tiles, so that tiling and untiling are each one plain transpose.
 Value rows_times(const Value& x, i64 rows, const SparseMatrix& m, DType dtype) {
-  const i64 block_k = m.shape()[0], width = m.shape()[1];
+  const i64 inner = m.shape()[0], width = m.shape()[1];
   const SparseMatrix factor = distributive(m.t());
   if (factor.nnz() == 0) return constant(0, dtype, rows * width);
   const auto [each, tiles] = row_tiles(factor, rows);
@@ -103,12 +105,12 @@ Value rows_times(const Value& x, i64 rows, const SparseMatrix& m, DType dtype) {
   const auto transposed = [&](const Value& from, i64 height, i64 length) {
     return elements(from, {{{length, 1}, {height, length}}}, "transpose");
   };
-  // The padding is never empty, since a dim that has no bound would make another kernel. The
-  // result is padded so that the same holds of its gradient.
+  // Always pad by at least one element, because a dim without padding would compile to a different
+  // kernel. The result is padded too, so that the same holds for its gradient.
   const auto padded = [&](const Value& from, i64 size) {
     return elements(from, {{{size + 1, 1, 0, from->size}}});
   };
-  const Value columns = transposed(padded(x, each * tiles * block_k), each, tiles * block_k);
+  const Value columns = transposed(padded(x, each * tiles * inner), each, tiles * inner);
   const Value product = matrix_times(copies, columns, each, dtype, Reduction::sum);
   return elements(padded(transposed(product, tiles * width, each), product->size),
                   {{{rows * width, 1}}});
@@ -158,18 +160,18 @@ SparseMatrix sampled_matmul(const SparseMatrix& m, const Lazy<Tensor>& a, const 
     fail(kOp, "the factors of ", shape, " must be [", shape[0], ", K] and [K, ", shape[1],
          "], but are ", left, " and ", right);
   }
-  const i64 block_k = entry_width(kOp, type_of(a));
+  const i64 inner = entry_width(kOp, type_of(a));
   const DType dtype = promote(a.dtype(), b.dtype());
   const SparseMatrix mask = summed(m);
   return mask.replace(lazy_tensor(values_shape(pattern_of(mask)), dtype, {a, b}, [&] {
     const MatrixPattern& elements = pattern_of(mask).elements();
-    if (block_k == 0) return constant(0, dtype, elements.entries);
+    if (inner == 0) return constant(0, dtype, elements.entries);
     const auto along = [&](int axis, const Value& x) {
-      return take_rows(x, elements.axes[axis]->lookup(), elements.entries, block_k);
+      return take_rows(x, elements.axes[axis]->lookup(), elements.entries, inner);
     };
     const Value terms =
-        multiplied(along(0, value_of(a)), along(1, flipped(value_of(b), block_k, shape[1])), dtype);
-    return named(folded(terms, elements.entries, nullptr, block_k, Reduction::sum), dtype, kOp);
+        multiplied(along(0, value_of(a)), along(1, flipped(value_of(b), inner, shape[1])), dtype);
+    return named(folded(terms, elements.entries, nullptr, inner, Reduction::sum), dtype, kOp);
   }));
 }
 

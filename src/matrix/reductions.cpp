@@ -45,7 +45,7 @@ Lazy<Tensor> reduce(const SparseMatrix& m, Reduction op, const Dims& dims, bool 
   const Type result = reducer.result(keepdim, reduced_dtype(op, m.dtype()));
 
   return lazy_tensor(result.shape, result.dtype, {m.values()}, [&] {
-    // An axis of size 1 is the same kept or reduced.
+    // For an axis of size 1, keeping it and reducing it give the same result.
     const Shape left = reducer.result(true, result.dtype).shape, shape = m.shape();
     unsigned kept = 0;
     std::vector<i64> within;

@@ -37,7 +37,8 @@ Tensor plain_indices(std::string_view op, const MatrixPattern& pattern, int majo
   return widened_indices(compressed_axis(op, pattern, major, 1 - major).index(), {pattern.entries});
 }
 
-/// The values move now, so that each later use does not move them again.
+/// Changes the layout. The values are reordered eagerly, so that later uses do not each repeat
+/// that.
 SparseMatrix rearranged(std::string_view op, const SparseMatrix& m, SparseLayout layout,
                         BlockSize block) {
   const Rearrangement change = pattern_of(m).rearranged(op, layout, block);
@@ -162,7 +163,7 @@ SparseMatrix SparseMatrix::to(SparseLayout target, BlockSize block) const {
   return rearranged(kOp, block == block_size() ? *this : summed(*this), target, block);
 }
 
-// Repeats must add up before they become integers or booleans, or stop being them.
+// Duplicate entries must be summed before a conversion to or from an integer or boolean type.
 SparseMatrix SparseMatrix::to(DType target) const {
   if (target == dtype()) return *this;
   if (is_floating(target) && is_floating(dtype())) return replace(values_.to(target));
