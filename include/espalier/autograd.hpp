@@ -13,7 +13,7 @@
 namespace espalier {
 namespace detail {
 
-/// One operand, a braced list of any kinds, or a container.
+/// A list of operands, made from one tensor or expression, a braced list of them, or a container.
 struct Terms {
   Terms() = default;
   template <Expression E>
@@ -35,7 +35,8 @@ TermPtr checkpoint(std::function<TermPtr()> function);
 
 }  // namespace detail
 
-/// While one lives, nothing that its thread builds or evaluates requires gradients.
+/// Disables gradient tracking on this thread while it is in scope, like `torch.no_grad`. Nothing
+/// that the thread builds or evaluates meanwhile requires gradients.
 class [[nodiscard]] NoGrad {
  public:
   NoGrad();
@@ -47,7 +48,7 @@ class [[nodiscard]] NoGrad {
   bool was_enabled_;
 };
 
-/// While one lives, its thread tracks gradients, even within the scope of a `NoGrad`.
+/// Enables gradient tracking on this thread while it is in scope, even inside a `NoGrad`.
 class [[nodiscard]] EnableGrad {
  public:
   EnableGrad();
@@ -62,29 +63,31 @@ class [[nodiscard]] EnableGrad {
 bool is_grad_enabled();
 
 struct BackwardOptions {
-  /// Whether to keep what the statements saved, for another backward pass through them.
+  /// Whether to keep the saved tensors, so that another backward pass can use them.
   bool retain_graph = false;
 };
 
-/// Adds to the `grad()` of every leaf that `outputs` depend on. `gradients` has one for each
-/// output, of its shape; outputs of one element need none.
+/// Computes the gradients of `outputs` and adds them to the `grad()` of every leaf that they depend
+/// on. `gradients` gives each output's own gradient, in the output's shape. It may be left out for
+/// outputs of one element.
 void backward(const detail::Terms& outputs, const detail::Terms& gradients = {},
               BackwardOptions options = {});
 
 struct GradOptions {
   bool retain_graph = false;
-  /// Whether an input that the outputs do not depend on gives an undefined tensor, or an error.
+  /// If true, an input that the outputs do not depend on gets an undefined tensor. If false, such
+  /// an input is an error.
   bool allow_unused = false;
 };
 
-/// The gradient of each of `inputs`, which are tensors or parameters; of a sparse one, that of its
-/// features. No leaf's `grad()` changes.
+/// Returns the gradient of `outputs` with respect to each of `inputs`, which are tensors or
+/// parameters. For a sparse input it is the gradient of the features. No leaf's `grad()` changes.
 std::vector<Tensor> grad(const detail::Terms& outputs, const detail::Terms& inputs,
                          const detail::Terms& gradients = {}, GradOptions options = {});
 
-/// Evaluates `result`, and makes `function` its derivative. That is given the result's gradient,
-/// and returns a `std::vector<Tensor>` with the gradient of each input's features. One may be
-/// undefined only if its input requires none.
+/// Evaluates `result` and gives it a custom backward function. `function` takes the result's
+/// gradient and returns a `std::vector<Tensor>` with the gradient of each input's features. An
+/// entry may be undefined only if its input requires no gradient.
 template <Expression Result, class Function>
 detail::KindOf<Result> with_backward(const Result& result, const detail::Terms& inputs,
                                      Function function) {
@@ -95,9 +98,9 @@ detail::KindOf<Result> with_backward(const Result& result, const detail::Terms& 
   return Kind(detail::with_backward(detail::lowered(result), inputs, erased));
 }
 
-/// Evaluates `function(inputs...)` and saves nothing of it but the inputs, which are evaluated too.
-/// The backward pass calls a copy of it again, with the same random numbers, parameters' values and
-/// borrowed memory, and throws if it then computes something else.
+/// Activation checkpointing: evaluates the inputs and `function(inputs...)`, and saves only the
+/// inputs. The backward pass calls a copy of `function` again, with the same random numbers,
+/// parameter values and borrowed memory, and throws if that call computes something else.
 template <class Function, Expression... Inputs>
 auto checkpoint(Function function, const Inputs&... inputs) {
   using Kind = detail::KindOf<std::invoke_result_t<Function&, const detail::KindOf<Inputs>&...>>;

@@ -1,4 +1,4 @@
-// Tensors, ops and files. nn.hpp adds the modules, and optim.hpp what trains them.
+// The main header: tensors, ops and files. nn.hpp adds modules, and optim.hpp adds optimisers.
 //
 // What these three headers declare keeps working in later releases. That excludes whatever has
 // "detail" in its name, constructors that take such types, and the paths of the other headers.

@@ -1,4 +1,4 @@
-// All of Espalier, and its modules.
+// Everything in espalier.hpp, and the neural network modules.
 #pragma once
 
 #include "espalier/espalier.hpp"

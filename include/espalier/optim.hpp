@@ -1,4 +1,4 @@
-// All of Espalier, its modules, and what trains them. See docs/training.md.
+// Everything in nn.hpp, and the optimisers and other tools for training. See docs/training.md.
 #pragma once
 
 #include "espalier/nn.hpp"

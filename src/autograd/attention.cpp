@@ -3,7 +3,8 @@
 namespace espalier::detail {
 namespace {
 
-/// The rows [`a` | `b`], of a head of q or k and one of the result or v.
+/// Packs two operands into rows [`a` | `b`], each part padded with zeros. A row of `a` is a head of
+/// q or k, and a row of `b` is a head of the output's gradient or of v.
 Value packed_heads(const ir::Attend& how, const Value& a, const Value& b, DType dtype) {
   const i64 rows = a->size / how.head_dim, total = how.packed_width();
   const auto padded = [&](const Value& x, i64 first, i64 width) {
@@ -14,7 +15,7 @@ Value packed_heads(const ir::Attend& how, const Value& a, const Value& b, DType 
                  padded(b, how.split(), how.width));
 }
 
-/// `width` columns from `first` of a pass's result.
+/// Slices `width` columns, starting at `first`, out of the packed result of a backward pass.
 Value part_of_pass(const Value& pass, i64 first, i64 width) {
   const i64 total = pass->as<ir::Attend>()->result_width();
   return ir::gather(pass, pass->size / total, {nullptr, width, total, {{{width, 1}}, first}});
@@ -39,7 +40,8 @@ std::array<Value, 3> attention_gradients(const ir::Attend& how, const Value& q, 
     };
     return {zeros(q), zeros(k), zeros(v)};
   }
-  // δ cancels against g · v, so it must come from g as the products take it.
+  // The kernels subtract δ = g · result from g · v, and the two nearly cancel. So δ must be
+  // computed from g rounded to the same dtype that the GEMMs read.
   const DType dtype = q->dtype == k->dtype && k->dtype == v->dtype ? q->dtype : float32;
   const Value g = ir::map(scalar_ops::copy, {float32, dtype, gradient->size, {}, true}, gradient);
   const Value delta = ir::reduce(ir::map(scalar_ops::mul, {float32, float32, g->size}, g, result),

@@ -7,8 +7,9 @@
 
 namespace espalier::detail {
 
-/// The gradients of an Attend's q, k and v, as lazy values of their sizes, in any floating dtype.
-/// `how` is a forward pass, `result` its value and `gradient` that value's gradient.
+/// Returns the gradients of an Attend's q, k and v as lazy values, in any floating-point dtype.
+/// `how` describes the forward node, `result` is its output and `gradient` is the output's
+/// gradient.
 std::array<Value, 3> attention_gradients(const ir::Attend& how, const Value& q, const Value& k,
                                          const Value& v, const Value& result,
                                          const Value& gradient);

@@ -43,9 +43,10 @@ void seed_outputs(std::string_view op, const Terms& outputs, const Terms& gradie
   for (std::size_t i = 0; i < count; ++i) pass.seed(stored[i]->value, seeds[i]);
 }
 
-/// Changes no leaf unless it can change all.
+/// Adds each gradient to its leaf. If this throws, no leaf has changed.
 void accumulate(std::vector<BackwardPass::Found> found, bool scaled) {
-  // These outlast the locks, since freeing one may call the host program.
+  // The old gradients are freed after the locks are released, because freeing borrowed memory can
+  // call into the host program.
   std::vector<BufferPtr> replaced;
   replaced.reserve(found.size());
   const std::lock_guard lock(Leaf::gradients_mutex);

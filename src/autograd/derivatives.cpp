@@ -14,7 +14,8 @@
 namespace espalier::detail {
 namespace {
 
-/// A gradient times a partial derivative. Where that is 0, not even a NaN gets through.
+/// Multiplies a gradient `x` by a partial derivative `y`. Where `y` is 0 the result is 0, even if
+/// the gradient is NaN.
 constexpr ScalarOp kChain{"chain", 2, Typing::floating, 2, "y == 0 ? y : x * y"};
 
 }  // namespace
@@ -28,7 +29,7 @@ Value sum_of(Value a, Value b) {
 Derivative::Derivative(const Tape& tape)
     : tape_(tape), values_(tape.entries.size()), gradients_(tape.entries.size()) {}
 
-// The recursion is shallow: it stays within what was one kernel.
+// The recursion is shallow, because recomputation stays within one kernel of the forward pass.
 const Value& Derivative::value(int step) {
   if (values_[step]) return values_[step];
   const Tape::Entry& node = entry(step);
@@ -121,7 +122,8 @@ void Derivative::pass_back(int step, const ir::Reduce& node, const Value& gradie
         apply(scalar_ops::mul, gradient->size, gradient, 1. / double(node.source_width));
     return add(operand(step, 0), along_rows(share, gradient->size, node.source_width));
   }
-  // A fold in stages is one fold, so that ties share their gradient evenly.
+  // Differentiate a multi-stage reduction as a whole, so that tied maxima or minima get equal
+  // gradients even if they fell in different partial results.
   std::vector<FoldStage> stages;
   const ir::Reduce* stage = &node;
   do {
@@ -136,11 +138,11 @@ void Derivative::pass_back(int step, const ir::Reduce& node, const Value& gradie
 
 void Derivative::pass_back(int step, const ir::GatherGemm& node, const Value& gradient) {
   const int source = operand(step, 0), weight = operand(step, 1);
-  // Ops choose a table instead when their operands require gradients.
+  // Only table relations have a derivative. Ops choose one when an operand requires gradients.
   if (node.rows && node.rows->kind != ir::Relation::Kind::table) {
     fail("backward", entry(step).label, " has no derivative in the form that it ran in");
   }
-  // Both products then have operands of one type, as tensor cores need.
+  // Cast the gradient, so that each backward GEMM has operands of one dtype, as tensor cores need.
   const Value narrowed = converted(gradient, entry(step).dtype);
   if (is_wanted(source)) {
     add(source,

@@ -1,4 +1,4 @@
-// The derivative of each kind of node, in the same IR.
+// The derivative of each kind of IR node, itself built as IR.
 #pragma once
 
 #include <functional>
@@ -7,22 +7,23 @@
 
 namespace espalier::detail {
 
-/// A loss times a `GradScaler`'s scale. Its text differs from `mul`'s, and so does its id.
+/// Multiplies a loss by a `GradScaler`'s scale. The body is "y * x" so that its id differs from
+/// `mul`'s, which lets the backward pass recognise a scaled loss.
 inline constexpr ScalarOp kScaleLoss{"scale_loss", 2, Typing::floating, 1, "y * x", "y", "x"};
 
-/// One backward pass through a statement. It only builds nodes: nothing runs but the tasks that
-/// transpose tables. A null gradient is zero.
+/// Differentiates the tape of one statement. It only builds IR nodes: the only kernels that it runs
+/// are those that transpose index maps. A null gradient means zero.
 class Derivative {
  public:
   using Sink = std::function<void(const ir::Edge& edge, const Value& gradient)>;
 
   explicit Derivative(const Tape& tape);
 
-  /// Takes a gradient for each of the tape's results, and gives `sink` those of its inputs, as each
-  /// becomes complete.
+  /// Takes a gradient for each of the tape's results, and calls `sink` with the gradient of each
+  /// input as soon as that is complete.
   void run(std::span<const Value> gradients, const Sink& sink);
 
-  /// Whether a gradient met an op on no elements, and so did not go on to that op's operands.
+  /// Whether a gradient reached an op on empty tensors, and so stopped short of the op's operands.
   bool met_dead_end() const { return met_dead_end_; }
   /// Whether a gradient went through `kScaleLoss`, with a scale other than 1.
   bool met_loss_scale() const { return met_loss_scale_; }
@@ -31,7 +32,7 @@ class Derivative {
   const Tape::Entry& entry(int step) const { return tape_.entries[step]; }
   int operand(int step, int index) const { return entry(step).operands[index]; }
   bool is_wanted(int step) const { return step >= 0 && entry(step).tracked; }
-  /// A step's forward value: what was saved, or nodes that compute it again.
+  /// Returns a step's forward value: the saved tensor, or else nodes that recompute it.
   const Value& value(int step);
   void add(int step, Value term);
 
@@ -46,7 +47,7 @@ class Derivative {
   bool met_dead_end_ = false, met_loss_scale_ = false;
 };
 
-/// Either may be null.
+/// Adds two gradients. Either may be null, which means zero.
 Value sum_of(Value a, Value b);
 
 }  // namespace espalier::detail

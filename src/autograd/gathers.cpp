@@ -8,8 +8,9 @@
 namespace espalier::detail {
 namespace {
 
-// What a AffineMap can map: the rows of a value, or the columns of each row. `move` applies one to
-// `count` places, and `add_up` sums each `terms` consecutive places of those that `order` lists.
+// `transpose_affine` works on either the rows of a value or the columns of each row, through these
+// two adapters. `move` gathers from `count` rows or columns by the map `order`. `add_up` gathers in
+// the same way, and then sums each `terms` consecutive ones.
 
 struct RowAxis {
   i64 width;
@@ -36,19 +37,21 @@ struct ColumnAxis {
   }
 };
 
-/// A dim, cut to the values that have a source and turned so that its sources ascend.
-struct Leg {
+/// A dim of an affine map, clipped to the indices that have a source, and reversed if necessary so
+/// that its source stride is not negative.
+struct ClippedDim {
   i64 count, source_stride, own_stride;
 };
 
-// The readers are first put in the order of their sources, and those of one source added up. That
-// leaves the sources packed together, and each dim in turn, the fastest first, pads them out.
+// Transposes an affine gather in two steps. First it sorts the elements of `x` by the source that
+// they read, and sums those with the same source. That leaves the sources packed without gaps. Then
+// it pads each dim with zeros, innermost first, to put them back at their strides.
 template <class Axis>
-Value transpose_affine(Value x, const ir::AffineMap& strided, i64 source_count, const Axis& axis) {
-  std::vector<Leg> legs;
+Value transpose_affine(Value x, const ir::AffineMap& affine, i64 source_count, const Axis& axis) {
+  std::vector<ClippedDim> clipped;
   ir::AffineMap order;
-  i64 start = strided.offset, place = strided.size();
-  for (const ir::Dim& dim : strided.dims) {
+  i64 start = affine.offset, place = affine.size();
+  for (const ir::Dim& dim : affine.dims) {
     place /= dim.size;
     const i64 first = std::max<i64>(dim.first, 0), last = std::min(dim.last, dim.size);
     if (first >= last) return nullptr;
@@ -57,31 +60,31 @@ Value transpose_affine(Value x, const ir::AffineMap& strided, i64 source_count, 
     start += lowest * dim.stride;
     order.offset += lowest * place;
     if (last - first > 1)
-      legs.push_back({last - first, std::abs(dim.stride), descends ? -place : place});
+      clipped.push_back({last - first, std::abs(dim.stride), descends ? -place : place});
   }
-  std::ranges::stable_sort(legs, std::greater(), &Leg::source_stride);
+  std::ranges::stable_sort(clipped, std::greater(), &ClippedDim::source_stride);
   i64 terms = 1;
-  for (const Leg& leg : legs) {
-    order.dims.push_back({leg.count, leg.own_stride});
-    if (leg.source_stride == 0) terms *= leg.count;
+  for (const ClippedDim& dim : clipped) {
+    order.dims.push_back({dim.count, dim.own_stride});
+    if (dim.source_stride == 0) terms *= dim.count;
   }
-  x = terms > 1 ? axis.add_up(std::move(x), order, strided.size(), terms)
-                : axis.move(std::move(x), order, strided.size());
+  x = terms > 1 ? axis.add_up(std::move(x), order, affine.size(), terms)
+                : axis.move(std::move(x), order, affine.size());
 
-  std::erase_if(legs, [](const Leg& leg) { return leg.source_stride == 0; });
+  std::erase_if(clipped, [](const ClippedDim& dim) { return dim.source_stride == 0; });
   i64 blocks = order.size() / terms, length = 1, extent = 1;
   const auto pad = [&](i64 first, i64 padded) {
     const ir::Dim within{padded, 1, first, std::min(first + length, padded)};
     x = axis.move(std::move(x), {{{blocks, length}, within}, -first}, blocks * length);
   };
-  std::ranges::reverse(legs);
-  for (const Leg& leg : legs) {
-    if (extent > leg.source_stride)
+  std::ranges::reverse(clipped);
+  for (const ClippedDim& dim : clipped) {
+    if (extent > dim.source_stride)
       fail("backward", "a view whose parts overlap has no derivative");
-    pad(0, leg.source_stride);
-    blocks /= leg.count;
-    length = leg.count * leg.source_stride;
-    extent += (leg.count - 1) * leg.source_stride;
+    pad(0, dim.source_stride);
+    blocks /= dim.count;
+    length = dim.count * dim.source_stride;
+    extent += (dim.count - 1) * dim.source_stride;
   }
   pad(start, source_count);
   return x;
@@ -126,7 +129,7 @@ Value transpose_rows(const Value& x, const ir::RelationPtr& relation, i64 source
 
 Value transpose_gather(const Value& x, const ir::Gather& node, i64 source_size) {
   const i64 source_rows = source_size / node.source_width;
-  // Whichever comes second has the fewer elements to work on.
+  // Transpose first along the axis that shrinks the value, so that the second step has less to do.
   if (node.source_width < node.width) {
     return transpose_rows(transpose_columns(x, node), node.rows, source_rows, node.source_width);
   }

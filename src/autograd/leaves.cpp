@@ -1,4 +1,4 @@
-// The members of tensors that concern gradients.
+// The tensor methods that concern gradients: `detach`, `requires_grad_`, `grad` and `set_grad`.
 #include "autograd/tape/grad_fns.hpp"
 #include "core/text.hpp"
 #include "espalier/expr/methods.hpp"

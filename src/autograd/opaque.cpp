@@ -1,4 +1,4 @@
-// Results whose derivative is a function, not a tape: `with_backward` and `checkpoint`.
+// `with_backward` and `checkpoint`, whose grad_fn holds a user's function instead of a tape.
 #include <algorithm>
 
 #include "autograd/tape/grad_fns.hpp"
@@ -70,8 +70,9 @@ TermPtr with_backward(const Arg& result, const Terms& inputs,
   return make_term(plain->type, with_derivative(plain->value, back));
 }
 
-// Only the first call can tell whether the function reads anything that requires gradients. The
-// second makes new statements, which the pass then goes through like any others.
+// The function is called twice. The first call keeps no tapes, but tracks gradients, because only
+// running the function shows whether its result requires one. The second call, in the backward
+// pass, does record tapes, and the pass then differentiates them like any others.
 TermPtr checkpoint(std::function<TermPtr()> function) {
   if (!ir::grad_enabled()) return stored_result(*function());
   const auto log = std::make_shared<CallLog>();

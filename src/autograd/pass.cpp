@@ -62,7 +62,7 @@ void BackwardPass::add(const ir::Edge& edge, const Value& gradient) {
       borrowed_.insert(stored->buffer);
     finished_[place->second] = ++clock_;
   }
-  // An origin that is no later than all those wanted depends on none of them.
+  // A grad_fn that is no newer than the oldest wanted one cannot lead to any of them, so skip it.
   if (leaf != nullptr || (!all_leaves_ && key.first <= places_.begin()->first.first)) return;
   Pending& next = pending_[edge.grad_fn->order];
   next.grad_fn = edge.grad_fn;
@@ -71,7 +71,8 @@ void BackwardPass::add(const ir::Edge& edge, const Value& gradient) {
 }
 
 void BackwardPass::flush() {
-  // In the order that they were finished, so that each layer's gradient is freed before the next.
+  // Evaluate in order of completion, so that each layer's output gradient can be freed before the
+  // next layer's is computed.
   std::vector<std::size_t> order(found_.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](std::size_t i) { return finished_[i]; });

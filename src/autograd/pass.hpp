@@ -9,23 +9,24 @@
 
 namespace espalier::detail {
 
-/// Builds one graph of gradients, so that kernels fuse across the forward statements. It runs early
-/// only where an opaque op needs a gradient in memory.
+/// Builds one IR graph for all the gradients, so that kernels fuse across the forward statements.
+/// It evaluates a part early only when an `Opaque` grad_fn needs its gradient in memory.
 class BackwardPass {
  public:
-  /// The gradient of one result of an origin.
+  /// The gradient of one result of a grad_fn.
   struct Found {
     ir::Edge edge;
     DType dtype;
     Value gradient;
   };
 
-  /// It collects the gradients of `wanted`, or with none, those of all leaves.
+  /// The pass collects the gradients of `wanted`, or of all leaves if `wanted` is empty.
   explicit BackwardPass(std::vector<Found> wanted = {});
 
-  /// `value` is a stored one that requires gradients.
+  /// Gives an output its initial gradient. `value` must be materialised and require gradients.
   void seed(const Value& value, const Value& gradient);
-  /// Gives stored gradients. Those of `wanted` keep their order, and are null if none arrived.
+  /// Runs the pass, and returns materialised gradients. Those of `wanted` keep their order, and are
+  /// null if no gradient reached them.
   std::vector<Found> run(bool retain);
 
   /// See `Derivative`.
@@ -40,25 +41,27 @@ class BackwardPass {
 
   void add(const ir::Edge& edge, const Value& gradient);
 
-  /// Evaluates all that has been found or is pending.
+  /// Materialises every gradient in `found_` and `pending_`.
   void flush();
-  /// A sum passes its gradient on as it is, but each that is found needs memory of its own.
+  /// Copies gradients so that each one in `found_` has a buffer of its own. They can alias, because
+  /// the derivative of an addition passes the same value to both operands.
   void separate();
 
   bool all_leaves_;
   bool met_dead_end_ = false, met_loss_scale_ = false;
   std::vector<Found> found_;
-  /// Memory that the host may change, and that has been passed on to `found_`.
+  /// The buffers that reached `found_` and that the host program may write. `separate` copies them.
   std::set<BufferPtr> borrowed_;
-  /// From an origin's order and a slot to their place in `found_`.
+  /// Maps a grad_fn's `order` and a result slot to an index in `found_`.
   std::multimap<std::pair<u64, int>, std::size_t> places_;
-  /// When each of those was last added to.
+  /// For each entry of `found_`, the value of `clock_` when it last received a term.
   std::vector<u64> finished_;
   u64 clock_ = 0;
   std::map<u64, Pending, std::greater<>> pending_;
 };
 
-/// Values that are evaluated together, in one program for each device. Each becomes an Input.
+/// Values that are evaluated together, in one program for each device. `store` replaces each value
+/// in place by an Input node.
 class Batch {
  public:
   void add(Value& value, Device device);

@@ -8,12 +8,13 @@
 namespace espalier::detail {
 namespace {
 
-/// Into how many shares a sum over `rows` is cut. It follows from the shapes alone, so the bits do
-/// not depend on the threads. A large weight has enough tiles to keep a device busy with few.
-i64 shares_for(i64 rows, i64 weights, Device device) {
-  constexpr i64 kShortestShare = 512, kMostPartialSums = 1 << 22;
+/// Chooses the split-K factor for a sum over `rows`. It depends only on the shapes and the kind of
+/// device, so the result's bits do not depend on the number of threads. A large weight has enough
+/// tiles to keep a device busy with few splits.
+i64 k_splits_for(i64 rows, i64 weights, Device device) {
+  constexpr i64 kMinRowsPerSplit = 512, kMostPartialSums = 1 << 22;
   const i64 most = std::min(kMostPartialSums / weights, i64{device.is_cuda() ? 256 : 64});
-  return i64(std::bit_floor(u64(std::max<i64>(std::min(rows / kShortestShare, most), 1))));
+  return i64(std::bit_floor(u64(std::max<i64>(std::min(rows / kMinRowsPerSplit, most), 1))));
 }
 
 }  // namespace
@@ -37,7 +38,7 @@ Value weight_gradient(const ir::GatherGemm& node, const Value& source, const Val
     fail("backward", "a weight of ", how.width(), " elements is more than the limit of ",
          kMaxWidth);
   }
-  const i64 k_splits = shares_for(how.count, how.width(), device);
+  const i64 k_splits = k_splits_for(how.count, how.width(), device);
   const Value partial = ir::weight_grad(source, gradient, k_splits, how, "weight_gradient");
   const i64 width = node.depthwise() ? node.width : node.source_width / node.groups,
             rows = how.width() / width;

@@ -5,11 +5,11 @@
 
 namespace espalier::detail {
 
-/// The transposed product: the same skeleton, over the transposed table.
+/// Returns the gradient of the source: another GatherGemm, over the transposed index map.
 Value source_gradient(const ir::GatherGemm& node, const Value& weight, const Value& gradient,
                       i64 source_size, DType dtype);
 
-/// It is float32.
+/// Returns the gradient of the weight, in float32.
 Value weight_gradient(const ir::GatherGemm& node, const Value& source, const Value& gradient,
                       Device device);
 

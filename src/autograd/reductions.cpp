@@ -9,7 +9,7 @@
 namespace espalier::detail {
 namespace {
 
-/// A Reduce as a list of its terms, each of which has one source and goes to one result.
+/// Views a Reduce as a flat list of terms. Each term reads one source and goes into one result.
 class FoldTerms {
  public:
   explicit FoldTerms(const FoldStage& stage) : stage_(stage), width_(stage.node->source_width) {
@@ -43,7 +43,7 @@ class FoldTerms {
   Entries entries_{};
 };
 
-/// `x` through all the stages, folded by `op`.
+/// Reduces `x` through the same stages, but with `op`.
 Value refolded(Value x, std::span<const FoldStage> stages, const ScalarOp& op, double start) {
   for (const auto& [node, size, source_size] : stages) {
     x = ir::reduce(std::move(x), node->rows ? size / node->source_width : size,
@@ -52,13 +52,14 @@ Value refolded(Value x, std::span<const FoldStage> stages, const ScalarOp& op, d
   return x;
 }
 
-/// A result of the last stage, at each result of the first that went into it.
+/// Broadcasts the last stage's results back to the first stage's results that went into them.
 Value at_first_stage(Value x, std::span<const FoldStage> stages) {
   for (std::size_t i = stages.size() - 1; i > 0; --i) x = sum_gradient(stages[i], x);
   return x;
 }
 
-/// The sum over each of the first stage's results' terms. Unlike its sources, these are not shared.
+/// Sums a value per term into a value per result of `stage`. It cannot use the stage's own
+/// relation, which indexes sources: several terms may read one source.
 Value sum_of_terms(const Value& terms, const FoldStage& stage) {
   const ir::Reduce& node = *stage.node;
   if (!node.rows) return folded(terms, stage.size, nullptr, node.source_width, Reduction::sum);
@@ -72,8 +73,9 @@ Value sum_of_terms(const Value& terms, const FoldStage& stage) {
   return folded(terms, rows, own, node.source_width, Reduction::sum);
 }
 
-// The extreme is found again, from a stored source, since a second computation of either might
-// differ in its last bit and then nothing would attain it.
+// The gradient of a maximum or minimum goes to the terms that equal it. So materialise the source
+// and find the extreme again from that. A recomputed value could differ in its last bit, and then
+// no term would equal the extreme.
 Value extreme_gradient(std::span<const FoldStage> stages, Value source, const Value& gradient) {
   if (source->as<ir::Input>() == nullptr) {
     source = ir::map(
@@ -95,7 +97,8 @@ Value extreme_gradient(std::span<const FoldStage> stages, Value source, const Va
                                 terms.from_results(at_first_stage(share, stages)), 0.0));
 }
 
-// The product of the other terms, found without dividing by a zero.
+// Each term's derivative is the product of the other terms. Zeros are replaced by ones and counted
+// separately, to avoid dividing by zero.
 Value product_gradient(std::span<const FoldStage> stages, const Value& source,
                        const Value& gradient) {
   const FoldTerms terms(stages.front());

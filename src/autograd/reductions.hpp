@@ -14,7 +14,8 @@ struct FoldStage {
 
 Value sum_gradient(const FoldStage& stage, const Value& gradient);
 
-/// Of a product or an extreme of `source`, whose stages each fold the one before.
+/// Returns the gradient of `source` for a product, maximum or minimum. The first of `stages`
+/// reduces `source`, and each later stage reduces the result of the one before.
 Value fold_gradient(std::span<const FoldStage> stages, const Value& source, const Value& gradient);
 
 }  // namespace espalier::detail

@@ -8,8 +8,8 @@
 namespace espalier::detail {
 namespace {
 
-/// The share of x, y and z that no sensor would measure, in a sample of the records. Bytes that are
-/// not float32 in this byte order have exponents of every size.
+/// Returns the fraction of sampled x, y and z values that are too tiny or too huge for a sensor. It
+/// is high for data that is not float32 in this byte order, whose exponents are arbitrary.
 double absurd_share(std::string_view bytes, Encoding encoding, std::size_t width) {
   const std::size_t record = width * encoding.size, rows = bytes.size() / record;
   int absurd = 0, seen = 0;
@@ -30,7 +30,7 @@ PointTable read_bin_points(InputFile& file, const LoadPointsOptions& options) {
   const std::string bytes = file.read_rest();
   const std::size_t count = bytes.size() / sizeof(float);
 
-  // Until the width is known, every number is looked at as if it were a position.
+  // The record width is not known yet, so treat every number as part of a position.
   constexpr Encoding kLittle{}, kBig{.big_endian = true};
   const bool swapped = 4 * absurd_share(bytes, kBig, 3) < absurd_share(bytes, kLittle, 3);
   const Encoding encoding = swapped ? kBig : kLittle;

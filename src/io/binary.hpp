@@ -28,13 +28,13 @@ T load_unaligned(const char* bytes, bool big_endian) {
   return std::bit_cast<T>(copy);
 }
 
-/// A stored number, in NumPy's terms.
+/// How a number is stored, in NumPy's terms.
 struct Encoding {
   char kind = 'f';  ///< 'b' for boolean, 'i' or 'u' for integer, 'f' for floating point.
   std::size_t size = 4;
   bool big_endian = false;
 
-  /// The number at `bytes`. `T` must be floating point if the number is.
+  /// Reads the number at `bytes`. `T` must be floating point if the number is.
   template <class T>
   T read(const char* bytes) const {
     const auto as = [&]<class Stored>(Stored) {
@@ -50,7 +50,7 @@ struct Encoding {
   }
 };
 
-/// The shape that a file declares for `what`. Its size in bytes cannot overflow.
+/// Checks the shape that a file declares for `what`. The result's size in bytes cannot overflow.
 inline Shape declared_shape(const InputFile& file, std::string_view what,
                             const std::vector<std::int64_t>& axes) {
   if (axes.size() > Shape::kMaxRank) {
@@ -63,7 +63,7 @@ inline Shape declared_shape(const InputFile& file, std::string_view what,
   }
 }
 
-/// Gathers an array whose elements have `size` bytes, and whose strides count elements.
+/// Copies a strided array to row-major order. Elements have `size` bytes; `strides` count elements.
 std::string to_row_major(const char* first, std::size_t size, const Shape& shape,
                          std::span<const std::int64_t> strides);
 

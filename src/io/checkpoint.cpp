@@ -12,14 +12,14 @@
 namespace espalier {
 namespace {
 
-/// A broken link counts, so that the error is about it.
+/// Whether the file exists. A broken symbolic link counts, so that the error names that link.
 bool is_listed(const std::filesystem::path& file) {
   std::error_code absent;
   return exists(symlink_status(file, absent));
 }
 
 std::string checkpoint_in(const std::filesystem::path& folder) {
-  // The names of transformers, then those of diffusers.
+  // The file names that the transformers and diffusers libraries use.
   for (const char* name : {"model.safetensors", "diffusion_pytorch_model.safetensors",
                            "pytorch_model.bin", "diffusion_pytorch_model.bin"}) {
     for (const char* suffix : {"", ".index.json"}) {
@@ -31,7 +31,8 @@ std::string checkpoint_in(const std::filesystem::path& folder) {
                "' has neither model.safetensors nor pytorch_model.bin, nor an index of either");
 }
 
-/// Suffixes vary too much to tell. A pickle starts with 0x80, but so may a header's length.
+/// Decides by content, because suffixes vary too much. A pickle starts with 0x80, but so may the
+/// header length of a safetensors file, so the first eight bytes must also be too large for one.
 bool is_torch_file(const std::string& path) {
   const std::string start = detail::InputFile("map_checkpoint", path).peek(sizeof(std::uint64_t));
   if (start.starts_with(detail::kZipMagic)) return true;

@@ -11,8 +11,8 @@
 
 namespace espalier::detail {
 
-/// Loads the first of `names` that is on the loader's path or in the active conda environment.
-/// Otherwise it refuses `file`, and says `how_to_install` the library.
+/// Loads the first of `names` that is on the loader's path or in the active conda environment. If
+/// there is none, it throws an error about `file` that includes `how_to_install`.
 inline Library load_codec(const NamedFile& file, std::vector<std::string> names,
                           std::string_view how_to_install) {
   if (const std::string prefix = environment("CONDA_PREFIX"); !prefix.empty()) {

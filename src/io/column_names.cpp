@@ -7,8 +7,8 @@
 namespace espalier::detail {
 namespace {
 
-/// The plainest come first, so that "height" beside "z" is just another column. A sensor that has
-/// two returns numbers them, and the first is the position.
+/// Spellings in order of preference, so that "height" beside "z" is just another column. A sensor
+/// with two returns numbers them, and the first return is the position.
 constexpr std::array<std::string_view, 3> kSpellings[]{
     {"x", "y", "z"},           {"px", "py", "pz"},
     {"x0", "y0", "z0"},        {"x1", "y1", "z1"},
@@ -38,7 +38,8 @@ std::vector<std::string> words_of(std::string_view name) {
   return words;
 }
 
-/// "x" of "X (m)", "pos_x" or "x-coordinate", and "xyz0" of "Points:0" or "Points_m_XYZ:0".
+/// Strips units and filler words from a name. "X (m)", "pos_x" and "x-coordinate" give "x";
+/// "Points:0" and "Points_m_XYZ:0" give "xyz0".
 std::string stem_of(std::string_view name) {
   std::string stem;
   bool says_position = false;
@@ -53,7 +54,7 @@ std::string stem_of(std::string_view name) {
   return says_position && parse_count(stem) ? "xyz" + stem : stem;
 }
 
-/// Empty if the name has none.
+/// Returns the unit in a column's name, or an empty string.
 std::string unit_of(std::string_view name) {
   const std::vector<std::string> words = words_of(name);
   const auto unit = std::ranges::find_first_of(words, kUnits);

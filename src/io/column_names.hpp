@@ -1,4 +1,4 @@
-// What people call x, y and z at the head of a table.
+// Recognising the x, y and z columns of a table by their names.
 #pragma once
 
 #include <optional>
@@ -11,14 +11,14 @@
 
 namespace espalier::detail {
 
-/// Ends the refusals that the option settles.
+/// The advice that ends each error that the option `.position` would resolve.
 inline constexpr const char* kGivePosition = "name the three columns with the option .position";
 
-/// Nothing unless each axis has one name that is plainer than any other for it.
+/// Finds the columns of x, y and z. Returns nothing unless each axis has a single best match.
 std::optional<PositionColumns> find_position(const Fields& names);
 
-/// The order of the first three names, if they differ only in a word x, y or z, as "lidar_x" and
-/// "lidar_y" do, and no other name has such a word.
+/// Returns the axis order of the first three names if they differ only in a word x, y or z, as
+/// "lidar_x" and "lidar_y" do, and no other name has such a word.
 std::optional<PositionColumns> find_axis_order(const Fields& names);
 
 /// Whether the names only number the columns, as "V1", "V2" and "V3" do.

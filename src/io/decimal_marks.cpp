@@ -11,7 +11,7 @@ constexpr char other_mark(char mark) { return mark == '.' ? ',' : '.'; }
 
 /// Whether `group` divides the digits into threes, as in "-12,345,678".
 bool is_grouped(std::string_view whole, char group) {
-  // A sign may be a typeset one, of several bytes.
+  // Skip the sign, which may be a Unicode minus of several bytes.
   whole.remove_prefix(std::min(whole.find_first_of("0123456789.,"), whole.size()));
   if (whole.size() < 5 || whole.size() % 4 == 0 || whole.starts_with('0')) return false;
   for (std::size_t i = 0; i < whole.size(); ++i) {
@@ -20,7 +20,8 @@ bool is_grouped(std::string_view whole, char group) {
   return true;
 }
 
-/// A number whose decimal mark is `mark`, and in which the other mark may separate thousands.
+/// Parses a number whose decimal mark is `mark`, and in which the other mark may separate
+/// thousands.
 std::optional<double> parse_with_mark(std::string_view field, char mark) {
   const char group = other_mark(mark);
   if (field.find(group) == std::string_view::npos) return parse_real(field);
@@ -65,10 +66,10 @@ void DecimalMarks::observe(const Lines& lines, std::string_view number, std::siz
 
 void DecimalMarks::check(const InputFile& file, char separator) const {
   if (certain_ || first_.empty()) return;
-  // Three places after a point are usual, but then a column's whole numbers have them too. Where
-  // the point separates thousands, commas do not separate fields.
+  // Three decimals after a point are common, but then every number in the column has them, even
+  // whole ones. And a file whose points separate thousands does not use commas between fields.
   const auto mixed = [](const Column& column) { return column.marked && column.whole; };
-  // Nor would a position have them in only one column.
+  // Real positions would also have decimals in more than one column.
   const bool partly = separator == ';' && std::ranges::count_if(columns_, &Column::marked) < 2;
   if (mark_ == '.' && !partly && (separator == ',' || std::ranges::none_of(columns_, mixed)))
     return;

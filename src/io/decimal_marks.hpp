@@ -12,13 +12,13 @@ namespace espalier::detail {
 /// Whether a field is a number in any locale, with or without separators of thousands.
 bool is_number(std::string_view field);
 
-/// Reads the numbers of one table. Unless the decimal mark is given, a point or a comma is one, and
-/// the table as a whole must show that.
+/// Parses the numbers of one table. If no decimal mark is given, it reads any point or comma as
+/// one, and `check` then verifies that the table as a whole supports that reading.
 class DecimalMarks {
  public:
   DecimalMarks(std::size_t columns, std::optional<char> given) : columns_(columns), given_(given) {}
 
-  /// Nothing if the field is no number.
+  /// Parses a field. Returns nothing if it is not a number.
   std::optional<double> read(const Lines& lines, std::string_view field, std::size_t column);
 
   /// Refuses a table in which every mark could as well separate thousands.

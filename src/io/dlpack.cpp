@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::string_view kFromDLPack = "from_dlpack";
 
-// The numbers of dlpack.h, which are part of its ABI.
+// Constants from dlpack.h, which are part of its ABI.
 enum DLPlace { kDLHost = 1, kDLGpu = 2, kDLPinned = 3, kDLManaged = 13 };
 enum DLCode { kDLSigned = 0, kDLUnsigned = 1, kDLReal = 2, kDLBrain = 4, kDLTruth = 6 };
 

@@ -36,7 +36,7 @@ void widen_float8(const char* from, void* to, std::size_t count) {
                  [&](unsigned char bits) { return values[bits]; });
 }
 
-/// Espalier's own dtypes come first.
+/// Espalier's own dtypes come first, because `element_type` returns the first match.
 constexpr ElementType kElementTypes[]{
     {"BOOL", "bool", "BoolStorage", 1, boolean},
     {"U8", "uint8", "ByteStorage", 1, uint8},

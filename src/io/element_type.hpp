@@ -30,7 +30,7 @@ const ElementType& element_type(DType dtype);
 void check_elements(const NamedFile& file, std::string_view name, const ElementType& type,
                     std::string_view bytes);
 
-/// A copy of the elements, converted to `type.dtype`.
+/// Returns a tensor with a copy of the elements, converted to `type.dtype`.
 Tensor decoded(const ElementType& type, const char* bytes, const Shape& shape, Device device = {});
 
 }  // namespace espalier::detail

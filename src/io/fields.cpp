@@ -7,7 +7,7 @@
 namespace espalier::detail {
 namespace {
 
-/// The length of the quotation that `text` starts with, if it does. A quote within is doubled.
+/// Returns the length of the quoted string that `text` starts with, or 0. Inner quotes are doubled.
 std::size_t quotation_length(std::string_view text) {
   if (!text.starts_with('"') && !text.starts_with('\'')) return 0;
   for (std::size_t at = 1; at < text.size(); ++at) {
@@ -51,7 +51,7 @@ std::optional<std::int64_t> count_in(const Fields& fields) {
 }
 
 std::optional<std::string_view> comment_in(std::string_view line) {
-  // Only the front is trimmed, since this is asked at every field of a line.
+  // Trim only the front, because `split` calls this at every field of a line.
   line = {std::ranges::find_if_not(line, is_blank), line.end()};
   if (!line.starts_with('#') && !line.starts_with('%') && !line.starts_with("//")) return {};
   // A spreadsheet's error in the first column must not pass for a comment.

@@ -21,7 +21,8 @@ namespace {
 constexpr const char* kUnreadable = "cannot be read";
 constexpr const char* kUnwritable = "cannot be written";
 
-/// So that a rename in it outlasts a crash. Some file systems cannot, and the file is whole anyway.
+/// Makes a rename in `folder` survive a crash. Errors are ignored, because some file systems do not
+/// support this, and the file is complete anyway.
 void sync_folder(const std::filesystem::path& folder) {
   const int descriptor = open(folder.empty() ? "." : folder.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return;
@@ -31,7 +32,7 @@ void sync_folder(const std::filesystem::path& folder) {
 
 constexpr const char* kOwnDescriptors = "/proc/self/fd/";
 
-/// A file without a name, which vanishes if the process dies. Null where the system has none.
+/// Opens a file without a name, which vanishes if the process dies. Returns null if unsupported.
 std::FILE* open_unnamed(const std::filesystem::path& folder) {
   if (access(kOwnDescriptors, X_OK) != 0) return nullptr;
   const int descriptor =
@@ -57,7 +58,7 @@ std::string abridged(std::string_view text) {
 }
 
 NamedFile::NamedFile(const char* op, std::string path) : op_(op), path_(std::move(path)) {
-  // The system would use the path up to there, which is another file's.
+  // The system would truncate the path at the zero byte, and so open a different file.
   if (path_.find('\0') != std::string::npos) refuse("is no path: it has a zero byte");
 }
 
@@ -70,12 +71,12 @@ void NamedFile::refuse_system(const char* what) const {
 }
 
 InputFile::InputFile(const char* op, std::string path) : NamedFile(op, std::move(path)) {
-  // Asked before opening, which would block on a pipe.
+  // Check the file's type before opening it, because opening a pipe would block.
   struct stat status {};
   if (stat(path_.c_str(), &status) != 0) refuse_system(kUnreadable);
   if (!S_ISREG(status.st_mode)) refuse("is not a regular file");
 
-  // And again afterwards, since another process may have saved a new file in between.
+  // Take the size from the open file, because another process may have replaced it in between.
   stream_.reset(std::fopen(path_.c_str(), "rbe"));
   if (!stream_ || fstat(fileno(stream_.get()), &status) != 0) refuse_system(kUnreadable);
   size_ = remaining_ = static_cast<std::uint64_t>(status.st_size);
@@ -132,7 +133,7 @@ template <class Create>
 void OutputFile::name_draft(const Create& create) {
   // With its suffix, the draft's name must stay within the 255 bytes that a name may have.
   const std::string start = path_.substr(0, path_.rfind('/') + 1 + 200);
-  // A name may be taken by a process that died, or by one with our number in another container.
+  // A name may be taken by a process that died, or by one with the same pid in another container.
   while (draft_.empty()) {
     std::string name = str(start, '.', getpid(), '-', drafts_named++, ".part");
     if (create(name.c_str())) {
@@ -156,7 +157,7 @@ OutputFile::OutputFile(const char* op, std::string path) : NamedFile(op, std::mo
       return stream_ != nullptr;
     });
   }
-  // A private file stays private. This fails only where files have no permissions.
+  // Copy the old file's permissions. This fails only on file systems that have none.
   if (replaces) fchmod(fileno(stream_.get()), status.st_mode & 0777);
 }
 

@@ -16,16 +16,16 @@ class Tensor;
 
 namespace espalier::detail {
 
-/// Fit for a message, whatever a file had in it: on one line, and without its middle if it is long.
+/// Makes untrusted text safe for a message: replaces control characters, and shortens a long text.
 std::string abridged(std::string_view text);
 
-/// What reading and writing share: an open stream, and the words for its errors.
+/// The base of `InputFile` and `OutputFile`: an open stream, and the op and path for its errors.
 class NamedFile {
  public:
   const char* op() const { return op_; }
   const std::string& path() const { return path_; }
 
-  /// "op: 'path' words".
+  /// Returns "op: 'path' words".
   std::string message(std::string_view words) const;
 
   template <class... Parts>
@@ -55,16 +55,16 @@ class InputFile : public NamedFile {
 
   std::uint64_t size() const { return size_; }
   std::uint64_t remaining() const { return remaining_; }
-  /// Refuses a file that does not end with exactly `count` more bytes, which are `what`.
+  /// Throws unless exactly `count` bytes remain. `what` describes them in the error.
   void expect_rest(std::uint64_t count, const char* what) const;
 
-  /// The file's first bytes, up to `most`. It does not move the place of the next read.
+  /// Returns the file's first bytes, up to `most`, without moving the read position.
   std::string peek(std::size_t most) const;
   void read(void* bytes, std::size_t count);
-  /// Allocates only once it knows that the file has so many.
+  /// Reads `count` bytes. It checks that the file has that many before it allocates.
   std::string read(std::uint64_t count, const char* what);
   std::string read_rest() { return read(remaining_, "the rest"); }
-  /// The rest, as read-only pages that outlast this.
+  /// Memory-maps the rest of the file, read-only. The mapping may outlive this object.
   std::shared_ptr<const std::uint8_t> map_rest();
 
  private:
@@ -73,7 +73,8 @@ class InputFile : public NamedFile {
   std::uint64_t size_ = 0, remaining_ = 0;
 };
 
-/// Written beside its path and renamed onto it by `publish`, so that no reader sees a part of it.
+/// A file that is written atomically. The data goes to a temporary file, the draft, in the same
+/// folder, and `publish` renames that onto the path. So no reader sees a partial file.
 class OutputFile : public NamedFile {
  public:
   OutputFile(const char* op, std::string path);
@@ -83,7 +84,7 @@ class OutputFile : public NamedFile {
 
   void write(const void* bytes, std::size_t count);
   void write(std::string_view bytes) { write(bytes.data(), bytes.size()); }
-  /// Its elements, from any device.
+  /// Writes the tensor's elements, from any device.
   void write(const Tensor& tensor);
   void publish();
 

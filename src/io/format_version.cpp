@@ -6,7 +6,7 @@ namespace espalier::detail {
 namespace {
 
 constexpr const char* kVersionKey = "espalier_format";
-/// To be raised only if a release that reads the one before would misread the new files.
+/// Raise this only if a release that reads the previous version would misread the new files.
 constexpr int kFormatVersion = 1;
 
 }  // namespace

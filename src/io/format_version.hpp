@@ -8,13 +8,13 @@
 
 namespace espalier::detail {
 
-/// Saves it with this release's version in the metadata.
+/// Saves `content` as safetensors, with this release's format version in the metadata.
 void save_versioned(const std::string& path, Safetensors content);
 
-/// Whether `save_versioned` wrote it.
+/// Whether `save_versioned` wrote the file that `content` came from.
 bool is_versioned(const Safetensors& content);
 
-/// Refuses a later version. A file without one, as other libraries write, is of the first.
+/// Refuses a later format version. A file without one, as other libraries write, is version 1.
 void check_format_version(const std::string& path, const Safetensors& content);
 
 }  // namespace espalier::detail

@@ -10,10 +10,10 @@ namespace espalier::detail {
 namespace {
 
 constexpr int kMaxJsonNesting = 64;
-/// A tensor takes about ten. Each may cost a hundred bytes in the tree, and three in the text.
+/// A tensor's entry has about ten values. A value can take 3 bytes of text but 100 in the tree.
 constexpr int kMaxJsonValues = 5'000'000;
 
-/// From the leaves up, so that no destructor meets anything but an empty array or object.
+/// Clears the tree from the leaves up: destroying an empty array or object does not allocate.
 void empty_out(Json& tree) {
   if (!tree.is_structured()) return;
   for (Json& part : tree) empty_out(part);
@@ -22,7 +22,7 @@ void empty_out(Json& tree) {
 
 constexpr std::pair<std::string_view, double> kNonFiniteWords[]{
     {"NaN", NAN}, {"Infinity", HUGE_VAL}, {"-Infinity", -HUGE_VAL}};
-/// The parser knows no such words, so each passes through it as a string with this in front.
+/// The parser rejects those words, so each is passed through it as a string with this prefix.
 constexpr std::string_view kEscapedZero = "\\u0000";
 
 std::string with_non_finite_quoted(std::string_view text) {
@@ -66,7 +66,7 @@ void check_json_limits(const std::string& subject, std::string_view text) {
   bool in_string = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
-    // The parser would take it for the end, and ignore the rest.
+    // The parser would take a zero byte for the end of the text, and ignore the rest.
     if (c == '\0') refuse("is not JSON: it has a zero byte at offset ", i);
     if (c == '\\') ++i;
     if (c == '"') in_string = !in_string;
@@ -85,7 +85,7 @@ std::shared_ptr<Json> parse_json(const std::string& subject, std::string_view te
     empty_out(*root);
     delete root;
   });
-  // Unlike `Json::parse`, this leaves an unfinished tree with us too.
+  // Unlike `Json::parse`, `>>` builds the tree in place, so our deleter frees a partial one too.
   std::istringstream stream{std::string(text)};
   stream >> *tree;
   if (!(stream >> std::ws).eof()) throw Error(str(subject, " is not JSON: more follows its end"));
@@ -95,7 +95,7 @@ std::shared_ptr<Json> parse_json(const std::string& subject, std::string_view te
 }
 
 std::shared_ptr<Json> parse_python_json(const std::string& subject, std::string_view text) {
-  // There, a string of the text's own could pass for one of the quoted words.
+  // If the text already has the prefix, one of its own strings could be mistaken for a quoted word.
   if (text.find(kEscapedZero) != std::string_view::npos) return parse_json(subject, text);
   std::shared_ptr<Json> tree = parse_json(subject, with_non_finite_quoted(text));
   unquote_non_finite(*tree);

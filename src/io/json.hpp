@@ -17,12 +17,13 @@ inline constexpr std::uint64_t kMaxJsonBytes = 100'000'000;
 /// Throws "subject reason" if the text is too long, too deep or has too many values.
 void check_json_limits(const std::string& subject, std::string_view text);
 
-/// Likewise, and if it is not JSON. Copy no part of the tree: the destructor of an array or an
-/// object allocates, and so ends the process if memory has run out. This one is freed another way.
+/// Parses JSON. Throws as `check_json_limits` does, and also if the text is not JSON.
+///
+/// Do not copy any part of the tree. The destructor of a `Json` array or object allocates, and so
+/// ends the process if memory has run out. The returned pointer's deleter avoids that.
 std::shared_ptr<Json> parse_json(const std::string& subject, std::string_view text);
 
-/// Likewise, but it also takes `NaN`, `Infinity` and `-Infinity`, which Python's json module
-/// writes.
+/// Like `parse_json`, but also accepts `NaN`, `Infinity` and `-Infinity`, as Python writes them.
 std::shared_ptr<Json> parse_python_json(const std::string& subject, std::string_view text);
 
 }  // namespace espalier::detail

@@ -13,7 +13,7 @@ constexpr LasFormat kLasFormats[]{
     {57, 20, 0, 0, false},  {63, 20, 28, 0, false}, {30, 22, 0, 0, true},  {36, 22, 30, 0, true},
     {38, 22, 30, 36, true}, {59, 22, 0, 0, true},   {67, 22, 30, 36, true}};
 
-/// A part of the file, beyond whose end nothing can be read.
+/// A bounds-checked view of a part of the file.
 struct LasBytes {
   const InputFile& file;
   std::string_view bytes;
@@ -48,7 +48,7 @@ void read_attributes(const LasBytes& record, LasHeader& header) {
     const int type = descriptor.get<std::uint8_t>(2), flags = descriptor.get<std::uint8_t>(3);
     const std::string_view name = descriptor.text(4, 32);
     if (type > 30) record.file.refuse("has extra bytes ", excerpt(name), " of unknown type ", type);
-    // Type 0 is bytes without a meaning, as many as `flags`. Types 11 to 30 are pairs and triples.
+    // Type 0 is untyped bytes, whose number is in `flags`. Types 11 to 30 are pairs and triples.
     const int count = (type + 9) / 10;
     if (type == 0) at += flags;
     for (int i = 0; i < count; ++i) {
@@ -73,13 +73,13 @@ bool has_geographic_key(const LasBytes& directory) {
   return false;
 }
 
-/// A projected system names the geographic one that it is based on, too.
+/// A projected system also names the geographic one that it is based on, so test for both.
 bool is_geographic_wkt(std::string_view wkt) {
   const auto has = [&](const char* word) { return wkt.find(word) != std::string_view::npos; };
   return (has("GEOGCS[") || has("GEOGCRS[")) && !has("PROJCS[") && !has("PROJCRS[");
 }
 
-/// Variable-length records. `Length` is 16 bits before the points, and 64 after them.
+/// Reads variable-length records. Their `Length` field has 16 bits before the points, and 64 after.
 template <class Length>
 void read_variable_records(const LasBytes& all, std::uint64_t at, std::uint32_t count,
                            LasHeader& header) {
@@ -96,13 +96,13 @@ void read_variable_records(const LasBytes& all, std::uint64_t at, std::uint32_t 
   }
 }
 
-/// LASzip believes the count in a LAZ file's table of chunks, and crashes if that is absurd.
+/// LASzip trusts the count in a LAZ file's chunk table, and crashes if that is absurd.
 void check_chunk_count(const LasBytes& all, std::uint64_t points_start) {
   const std::uint64_t size = all.bytes.size();
   auto table = all.get<std::uint64_t>(points_start);
   // A writer that cannot seek puts the table's offset last.
   if (table == UINT64_MAX) table = all.get<std::uint64_t>(size - sizeof table);
-  // The oldest files have no table. One starts with its version, which is 0.
+  // The oldest files have no table. A table starts with its version, which is 0.
   if (table <= points_start || table > size - 8 || all.get<std::uint32_t>(table) != 0) return;
   if (const auto count = all.get<std::uint32_t>(table + 4); count > size) {
     all.file.refuse("is damaged: it declares ", count, " chunks in ", size, " bytes");
@@ -119,7 +119,7 @@ LasHeader read_las_header(const InputFile& file, std::string_view bytes) {
     file.refuse("is of LAS version ", major, '.', minor, "; save it as one from 1.0 to 1.4");
   }
   const LasBytes head = all.part(0, all.get<std::uint16_t>(94));
-  // LAZ sets the format's highest bits.
+  // A LAZ file sets the highest bits of the format's number.
   const unsigned marked_format = head.get<std::uint8_t>(104), format = marked_format & 0x3f;
   if (format >= std::size(kLasFormats)) {
     file.refuse("has the point format ", format, "; save it in one from 0 to 10");

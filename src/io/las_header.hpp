@@ -10,7 +10,7 @@
 
 namespace espalier::detail {
 
-/// Where a point format's record has its optional parts; 0 for one that it lacks.
+/// A point format's record size, and the offsets of its optional fields; 0 for one that it lacks.
 struct LasFormat {
   std::size_t bytes, gps_time, color, infrared;
   /// Formats 6 to 10 have wider fields than 0 to 5.
@@ -39,7 +39,7 @@ struct LasHeader {
   std::vector<std::string> warnings = {};
 };
 
-/// `bytes` is the whole file.
+/// Parses and checks the header. `bytes` is the whole file.
 LasHeader read_las_header(const InputFile& file, std::string_view bytes);
 
 }  // namespace espalier::detail

@@ -32,7 +32,7 @@ std::vector<LasColumn> las_columns(const LasHeader& header) {
   add({"number_of_returns", kByte, 14}, wide ? 4 : 3, wide ? 4 : 3);
   add({"classification", kByte, wide ? 16u : 15u}, 0, wide ? 8 : 5);
   add({"classification_flags", kByte, 15}, wide ? 0 : 5, wide ? 4 : 3);
-  // In degrees, whichever the format.
+  // Both forms give the scan angle in degrees.
   add(wide ? LasAttribute{"scan_angle", {'i', 2}, 18, 0.006}
            : LasAttribute{"scan_angle", {'i', 1}, 16});
   add({"user_data", kByte, 17});
@@ -72,7 +72,7 @@ PointTable read_las_points(InputFile& file, const LoadPointsOptions& options) {
   };
   const std::uint64_t room = header.points_end - header.points_start;
   if (header.compressed) {
-    // The count may lie, and a point seldom takes less than a byte.
+    // The declared count may be wrong, so cap it: a compressed point seldom takes less than a byte.
     table.reserve(std::min(header.points, room));
     LazReader reader(file, header);
     for (std::uint64_t i = 0; i < header.points; ++i) add(reader.next());

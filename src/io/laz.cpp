@@ -78,7 +78,7 @@ const char* LazReader::next() {
   const auto put = [&](std::size_t at, const auto& value) {
     std::memcpy(&record_[at], &value, sizeof value);
   };
-  // The older formats start as the struct does.
+  // In formats 0 to 5, the first 20 bytes of a record have the same layout as the struct.
   std::memcpy(record_.data(), &point, 20);
   if (format_.extended) {
     put(14, point.extended_returns);

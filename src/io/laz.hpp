@@ -12,8 +12,8 @@ class LazReader {
  public:
   LazReader(const InputFile& file, const LasHeader& header);
 
-  /// The next point's record, as a LAS file stores it but for its waveform. It is valid until the
-  /// next call.
+  /// Returns the next point's record as a LAS file stores it, except for its waveform. The pointer
+  /// is valid until the next call.
   const char* next();
 
  private:

@@ -10,10 +10,10 @@
 
 namespace espalier::detail {
 
-/// The rest of the file without its byte-order mark. If the mark is UTF-16's, it becomes UTF-8.
+/// Reads the rest of the file, without its byte-order mark. UTF-16 with a mark becomes UTF-8.
 std::string read_text(InputFile& file);
 
-/// Walks over lines that end in LF, CRLF or CR. A copy walks on by itself.
+/// Iterates over lines that end in LF, CRLF or CR. A copy advances independently.
 class Lines {
  public:
   /// A line of more than `longest` bytes is refused.
@@ -22,7 +22,7 @@ class Lines {
 
   /// Moves to the next line that is not blank, if there is one.
   bool next();
-  /// Without its ending.
+  /// The current line, without its line ending.
   std::string_view line() const { return line_; }
   /// All that follows `line()`, starting with its ending.
   std::string_view rest() const { return rest_; }
@@ -50,12 +50,12 @@ std::string lower_case(std::string_view text);
 /// Removes the first run of anything but blanks from `text`, and returns it.
 std::string_view take_word(std::string_view& text);
 
-/// In quotes, and made short and printable enough for a message.
+/// Quotes `text` for a message, shortened and with control characters replaced.
 std::string excerpt(std::string_view text);
 
-/// A number with a decimal point or comma, "nan" or "inf", whatever the locale.
+/// Parses a number with a decimal point or comma, "nan" or "inf", whatever the locale.
 std::optional<double> parse_real(std::string_view text);
-/// A whole number that is not negative.
+/// Parses a non-negative integer.
 std::optional<std::int64_t> parse_count(std::string_view text);
 
 }  // namespace espalier::detail

@@ -50,7 +50,7 @@ void save_npy(const std::string& path, const Tensor& tensor) {
   const Shape shape = tensor.shape();
   std::string dictionary = detail::str("{'descr': '", code, "', 'fortran_order': False, 'shape': (",
                                        detail::join(shape), shape.rank() == 1 ? ",), }" : "), }");
-  // Version 1.0. With the length and a newline, the elements start on a multiple of 64.
+  // Write version 1.0, padded so that the elements start on a multiple of 64 bytes.
   const std::string start = detail::str(detail::kNpyMagic, '\1', '\0');
   dictionary.append(-(start.size() + sizeof(std::uint16_t) + dictionary.size() + 1) % 64, ' ');
   dictionary += '\n';

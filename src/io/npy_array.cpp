@@ -11,7 +11,7 @@
 namespace espalier::detail {
 namespace {
 
-/// Without named fields, a header needs a few hundred.
+/// The limit allows for structured dtypes. Any other header needs only a few hundred bytes.
 constexpr std::int64_t kMaxNpyHeaderBytes = kMaxNpyStartBytes - 12;
 constexpr std::uint64_t kMaxNpyItemBytes = 1 << 30;
 constexpr int kMaxNpyFieldDepth = 8;
@@ -21,12 +21,12 @@ struct NpyType {
   DType dtype;
 };
 
-/// The first for each dtype is the one that stores it as it is.
+/// The first entry for each dtype is the one that needs no conversion, which `npy_code` returns.
 constexpr NpyType kNpyTypes[]{{"b1", boolean}, {"u1", uint8},   {"i4", int32},  {"i8", int64},
                               {"f2", float16}, {"f4", float32}, {"i1", int8},   {"i2", int32},
                               {"u2", int32},   {"u4", int64},   {"f8", float32}};
 
-/// The words of a header, which is Python.
+/// A parser for the header's dictionary, which is a Python literal.
 class Literal {
  public:
   Literal(const InputFile& file, std::string_view text) : file_(file), rest_(text) {}
@@ -88,7 +88,7 @@ class Literal {
     return declared_shape(file_, "an array", sizes);
   }
 
-  /// Anything but padding would mean that the header's length is wrong.
+  /// Throws unless only padding remains. Anything else means that the header's length is wrong.
   void finish() {
     skip_space();
     if (!rest_.empty()) refuse();
@@ -157,7 +157,7 @@ std::optional<Encoding> encoding_of(std::string_view descr) {
   return Encoding{code[0], static_cast<std::size_t>(code[1] - '0'), descr.starts_with('>')};
 }
 
-/// Also of a dtype that is no number, such as "<U8" or "<M8[ns]".
+/// Returns an element's size in bytes, even for a non-numeric dtype such as "<U8" or "<M8[ns]".
 std::optional<std::size_t> item_size_of(std::string_view descr) {
   const std::string_view code = without_order(descr.substr(0, descr.find('[')));
   if (code.empty() || code[0] == 'O') return {};
@@ -173,7 +173,7 @@ void read_fields(const InputFile& file, Literal& literal, NpyHeader& header,
   if (depth > kMaxNpyFieldDepth) literal.refuse();
   literal.items("[", "]", [&] {
     literal.expect("(");
-    // A name may follow its title in a pair.
+    // A field's name may be a pair (title, name), whose last string is the one to keep.
     std::string name;
     const auto read_name = [&] { name = prefix + abridged(literal.string()); };
     literal.is_next("(") ? literal.items("(", ")", read_name) : read_name();

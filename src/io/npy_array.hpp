@@ -22,7 +22,7 @@ struct NpyHeader {
   std::string descr;
   /// Absent unless each element is one number.
   std::optional<Encoding> encoding;
-  /// Of a structured dtype: the fields that are numbers, and the names of the others.
+  /// For a structured dtype: its numeric fields, and the names of its other fields.
   std::vector<RecordField> fields;
   std::vector<std::string> other_fields;
   /// Absent if the array holds Python objects, or has an unknown dtype.
@@ -36,12 +36,12 @@ struct NpyHeader {
 /// `start` is the whole of a .npy file, or at least its first `kMaxNpyStartBytes`.
 NpyHeader read_npy_header(const InputFile& file, std::string_view start);
 
-/// The elements of a whole .npy file, in row-major order whichever it has.
+/// Extracts the elements from the `bytes` of a whole .npy file, and puts them in row-major order.
 std::string npy_elements(const InputFile& file, const NpyHeader& header, std::string bytes);
 
 [[noreturn]] void refuse_npy_dtype(const InputFile& file, const NpyHeader& header);
 
-/// The nearest dtype that Espalier has. It refuses an array that has none.
+/// Returns the nearest dtype that Espalier has, or throws if there is none.
 DType npy_dtype(const InputFile& file, const NpyHeader& header);
 
 /// NumPy's code for a dtype, such as "<f4"; empty if it has none.

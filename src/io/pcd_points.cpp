@@ -98,7 +98,8 @@ PcdHeader read_pcd_header(const InputFile& file, Lines& lines) {
   return header;
 }
 
-/// With `by_field`, all the points' values of one field come before those of the next.
+/// Returns where each field lies in the data. With `by_field`, all the points' values of one field
+/// come before those of the next.
 std::vector<RecordField> pcd_layout(const InputFile& file, const PcdHeader& header, bool by_field) {
   const std::size_t record = header.record_bytes();
   std::vector<RecordField> layout;
@@ -114,17 +115,17 @@ std::vector<RecordField> pcd_layout(const InputFile& file, const PcdHeader& head
   return layout;
 }
 
-/// A colour in text is the integer, or the float that has its bits.
+/// Returns a packed colour's bits. Text gives them as an integer, or as the float with those bits.
 std::uint32_t color_bits(const Lines& lines, std::string_view word, double value, char kind) {
-  // Some releases of PCL declare a float and write the integer. They print no float with ten
-  // digits.
+  // Some releases of PCL declare a float but write the integer. They never print a float as ten
+  // digits, so that identifies an integer.
   const bool is_integer = kind != 'f' || (word.size() == 10 && parse_count(word));
   if (!is_integer) return std::bit_cast<std::uint32_t>(static_cast<float>(value));
   if (!(value >= INT32_MIN && value <= UINT32_MAX)) lines.refuse("has the colour ", excerpt(word));
   return static_cast<std::uint32_t>(static_cast<std::int64_t>(value));
 }
 
-/// The text is packed into records, which then are read as a binary file's are.
+/// Packs the text into binary records, and reads those as it would a binary file's.
 PointTable read_ascii_pcd(const InputFile& file, PcdHeader header, Lines lines,
                           const LoadPointsOptions& options) {
   const auto is_color = [](const PcdField& field) {
@@ -162,7 +163,7 @@ PointTable read_ascii_pcd(const InputFile& file, PcdHeader header, Lines lines,
   return read_records(file, pcd_layout(file, header, false), records, rows, options);
 }
 
-/// The first `count` items of `size` bytes. PCL fills the rest of a page with zeros.
+/// Returns the first `count` items of `size` bytes. Zeros may follow, because PCL pads to a page.
 std::string_view pcd_payload(const InputFile& file, std::string_view body, std::uint64_t count,
                              std::size_t size) {
   if (count > body.size() / size) {
@@ -187,7 +188,7 @@ std::string lzf_decompressed(const InputFile& file, std::string_view compressed,
     return new Api{load_codec(file, {"liblzf.so.1", "liblzf.so"},
                               "install liblzf (liblzf1 on Debian, liblzf on conda-forge)")};
   });
-  // At best, three bytes stand for 264.
+  // LZF expands 3 bytes to at most 264, so a larger declared size is refused without allocating.
   constexpr std::size_t kBestRatio = 88;
   std::string bytes(size <= kBestRatio * compressed.size() ? size : 0, '\0');
   if (bytes.size() != size || (size > 0 && lzf.decompress(compressed.data(), compressed.size(),
@@ -207,7 +208,7 @@ PointTable read_compressed_pcd(const InputFile& file, PcdHeader header, std::str
   const auto fits = [&] {
     return size > 0 && size % header.points == 0 && size / header.points == header.record_bytes();
   };
-  // PCL stores no padding here.
+  // PCL leaves padding fields out of compressed data.
   if (!fits()) std::erase_if(header.fields, [](const PcdField& f) { return f.is_padding(); });
   if (!fits()) {
     file.refuse("declares ", size, " bytes of data for ", header.points, " points of ",

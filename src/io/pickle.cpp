@@ -6,7 +6,7 @@
 namespace espalier::detail {
 namespace {
 
-/// A tensor takes about a dozen.
+/// A tensor takes about a dozen values.
 constexpr std::size_t kMaxPickleValues = 5'000'000;
 /// Python's own recursion limit keeps a pickler below this.
 constexpr std::size_t kMaxPickleNesting = 1000;
@@ -164,7 +164,7 @@ class PickleMachine {
     return Encoding{'u', size}.read<std::uint64_t>(take(size).data());
   }
 
-  /// Bytes that follow their count.
+  /// Takes a length of `count_size` bytes, and then that many bytes.
   std::string_view take_counted(std::size_t count_size) { return take(take_unsigned(count_size)); }
 
   std::string_view take_line() {
@@ -182,10 +182,10 @@ class PickleMachine {
 
   void make(PickleValue value) { push(&values_.emplace_back(std::move(value))); }
 
-  /// One value stands for all, so that a long history of losses does not count against the limit.
+  /// All ignored values are one object, so that a long history of losses does not hit the limit.
   void push_other() { push(other_); }
 
-  /// From two's complement of any length.
+  /// Pushes an integer from little-endian two's complement of any length.
   void make_signed(std::string_view bytes) {
     if (bytes.size() > sizeof(std::int64_t)) return push_other();
     std::int64_t number = !bytes.empty() && (bytes.back() & 0x80) != 0 ? -1 : 0;
@@ -208,7 +208,7 @@ class PickleMachine {
     make({.kind = Kind::call, .callee = parts[0], .arguments = parts[1]});
   }
 
-  /// Values below the innermost mark are out of reach.
+  /// Throws unless the stack has `count` values above the innermost mark.
   void expect_values(std::size_t count) const {
     const std::size_t floor = marks_.empty() ? 0 : marks_.back();
     if (stack_.size() - floor < count) refuse("an opcode lacks its operands");

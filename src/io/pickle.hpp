@@ -21,7 +21,7 @@ struct PickleValue {
     list,        ///< `items`.
     dict,        ///< `items` holds keys and values in turn.
     global,      ///< The class or function `text` of `module`.
-    call,        ///< `callee` on `arguments`, then given `items` as a dict is.
+    call,        ///< `callee` called with `arguments`. Any dict entries set on it are in `items`.
     persistent,  ///< Something outside the pickle, which `arguments` identifies.
   };
 
@@ -36,7 +36,7 @@ struct PickleValue {
 /// One pickle of protocol 2 to 5. Reading does not recurse, and sizes and nesting are bounded.
 class Pickle {
  public:
-  /// Removes the pickle from the front of `bytes`, whose memory must outlive this.
+  /// Parses one pickle and removes it from the front of `bytes`, whose memory must outlive this.
   Pickle(const NamedFile& file, std::string_view& bytes);
   Pickle(const Pickle&) = delete;
   Pickle& operator=(const Pickle&) = delete;

@@ -34,13 +34,14 @@ struct Property {
   std::function<double(std::int64_t row)> value;
 };
 
-/// Beside an origin, positions need more digits than they had on their own.
+/// Positions with an origin added back need more precision than float32, so they are doubles.
 Storage position_storage(const detail::Position& origin) {
   detail::check_origin(kSavePly, origin);
   return origin == detail::Position{} ? kAsFloat : kAsDouble;
 }
 
-/// Viewers expect a colour from 0 to 255 in bytes. Its channels share a scale, so all must fit.
+/// Viewers expect colours from 0 to 255 as bytes. The channels must keep a common scale, so they
+/// are stored as bytes only if all of them fit.
 void store_colors_as_bytes(std::vector<Property>& properties, std::int64_t rows) {
   constexpr std::array kColors{"red", "green", "blue", "alpha"};
   std::vector<Property*> channels;
@@ -61,7 +62,7 @@ void write_vertices(const std::string& path, std::vector<Property> properties, s
       detail::str("ply\nformat binary_little_endian 1.0\nelement vertex ", rows, '\n');
   std::set<std::string> names;
   for (Property& property : properties) {
-    // A name is one word of a header line.
+    // A name must be one word in the header, so replace its blanks.
     std::ranges::replace_if(
         property.name, [](unsigned char c) { return c <= ' '; }, '_');
     if (!names.insert(property.name).second) {

@@ -12,7 +12,7 @@ struct PlyType {
   std::size_t size;
 };
 
-/// The format has no 64-bit integers, but some writers do.
+/// The format has no 64-bit integers, but some writers use them anyway.
 constexpr PlyType kPlyTypes[]{{"char", "int8", 'i', 1},     {"uchar", "uint8", 'u', 1},
                               {"short", "int16", 'i', 2},   {"ushort", "uint16", 'u', 2},
                               {"int", "int32", 'i', 4},     {"uint", "uint32", 'u', 4},

@@ -15,7 +15,7 @@ namespace espalier::detail {
 struct PlyProperty {
   std::string name;
   Encoding value;
-  std::optional<Encoding> length;  ///< Only a list has one.
+  std::optional<Encoding> length;  ///< The encoding of a list's length; absent for a scalar.
 };
 
 struct PlyElement {
@@ -29,7 +29,7 @@ struct PlyHeader {
   std::vector<PlyElement> elements;
 };
 
-/// Leaves `lines` on the header's last line.
+/// Parses the header, and leaves `lines` on its last line.
 PlyHeader read_ply_header(const InputFile& file, Lines& lines);
 
 }  // namespace espalier::detail

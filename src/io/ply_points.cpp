@@ -1,4 +1,4 @@
-// Every element is walked, not only the vertices: a count that lies shows nowhere else.
+// The reader parses every element, not only the vertices, since nothing else reveals a wrong count.
 #include <cmath>
 
 #include "io/column_names.hpp"
@@ -8,7 +8,7 @@
 namespace espalier::detail {
 namespace {
 
-/// Records as lines of words.
+/// Reads the body of an ASCII file, which has one record on each line.
 class AsciiBody {
  public:
   explicit AsciiBody(const Lines& header) : lines_(header) {}
@@ -42,7 +42,7 @@ class AsciiBody {
   std::string_view words_;
 };
 
-/// Records as numbers without gaps.
+/// Reads the body of a binary file, whose numbers are packed without gaps.
 class BinaryBody {
  public:
   BinaryBody(const InputFile& file, std::string_view bytes) : file_(file), rest_(bytes) {}
@@ -71,7 +71,7 @@ class BinaryBody {
   std::string_view rest_;
 };
 
-/// Collects the properties that are not lists. False if the file ends first.
+/// Reads one record's scalar properties into `row`, and skips lists. False if the file ends first.
 template <class Body>
 bool read_record(Body& body, const PlyElement& element, std::vector<double>& row) {
   if (!body.start_record()) return false;
@@ -157,7 +157,7 @@ PointTable read_ply_points(InputFile& file, const LoadPointsOptions& options) {
   if (count != 1) file.refuse("has ", count == 0 ? "no" : "more than one", " element 'vertex'");
   const PlyElement& vertices = *std::ranges::find(header.elements, "vertex", &PlyElement::name);
   PointTable table = table_for(file, vertices, options);
-  // The count may lie, so it is believed only as far as the file could hold that many.
+  // The declared count may be wrong, so reserve no more than the file could hold.
   std::size_t least_bytes = 0;
   for (const PlyProperty& property : vertices.properties) {
     least_bytes += header.ascii ? 2 : property.length.value_or(property.value).size;

@@ -11,7 +11,7 @@ namespace {
 /// A millimetre, where the unit is a metre.
 constexpr double kNoticeable = 1e-3;
 
-/// Not a number for a value that is not finite, which `std::max(known, error)` passes over.
+/// Returns NaN for a value that is not finite, which `std::max(known, error)` then ignores.
 double rounding_error(double value) { return std::abs(static_cast<float>(value) - value); }
 
 }  // namespace
@@ -65,7 +65,7 @@ void PointTable::reserve(std::size_t rows) {
 
 void PointTable::add(std::span<const double> row) {
   const Position position{row[sources_[0]], row[sources_[1]], row[sources_[2]]};
-  // In float32, which also drops the largest double: some tools write it for "no data".
+  // Test in float32, which also drops the largest double: some tools write that for "no data".
   if (!std::ranges::all_of(position, [](float value) { return std::isfinite(value); })) {
     ++dropped;
     return;
@@ -92,7 +92,8 @@ Position PointTable::middle() const {
 }
 
 void PointTable::check_precision(const InputFile& file) const {
-  // Degrees of longitude are damaged long before a thousandth, so the cloud's width counts too.
+  // A thousandth is far too coarse for degrees of longitude, so the tolerance for x and y also
+  // scales with the cloud's width.
   double width = 0;
   for (const Position& p : positions_) {
     for (const int axis : {0, 1}) width = std::max(width, std::abs(p[axis] - positions_[0][axis]));

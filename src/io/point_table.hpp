@@ -1,4 +1,4 @@
-// What the readers of every point format fill, and what they share about columns.
+// The table that the reader of every point format fills, and helpers for its columns.
 #pragma once
 
 #include <array>
@@ -24,7 +24,7 @@ inline constexpr std::size_t kMaxColumns = 4096;
 /// Refuses more than `kMaxColumns`.
 void check_width(const InputFile& file, std::size_t width);
 
-/// Refuses one that is not finite.
+/// Refuses an origin that is not finite.
 void check_origin(const char* op, const Position& origin);
 
 /// Whether a matrix has so few rows, and so many columns, that its points may be its columns.
@@ -36,27 +36,27 @@ constexpr bool may_be_transposed(std::uint64_t rows, std::uint64_t columns) {
 /// The name of a column that has none.
 std::string default_column_name(std::size_t index);
 
-/// Points in the order and precision of a `PointCloud`, but for positions, which are also kept in
-/// double precision until `place` knows the origin.
+/// Points as they are read, in the column order and precision of a `PointCloud`. Positions are also
+/// kept in double precision, so that `place` can subtract the origin before rounding them.
 class PointTable {
  public:
-  /// `names` has one for each column of a row, and may have empty ones.
+  /// `names` has an entry, which may be empty, for each column of the rows that `add` will get.
   PointTable(const InputFile& file, const std::vector<std::string>& names,
              PositionColumns position = {0, 1, 2});
 
-  /// From rows of `width` numbers, all of one encoding.
+  /// Builds a table from rows of `width` numbers, all of one encoding.
   static PointTable from_matrix(const InputFile& file, std::string_view bytes, Encoding encoding,
                                 std::size_t width, const LoadPointsOptions& options);
 
   void reserve(std::size_t rows);
-  /// Drops a row whose position is not finite.
+  /// Appends a point, or counts it in `dropped` if its position is not finite.
   void add(std::span<const double> row);
 
-  /// Whole numbers near the middle of the points, which a few strays do not move.
+  /// Returns the rounded median along each axis, which a few outliers do not move.
   Position middle() const;
-  /// Refuses positions that need an origin to survive in float32.
+  /// Throws if the positions would lose precision in float32 unless an origin is subtracted.
   void check_precision(const InputFile& file) const;
-  /// Completes `values` and `warnings`.
+  /// Subtracts `origin` from the positions in `values`, and adds warnings about rounding.
   void place(const InputFile& file, const Position& origin);
 
   std::vector<std::string> columns, warnings;
@@ -64,7 +64,7 @@ class PointTable {
   std::int64_t dropped = 0;
 
  private:
-  std::vector<std::size_t> sources_;  ///< For each column, where a row has it.
+  std::vector<std::size_t> sources_;  ///< For each column, its index in a row given to `add`.
   std::vector<double> errors_;        ///< For each column, the most that rounding changed it.
   std::vector<Position> positions_;
 };

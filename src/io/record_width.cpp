@@ -1,5 +1,5 @@
-// Cut at the right width, each column has a distribution of its own; cut at a wrong one, each is
-// the same mixture. This holds for points in any order.
+// If the numbers are arranged in records of the right width, each column has its own distribution.
+// At a wrong width, every column is the same mixture. This holds for points in any order.
 #include "io/record_width.hpp"
 
 #include <cmath>
@@ -60,8 +60,8 @@ class Quantiles {
   std::vector<std::uint8_t> bins_;
 };
 
-/// How much histograms differ: their mutual information in nats, less what chance would give. Zero
-/// unless the G-test puts it beyond doubt.
+/// Measures how much histograms differ: their mutual information in nats, less what chance would
+/// give. It is zero unless a G-test finds the difference clearly significant.
 double contrast(std::span<const Histogram> histograms) {
   Histogram all{};
   for (const Histogram& histogram : histograms) {
@@ -94,7 +94,7 @@ bool position_recurs(const std::vector<Histogram>& columns, std::size_t offset) 
   return alike >= 2;
 }
 
-/// Zero if no width stands out, and nothing if several do.
+/// Returns the width whose columns differ most: 0 if none stands out, and nothing if several do.
 std::optional<std::size_t> width_by_contrast(const Quantiles& quantiles) {
   std::array<double, kWidest + 1> contrasts{};
   for (std::size_t width = kNarrowest; width <= kWidest; ++width) {
@@ -106,7 +106,8 @@ std::optional<std::size_t> width_by_contrast(const Quantiles& quantiles) {
     return contrasts[width] >= share * contrasts[best];
   };
 
-  // A multiple of the width does as well as the width, and better if a scanner's lasers take turns.
+  // A multiple of the true width scores as well, and better if a scanner's lasers take turns. So
+  // look for the smallest divisor of the best width that scores nearly as well.
   const std::vector<Histogram> columns = quantiles.columns(best);
   std::size_t width = kNarrowest;
   for (; width < best; ++width) {
@@ -137,7 +138,7 @@ bool has_unit_vectors(std::string_view bytes, Encoding encoding, std::size_t wid
   return records >= 4;
 }
 
-/// Whether positions go together in twos, as a point and a second position in its record would.
+/// Whether consecutive triples form close pairs, as they would if each record held two positions.
 bool positions_pair_up(std::string_view bytes, Encoding encoding) {
   const auto gap_after = [&](std::size_t point) {
     const auto step = [&](std::size_t axis) {
@@ -155,7 +156,7 @@ bool positions_pair_up(std::string_view bytes, Encoding encoding) {
 }  // namespace
 
 std::optional<std::size_t> infer_record_width(std::string_view bytes, Encoding encoding) {
-  // Normals are distributed much like the positions of a model in a unit box, but have a length.
+  // Normals are distributed much like positions in a unit box, so detect them by their unit length.
   for (std::size_t width = 6; width <= kWidest; ++width) {
     const auto unit_at = [&](int offset) {
       return has_unit_vectors(bytes, encoding, width, offset);
@@ -168,7 +169,7 @@ std::optional<std::size_t> infer_record_width(std::string_view bytes, Encoding e
   if (seen == 3u && count % 6 == 0 && positions_pair_up(bytes, encoding)) return {};
   if (!seen || (*seen > 0 && count / *seen >= kEnoughRecords)) return seen;
 
-  // With less to go on, a width must also be the only one that leaves no number over.
+  // With this little evidence, a width must also be the only candidate that divides `count`.
   std::optional<std::size_t> only;
   for (std::size_t width = kNarrowest; width <= kWidest; ++width) {
     if (count % width != 0 || (*seen > 0 && width % *seen != 0)) continue;

@@ -9,7 +9,7 @@
 
 namespace espalier::detail {
 
-/// From 3 to 64, or nothing if the numbers leave a doubt. They need not fill their last record.
+/// Infers a width from 3 to 64, or nothing if it is ambiguous. The last record may be incomplete.
 std::optional<std::size_t> infer_record_width(std::string_view bytes, Encoding encoding);
 
 }  // namespace espalier::detail

@@ -9,7 +9,7 @@
 
 namespace espalier::detail {
 
-/// One number of each record: that of record I lies at `offset + I * stride`.
+/// A numeric field. Its value in record I lies at `offset + I * stride`.
 struct RecordField {
   std::string name;
   Encoding encoding;
@@ -19,7 +19,7 @@ struct RecordField {
   bool is_packed_color() const;
 };
 
-/// The fields of an array of `count` numbers: NAME if there is one, and else NAME_0, NAME_1…
+/// Adds the fields of an array of `count` numbers: NAME for one, and otherwise NAME_0, NAME_1…
 void add_fields(const InputFile& file, std::vector<RecordField>& fields, const RecordField& first,
                 std::uint64_t count);
 

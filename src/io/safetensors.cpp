@@ -38,8 +38,8 @@ struct MappedBuffer : detail::Buffer {
   Pages pages;
 };
 
-/// A tensor that needs converting or is not aligned is copied. Integers may be coordinates, which
-/// are read four at once.
+/// Returns a tensor over the mapped pages, or a copy if it needs converting or is not aligned.
+/// Integers need 16-byte alignment, because they may be coordinates, which are read four at once.
 Tensor view_of(const Pages& pages, const TensorEntry& entry) {
   const detail::ElementType& type = *entry.type;
   const std::uint8_t* bytes = pages.get() + entry.begin;

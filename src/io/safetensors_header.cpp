@@ -14,7 +14,7 @@ constexpr const char* kMetadata = "__metadata__";
 
 std::string header_of(const NamedFile& file) { return file.message("has a header that"); }
 
-/// For the files that are most often taken for safetensors.
+/// Returns a hint for the kinds of file that are most often mistaken for safetensors.
 std::string_view hint_for(std::string_view start) {
   if (start == "version ") return "; it may be a Git LFS pointer, which `git lfs pull` replaces";
   if (start.starts_with("PK\3\4")) return "; it is a zip archive, which load_torch may read";
@@ -95,7 +95,8 @@ void arrange(const InputFile& file, std::vector<TensorEntry>& entries) {
   file.expect_rest(end, "its tensors");
 }
 
-/// Its members' values are JSON already. A `Json` tree cannot survive running out of memory.
+/// Formats an object from values that are already JSON text. This avoids a `Json` tree, whose
+/// destructor ends the process if memory has run out.
 std::string object_text(const std::map<std::string, std::string>& members) {
   std::vector<std::string> parts;
   parts.reserve(members.size());

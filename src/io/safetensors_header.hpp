@@ -16,7 +16,7 @@ struct TensorEntry {
   std::string name;
   const ElementType* type;
   Shape shape;
-  /// From the end of the header.
+  /// The offset of the tensor's data from the end of the header.
   std::int64_t begin = 0;
 
   std::int64_t bytes() const { return shape.numel() * static_cast<std::int64_t>(type->size); }
@@ -29,10 +29,11 @@ struct SafetensorsHeader {
   std::map<std::string, std::string> metadata;
 };
 
-/// Leaves the file at the first tensor, having checked that the entries cover the rest exactly.
+/// Reads the header, and checks that its entries cover the rest of the file exactly. It leaves the
+/// file at the first tensor.
 SafetensorsHeader read_safetensors_header(InputFile& file);
 
-/// Padded to a multiple of 8 bytes. It refuses what could not be read again.
+/// Writes the header, padded to a multiple of 8 bytes. It refuses one that could not be read back.
 void write_safetensors_header(OutputFile& file, const SafetensorsHeader& header);
 
 }  // namespace espalier::detail

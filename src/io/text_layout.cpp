@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t kSurveyedLines = 1000;
 
-/// One of the first lines, and the place that its errors name.
+/// One of the first lines of the file. `place` gives errors their line number.
 struct Surveyed {
   Lines place;
   bool comment = false;
@@ -59,7 +59,8 @@ Form commonest_form(const InputFile& file, Survey survey) {
   return *commonest;
 }
 
-/// Also true of a damaged point, which is to be refused and not skipped as a title.
+/// Whether a line looks like a point. A damaged point counts, so that it is refused instead of
+/// being skipped as a title.
 bool is_point(const Surveyed& line, Form form) {
   const Fields fields = line.fields(form.first);
   const std::size_t numbers = numbers_in(fields), width = filled_width(fields);
@@ -69,7 +70,7 @@ bool is_point(const Surveyed& line, Form form) {
   return starts_as_point || (numbers > 0 && 2 * numbers > width && width <= form.second);
 }
 
-/// Below the columns' names, a point may have nothing but gaps where its position belongs.
+/// Finds the first point. Points just below the header count even if their positions are missing.
 Survey::iterator first_point(Survey survey, Form form) {
   const auto complete = std::ranges::find_if(survey, [&](auto& l) { return is_point(l, form); });
   auto first = complete;
@@ -102,7 +103,7 @@ bool numbers_columns(const Surveyed& first, Survey below, Form form) {
       (field.find_first_of(".,eE") == std::string_view::npos ? whole : real) = true;
     }
   }
-  // Whole numbers between blanks are not what a data frame writes.
+  // A data frame does not write integers separated by blanks, so such a line is a point.
   if (whole && (real || form.first != ' ')) {
     first.place.refuse("may be a point, or name the columns 0, 1, 2; give the option .header = ",
                        "true if it names them, and false if it is a point");
@@ -119,7 +120,7 @@ struct Header {
 Fields names_in(const Surveyed& line, char separator) {
   Fields names = line.fields(separator);
   names.resize(filled_width(names));
-  // Blanks split "x [m]" in two.
+  // Splitting at blanks turns "x [m]" into two fields, so drop the unit.
   if (separator == ' ') {
     std::erase_if(names, [](std::string_view name) { return name.find_first_of("[(") == 0; });
   }
@@ -141,7 +142,7 @@ Header find_header(Survey preamble, Form form, std::size_t width,
   Header header;
   for (const Surveyed& line : preamble) {
     const auto fits = [&](const Fields& n) { return n.size() >= width && n.size() <= form.second; };
-    // A comment is written by hand, with whichever separator.
+    // A header in a comment may be hand-written, so try other separators too.
     for (const char separator : {form.first, ',', ';', ' '}) {
       const Fields names = names_in(line, separator);
       const std::optional<PositionColumns> position = named_position(names);
@@ -156,7 +157,8 @@ Header find_header(Survey preamble, Form form, std::size_t width,
       }
     }
     const Fields names = names_in(line, form.first);
-    // Any sentence has words between blanks, and most have a few commas.
+    // A comment may be prose, which has blanks and a few commas. So it counts as a list of names
+    // only if it is just above the points, and has more than three fields with a real separator.
     const bool is_list =
         form.first != ' ' && width > 3 && &line == &preamble.back() && !header.line;
     if (!header.position && (!line.comment || is_list) && fits(names)) header = {&line, names};
@@ -164,7 +166,7 @@ Header find_header(Survey preamble, Form form, std::size_t width,
   return header;
 }
 
-/// What the surveyed points have in one field.
+/// Counts of the kinds of text that the surveyed points have in one field.
 struct Content {
   int numbers = 0;
   int words = 0;   ///< Such as labels.
@@ -191,8 +193,8 @@ std::vector<Content> contents_of(Survey points, Form form) {
   return contents;
 }
 
-/// Whether a whole number that rises from line to line, such as a point's number or its time, comes
-/// before three real ones.
+/// Whether the first numeric column is an increasing integer, such as an index or a time, and the
+/// next three are real numbers.
 bool starts_with_counter(Survey points, Form form, std::span<const std::size_t> numeric) {
   constexpr int kEnoughLines = 8;
   if (numeric.size() < 4) return false;
@@ -212,8 +214,8 @@ bool starts_with_counter(Survey points, Form form, std::span<const std::size_t> 
   return lines >= kEnoughLines && real[0] && real[1] && real[2];
 }
 
-/// The first three fields that are neither labels nor empty. If the columns have names, those must
-/// leave no doubt that it is these.
+/// Takes the first three fields that are neither labels nor empty for x, y and z. If the columns
+/// have names, it throws unless the names confirm that choice.
 PositionColumns assumed_position(Survey points, Form form, const Header& header,
                                  const std::vector<Content>& contents, TextLayout& layout) {
   std::vector<std::size_t> found;

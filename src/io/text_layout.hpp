@@ -14,11 +14,11 @@ struct TextLayout {
   char separator = ' ';
   /// The number of the line with the first point.
   std::int64_t first_line = 0;
-  /// The count of points above it, if there is one.
+  /// The number of points that a line above the first point declares, if there is such a line.
   std::optional<std::int64_t> count;
   /// The line that names the columns, if there is one.
   std::string_view header;
-  /// One for each field of a line; empty where the file gives none.
+  /// The name of each field of a line; empty where the file gives none.
   std::vector<std::string> names;
   /// The fields that hold numbers: x, y and z, then the rest.
   std::vector<std::size_t> numeric;

@@ -1,4 +1,5 @@
-// A point to a line. Below the first, a line that cannot be read is refused and never skipped.
+// Text files with one point on each line. After the first point, a line that cannot be parsed is an
+// error, and is never skipped.
 #include <cmath>
 
 #include "io/decimal_marks.hpp"
@@ -9,7 +10,7 @@
 namespace espalier::detail {
 namespace {
 
-/// The counts of a PTS file, which has one before each scan.
+/// Checks the point counts of a PTS file, which declares one before each scan.
 class Counts {
  public:
   Counts(const InputFile& file, std::optional<std::int64_t> first)
@@ -39,7 +40,7 @@ class Counts {
   std::int64_t found_ = 0;
 };
 
-/// A rule such as "-----", or a spreadsheet's empty row.
+/// Whether a line is only a ruler such as "-----", or a spreadsheet's empty row.
 bool is_decoration(std::string_view line) {
   return line.find_first_not_of("-=_*+|;,\" \t\x1a") == std::string_view::npos;
 }
@@ -69,7 +70,7 @@ PointTable read_text_points(InputFile& file, const LoadPointsOptions& options) {
   std::vector<double> row(names.size());
   for (Lines lines(file, text, kMaxLineBytes); lines.next();) {
     const std::string_view line = lines.line();
-    // The header comes again where files were joined.
+    // The header line is repeated where files were concatenated.
     if (lines.number() < layout.first_line || line == layout.header) continue;
     if (comment_in(line) || is_decoration(line)) continue;
 

@@ -18,10 +18,11 @@ using NamedTensors = std::map<std::string, Tensor>;
 /// Gives the bytes of the storage with this key, which are valid until the next call.
 using StorageReader = std::function<std::string_view(std::string_view key)>;
 
-/// The first pickle of the older format is this number.
+/// The first pickle of the older format holds this number.
 constexpr std::string_view kLegacyTorchMagic = "\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
 
-/// Views may overlap or repeat elements, so without a limit a small file could fill any memory.
+/// The most bytes that a file's tensors may take. Views may overlap or repeat elements, so without
+/// a limit a small file could exhaust memory.
 std::uint64_t view_budget(const InputFile& file) { return 64 * file.size() + (16 << 20); }
 
 void check_within(const InputFile& file, const std::string& name, const TorchView& view,
@@ -47,7 +48,7 @@ Tensor read_view(const InputFile& file, const std::string& name, const TorchView
 
 NamedTensors read_tensors(const InputFile& file, const std::map<std::string, TorchView>& views,
                           const StorageReader& read_storage) {
-  // In this order, each storage is read once. Tied weights are one view, and become one tensor.
+  // Sort by view, so that each storage is read once and tied weights become one tensor.
   std::map<TorchView, std::vector<std::string>> names_of;
   for (const auto& [name, view] : views) names_of[view].push_back(name);
 
@@ -101,7 +102,8 @@ NamedTensors read_torch_archive(const InputFile& file, const std::optional<std::
                       });
 }
 
-/// Also of the types that are not read, whose storages must be stepped over. 0 if it is unknown.
+/// Returns the element size, or 0 if it is unknown. It also knows unsupported types, because their
+/// storages must be skipped.
 std::size_t element_size(const TorchStorage& storage) {
   constexpr std::pair<std::string_view, std::size_t> kUnread[]{{"ComplexFloatStorage", 8},
                                                                {"ComplexDoubleStorage", 16},
@@ -114,7 +116,8 @@ std::size_t element_size(const TorchStorage& storage) {
   return storage.type != nullptr ? storage.type->size : 0;
 }
 
-/// Each storage is its count of elements and then those, in the order that a pickled list gives.
+/// Finds the storages of the older format. A pickled list gives their order, and each is a count
+/// followed by that many elements.
 std::map<std::string_view, std::string_view> legacy_storages(const InputFile& file,
                                                              const Pickle& content,
                                                              std::string_view rest) {

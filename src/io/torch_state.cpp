@@ -32,18 +32,18 @@ bool is_ordered_dict(const PickleValue& value) {
          value.callee->text == "OrderedDict";
 }
 
-/// A dict, or an object that was given entries as one is.
+/// Whether `value` is a non-empty dict, or an object with dict entries, such as an OrderedDict.
 bool is_mapping(const PickleValue& value) {
   return (value.kind == PickleKind::dict || value.kind == PickleKind::call) && !value.items.empty();
 }
 
-/// Of any kind, a sparse one for example.
+/// Whether `value` is a tensor of any kind, including unsupported ones such as sparse tensors.
 bool is_torch_tensor(const PickleValue& value) {
   return value.kind == PickleKind::call && value.callee->text.starts_with("_rebuild_") &&
          (value.callee->module == "torch._utils" || value.callee->module == "torch._tensor");
 }
 
-/// Those whose keys are strings. Anything but a dict has none.
+/// Returns the entries of `dict` whose keys are strings, or none if it is not a dict.
 std::map<std::string_view, const PickleValue*> entries_of(const NamedFile& file,
                                                           const PickleValue& dict) {
   std::map<std::string_view, const PickleValue*> entries;
@@ -68,7 +68,7 @@ struct NestedDict {
 
   std::string path() const { return join(std::span(keys).first(depth), "."); }
 
-  /// How plainly it is the model's state dict: by its key, or else by having the class of one.
+  /// How likely this is to be the model's state dict, judged by its key, or else by its class.
   int rank() const {
     const std::string_view key = depth > 0 ? keys[depth - 1] : "";
     if (key == "state_dict") return 3;
@@ -76,8 +76,8 @@ struct NestedDict {
   }
 };
 
-/// The dicts that hold tensors, the shallowest first. One that is shared is listed under each key,
-/// but searched once.
+/// Lists the dicts that hold tensors, the shallowest first. A shared dict is listed under each of
+/// its keys, but searched once.
 std::vector<NestedDict> tensor_dicts(const NamedFile& file, const PickleValue& root) {
   std::vector<NestedDict> found;
   std::map<const PickleValue*, bool> holds_tensors;
@@ -122,12 +122,13 @@ const PickleValue& choose_dict(const NamedFile& file, const std::vector<NestedDi
                 listed_paths(dicts));
   }
 
-  // Of the dicts that have a rank, the shallowest win. The outermost competes with its own entries.
+  // Among dicts of nonzero rank, the shallowest wins. The root counts as being at depth 1.
   const auto standing = [](const NestedDict& d) {
     return std::pair(d.rank() > 0 ? -std::max(d.depth, 1) : INT_MIN, d.rank());
   };
   const NestedDict& best = *std::ranges::max_element(dicts, {}, standing);
-  // Unless its outermost key says that it is the model, it may be an average or a teacher.
+  // Unless its outermost key names the model, the winner may be a weight average or a teacher. A
+  // dict with the same tensor names then makes the choice ambiguous.
   const bool is_named = best.depth == 0 || NestedDict{best.dict, best.keys, 1}.rank() >= 2;
   const auto is_twin = [&, own = entries_of(file, *best.dict)](const NestedDict& rival) {
     const auto name = [](const auto& entry) { return entry.first; };

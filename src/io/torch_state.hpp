@@ -20,7 +20,7 @@ struct TorchStorage {
   const ElementType* type;  ///< Null if it is not supported.
 };
 
-/// Nothing unless `value` refers to a storage.
+/// Returns the storage that `value` refers to, or nothing if it is not such a reference.
 std::optional<TorchStorage> torch_storage(const PickleValue& value);
 
 /// A strided view of a storage. The offset and the strides count elements, and are not negative.
@@ -34,8 +34,8 @@ struct TorchView {
   friend auto operator<=>(const TorchView&, const TorchView&) = default;
 };
 
-/// The tensors of the dict at the dotted path `key`. Without a key, those of the dict that is most
-/// plainly the state dict; if several are equally so, the file is refused.
+/// Returns the tensors of the dict at the dotted path `key`. Without a key, it chooses the dict
+/// that is most likely the state dict, and refuses the file if several are equally likely.
 std::map<std::string, TorchView> find_state_dict(const NamedFile& file, const PickleValue& root,
                                                  const std::optional<std::string>& key);
 

@@ -1,5 +1,5 @@
-// A weight is rearranged on the host: that happens once, and a kernel for each of a model's shapes
-// would take longer to compile than the copy takes.
+// Weights are rearranged on the host. That happens only once, and compiling a kernel for each of a
+// model's shapes would take longer than the copy does.
 #include "espalier/io/weights.hpp"
 
 #include <algorithm>
@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::string_view kOp = "import_weight";
 
-/// One axis of a stored weight. The result's is `lead` longer, and starts with that many zeros.
+/// One axis of a stored weight. In the result, it is padded at the front with `lead` zeros.
 struct Axis {
   i64 size = 1, stride = 0, lead = 0;
 
@@ -57,7 +57,7 @@ Axis stored_axis(const Shape& shape, int index) {
   return {shape[index], shape.slice(index + 1).numel()};
 }
 
-/// Whether the layer has the stride 1, on which the result depends `because` of something.
+/// Whether the layer's stride is 1. Throws if none was given; `because` says why it matters.
 bool is_unstrided(const ImportWeightOptions& options, std::string_view because) {
   if (!options.stride) fail(kOp, "give the layer's `stride` (1 if it is submanifold): ", because);
   return *options.stride == 1;
@@ -72,7 +72,7 @@ Shape given_kernel(const ImportWeightOptions& options, int axes) {
   return sizes;
 }
 
-/// A weight whose shape lists the kernel's axes from `first` on.
+/// Describes a weight whose shape has the kernel's axes, starting at the axis `first`.
 Arrangement shaped(const Shape& shape, WeightLayout layout, const ImportWeightOptions& options,
                    int out, int in, int first) {
   const int axes = shape.rank() - 2;
@@ -98,7 +98,7 @@ Arrangement as_spconv2_reads(Arrangement stored, const ImportWeightOptions& opti
   return stored;
 }
 
-/// PyTorch lists a transposed convolution's inputs in full, and one group's outputs.
+/// PyTorch stores a transposed convolution as [Ci, Co / groups], but we need [Co, Ci / groups].
 Arrangement regrouped(Arrangement stored, int groups) {
   if (stored.in.size % groups != 0)
     fail(kOp, "the ", stored.in.size, " input channels do not divide into ", groups, " groups");
@@ -127,7 +127,7 @@ i64 reach_back(WeightLayout layout, i64 size) {
   return (size - 1) / 2;
 }
 
-/// A weight with one axis for all taps, or none if there is one tap.
+/// Describes a weight of the shape [taps, Ci, Co], or [Ci, Co] if it has one tap.
 Arrangement listed(const Shape& shape, WeightLayout layout, const ImportWeightOptions& options) {
   if (shape.rank() != 2 && shape.rank() != 3)
     fail(kOp, description(layout), ", but the shape is ", shape);
@@ -162,7 +162,7 @@ Arrangement arrangement_of(const Shape& shape, WeightLayout layout,
   }
 }
 
-/// `stored` has three kernel axes, in our order.
+/// Copies the weight to Espalier's layout. `stored` has three kernel axes, in the order x, y, z.
 Tensor rearranged(const Tensor& weight, const Arrangement& stored) {
   const Axis out = stored.out, in = stored.in;
   const Axis x = stored.kernel[0], y = stored.kernel[1], z = stored.kernel[2];

@@ -76,7 +76,7 @@ std::string ZipArchive::read(const std::string& name, std::uint64_t most) const 
     if (got < 0) refuse(api_.member_error(stream.get()));
     return got;
   };
-  // The declared size may lie, so beyond the archive's own size memory grows only as data arrives.
+  // The declared size may be false, so beyond the archive's own size, grow only as data arrives.
   const std::uint64_t wanted = std::min(member.size, most);
   std::string bytes;
   for (std::uint64_t done = 0; done < wanted;) {
@@ -85,7 +85,7 @@ std::string ZipArchive::read(const std::string& name, std::uint64_t most) const 
     if (got == 0) refuse("it is shorter than declared");
     done += got;
   }
-  // libzip compares the checksum when a read meets the end.
+  // libzip verifies the checksum only when a read reaches the end, so try to read one more byte.
   char extra = 0;
   if (wanted == member.size && member.has_checksum && read_up_to(&extra, 1) != 0) {
     refuse("it is longer than declared");

@@ -24,7 +24,7 @@ class ZipArchive {
 
   const std::map<std::string, Member>& members() const { return members_; }
 
-  /// A member's first `most` bytes. If those are all of it, its checksum is verified.
+  /// Reads up to `most` bytes of a member. If that is the whole member, its checksum is verified.
   std::string read(const std::string& name, std::uint64_t most = UINT64_MAX) const;
 
  private:

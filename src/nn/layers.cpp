@@ -137,7 +137,7 @@ Lazy<Tensor> BatchNorm::normalize(Lazy<Tensor> x) const {
   if (is_training() && rows > 1) {
     x = espalier::eval(x);
     const Lazy<Tensor> batch = reshape(x.float32(), {rows, channels});
-    // The differences from the mean correct its rounding, so that a constant channel gives 0.
+    // Adding the mean deviation corrects the first mean's rounding, so a constant channel gives 0.
     const Lazy<Tensor> rough = mean(batch, 0);
     std::tie(centre, variance) =
         espalier::eval(rough + mean((batch - rough).detach(), 0), var(batch, 0));

@@ -18,17 +18,17 @@ namespace detail {
 
 struct Cell::State {
   Type type;
-  /// Exactly one of these is defined. The first reader computes the value, under the lock.
+  /// Exactly one of `initial` and `value` is defined. The first read computes `value` under `lock`.
   Lazy<Tensor> initial;
   Tensor value;
   LongMutex lock;
-  /// Every value that the cell holds leads here, so the gradient outlasts a rebinding.
+  /// The grad_fn of every value that the cell holds, so that the gradient survives an assignment.
   std::shared_ptr<Leaf> leaf;
   bool frozen = false;
-  /// The epoch of the last new value, apart from those that users' derivatives give it.
+  /// The epoch of the last assignment, not counting those made inside a `with_backward` function.
   u64 assigned = 0;
 
-  /// Changes both, or neither. An undefined tensor leaves `initial` in place.
+  /// Sets the value and the leaf, or neither if it throws. An undefined tensor keeps `initial`.
   void bind(const Tensor& tensor, std::shared_ptr<Leaf> next_leaf) {
     if (tensor.defined()) {
       const Term& term = Access::term(tensor);
@@ -39,7 +39,7 @@ struct Cell::State {
       std::swap(value, bound);
       std::swap(initial, former);
     }
-    // A first read must not write it, as other readers take no lock for it.
+    // Write only on a change: a first read gets here too, and other threads read `leaf` unlocked.
     if (leaf != next_leaf) leaf = std::move(next_leaf);
   }
 };
@@ -104,7 +104,7 @@ void Cell::convert(TensorOptions options) const {
   const Tensor value = cell.value.defined() ? converted(cell.value.detach(), options) : Tensor();
   auto leaf = cell.leaf ? std::make_shared<Leaf>(options.device, options.dtype) : nullptr;
   if (!value.defined() && options.dtype != dtype()) {
-    // So that rounding does not depend on when the value is first read.
+    // Round to the old dtype first, so that the value does not depend on when it is first read.
     cell.initial = cast(cast(cell.initial, dtype()), options.dtype);
   }
   cell.bind(value, std::move(leaf));
@@ -152,7 +152,7 @@ double kaiming_deviation(const char* op, const Parameter& weight, KaimingOptions
   return std::sqrt(2 / (1 + slope * slope) / (options.mode == Fan::in ? fans.in : fans.out));
 }
 
-/// Winitzki's approximation, and two of Newton's steps.
+/// The inverse error function: Winitzki's approximation, refined by two Newton steps.
 constexpr detail::ScalarOp kInverseErf{"erfinv", 1, detail::Typing::floating, 160,
                                        R"([](T p) ES_INLINE {
   const T w = log(1.f - p * p), t = 4.3307467f + 0.5f * w;

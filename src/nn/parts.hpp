@@ -1,4 +1,4 @@
-// What the modules' compiled halves share.
+// Helpers that the modules' source files share.
 #pragma once
 
 #include <cmath>
@@ -11,13 +11,13 @@ namespace espalier::detail {
 
 Tensor converted(const Tensor& tensor, TensorOptions options);
 
-/// Gives `size` back, so that it can be checked where a member is initialised.
+/// Throws unless `size` is positive. Returns it, for use in a member initialiser.
 inline std::int64_t positive(const char* module, const char* name, std::int64_t size) {
   if (size <= 0) fail(module, name, " must be positive, but is ", size);
   return size;
 }
 
-/// Gives `size / divisor`.
+/// Returns `size / divisor`. Throws unless both are positive and the division is exact.
 inline std::int64_t divided(const char* module, const char* name, std::int64_t size,
                             const char* divisor_name, std::int64_t divisor) {
   if (positive(module, name, size) % positive(module, divisor_name, divisor) != 0) {

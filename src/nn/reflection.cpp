@@ -50,7 +50,7 @@ Contents Collector::contents_of(const Mode& module) {
   module.collect_(module, Collector(search));
   const nn::Named<Cell> listed = search.contents.cells();
 
-  // A member that is no part is harmless if it holds no tensor, or only copies of listed ones.
+  // An undeclared member is harmless if it holds no tensor, or only copies of declared ones.
   const auto check = [&](const std::string& owner, const Cell& cell) {
     const auto same = [&](const auto& entry) { return entry.second.is(cell); };
     if (!cell.defined() || std::ranges::any_of(listed, same)) return;
@@ -73,7 +73,7 @@ Contents Collector::contents_of(const Mode& module) {
       Search inner;
       member->collect_(*member, Collector(inner));
       for (const auto& entry : inner.contents.cells()) check(extent.name, entry.second);
-      // A dropout layer, for example, still follows `train` and `eval`.
+      // An undeclared module without parameters, such as dropout, still follows `train` and `eval`.
       std::ranges::copy(inner.contents.modes, std::back_inserter(search.contents.modes));
       search.shown.merge(inner.shown);
       for (const Search::Extent& part : inner.extents) {

@@ -19,12 +19,12 @@ constexpr int kFactor = 2, kChildren = 8;
 
 bool goes_up(Resample how) { return how == Resample::upsample || how == Resample::channel2spatial; }
 
-/// Whether children and channels are traded for one another.
+/// Whether the resampling moves data between child voxels and channels, like a pixel shuffle.
 bool shuffles(Resample how) {
   return how == Resample::spatial2channel || how == Resample::channel2spatial;
 }
 
-/// What the first convolution gives, so that there are `out_channels` after the change of scale.
+/// Returns the output channels of `conv1`, chosen so that resampling leaves `out_channels`.
 std::int64_t inner_channels(std::int64_t channels, std::int64_t out_channels, Resample how) {
   if (how == Resample::spatial2channel) {
     divided(kBlock, "8 × channels", kChildren * channels, "out_channels", out_channels);
@@ -39,8 +39,8 @@ std::int64_t inner_channels(std::int64_t channels, std::int64_t out_channels, Re
 }
 
 bool has_way_up(const Sparse& x) {
-  const detail::CoordSet::Parent& origin = detail::type_of(x).coord_set->origin();
-  return origin.finer && origin.window.stride == kFactor;
+  const detail::CoordSet::Parent& parent = detail::type_of(x).coord_set->origin();
+  return parent.finer && parent.window.stride == kFactor;
 }
 
 }  // namespace
@@ -88,7 +88,7 @@ Sparse SparseResBlock3d::forward(const Sparse& x, const SparseTensor& mask) cons
   Sparse h = silu(norm1(x));
   h = shuffles(resample) ? rescale(conv1(h), mask) : conv1(rescale(h, mask));
   h = conv2(silu(norm2(h)));
-  // One mask chose the rows of both, so their coordinates need no comparing.
+  // Both branches got their rows from the same mask, so `replace` avoids comparing coordinates.
   return h + h.replace(skip(rescale(x, mask)).feats());
 }
 
@@ -104,8 +104,8 @@ Sparse SparseResBlock3d::rescale(const Sparse& x, const SparseTensor& mask) cons
   }
 }
 
-// Where channels are shuffled it has no weights: runs of channels are averaged, or each is
-// repeated.
+// In a block that shuffles channels, the skip connection has no weights: it averages groups of
+// adjacent channels, or repeats each channel.
 Sparse SparseResBlock3d::skip(const Sparse& x) const {
   const std::int64_t from = x.feats().shape()[1], to = norm2.channels;
   if (resample == Resample::spatial2channel) {

@@ -24,14 +24,15 @@ bool have_same_values(const Tensor& a, const Tensor& b) {
              : a.to_vector<std::int64_t>() == b.to_vector<std::int64_t>();
 }
 
-/// The tensor that a checkpoint has for a cell, under the first of the cell's names that it uses.
+/// A parameter or buffer, and the checkpoint's tensor for it. If the cell has several names, `name`
+/// is the first that the checkpoint has.
 struct StateMatch {
   std::string name;
   Cell cell;
   Tensor given;
 };
 
-/// Refuses a checkpoint that does not fit, with a line for each fault.
+/// Matches a checkpoint's tensors to the module's. If they do not fit, the error lists every fault.
 std::vector<StateMatch> match_state(const char* op, const std::string& source,
                                     const Contents& contents, const nn::StateDict& state) {
   const nn::Named<Cell> cells = contents.cells();
@@ -74,9 +75,9 @@ std::vector<StateMatch> match_state(const char* op, const std::string& source,
   return matches;
 }
 
-/// With `copy`, no cell is left with the memory of one of the tensors given.
+/// Assigns the matched tensors. With `copy`, no cell shares memory with the checkpoint afterwards.
 void restore(const std::vector<StateMatch>& matches, bool copy) {
-  // Converting can fail too, for want of memory, so nothing is rebound until all is ready.
+  // Converting can run out of memory, so convert every tensor before assigning any.
   std::vector<Lazy<Tensor>> values;
   values.reserve(matches.size());
   for (const auto& [name, cell, given] : matches) {
@@ -86,11 +87,12 @@ void restore(const std::vector<StateMatch>& matches, bool copy) {
         shared ? Tensor::from_bytes(buffer_of(given)->data, given.shape(), given.dtype()) : value);
   }
   for (std::size_t i = 0; i < matches.size(); ++i) matches[i].cell.initialize(values[i]);
-  // Unlike `assign`, that needed no memory. A cell that is never read would be converted lazily.
+  // `initialize` was used because, unlike `assign`, it cannot run out of memory. It is lazy, so
+  // read each cell now; otherwise a later `convert` would be deferred too.
   for (const StateMatch& match : matches) match.cell.value();
 }
 
-/// DataParallel and torch.compile wrap a model, and put the wrapper's member before every name.
+/// Removes the prefix that DataParallel and torch.compile add to every name when they wrap a model.
 void remove_wrapper_names(const Contents& contents, nn::StateDict& state) {
   const nn::Named<Cell> cells = contents.cells();
   // They may be nested in either order.
@@ -110,15 +112,16 @@ bool lists_taps(WeightLayout layout) {
 
 Tensor imported_weight(const Tensor& stored, const ConvLayer& layer, WeightLayout layout,
                        AxisOrder axes) {
-  // A PyTorch model has both kinds of layer.
+  // A PyTorch model may mix plain and transposed convolutions, so each layer picks its layout.
   if (layout == WeightLayout::torch_conv || layout == WeightLayout::torch_conv_transpose) {
     layout = layer.transposed ? WeightLayout::torch_conv_transpose : WeightLayout::torch_conv;
   }
-  // spconv gives an inverse layer the stride 1. The others give it that of the layer it inverts.
+  // An inverse convolution has the stride 1 in spconv. In the other libraries it has the stride of
+  // the layer that it inverts.
   ImportWeightOptions options{.axes = axes,
                               .stride = layer.stride.value_or(lists_taps(layout) ? 2 : 1),
                               .groups = static_cast<int>(layer.groups)};
-  // With another count of taps the layer's kernel is a padded one, and the stored one a cube.
+  // If the tap counts differ, the layer's kernel is a padded one, and the stored one is a cube.
   const Shape kernel = layer.weight.shape().slice(1, 4);
   if (lists_taps(layout) && stored.ndim() == 3 && stored.shape()[0] == kernel.numel()) {
     options.kernel = axes == AxisOrder::zyx ? Shape{kernel[2], kernel[1], kernel[0]} : kernel;
@@ -170,11 +173,11 @@ void Contents::load(const std::string& path, std::optional<WeightLayout> layout,
   }
   remove_wrapper_names(*this, file.tensors);
   if (layout) import_convolutions(path, *this, *layout, axes, file.tensors);
-  // Were the pages kept, `cp` onto the file would change the weights or end the process.
+  // Copy out of the mapping, or `cp` onto the file would change the weights or crash the process.
   restore(match_state("load", str('\'', path, '\''), *this, file.tensors), /*copy=*/true);
 }
 
-// Hugging Face's loaders ask for this entry.
+// Hugging Face's loaders require the "format" entry.
 void Contents::save(const std::string& path) const {
   save_versioned(path, {state_dict(), {{"format", "pt"}}});
 }

@@ -10,8 +10,8 @@
 namespace espalier::detail {
 namespace {
 
-/// A hash table of lists. Neighbouring blocks of memory have neighbouring lists, so a search takes
-/// time for the size of the object and not for the size of the model.
+/// The registry is a hash table of lists, keyed by address. Adjacent blocks of memory have adjacent
+/// lists, so the time of a search depends on the size of the object, not of the whole model.
 constexpr std::size_t kTrackedLists = 4096, kTrackedBlockBytes = 256;
 constinit std::array<TrackedMember*, kTrackedLists> tracked_lists{};
 constinit ShortMutex tracked_mutex;
@@ -20,7 +20,8 @@ TrackedMember*& tracked_list(std::uintptr_t address) {
   return tracked_lists[address / kTrackedBlockBytes % kTrackedLists];
 }
 
-/// Another thread may be writing the word, if it is part of a user's counter or lock.
+/// Reads a word of a user's object, hidden from the sanitizers. Another thread may be writing the
+/// word, if it is part of a counter or a lock.
 [[gnu::no_sanitize("address", "thread")]] std::uintptr_t word_at(const void* object,
                                                                  std::size_t index) {
   using Word [[gnu::may_alias, gnu::aligned(1)]] = std::uintptr_t;
@@ -56,8 +57,9 @@ void TrackedMember::list_range(std::uintptr_t begin, std::size_t size,
   }
 }
 
-// A vector is three pointers. Any three words are taken for one if members of one type start and
-// end the first two's range. The words are only compared with live addresses, and never followed.
+// A `std::vector` is three pointers: begin, end and capacity. Three words are taken for a vector if
+// the range [begin, end) starts and ends with tracked members of one type. The words are only
+// compared with registered addresses, and never dereferenced.
 bool TrackedMember::is_vector(std::uintptr_t begin, std::uintptr_t end, std::uintptr_t capacity) {
   const auto member_at = [](std::uintptr_t address) {
     const TrackedMember* each = tracked_list(address);

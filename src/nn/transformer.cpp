@@ -53,7 +53,7 @@ Sparse attend(const Sparse& q, const Sparse& k, const Sparse& v,
     return window_attention(chunk<2>(q, 1)[half], chunk<2>(k, 1)[half], chunk<2>(v, 1)[half], size,
                             shift);
   };
-  // The halves change places, as TRELLIS.2's weights expect.
+  // The two halves of the heads are swapped in the result, as TRELLIS.2's weights expect.
   return cat({on_half(1, 0), on_half(0, {size.x / 2, size.y / 2, size.z / 2})}, 1);
 }
 
@@ -99,7 +99,7 @@ struct Modulation {
   Sparse operator()(const Sparse& normal) const { return normal * (1.f + scale) + shift; }
 };
 
-/// Those of the self-attention and of the MLP.
+/// Returns the modulations of the self-attention and of the MLP, in that order.
 template <class Block>
 std::array<Modulation, 2> modulations(const Block& block, const Dense& mod) {
   const bool shared = block.modulation.defined();
@@ -120,7 +120,7 @@ MultiHeadRMSNorm::MultiHeadRMSNorm(std::int64_t dim, std::int64_t heads)
     : gamma(ones({positive("MultiHeadRMSNorm", "heads", heads),
                   positive("MultiHeadRMSNorm", "dim", dim)})) {}
 
-// Broadcasting would take the heads of `gamma` for items, if they happened to number the same.
+// Without this check, broadcasting could take `gamma`'s heads for items if their numbers agree.
 void MultiHeadRMSNorm::check(const detail::Type& x) const {
   const Shape row = x.coord_set != nullptr ? x.shape.slice(1) : x.shape;
   if (row.rank() < 2 || row.slice(row.rank() - 2) != gamma.shape()) {

@@ -21,9 +21,10 @@ void check_coords(std::string_view op, const Type& coords, i64 rows) {
   }
 }
 
-/// The set of `coords`, which have the rows of `layout`. Those without items take its items.
+/// Builds the voxels of `coords`, which has the rows of `layout`. If `coords` has no item column,
+/// the items come from `layout`.
 VoxelsPtr set_of(std::string_view op, Lazy<Tensor> coords, const Layout& layout) {
-  // What is beyond the limit must stay so, and not wrap.
+  // Clamp first, so that an out-of-range int64 coordinate cannot wrap into range as an int32.
   if (coords.dtype() == int64) coords = clamp(coords, -kMaxRows, kMaxRows);
   if (coords.device() != layout.device()) coords = coords.to(layout.device());
   coords = coords.to(int32);

@@ -32,7 +32,7 @@ void check_operand(std::string_view op, std::string_view name, const Type& x, co
     fail(op, "q has ", items_of(q), " items, but ", name, " has ", items_of(x));
 }
 
-/// The node for these operands, short of its sequences.
+/// Checks the operands and returns their Attend node. The caller fills in `queries` and `keys`.
 ir::Attend checked(std::string_view op, const Type& q, const Type& k, const Type& v,
                    const AttentionOptions& options) {
   check_operand(op, "q", q, q);

@@ -1,5 +1,6 @@
-// Beside a sparse or marked operand, every operand is a leading axis (of rows, of items, or none)
-// and a row. Rows broadcast by NumPy's rules, as do dense tensors among themselves.
+// Dense tensors broadcast by NumPy's rules. If any operand is sparse or marked `per_row` or
+// `per_batch`, every operand is split into an optional leading axis, over rows or items, and the
+// shape of one row. The row shapes then broadcast by NumPy's rules.
 #include "ops/broadcast.hpp"
 
 #include "espalier/ops/broadcast.hpp"
@@ -24,7 +25,7 @@ std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b) {
   return result;
 }
 
-/// Whether an operand's first axis runs over rows or items, in a result of `rank` that has rows.
+/// Whether an operand's first axis counts rows or items, given a result of `rank` that has rows.
 bool leads(const Type& operand, int rank) {
   return has_rows(operand) || operand.shape.rank() == rank;
 }
@@ -53,7 +54,7 @@ void check_lead(std::string_view op, const Type& operand, const Type& result) {
 void add_operand(std::string_view op, const Type& operand, int rank, Type& result) {
   const bool rowed = has_rows(result), leading = rowed && leads(operand, rank);
   if (leading && operand.coord_set == nullptr) check_lead(op, operand, result);
-  // The usual operands have the result's channels, and need no new shape.
+  // Fast path: most operands already have the result's channels, so the shape does not change.
   const int own = operand.shape.rank() - int(leading), theirs = result.shape.rank() - int(rowed);
   const bool fits = !rowed || has_rows(operand) || operand.shape.rank() <= rank;
   bool same = fits && own <= theirs;
@@ -80,15 +81,15 @@ Type broadcast_types(std::string_view op, std::span<const Type* const> operands)
   const auto standing = [](const Type& type) {
     return type.role == Role::scalar ? 0 : type.coord_set != nullptr ? 3 : has_rows(type) ? 2 : 1;
   };
-  const Type* anchor = operands.front();
+  const Type* dominant = operands.front();
   int rank = 0;
   for (const Type* operand : operands) {
-    if (standing(*operand) > standing(*anchor)) anchor = operand;
+    if (standing(*operand) > standing(*dominant)) dominant = operand;
     if (standing(*operand) >= 2) rank = std::max(rank, operand->shape.rank());
   }
-  Type result = *anchor;
+  Type result = *dominant;
   for (const Type* operand : operands) {
-    if (operand == anchor || operand->role == Role::scalar) continue;
+    if (operand == dominant || operand->role == Role::scalar) continue;
     if (operand->device != result.device) {
       fail(op, "operands must be on one device, but are on ", result.device, " and ",
            operand->device);
@@ -103,19 +104,20 @@ Type broadcast_types(std::string_view op, std::span<const Type* const> operands)
 }
 
 ir::AffineMap broadcast_dims(const Shape& from, const Shape& to) {
-  ir::AffineMap strided{std::vector<ir::Dim>(to.size())};
+  ir::AffineMap affine{std::vector<ir::Dim>(to.size())};
   i64 stride = 1;
   for (int back = 1; back <= to.rank(); ++back) {
     const i64 size = back <= from.rank() ? from[-back] : 1;
-    strided.dims[to.rank() - back] = {to[-back], size == to[-back] ? stride : 0};
+    affine.dims[to.rank() - back] = {to[-back], size == to[-back] ? stride : 0};
     stride *= size;
   }
-  return strided;
+  return affine;
 }
 
 namespace {
 
-/// `alike` says that the operand has no axis of items.
+/// Builds the Gather that broadcasts `value`. `alike` means that the operand needs no expansion
+/// from items to rows.
 Value spread(const Type& operand, Value value, const Type& result, bool alike) {
   const Shape &from = operand.shape, &to = result.shape;
   if (to.numel() == 0) return ir::tracked_as(ir::input(nullptr, operand.dtype, 0), {&value, 1});

@@ -1,4 +1,4 @@
-// Lining operands up.
+// Broadcasting the operands of elementwise ops.
 #pragma once
 
 #include <span>
@@ -8,13 +8,14 @@
 
 namespace espalier::detail {
 
-/// The shape, space, device and role of an elementwise result.
+/// Returns the shape, coordinate set, device and role of an elementwise result.
 Type broadcast_types(std::string_view op, std::span<const Type* const> operands);
 
-/// Gives an operand a value at each of the result's elements.
+/// Replaces the operand's value by one that is broadcast to the shape of `result`.
 void broadcast(Arg& operand, const Type& result);
 
-/// The dims that walk `to` and read a row-major `from`, whose axes line up with the last of `to`.
+/// Returns the map from each index of `to` to the element of a row-major `from` that it reads. The
+/// axes of `from` line up with the last axes of `to`.
 ir::AffineMap broadcast_dims(const Shape& from, const Shape& to);
 
 }  // namespace espalier::detail

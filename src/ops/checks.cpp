@@ -71,7 +71,7 @@ int axis_of(std::string_view op, const Shape& shape, i64 dim, int rank) {
 
 int axis_of(std::string_view op, const Type& x, i64 dim) {
   const int rank = x.shape.rank();
-  // A sparse tensor's `shape()` has three more axes, which makes this an easy mistake.
+  // A sparse tensor's `shape()` has three more axes than its features, so this mistake is common.
   if (x.coord_set != nullptr && (dim < -rank || dim >= rank)) {
     fail(op, "axis ", dim, " is out of range for features of the shape ", x.shape,
          ": 0 is the items, 1 a row's first axis and -1 its last");

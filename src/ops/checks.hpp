@@ -19,41 +19,42 @@ constexpr DType promote(DType a, DType b) {
 }
 
 inline bool is_given(const Type& operand) { return operand.role != Role::absent; }
-/// Whether its first axis is rows or items, and so is no axis of channels.
+/// Whether the type's first axis counts rows or items, and so is not an axis of channels.
 inline bool has_rows(const Type& type) {
   return type.coord_set != nullptr || type.role != Role::plain;
 }
 
 void check_device(std::string_view op, std::string_view name, const Type& operand, const Type& x);
 void check_floating(std::string_view op, std::string_view name, const Type& operand);
-/// Refuses a `gradient` that does not fit the value that `what` names.
+/// Throws unless `gradient` can be the gradient of a value of type `of`. `what` names that value.
 void check_gradient(std::string_view op, std::string_view what, const Type& of,
                     const Type& gradient);
 
 void check_width(std::string_view op, const Type& x, i64 width);
 /// Refuses features that are not [rows, channels].
 void check_matrix(std::string_view op, const Type& x);
-/// The result of a norm over the last axis.
+/// Checks the operands of a norm over the last axis, and returns the type of its result.
 Type check_norm(std::string_view op, const Type& x, const Type& gain, const Type& bias, float eps);
 
-/// The size of the last axis of `x`, which may not be its rows.
+/// Returns the size of the last axis of `x`. Throws if that axis counts its rows.
 i64 channels_of(std::string_view op, const Type& x);
 
 /// Checks a gain or a bias, if there is one, and widens the result's dtype to hold it.
 void check_per_channel(std::string_view op, std::string_view name, const Type& operand,
                        Type& result);
 
-/// `dim` as an axis from 0 of a shape of `rank`.
+/// Resolves `dim`, which may be negative, to an axis from 0 to `rank` - 1, or throws.
 int axis_of(std::string_view op, const Shape& shape, i64 dim, int rank);
 int axis_of(std::string_view op, const Type& x, i64 dim);
 
-/// Likewise, but not the items.
+/// Like `axis_of`, but refuses the axis of items.
 int axis_within_rows(std::string_view op, const Type& x, i64 dim);
 
-/// The elements in each entry of axis 0.
+/// Returns the number of elements for each index of axis 0.
 i64 entry_width(std::string_view op, const Type& x);
 
-/// The buffer of a boolean operand of `shape`. If it has rows, they must be those of `x`.
+/// Checks that `mask` is boolean and has `shape`, and returns its buffer. If the mask and `x` both
+/// have coordinate sets, their rows must match.
 const BufferPtr& mask_of(std::string_view op, const Evaluated& mask, const Type& x,
                          const Shape& shape);
 

@@ -7,7 +7,7 @@
 namespace espalier::detail {
 namespace {
 
-/// Of two values, one of which is a padding zero. Adding them would lose the sign of -0.
+/// Merges two values, one of which is a padding zero. An addition would lose the sign of -0.
 constexpr ScalarOp kEither{"either", 2, Typing::same, 1, "bit_or(x, y)", "1", "1"};
 
 struct Piece {
@@ -15,7 +15,8 @@ struct Piece {
   Value value;
 };
 
-/// Pads each half to the whole. With halves, a kernel that grows too large stores only a part.
+/// Concatenates by padding each half with zeros to the full size and merging the two. In a balanced
+/// tree, a kernel that grows too large needs to materialise only a subtree.
 Piece joined(std::string_view op, std::span<const Piece> pieces, int axis) {
   if (pieces.size() == 1) return pieces.front();
   const Piece left = joined(op, pieces.first(pieces.size() / 2), axis);
@@ -61,7 +62,7 @@ RulePtr rules::join(Join how, const std::vector<const Type*>& given, int dim, bo
   for (const Type* part : given) {
     check_device(op, "a part", *part, first);
     const Shape& shape = part->shape;
-    // Rows are left to `common_coord_set`, which can say how they differ.
+    // Row counts are checked by `common_coord_set`, whose error says how they differ.
     bool fits = shape.rank() == first.shape.rank();
     for (int other = first.coord_set != nullptr ? 1 : 0; fits && other < shape.rank(); ++other) {
       fits = shape[other] == first.shape[other] || (other == axis && !stacks);

@@ -1,4 +1,4 @@
-// To dense tensors and back.
+// Converting sparse and variable-length tensors to dense ones, and back.
 #include "espalier/ops/convert.hpp"
 
 #include <algorithm>
@@ -12,8 +12,8 @@
 namespace espalier::detail {
 namespace {
 
-/// From [items, first, second] to [items, second, first]. A last axis of 1 keeps all three sizes
-/// out of the kernel, however small the grid.
+/// Transposes [items, first, second] to [items, second, first]. The extra last axis of 1 makes all
+/// three sizes kernel arguments instead of compiled constants, however small the grid.
 Value exchanged(Value x, const Type& like, i64 items, i64 first, i64 second) {
   const Type flat = dense_like(like, {items, first, second, 1});
   View view = whole_view(flat.shape);
@@ -21,7 +21,8 @@ Value exchanged(Value x, const Type& like, i64 items, i64 first, i64 second) {
   return lower_view(std::move(x), flat, view, {});
 }
 
-/// Rows in `cells`, [items, places…], where `sources` has them.
+/// Scatters the rows of `x` into a dense grid of the shape `cells`, which is [items, positions…].
+/// `sources` gives the row for each cell, or -1.
 RulePtr densified(std::string_view op, const Type& x, const Shape& cells, Channels channels,
                   const std::function<BufferPtr()>& sources) {
   const Type last = dense_like(x, cells.join(x.shape.slice(1)));
@@ -43,10 +44,11 @@ Shape channels_last(const Type& dense, Channels channels) {
          channels == Channels::last ? "[items, X, Y, Z, channels…]" : "[items, channels…, X, Y, Z]",
          ", but its shape is ", shape);
   }
-  const int coord_set = shape.rank() - 3;
-  return channels == Channels::last
-             ? shape
-             : shape.slice(0, 1).join(shape.slice(coord_set)).join(shape.slice(1, coord_set));
+  const int first_spatial = shape.rank() - 3;
+  return channels == Channels::last ? shape
+                                    : shape.slice(0, 1)
+                                          .join(shape.slice(first_spatial))
+                                          .join(shape.slice(1, first_spatial));
 }
 
 }  // namespace
@@ -117,7 +119,7 @@ RulePtr rules::from_dense(const Type& dense, const Evaluated& mask, Channels cha
 TermPtr occupancy(const Arg& dense, Channels channels) {
   const Shape shape = channels_last(dense.type, channels), cells = shape.slice(0, 4);
   const i64 width = shape.slice(4).numel();
-  // A last axis is compiled in, so it must not be the number of cells.
+  // The size of the last axis is compiled into the kernel, so it must not be the number of cells.
   const Shape flat = channels == Channels::last ? Shape{cells.numel(), width}
                                                 : Shape{shape[0], width, cells.slice(1).numel(), 1};
   const Reducer reducer("from_dense", dense_like(dense.type, flat), {1});

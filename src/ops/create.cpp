@@ -16,7 +16,7 @@ detail::TermPtr detail::filled_like(const Type& type, const Number& value) {
   if (is_floating(type.dtype) && given >= 0x1p63) real = true;
   if (!real) check_signed("full", number.scalar);
   if (real && (type.dtype == int32 || type.dtype == int64) && std::abs(given) < limit) {
-    number = whole(static_cast<i64>(given));  // float32 would lose its low digits.
+    number = whole(static_cast<i64>(given));  // float32 would lose its low bits.
     real = false;
   }
   if (!real) check_fits("full", number.scalar.integer, type.dtype);

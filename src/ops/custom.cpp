@@ -11,7 +11,7 @@
 namespace espalier::detail {
 namespace {
 
-/// Too costly to repeat for each of a convolution's taps.
+/// The assumed cost of a custom op, high enough that it is not recomputed for each convolution tap.
 constexpr int kCost = 24;
 
 /// The body, and then the partial derivatives.
@@ -33,7 +33,7 @@ struct Definition {
 
 bool is_word(unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; }
 
-/// Whether the keyword is there, outside comments.
+/// Whether `body` has the keyword `return` outside comments.
 bool has_return(std::string_view body) {
   while (!body.empty()) {
     std::size_t token = 0;
@@ -51,7 +51,8 @@ bool has_return(std::string_view body) {
   return false;
 }
 
-/// The user's code sees one lane at a time, so that it means what it would in any C++ function.
+/// Wraps the user's code in a scalar lambda that runs on each vector lane, so that the code means
+/// what it would in an ordinary C++ function.
 std::string lanewise(int arity, std::string_view body) {
   constexpr std::array kParameters{"float x", "float x, float y", "float x, float y, float z"};
   constexpr std::array kOperands{"x", "x, y", "x, y, z"};

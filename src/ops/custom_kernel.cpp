@@ -16,7 +16,7 @@ namespace espalier {
 namespace detail {
 namespace {
 
-/// The words of one launch, and what they are.
+/// The arguments of one launch, as 64-bit words, with their types.
 class UserArguments {
  public:
   explicit UserArguments(i64 blocks) : words_{u64(blocks)} {}
@@ -31,10 +31,10 @@ class UserArguments {
 
   const std::vector<u64>& words() const { return words_; }
   std::size_t bytes() const { return bytes_; }
-  /// Two letters for each argument: its use and its dtype.
+  /// Two characters for each argument: its use (input, output or scalar) and its dtype.
   const std::string& signature() const { return signature_; }
 
-  /// `struct Args`, which hands its members to `function`.
+  /// Generates the source of `struct Args`, whose `call` passes its members to `function`.
   std::string definition(const std::string& function) const {
     std::string members, names;
     for (std::size_t i = 0; 2 * i < signature_.size(); ++i) {
@@ -102,7 +102,7 @@ struct UserKernel {
     }
   }
 
-  /// They are evaluated together, so that they share their work.
+  /// Evaluates the inputs together, so that common subexpressions are computed once.
   static void add_inputs(const std::vector<KernelInput>& inputs, UserArguments& arguments) {
     std::vector<Arg> operands;
     for (const KernelInput& input : inputs) {
@@ -127,7 +127,8 @@ struct UserKernel {
     }
   }
 
-  /// If an input requires a gradient, a backward pass must not go by this result in silence.
+  /// If an input requires a gradient, makes a backward pass through this output throw, instead of
+  /// losing the gradient silently.
   Tensor result(const std::vector<KernelInput>& inputs, const Tensor& stored) const {
     const auto tracked = [](const KernelInput& x) {
       return x.term_ && ir::is_tracked(x.term_->value);
@@ -141,7 +142,7 @@ struct UserKernel {
 
   const backend::Kernel& kernel_for(Device device, const UserArguments& arguments) const {
     return *loaded.get({device.index(), arguments.signature()}, [&] {
-      // The compiler's messages then count lines as the user does.
+      // `#line` makes the compiler's messages use the line numbers of the user's code.
       const std::string text =
           str("namespace user {\n#line 1 \"", name, "\"\n", device.is_cpu() ? code.cpu : code.cuda,
               "\n#line 1 \"launch of ", name, "\"\n}  // namespace user\n\n",

@@ -15,7 +15,7 @@ TermPtr dropout(const Arg& x, float p, bool training, Generator& generator) {
   check_floating("dropout", "the input", x.type);
   if (dropout_probability(p) == 0 || !training) return make_term(x);
   const i64 size = x.value->size;
-  // In float32, since a half type's few values would round the probability.
+  // Draw in float32, because a half type has so few values that it would round the probability.
   const TermPtr draws = uniform_like(dense_type(x.type.shape, x.type.device), generator);
   const Value kept = ir::map(scalar_ops::greater_equal, {float32, boolean, size}, draws->value, p);
   const Value scaled = apply(scalar_ops::mul, size, x.value, p < 1 ? 1 / (1.0 - p) : 0.0);

@@ -9,7 +9,8 @@
 namespace espalier::detail {
 namespace {
 
-/// The dtype that the operands share. A number raises it only to reach the number's own kind.
+/// Promotes the operands' dtypes. As in PyTorch, a scalar affects the result only if it is of a
+/// higher category (boolean, integer, floating-point) than every tensor.
 DType common_dtype(const ScalarOp& op, std::span<const Type* const> operands) {
   DType tensors = boolean, numbers = boolean;
   for (const Type* operand : operands.subspan(op.typing == Typing::select ? 1 : 0)) {
@@ -26,14 +27,14 @@ bool fits_int32(i64 value) { return value == static_cast<std::int32_t>(value); }
 
 bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat16; }
 
-/// Whether a kernel's registers hold just what memory would.
+/// Whether `x` is already rounded to its dtype in registers, as it would be in memory.
 bool is_rounded(const ir::Node* x) {
   while (x->as<ir::Gather>() != nullptr) x = x->operands[0].get();
   return x->as<ir::Input>() != nullptr || (x->as<ir::Map>() != nullptr && x->as<ir::Map>()->rounds);
 }
 
-/// A comparison sees its operands as PyTorch's does: in their common dtype, and as they would be
-/// stored. So its result does not depend on where kernels are cut.
+/// Rounds an operand of a comparison to the common dtype, as if it had been stored. This matches
+/// PyTorch, and makes the result independent of which values are materialised.
 void round_for_comparison(Arg& operand, DType common) {
   const DType dtype = is_half(common) ? common : operand.type.dtype;
   if (!is_half(dtype)) return;
@@ -45,16 +46,17 @@ void round_for_comparison(Arg& operand, DType common) {
   }
 }
 
-/// `maximum`, `minimum` and `clamp` compare too, and their gradients follow the outcome. A bound
-/// beyond the dtype's range stays, because it still limits what a kernel holds in float32.
+/// Rounds a scalar bound of `maximum`, `minimum` or `clamp`, whose gradients depend on a
+/// comparison. A bound beyond the dtype's range is kept, because it still limits the float32 value
+/// in a kernel.
 void round_bound(Scalar& bound, DType dtype) {
   if (!is_half(dtype)) return;
   if (const float rounded = rounded_to_half(bound.real, dtype); std::isfinite(rounded))
     bound.real = rounded;
 }
 
-/// Whether `op` can give a number that is beyond its dtype as its result. A bound that no element
-/// reaches is harmless, and arithmetic wraps.
+/// Whether `op` could return `number` itself if that is out of the dtype's range. Such a number is
+/// harmless as a bound that no element reaches, and in arithmetic, which wraps.
 bool can_select(const ScalarOp& op, i64 number) {
   const auto is = [&](const ScalarOp& other) { return op.id == other.id; };
   if (is(scalar_ops::maximum) || is(scalar_ops::clamp_min)) return number > 0;

@@ -10,7 +10,7 @@
 namespace espalier::detail {
 namespace {
 
-/// A longer last axis is folded as rows are.
+/// A last axis that is longer than this is treated as rows instead of columns.
 constexpr i64 kWidestFold = 65536;
 
 constexpr std::string_view kPartial = "partial_reduce";
@@ -21,11 +21,11 @@ i64 numel_of(const Sizes& sizes, int first, int last) {
   return std::reduce(sizes.begin() + first, sizes.begin() + last, i64{1}, std::multiplies());
 }
 
-/// Folds the axes before `leading` that are `reduced`. The others make a row.
+/// Folds the `reduced` axes among the first `leading`. The axes from `leading` on form a row.
 Value fold_leading(Value x, Sizes sizes, const std::vector<bool>& reduced, int leading,
                    Reduction op) {
-  // A loop over reduced axes that lie apart divides at each step. So if the last adjacent ones have
-  // enough terms to repay a kernel, they are folded first.
+  // A loop over non-adjacent reduced axes needs an integer division at each step. So fold the last
+  // run of adjacent ones first, if it has enough terms to be worth a kernel of its own.
   constexpr i64 kTermsWorthAKernel = 256;
   int last = leading;
   while (last > 0 && !reduced[last - 1]) --last;
@@ -56,7 +56,7 @@ Value fold_leading(Value x, Sizes sizes, const std::vector<bool>& reduced, int l
 
 Value fold_axes(Value x, const Shape& shape, std::vector<bool> reduced, Reduction op) {
   Sizes sizes(shape.begin(), shape.end());
-  // A long last axis that is kept is split into rows that vectors divide, if there are such.
+  // Split a long last axis that is not reduced into rows that can be vectorised, if it divides.
   if (shape.rank() > 1 && shape[-1] > kWidestFold && !reduced.back() && shape[-1] % 8 == 0) {
     const i64 width = shape[-1] % 256 == 0 ? 256 : 8;
     sizes.back() /= width;
@@ -69,7 +69,7 @@ Value fold_axes(Value x, const Shape& shape, std::vector<bool> reduced, Reductio
   return folded(x, x->size / sizes.back(), nullptr, sizes.back(), op);
 }
 
-/// Each row reads `taps` consecutive indices of `order`.
+/// Returns the relation in which each result row reads `taps` consecutive indices of `order`.
 std::shared_ptr<ir::Relation> stage_of(const ir::AffineMap& order, i64 taps, bool few_rows) {
   ir::RelationForm form = *ir::affine_relation(order, taps);
   form.few_rows = few_rows;
@@ -83,10 +83,10 @@ ir::RelationPtr last_stage(const ir::AffineMap& order, i64 parts, i64 terms, boo
   return relation;
 }
 
-/// Whether a fold that leaves this many elements needs a GPU's threads to share their terms.
+/// Whether a fold has so few results that several GPU threads should cooperate on each one.
 bool are_few(i64 results) { return results <= 1 << 15; }
 
-/// An extreme of no rows is 0.
+/// The maximum or minimum of an empty group is defined as 0.
 Value zero_if_empty(const Value& x, const Groups& groups, Reduction op) {
   if (!groups.may_be_empty || (op != Reduction::max && op != Reduction::min)) return x;
   const Value present =
@@ -126,8 +126,9 @@ ir::RelationPtr second_stage(const ir::AffineMap& order, i64 parts, i64 terms, i
 }
 
 Value fold_taps(Value x, ir::AffineMap order, i64 taps, i64 width, Reduction op, bool varies) {
-  // More terms than the first are folded in two stages. The second is enough for a GPU's block.
-  constexpr i64 kLongestFold = 512, kTapsToShare = 16384;
+  // A fold longer than the first limit runs in two stages. One that reaches the second has enough
+  // terms for the threads of a GPU block to cooperate on each result.
+  constexpr i64 kLongestFold = 512, kMinTapsToCooperate = 16384;
   order = order.simplified();
   const i64 rows = order.size() / taps;
   if (!varies && taps <= kLongestFold)
@@ -137,14 +138,14 @@ Value fold_taps(Value x, ir::AffineMap order, i64 taps, i64 width, Reduction op,
     x = take_rows(x, ir::affine_relation(order), rows * taps, width);
     order = {{{rows * taps, 1}}};
   }
-  // The fastest dim is split into the results and their taps, which are padded to whole runs. The
-  // last run is never full, since a dim that has no bound would make another kernel.
+  // Split the innermost dim into results and taps, and pad the taps to whole runs. There is always
+  // some padding, because a dim without a bound would compile a different kernel.
   const i64 run = std::max<i64>(std::llround(std::sqrt(double(taps))), 2), runs = taps / run + 1;
   const ir::Dim fastest = order.dims.back();
   order.dims.back() = {fastest.size / taps, fastest.stride * taps};
   order.dims.push_back({runs * run, fastest.stride, 0, taps});
-  // The kernels may depend on whichever of the two counts does not vary.
-  const bool few_rows = varies ? are_few(rows * width) : taps >= kTapsToShare;
+  // The hint changes the kernel, so base it on whichever of the two counts does not vary.
+  const bool few_rows = varies ? are_few(rows * width) : taps >= kMinTapsToCooperate;
   x = folded(x, rows * runs, stage_of(order, run, few_rows), width, op, kPartial);
   return folded(x, rows, last_stage({{{rows * runs, 1}}}, runs, taps, few_rows), width, op,
                 "reduce");

@@ -1,5 +1,5 @@
-// The statistics take one pass over the input, in two stages. Each stage sums its terms less the
-// first of them, which is near enough to their mean that the variance does not cancel.
+// The mean and variance take one pass over the input, in two stages. Each stage subtracts its first
+// term from the others. That term is close enough to the mean to avoid catastrophic cancellation.
 #include "espalier/ops/arithmetic.hpp"
 #include "espalier/ops/math.hpp"
 #include "espalier/ops/norm.hpp"
@@ -10,10 +10,11 @@ namespace {
 
 constexpr std::string_view kGroupNorm = "group_norm";
 
-/// Of each channel of some rows. Both `squares` and `count` are null where a row is a single one.
+/// Per-channel statistics, in which each row summarises several input rows. For the input itself,
+/// `mean` is the data, and `squares` and `count` are null.
 struct Moments {
   Value mean;
-  /// The sum of squares about the mean, and the number of rows that a row stands for.
+  /// The sum of squared deviations from the mean, and the number of input rows summarised.
   Value squares, count;
 };
 
@@ -21,12 +22,12 @@ Value with(const ScalarOp& op, const Value& x, Source y) {
   return apply(op, x->size, x, std::move(y));
 }
 
-/// The moments of each item of `layout`, one of the `stages`, which stands for `count` rows, pooled
-/// over each `group` channels.
+/// Merges the rows of `parts` into one row for each item of `layout`, which is one of the `stages`,
+/// and pools each `group` adjacent channels. `count` is the number of input rows in each item.
 Moments merge(const Moments& parts, const Layout::Stages& stages, const Layout& layout,
               const Value& count, i64 width, i64 group) {
   const i64 items = layout.items(), groups = width / group;
-  // Every `stride`th column, across its group.
+  // Broadcasts every `stride`th column across a group of channels.
   const auto across_group = [&](const Value& x, i64 rows, i64 stride) {
     return ir::gather(x, rows, {nullptr, width, groups * stride, {{{groups, stride}, {group, 0}}}});
   };
@@ -39,18 +40,18 @@ Moments merge(const Moments& parts, const Layout::Stages& stages, const Layout& 
                       "moments");
   };
 
-  // The moments do not depend on it, so neither do their gradients.
-  const Value origin = ir::untracked(
+  // The moments do not depend on the pivot, so no gradient needs to flow through it.
+  const Value pivot = ir::untracked(
       across_group(take_rows(parts.mean, layout.groups().first(), items, width), items, group));
   const Value offset = with(scalar_ops::sub, parts.mean,
-                            take_rows(origin, layout.item_of_row(), layout.rows(), width));
+                            take_rows(pivot, layout.item_of_row(), layout.rows(), width));
   const Value weighted = parts.count ? with(scalar_ops::mul, offset, parts.count) : offset;
   Value squares = with(scalar_ops::mul, weighted, offset);
   if (parts.squares) squares = with(scalar_ops::add, squares, parts.squares);
 
   const Value sum = total(weighted), shift = with(scalar_ops::div, sum, count);
   squares = with(scalar_ops::sub, total(squares), with(scalar_ops::mul, sum, shift));
-  return {with(scalar_ops::add, shift, origin), with(scalar_ops::clamp_min, squares, 0.0), count};
+  return {with(scalar_ops::add, shift, pivot), with(scalar_ops::clamp_min, squares, 0.0), count};
 }
 
 Value normalized(const Value& x, const Layout& layout, i64 width, i64 group, float eps) {

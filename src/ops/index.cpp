@@ -42,7 +42,7 @@ Steps steps_of(std::string_view op, const Slice& slice, i64 size) {
           step};
 }
 
-/// Entries of axis 0, which are within range.
+/// Selects the given indices of axis 0. The caller has checked their range.
 RulePtr listed(std::string_view op, const Type& x, const std::vector<i64>& entries) {
   if (x.coord_set != nullptr) {
     const Selection picked = select_items(*x.coord_set, entries);

@@ -1,5 +1,6 @@
-// Σ (x − zx) sx · (w − zw) sw is sx sw · (Σ (x − zx) w − zw Σ (x − zx)). Both sums are GatherGemms,
-// and symmetric weights need only the first.
+// The GEMM of two quantised operands, in integer arithmetic. With scales s and zero points z, Σ
+// (x − zx) sx · (w − zw) sw = sx sw · (Σ (x − zx) w − zw Σ (x − zx)). Both sums on the right are
+// GatherGemms, and symmetric weights need only the first.
 #include <algorithm>
 #include <bit>
 #include <limits>
@@ -14,7 +15,7 @@ namespace {
 
 struct QuantizedOperand {
   Value integers;
-  /// Each is a number, or has an element for each row.
+  /// Each of these is a scalar, or a value with one element for each row.
   Source scale, zero;
 
   /// The most that an integer can differ from its zero point.
@@ -24,7 +25,8 @@ struct QuantizedOperand {
   }
 };
 
-/// The parts of `x`, if it is quantised per tensor, or per row of `width`.
+/// Splits `x` into integers, scale and zero point, if it is quantised per tensor or per row of
+/// `width`.
 std::optional<QuantizedOperand> quantized_operand(const Value& x, i64 width) {
   const ir::Map* node = x->as<ir::Map>();
   if (node == nullptr || node->op != &kDequantize) return std::nullopt;
@@ -41,7 +43,7 @@ std::optional<QuantizedOperand> quantized_operand(const Value& x, i64 width) {
   return QuantizedOperand{x->operands[0], *scale, *zero};
 }
 
-/// `size` int8 ones. They are kept with a stored weight, so that they too are packed only once.
+/// Returns `size` int8 ones. They are cached on a stored weight, so that they are packed only once.
 Value ones_beside(const Value& weight, i64 size) {
   const ir::Input* stored = weight->as<ir::Input>();
   if (stored == nullptr || stored->buffer->may_change()) return constant(1, int8, size);
@@ -57,9 +59,9 @@ Value integer_product(std::string_view op, const Value& x, const Value& weight, 
                       ir::GatherGemm how) {
   const i64 terms = weight->size / how.width, size = rows * how.width;
   const auto source = quantized_operand(x, how.source_width), w = quantized_operand(weight, terms);
-  // A source's channels are summed over, so they must share a scale.
+  // The GEMM sums over the source's channels, so they must all have the same scale.
   if (!source || !w || source->scale.value) return nullptr;
-  // With one input to a group there is no dot product to gain from.
+  // A depthwise convolution has no dot product for integer instructions to speed up.
   if (how.groups > 1 && how.groups == how.source_width) return nullptr;
   if (terms > std::numeric_limits<int>::max() / (source->reach() * w->reach())) return nullptr;
 
@@ -82,7 +84,7 @@ Value integer_product(std::string_view op, const Value& x, const Value& weight, 
     const Value spread = along_rows(totals, totals->size, how.width / how.groups);
     const Source shift = w->zero.value ? on_sums(scalar_ops::sub, whole(middle), by_column(w->zero))
                                        : whole(middle - w->zero.scalar.integer);
-    // The narrow product comes first, so that it is the one that goes to memory.
+    // The narrow GEMM comes first, so that the scheduler materialises it and not the wide one.
     sums = on_sums(scalar_ops::add, on_sums(scalar_ops::mul, spread, shift), sums);
   }
   const Source scale = w->scale.value

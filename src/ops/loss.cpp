@@ -1,5 +1,6 @@
-// Each term is one op with its own derivative. Those of its parts would cancel in the tails, and
-// would be wrong at 0, where `abs` and `relu` have kinks and the loss has none.
+// Each loss term is one scalar op with an explicit derivative. A derivative composed from smaller
+// ops would cancel in the tails, and be wrong at 0, where `abs` and `relu` have kinks but the loss
+// is smooth.
 #include "espalier/ops/loss.hpp"
 
 #include "espalier/ops/arithmetic.hpp"
@@ -49,7 +50,7 @@ constexpr ScalarOp kBinaryEntropy{
     "(1.f - y) * sigmoid(x) - z * y * sigmoid(-x)",
     "(x < 0 ? -z * x : -x) + (z - 1.f) * log1p(exp(-abs(x)))",
     "y * ((x < 0 ? -x : all<T>(0)) + log1p(exp(-abs(x))))"};
-/// A class that is ruled out by a logit of −∞ costs nothing, unless it is wanted.
+/// −log-probability `x` times target `y`. A class with a target of 0 adds 0, even if `x` is −∞.
 constexpr ScalarOp kSurprise{
     "cross_entropy", 2, Typing::floating, 2, "y == 0 ? y : -x * y", "-y", "-x"};
 constexpr ScalarOp kRatioOrZero{"mean",
@@ -60,7 +61,7 @@ constexpr ScalarOp kRatioOrZero{"mean",
                                 "y == 0 ? y : 1.f / y",
                                 "y == 0 ? y : -x / y / y"};
 
-/// The operands of a loss, checked but for the target's shape, and the steps that losses share.
+/// Checks a loss's operands, except for the target's shape, and has the steps that losses share.
 class Loss {
  public:
   Loss(std::string_view op, const AnyTerm& input, const AnyTerm& target)
@@ -81,14 +82,14 @@ class Loss {
          ", but has ", target_.type.shape);
   }
 
-  /// `how` of the input, the target and perhaps a third operand.
+  /// Applies `how` elementwise to the input, the target and an optional third operand.
   Value terms(const ScalarOp& how, Source third = {}) const {
     check_shapes();
     return ir::map(how, {float32, float32, input_.value->size, op_}, input_.value, target_.value,
                    std::move(third));
   }
 
-  /// A weight at each of the input's elements.
+  /// Broadcasts a weight to the shape of the input.
   Value spread(std::string_view name, const Optional& weight) const {
     const Type all = dense_like(input_.type, input_.type.shape);
     const Type own = dense_like(type_of(weight), type_of(weight).shape);
@@ -129,7 +130,7 @@ Lazy<Tensor> pointwise_loss(const ScalarOp& op, const AnyTerm& input, const AnyT
   return reduce_loss(loss.dense(loss.terms(op)), reduction);
 }
 
-/// 1 at each row's class, and 1 throughout each row that is not ignored.
+/// Returns the one-hot labels, and a mask of the same shape. Both are 0 throughout an ignored row.
 std::pair<Value, Value> expand_labels(const Loss& loss, i64 ignored) {
   const Shape &shape = loss.input().type.shape, &given = loss.target().type.shape;
   const Shape each = shape.slice(0, shape.rank() - 1);
@@ -192,7 +193,7 @@ Lazy<Tensor> binary_cross_entropy_with_logits(const detail::AnyTerm& input,
   return reduce_loss(loss.dense(terms), options.reduction);
 }
 
-// Labels become probabilities, in registers alone, so that both kinds of target take one path.
+// Labels are expanded to one-hot rows, only in registers, so both kinds of target take one path.
 Lazy<Tensor> cross_entropy(const detail::AnyTerm& input, const detail::AnyTerm& target,
                            const CrossEntropyOptions& options) {
   using namespace detail;

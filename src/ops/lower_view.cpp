@@ -1,5 +1,6 @@
-// A Gather maps rows by arguments, and columns by constants that are compiled in. So the axes are
-// divided between the two: sizes that may change from call to call should be among the rows.
+// A Gather's row map is passed as kernel arguments, but its column map is compiled in. So the
+// view's axes are divided between the two, and sizes that may vary between calls should go to the
+// rows.
 #include "ops/lower_view.hpp"
 
 #include <algorithm>
@@ -13,7 +14,8 @@ namespace {
 /// Wider rows than this are unlikely to be channels.
 constexpr i64 kWidestPermuted = 4096;
 
-/// How many of the source's axes make its rows. The view must walk them before the others.
+/// Returns how many leading axes of the source count as rows. In the view, they must all come
+/// before the other axes.
 int row_axes(const Type& type, const View& view) {
   const int rank = type.shape.rank();
   if (type.coord_set != nullptr) return 1;
@@ -26,17 +28,18 @@ int row_axes(const Type& type, const View& view) {
   return rank;
 }
 
-/// The walks over the axes from `first` up to `last`, in units of the last of those.
+/// Returns the part of `view` that reads the source axes in [`first`, `last`), with strides counted
+/// in steps of the axis `last` - 1.
 ir::AffineMap part_of(const Shape& shape, const View& view, int first, int last) {
-  ir::AffineMap strided;
+  ir::AffineMap affine;
   for (const ViewAxis& view_axis : view) {
     if (view_axis.axis < first || view_axis.axis >= last) continue;
     const i64 unit = shape.slice(view_axis.axis + 1, last).numel();
-    strided.dims.push_back(view_axis.dim);
-    strided.dims.back().stride *= unit;
-    strided.offset += view_axis.start * unit;
+    affine.dims.push_back(view_axis.dim);
+    affine.dims.back().stride *= unit;
+    affine.offset += view_axis.start * unit;
   }
-  return strided.simplified();
+  return affine.simplified();
 }
 
 }  // namespace
@@ -51,7 +54,8 @@ Value lower_view(Value x, const Type& type, const View& view, std::string_view l
   const Shape& shape = type.shape;
   if (type.coord_set == nullptr && shape.rank() == 1 && view.size() == 1 &&
       view[0].dim.stride == 1) {
-    // A vector may be channels or rows. Short rows keep it vectorised with its length an argument.
+    // A 1D tensor may hold channels or rows. Treat it as short rows, so that the kernel is
+    // vectorised and the length is still an argument.
     const auto& [axis, dim, start] = view[0];
     i64 run = 16;
     for (const i64 number : {shape[0], start, dim.size, dim.first, dim.last})

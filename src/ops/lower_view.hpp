@@ -16,10 +16,10 @@ struct ViewAxis {
 
 using View = std::vector<ViewAxis>;
 
-/// Every axis as it is.
+/// Returns the identity view of `shape`.
 View whole_view(const Shape& shape);
 
-/// What `view` sees of `x`. Neither is empty.
+/// Returns the Gather that reads `x` through `view`. Neither `x` nor the view may be empty.
 Value lower_view(Value x, const Type& type, const View& view, std::string_view label);
 
 }  // namespace espalier::detail

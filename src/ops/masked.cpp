@@ -6,13 +6,13 @@
 namespace espalier::detail {
 namespace {
 
-/// The operand's value at each element of `result`.
+/// Returns the operand's value, broadcast to `result`.
 Value across(Arg operand, const Type& result) {
   broadcast(operand, result);
   return operand.value;
 }
 
-/// Null is a mask that is true throughout.
+/// Returns the logical and of two masks. A null mask is true everywhere.
 Value both_masks(Value a, Value b) {
   if (!a || !b || a == b) return a ? a : b;
   const i64 size = a->size;
@@ -48,7 +48,7 @@ TermPtr joint_mask(const ScalarOp& op, const Type& result,
     if (const Term* own = operand.mask) masks[count] = across({own->type, own->value}, result);
     ++count;
   }
-  // Only the side that is chosen has to be present.
+  // For `where`, only the operand that the condition selects has to be unmasked.
   if (op.typing == Typing::select && masks[1] != masks[2]) {
     const auto side = [](const Value& mask) { return mask ? Source(mask) : whole(1); };
     masks[1] = masks[2] =

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view kMatmul = "matmul";
 
-/// Both have two axes at least.
+/// Multiplies operands that both have at least two axes.
 Lazy<Tensor> of_matrices(const Lazy<Tensor>& a, const Lazy<Tensor>& b) {
   const DType dtype = promote(a.dtype(), b.dtype());
   if (b.ndim() == 2 && is_floating(dtype)) {
@@ -22,7 +22,7 @@ Lazy<Tensor> of_matrices(const Lazy<Tensor>& a, const Lazy<Tensor>& b) {
     };
     return linear(floating(a), transpose(floating(b)));
   }
-  // A product's weight is the same for every row, so batches are sums of broadcast terms.
+  // A GatherGemm uses one weight for all rows, so a batched matmul is a broadcast multiply and sum.
   return sum(unsqueeze(a, -1) * unsqueeze(b, -3), -2).to(dtype);
 }
 

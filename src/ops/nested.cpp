@@ -14,19 +14,19 @@
 namespace espalier::detail {
 namespace {
 
-/// Each tile of a product looks at every item, which stops paying beyond this many.
+/// Each tile of the GEMM checks every item, so the GEMM no longer pays beyond this many items.
 constexpr i64 kMostItemsInProduct = 1024;
 constexpr i64 kFewestItemsInProduct = 8;
 
-/// With no product to speak of: broadcast terms, which a row kernel sums.
+/// The fallback without a GEMM: a broadcast multiply, which a row kernel sums.
 Value sums_by_item(const Arg& a, const Arg& b, DType dtype) {
   const Lazy<VarLenTensor> rows(make_term(a));
   const Lazy<Tensor> matrices(make_term(b));
   return Access::lower(sum((unsqueeze(rows, -1) * matrices).feats(), -2).to(dtype)).value;
 }
 
-/// The items are the taps of a product. Those are compiled in, so their number is rounded up, and
-/// batches of most sizes share a kernel.
+/// Runs a GatherGemm with one tap for each item. The number of taps is compiled in, so it is
+/// rounded up to a power of two, and most batch sizes reuse a kernel.
 Value product_by_item(const Arg& a, const Arg& b, DType dtype) {
   const Shape& shape = b.type.shape;
   const Layout& layout = a.type.coord_set->layout();
@@ -41,7 +41,7 @@ Value product_by_item(const Arg& a, const Arg& b, DType dtype) {
                          "matmul");
 }
 
-/// A number for each of `items`, from as many or from one.
+/// Returns a number for each of `items`. `given` has one for each, or a single one for all.
 std::vector<i64> for_each_item(std::string_view op, std::string_view name, const Dims& given,
                                i64 items) {
   const std::vector<i64>& numbers = given.values();

@@ -1,11 +1,11 @@
-// Products that differ from item to item.
+// Matrix products in which each item has its own matrix.
 #pragma once
 
 #include "espalier/expr/term.hpp"
 
 namespace espalier::detail {
 
-/// Each row of `a`, [rows, D], times its own item's matrix in `b`, [items, D, E].
+/// Multiplies each row of `a`, [rows, D], by its own item's matrix in `b`, [items, D, E].
 TermPtr item_matmul(const Arg& a, const Arg& b);
 
 }  // namespace espalier::detail

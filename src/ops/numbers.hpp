@@ -1,4 +1,4 @@
-// Numbers that meet a tensor of a narrower dtype.
+// Range checks and rounding for scalars that are combined with a tensor of a narrower dtype.
 #pragma once
 
 #include <string_view>
@@ -9,14 +9,14 @@
 
 namespace espalier::detail {
 
-/// Refuses an integer that a result of `dtype` would have to hold, and cannot. As in PyTorch, uint8
-/// takes the negatives of its values too, and wraps them.
+/// Throws if a result of `dtype` cannot hold `number`. As in PyTorch, uint8 also accepts -255 to
+/// -1, which wrap.
 void check_fits(std::string_view op, i64 number, DType dtype);
 
-/// Refuses an unsigned number from 2⁶³ up, which only arithmetic that wraps can take for an int64.
+/// Throws for an unsigned number of 2⁶³ or more, which only wrapping arithmetic can take as int64.
 void check_signed(std::string_view op, const Scalar& number);
 
-/// The nearest value of `half`, which is float16 or bfloat16.
+/// Rounds `number` to the dtype `half`, which is float16 or bfloat16.
 float rounded_to_half(double number, DType half);
 
 }  // namespace espalier::detail

@@ -52,7 +52,7 @@ QParams MinMaxObserver::calculate_qparams() const {
   std::vector<float> scales;
   std::vector<std::int64_t> zeros;
   for (std::size_t i = 0; i < least_.size(); ++i) {
-    // Halves, since the whole range can overflow.
+    // Work with half of the range, because the whole range can overflow float32.
     const float half =
         symmetric ? std::max(-least_[i], greatest_[i]) : greatest_[i] / 2 - least_[i] / 2;
     const float scale = std::max(half / 127.5f, std::numeric_limits<float>::epsilon());

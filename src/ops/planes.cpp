@@ -1,6 +1,6 @@
-// As a plain view, each element would divide its index by every size to find its cell, and most
-// would then find it empty. Here the table of cells is reordered instead, once for all channels,
-// and a run of cells shares both its divisions and the test of whether it holds anything.
+// With the general lowering, each element would divide its index by every axis size to find its
+// cell, and most cells are empty. Here the table from cells to rows is permuted instead, once for
+// all channels. A run of adjacent cells then needs one set of divisions and one test for emptiness.
 #include "ops/planes.hpp"
 
 #include <algorithm>
@@ -14,7 +14,7 @@
 namespace espalier::detail {
 namespace {
 
-/// A run's length is compiled in, so it is one of a few.
+/// A run's length is compiled in, so it is limited to the powers of two up to this.
 constexpr i64 kLongestRun = 64;
 
 bool is_scattered(const ir::Node& x) {
@@ -35,7 +35,7 @@ bool is_permutation(const Shape& shape, const View& view) {
 BufferPtr reordered(const BufferPtr& table, const Shape& cells, const View& view) {
   const Value given = ir::input(table, int32, cells.numel());
   const Value moved = lower_view(given, {cells}, view, "cells");
-  // Moving axes of size 1 changes nothing, and a table that kept itself would never be freed.
+  // Moving axes of size 1 changes nothing. Caching the table on itself would leak it.
   if (moved == given) return table;
   static_assert(DerivedName::kMostNumbers >= 2 * Shape::kMaxRank);
   DerivedName key("reordered cells");
@@ -47,7 +47,7 @@ BufferPtr reordered(const BufferPtr& table, const Shape& cells, const View& view
   return table->repacked.get(key, [&] { return runtime::execute(moved, table->device); });
 }
 
-/// Each run's own number, or -1 if all of its cells are empty.
+/// Returns a table with each run's own index, or -1 if all the cells of the run are empty.
 BufferPtr occupied_runs(const Buffer& table, i64 runs, i64 run) {
   return table.repacked.get({"occupied runs", run}, [&] {
     BufferPtr occupied = runtime::allocate<int>(table.device, runs);
@@ -57,7 +57,8 @@ BufferPtr occupied_runs(const Buffer& table, i64 runs, i64 run) {
   });
 }
 
-/// [outer, width, inner], from the rows that `x` scatters, placed by `table`, [outer, inner].
+/// Scatters the source rows of `x` to [outer, width, inner]. `table`, [outer, inner], gives the row
+/// for each cell.
 Value planes(const ir::Node& x, const BufferPtr& table, i64 outer, i64 width, i64 inner,
              std::string_view label) {
   const i64 run = std::gcd(inner, kLongestRun), per_plane = inner / run, runs = outer * per_plane;

@@ -18,14 +18,14 @@ constexpr int kAxes = 3;
 /// How many frequencies fit in `channels`, with two channels for each on each axis.
 i64 frequencies_in(i64 channels) { return channels / (2 * kAxes); }
 
-/// In float32 at each step, as TRELLIS.2 has it: large coordinates magnify the last bit.
+/// Each step is in float32 to match TRELLIS.2, because large coordinates magnify the last bit.
 float frequency(const RopeOptions& options, i64 index, i64 count) {
   const auto [first, base] = options.rope_freq;
   return first / std::pow(base, static_cast<float>(index) / static_cast<float>(count));
 }
 
-/// A row of `channels` for each voxel, in which each axis in turn has two channels for each
-/// frequency. They hold its coordinate, and the rest hold 0.
+/// Returns [voxels, channels]. Each axis in turn gets two channels for each frequency, which hold
+/// the voxel's coordinate along that axis. Any channels left over hold 0.
 Value coordinates_by_channel(const Voxels& voxels, i64 channels) {
   const i64 rows = voxels.rows(), each = 2 * frequencies_in(channels), used = kAxes * each;
   if (used == 0) return constant(0, int32, rows * channels);
@@ -34,7 +34,7 @@ Value coordinates_by_channel(const Voxels& voxels, i64 channels) {
   return ir::gather(spread, rows, {nullptr, channels, used, {{{channels, 1, 0, used}}}});
 }
 
-/// What each column of a row takes: the sine or the cosine of a coordinate times a frequency.
+/// A table that gives each column a frequency, and says whether it takes the sine or the cosine.
 class Waves {
  public:
   explicit Waves(i64 width) : width_(width), table_(2 * width) {}
@@ -51,7 +51,8 @@ class Waves {
   std::vector<float> table_;
 };
 
-/// `waves` is the table of a `Waves` as wide as the rows of `coordinates`.
+/// Computes the sine or cosine of each coordinate times its column's frequency. `waves` is the
+/// table of a `Waves` of `width` columns.
 Value waves_at(const Value& coordinates, const BufferPtr& waves, i64 width, std::string_view op) {
   const i64 size = coordinates->size;
   const auto half = [&](i64 which) {
@@ -63,27 +64,28 @@ Value waves_at(const Value& coordinates, const BufferPtr& waves, i64 width, std:
                  apply(scalar_ops::cos, size, angles), apply(scalar_ops::sin, size, angles));
 }
 
-/// [rows, 2, depth]: what each channel is multiplied by, and what its pair's other channel is. All
-/// heads and all layers share it, so the set keeps it.
-BufferPtr rotations(const Voxels& voxels, i64 depth, const RopeOptions& options) {
+/// Returns rope's coefficients, [rows, 2, head_dim]: the cosine that multiplies each channel, and
+/// the signed sine that multiplies the other channel of its pair. All heads and layers use the same
+/// table, so it is cached on the coordinate set.
+BufferPtr rotations(const Voxels& voxels, i64 head_dim, const RopeOptions& options) {
   const auto build = [&]() -> Derived {
-    const i64 count = frequencies_in(depth);
-    Waves waves(2 * depth);
-    for (i64 channel = 0; channel < depth; ++channel) {
+    const i64 count = frequencies_in(head_dim);
+    Waves waves(2 * head_dim);
+    for (i64 channel = 0; channel < head_dim; ++channel) {
       const i64 pair = channel / 2;
       const float turn = pair < kAxes * count ? frequency(options, pair % count, count) : 0;
       waves.set(channel, turn, true);
-      waves.set(depth + channel, channel % 2 == 0 ? -turn : turn, false);
+      waves.set(head_dim + channel, channel % 2 == 0 ? -turn : turn, false);
     }
-    const Value twice = ir::gather(coordinates_by_channel(voxels, depth), voxels.rows(),
-                                   {nullptr, 2 * depth, depth, {{{2, 0}, {depth, 1}}}});
+    const Value twice = ir::gather(coordinates_by_channel(voxels, head_dim), voxels.rows(),
+                                   {nullptr, 2 * head_dim, head_dim, {{{2, 0}, {head_dim, 1}}}});
     ++counters.map_builds;
-    return {.table =
-                runtime::execute(waves_at(twice, waves.on(voxels.device()), 2 * depth, "rotations"),
-                                 voxels.device())};
+    return {.table = runtime::execute(
+                waves_at(twice, waves.on(voxels.device()), 2 * head_dim, "rotations"),
+                voxels.device())};
   };
   const auto frequencies = std::bit_cast<i64>(options.rope_freq);
-  return voxels.layout()->derived().get({"rotations", {depth, frequencies}}, build).table;
+  return voxels.layout()->derived().get({"rotations", {head_dim, frequencies}}, build).table;
 }
 
 BufferPtr embedding_waves(const Voxels& voxels, i64 channels) {
@@ -109,23 +111,23 @@ RulePtr rope(const Type& x, const RopeOptions& options) {
   constexpr std::string_view kOp = "rope";
   check_floating(kOp, "the input", x);
   if (x.shape.rank() != 3) fail(kOp, "a row must be [heads, D], but is ", x.shape.slice(1));
-  const i64 rows = x.shape[0], heads = x.shape[1], depth = x.shape[2];
-  if (depth % 2 != 0) fail(kOp, "the head size must be even, but is ", depth);
+  const i64 rows = x.shape[0], heads = x.shape[1], head_dim = x.shape[2];
+  if (head_dim % 2 != 0) fail(kOp, "the head size must be even, but is ", head_dim);
   check_rope(kOp, options);
 
   const Voxels& voxels = x.coord_set->voxels();
-  const BufferPtr table = x.shape.numel() > 0 ? rotations(voxels, depth, options) : nullptr;
+  const BufferPtr table = x.shape.numel() > 0 ? rotations(voxels, head_dim, options) : nullptr;
   return rule(kOp, x, [=, dtype = x.dtype](Values in) {
     const i64 size = in[0]->size;
     const auto times = [&](const Value& channels, i64 which) {
-      const ir::AffineMap in_each_head{{{heads, 0}, {depth, 1}}, which * depth};
+      const ir::AffineMap in_each_head{{{heads, 0}, {head_dim, 1}}, which * head_dim};
       return apply(scalar_ops::mul, size, channels,
-                   ir::gather(ir::input(table, float32, 2 * depth * rows), rows,
-                              {nullptr, heads * depth, 2 * depth, in_each_head}));
+                   ir::gather(ir::input(table, float32, 2 * head_dim * rows), rows,
+                              {nullptr, heads * head_dim, 2 * head_dim, in_each_head}));
     };
-    const Value swapped =
-        ir::gather(in[0], rows,
-                   {nullptr, heads * depth, heads * depth, {{{heads * depth / 2, 2}, {2, -1}}, 1}});
+    const Value swapped = ir::gather(
+        in[0], rows,
+        {nullptr, heads * head_dim, heads * head_dim, {{{heads * head_dim / 2, 2}, {2, -1}}, 1}});
     return ir::map(scalar_ops::add, {float32, dtype, size, kOp}, times(in[0], 0),
                    times(swapped, 1));
   });

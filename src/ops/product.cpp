@@ -9,12 +9,11 @@
 namespace espalier::detail {
 namespace {
 
-/// Only a convolution's weight may have fewer channels than its input, which then falls into
-/// groups.
+/// Checks a weight whose input channels differ from the input's. Only a grouped convolution may.
 void check_groups(std::string_view op, i64 channels, const Shape& weight) {
   const i64 each = weight[-1];
   const auto refuse = [&](const auto&... reason) {
-    // That is where PyTorch's convolutions, or spconv 1, keep the input's channels.
+    // PyTorch keeps the input channels on axis 1 of a weight, and spconv 1 on axis -2.
     const bool foreign = weight.rank() > 2 && (weight[1] == channels || weight[-2] == channels);
     fail(op, "weight expects ", each, " channels, input has ", channels, reason...,
          " (the weight's shape is ", weight, ")",
@@ -27,7 +26,8 @@ void check_groups(std::string_view op, i64 channels, const Shape& weight) {
   }
 }
 
-/// Each pair's product goes to memory in float32, and each row then adds up its own.
+/// Materialises the product for each pair of input and output rows in float32, and then sums the
+/// pairs of each output row.
 Value gather_and_scatter(std::string_view op, const Value& x, const Value& weight, i64 rows,
                          DType dtype, ir::GatherGemm how) {
   const Pairs pairs = pairs_of(op, *how.rows, rows);
@@ -45,10 +45,10 @@ Value sums_of_product(std::string_view op, const Value& x, Value weight, i64 row
   if (const ir::Map* mark = weight->as<ir::Map>();
       mark != nullptr && mark->op == &kSemiStructured) {
     weight = weight->operands[0];
-    // It may have been reshaped since.
+    // The weight may have been reshaped since its 2:4 pattern was checked.
     how.semi_structured = how.dense() && how.source_width % 4 == 0;
   }
-  // A depthwise convolution has no product to batch, and pairs have no derivative.
+  // Gather-scatter has no derivative, and a depthwise convolution has no GEMM for it to batch.
   if (how.rows && !how.depthwise() && !ir::is_tracked(x) && !ir::is_tracked(weight) &&
       config::conv_algorithm() == ConvAlgorithm::gather_scatter) {
     return gather_and_scatter(op, x, weight, rows, dtype, std::move(how));

@@ -6,21 +6,24 @@
 
 namespace espalier::detail {
 
-/// Marks a stored matrix that has been found to be 2:4. Only its address tells it from a copy.
+/// An identity op that marks a stored matrix as verified 2:4. It has the same id as `copy`, so it
+/// must be recognised by its address.
 inline constexpr ScalarOp kSemiStructured{"semi_structured", 1, Typing::same, 0, "x", "1"};
 
-/// A convolution's kernel, once the ranks of its operands are checked.
+/// Checks the ranks of a convolution's operands, and returns its kernel size.
 Int3 kernel_of(std::string_view op, const Type& x, const Type& weight, Int3 dilation);
 
-/// `weight` is [Co, Ci], or [Co, taps…, Ci / groups], of a rank that the caller has checked. The
-/// number of groups follows from the shapes.
+/// Checks the operands and returns the result's type. `weight` is [Co, Ci] or
+/// [Co, taps…, Ci / groups], and the caller has checked its rank. The shapes give the number of
+/// groups.
 Type check_product(std::string_view op, const Type& x, const Type& weight, const Type& bias);
 
 Value lower_product(std::string_view op, ir::RelationPtr rows, const Type& result, const Arg& x,
                     const Arg& weight, const Arg& bias);
 
-/// If `x` is a convolution, with or without a bias, whose rows hold `children` runs of `width`:
-/// just the `rows` runs that `slots` picks. Null if it is not, or if that would not pay.
+/// Fuses `channel2spatial` into a convolution. If `x` is a convolution, with or without a bias,
+/// whose rows each hold `children` blocks of `width` channels, this computes only the `rows` blocks
+/// that `slots` picks. It returns null if `x` is anything else, or if fusing would not pay.
 Value convolve_children(const Value& x, const ir::Relation& slots, i64 rows, i64 children,
                         i64 width);
 

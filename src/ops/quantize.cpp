@@ -28,7 +28,7 @@ struct QuantizationTables {
 
 namespace {
 
-/// The conversion to 8 bits saturates.
+/// This needs no clamp, because the conversion to 8 bits saturates.
 constexpr ScalarOp kQuantize{"quantize", 3, Typing::floating, 14, "x == x ? round(x / y) + z : z"};
 
 DType stored_as(QDType dtype) { return dtype == qint8 ? int8 : uint8; }
@@ -67,7 +67,7 @@ std::vector<T> listed_channels(std::string_view name, const Tensor& tensor) {
   return tensor.to_vector<T>();
 }
 
-/// `op` on each element of `x`, its scale and its zero point.
+/// Applies `op` to each element of `x`, with that element's scale and zero point.
 TermPtr with_qparams(const ScalarOp& op, const Arg& x, const QParams& qparams, DType dtype) {
   Type result = x.type;
   result.dtype = dtype;
@@ -86,7 +86,7 @@ TermPtr with_qparams(const ScalarOp& op, const Arg& x, const QParams& qparams, D
         along_rows(ir::input(buffer, its_dtype, view.channels), view.channels, view.inner);
     return view.outer == 1 ? row : in_every_row(row, view.outer, row->size);
   };
-  // A zero point that all channels share is a number, from which a product can tell that it is 0.
+  // If all channels have one zero point, pass it as a scalar, so that a GEMM can see if it is 0.
   const std::vector<i64>& zeros = qparams.zero_points();
   const bool shared = std::ranges::adjacent_find(zeros, std::not_equal_to()) == zeros.end();
   Source scale = view.channels == 1 ? Source(qparams.scales().front()) : spread(0, float32);

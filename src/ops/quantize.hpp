@@ -1,5 +1,5 @@
-// Quantised values in the IR. One is the Map `kDequantize` of its integers, its scale and its zero
-// point, so that any op can read it, and a product can find the integers again.
+// Quantised values in the IR. A quantised value is the Map `kDequantize` of its integers, its scale
+// and its zero point. So any op can read it, and a GEMM can match the Map to find the integers.
 #pragma once
 
 #include "ops/checks.hpp"
@@ -16,8 +16,8 @@ struct AroundAxis {
 
 AroundAxis around_axis(std::string_view op, const Type& x, int axis);
 
-/// The float32 product of two quantised values, summed as integers. Null if they are not both
-/// quantised, or not in a way that allows it.
+/// Returns the float32 product of two quantised values, accumulated in int32. It returns null if
+/// either is not quantised, or if their quantisation does not allow an integer GEMM.
 Value integer_product(std::string_view op, const Value& x, const Value& weight, i64 rows,
                       ir::GatherGemm how);
 

@@ -19,8 +19,8 @@ constexpr ScalarOp kDraw{"draw", 2, Typing::modular, 24,
                          "scramble(x * i64(0x9e3779b97f4a7c15) + y)"};
 constexpr ScalarOp kField{"field", 3, Typing::same, 2, "x >> y & z"};
 
-/// A graph fixes its kernels' arguments. So in a graph a key is in memory, where a launch of its
-/// own replaces it at each replay. The first replay has `first`.
+/// A CUDA graph freezes kernel arguments, so a captured key is kept in device memory instead, where
+/// a small kernel advances it at each replay. The first replay uses `first`.
 Value advancing_key(Device device, u64 first) {
   const BufferPtr state = runtime::upload(device, &first, sizeof first),
                   key = runtime::allocate<u64>(device, 1);
@@ -46,7 +46,7 @@ Value random_bits(std::string_view op, const Type& type, Generator& generator) {
                  draw_key(type.device, size, generator));
 }
 
-/// `count` of the bits from `first`, as a fraction in [0, 1).
+/// Returns `count` of the bits, starting at bit `first`, as a fraction in [0, 1).
 Value fraction(const Value& bits, int first, int count) {
   const Value field =
       ir::map(kField, {int64, int32, bits->size}, bits, whole(first), whole((1 << count) - 1));
@@ -56,14 +56,14 @@ Value fraction(const Value& bits, int first, int count) {
 }  // namespace
 
 TermPtr uniform_like(const Type& type, Generator& generator) {
-  // No more bits than the dtype holds, or rounding could give 1.
+  // Use no more bits than the dtype's significand holds, or rounding could give 1.
   const int count = type.dtype == float16 ? 11 : type.dtype == bfloat16 ? 8 : 24;
   return make_term(
       shaped(type, type.shape),
       named(fraction(random_bits("rand", type, generator), 64 - count, count), type.dtype, "rand"));
 }
 
-// By Box and Muller.
+// The Box-Muller transform.
 TermPtr normal_like(const Type& type, Generator& generator) {
   const Value bits = random_bits("randn", type, generator);
   const i64 size = bits->size;

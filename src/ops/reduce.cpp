@@ -9,7 +9,7 @@
 namespace espalier::detail::rules {
 namespace {
 
-/// A sum of squares `x`, less `y` unless that has overflowed.
+/// Subtracts a correction `y` from a sum of squares `x`, stopping at 0, unless `y` has overflowed.
 constexpr ScalarOp kLessExcess{
     "less_excess", 2, Typing::floating, 4, "y - y != 0 ? x : x < y ? all<T>(0) : x - y", "1"};
 
@@ -22,10 +22,12 @@ RulePtr reduced(std::string_view name, const Type& x, const Reducer& reducer, Re
   });
 }
 
-/// The least of `places`, none of which is past `last`, at which `x` has its extreme.
+/// Returns the smallest of the indices `places` at which `x` has its maximum or minimum. No index
+/// is greater than `last`.
 Value place_of_extreme(const Reducer& reducer, const Value& x, Reduction op, const Value& places,
                        i64 last) {
-  // A half value must be the same where it is compared as where it was folded, cut or no cut.
+  // Round half values, so that the fold and the comparison see the same bits whether or not `x` is
+  // materialised.
   const Value values = ir::map(scalar_ops::copy, {x->dtype, x->dtype, x->size, {}, true}, x);
   const Value attains = ir::map(kAttains, {x->dtype, boolean, x->size}, values,
                                 reducer.spread(reducer.fold(values, op)));
@@ -58,8 +60,8 @@ RulePtr variance(const Type& x, const Dims& dims, bool keepdim, int correction, 
     const Value centred = apply(scalar_ops::sub, values->size, values, reducer.spread(mean));
     const Value about_rounded_mean =
         reducer.fold(apply(scalar_ops::square, values->size, centred), Reduction::sum);
-    // The mean has been rounded, which adds to the squares. The differences from it tell how much:
-    // they would add up to 0 otherwise. So the correction has no gradient.
+    // The mean's rounding error inflates the sum of squares. The deviations would sum to 0 with an
+    // exact mean, so their sum measures that error. Being 0 in theory, it needs no gradient.
     const Value drift = reducer.fold(ir::untracked(centred), Reduction::sum);
     const Value excess = apply(scalar_ops::mul, drift->size, drift, reducer.average(drift));
     const Value squares = apply(kLessExcess, excess->size, about_rounded_mean, excess);

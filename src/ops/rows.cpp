@@ -29,7 +29,7 @@ RulePtr index_select(const Type& x, const Evaluated& index) {
   check_device(kOp, "the index", type, x);
   const BufferPtr table =
       index_table(kOp, *buffer_of(index.term()), type.dtype, type.shape.numel(), x.shape[0]);
-  // An embedding's few rows each have a great many readers.
+  // An embedding lookup reads each row very many times, which changes how its gradient is summed.
   const ir::Readers readers =
       type.shape.numel() / 256 > x.shape[0] ? ir::Readers::many : ir::Readers::few;
   return picked_rows(kOp, x, {type.shape.join(x.shape.slice(1)), type.coord_set, x.device, x.dtype},

@@ -1,4 +1,4 @@
-// Making the rules of espalier/expr/rule.hpp.
+// Building the rules that espalier/expr/rule.hpp declares: an op's result type with its lowering.
 #pragma once
 
 #include <functional>
@@ -10,33 +10,33 @@
 
 namespace espalier::detail {
 
-/// An operand that was left out is null.
+/// The values of an op's operands. An optional operand that was left out is null.
 using Values = std::span<const Value>;
 
 struct Rule {
   std::string_view op;
   Type type;
   CoordSetPtr coord_set;
-  /// It is not called for a result with no elements.
+  /// Builds the result's IR. It is not called if the result has no elements.
   std::function<Value(Values)> lower;
 };
 
 RulePtr rule(std::string_view op, const Type& result, std::function<Value(Values)> lower);
 
-/// The operand's elements under another type.
+/// Returns a rule that gives the operand's elements a new type, as a reshape does.
 RulePtr retyped(std::string_view op, const Type& result);
 
-/// Applies a rule at once, for ops that give a `Lazy`.
+/// Lowers a rule immediately, for ops that return a `Lazy` instead of a typed expression.
 TermPtr apply_rule(const RulePtr& rule, std::span<const Arg> operands);
 
 /// `x` with another shape.
 Type shaped(const Type& x, const Shape& shape);
 /// A dense type with the dtype and the device of `x`.
 Type dense_like(const Type& x, const Shape& shape);
-/// Rows like those of `x`, on another space.
+/// The type of `x`, but with the rows of another coordinate set.
 Type moved_to(const Type& x, const CoordSet& coord_set);
 
-/// The rows of `x` that `sources` picks for a result of that type.
+/// Returns a rule that gathers the rows of `x` that `sources` picks into a value of type `result`.
 RulePtr picked_rows(std::string_view op, const Type& x, const Type& result,
                     const ir::RelationPtr& sources);
 

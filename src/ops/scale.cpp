@@ -16,9 +16,9 @@ Window blocks(std::string_view op, Int3 factor) {
 }
 
 [[noreturn]] void refuse_ascent(std::string_view op, const CoordSet& coord_set, Int3 factor) {
-  const CoordSet::Parent& origin = coord_set.origin();
+  const CoordSet::Parent& parent = coord_set.origin();
   fail(op, "with the factor ", factor, " it needs a subdivision mask, since these voxels ",
-       origin.finer ? str("came from a finer set by ", origin.window.stride)
+       parent.finer ? str("came from a finer set by ", parent.window.stride)
                     : "came from no finer set");
 }
 
@@ -49,16 +49,16 @@ RulePtr upsample(const Type& x, Int3 factor, const Evaluated* mask) {
     const Selection children = by_mask(kOp, x, factor, *mask);
     return picked_rows(kOp, x, moved_to(x, *children.coord_set), children.sources);
   }
-  // One factor may undo several steps.
+  // One upsampling may undo several downsamplings, whose strides multiply to its factor.
   std::vector<std::pair<ir::RelationPtr, i64>> steps;
   CoordSetPtr coord_set = x.coord_set->shared_from_this();
   Int3 left = factor;
   do {
-    const CoordSet::Parent& origin = coord_set->origin();
+    const CoordSet::Parent& parent = coord_set->origin();
     for (int axis = 0; axis < 3; ++axis) {
-      if (!origin.finer || left[axis] % origin.window.stride[axis] != 0)
+      if (!parent.finer || left[axis] % parent.window.stride[axis] != 0)
         refuse_ascent(kOp, *x.coord_set, factor);
-      left[axis] /= origin.window.stride[axis];
+      left[axis] /= parent.window.stride[axis];
     }
     const Level step = step_up(*coord_set);
     steps.emplace_back(step.maps->parents(), step.coord_set->layout().rows());

@@ -18,7 +18,7 @@ using detail::i64;
 
 constexpr std::string_view kSemiStructuredOp = "to_sparse_semi_structured";
 
-/// `each` columns stand for four of the matrix.
+/// Checks that `x` is a matrix with a multiple of `each` columns: 4 if dense, or 2 if compressed.
 void check_fours(std::string_view op, std::string_view name, const Lazy<Tensor>& x, i64 each = 4) {
   detail::check_floating(op, name, detail::type_of(x));
   if (x.ndim() == 2 && x.shape()[1] % each == 0) return;
@@ -26,7 +26,7 @@ void check_fours(std::string_view op, std::string_view name, const Lazy<Tensor>&
        " columns, but has the shape ", x.shape());
 }
 
-/// Boolean [fours, 4]: the two of each four that are greatest in magnitude.
+/// Returns boolean [fours, 4], which marks the two largest magnitudes in each group of four.
 Lazy<Tensor> greatest_two(const Lazy<Tensor>& weight) {
   const i64 fours = weight.numel() / 4;
   const Lazy<Tensor> size =
@@ -38,12 +38,13 @@ Lazy<Tensor> greatest_two(const Lazy<Tensor>& weight) {
   return sum(beaten, -1) < 2;
 }
 
-/// Boolean [fours, 2, 4]: whether each of `indices` names each place.
+/// Returns boolean [fours, 2, 4]: the one-hot form of `indices`.
 Lazy<Tensor> named_places(const Tensor& indices) {
   return indices.reshape({indices.numel() / 2, 2, 1}) == arange(4, indices.device());
 }
 
-/// Memory that the host program may change is copied, since the pattern must last.
+/// Checks the 2:4 pattern. Memory that the host program may write is copied first, so that the
+/// pattern cannot change after the check.
 Tensor checked_pattern(const Tensor& weight) {
   check_fours(kSemiStructuredOp, "the weight", weight);
   Tensor dense(detail::snapshot(detail::Access::lower(weight)));

@@ -10,7 +10,7 @@ namespace espalier::detail {
 Value lower_softmax(std::string_view op, const Value& x, DType dtype, const Slices& slices,
                     bool logarithm) {
   const i64 size = x->size;
-  // The result does not depend on the shift, so neither does its gradient.
+  // The result does not depend on the shift, so no gradient needs to flow through it.
   const Value shift = ir::untracked(slices.fold(x, Reduction::max));
   const Value shifted = apply(scalar_ops::sub, size, x, slices.spread(shift));
   const Value powers = apply(scalar_ops::exp, size, shifted);

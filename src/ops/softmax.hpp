@@ -1,4 +1,4 @@
-// Softmax over slices of any form.
+// Softmax over any partition of a value into slices, such as an axis or the rows of each item.
 #pragma once
 
 #include <functional>
@@ -10,9 +10,9 @@
 namespace espalier::detail {
 
 struct Slices {
-  /// A result for each slice.
+  /// Reduces each slice to one value.
   std::function<Value(const Value&, Reduction)> fold;
-  /// Those results, back at each of their slices' elements.
+  /// Broadcasts each slice's value back to the slice's elements.
   std::function<Value(const Value&)> spread;
 };
 

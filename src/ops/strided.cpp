@@ -11,7 +11,7 @@ RulePtr convolved(std::string_view op, const Type& x, const Type& weight, const 
                   const Type& checked, const Level& step, bool backward) {
   const Type result = moved_to(checked, *step.coord_set);
   return rule(op, result, [=, taps = step.maps->taps(backward)](Values in) {
-    // Clipping can leave an inverse with rows to write and none to read.
+    // If the forward convolution clipped every voxel away, its inverse has no input rows to read.
     const Value source = in[0]->size > 0 ? in[0] : constant(0, x.dtype, x.shape[1]);
     return lower_product(op, taps, result, {x, source}, {weight, in[1]}, {bias, in[2]});
   });

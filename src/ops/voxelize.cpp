@@ -26,7 +26,7 @@ std::optional<Int3> grid_of(const VoxelizeOptions& options) {
       fail(kVoxelize, "the voxel size ", to_string(options.voxel_size), " must be positive");
     if (!options.range) continue;
     const auto [low, high] = *options.range;
-    // A range that is a whole number of voxels but for float32's rounding gets no extra one.
+    // If the range is a whole number of voxels up to float32's rounding, do not add an extra voxel.
     const double exact = (double{high[axis]} - low[axis]) / size;
     const double voxels =
         std::abs(exact - std::round(exact)) < 1e-5 * exact ? std::round(exact) : std::ceil(exact);
@@ -71,7 +71,7 @@ GroupedVoxels bin(const Term& points, const VoxelizeOptions& options, Int3 grid)
   return grouped;
 }
 
-/// The same voxels, as if all but the first `most` points of each had been dropped.
+/// Keeps only the first `most` points of each voxel. The voxels themselves do not change.
 GroupedVoxels first_points(GroupedVoxels grouped, i64 points, i64 most) {
   const Groups all = grouped.groups;
   if (all.count == 0) return grouped;

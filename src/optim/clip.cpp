@@ -11,10 +11,12 @@
 
 namespace espalier {
 
-// The total is carried from one parameter's kernels to the next, so none depends on their number.
+// A running total passes from one parameter's kernels to the next, so that no kernel depends on the
+// number of parameters.
 Tensor detail::total_norm(const std::vector<nn::Parameter>& params, float norm_type,
                           double factor) {
-  // Rows of one width fill vectors and share their kernels. What does not divide is seldom large.
+  // Viewing every gradient as rows of one width lets them use the same vectorised kernels. A
+  // gradient whose size does not divide is seldom large.
   constexpr i64 kLanes = 32;
   if (!(norm_type > 0)) fail("grad_norm", "norm_type must be positive, but is ", norm_type);
   const bool largest = std::isinf(norm_type);
@@ -38,7 +40,7 @@ Tensor detail::total_norm(const std::vector<nn::Parameter>& params, float norm_t
 
 namespace {
 
-/// `change` is given each gradient, flat and in float32.
+/// Replaces each gradient by `change(gradient)`, which receives it flattened and in float32.
 template <class Change>
 void change_gradients(const std::vector<nn::Parameter>& params, const Change& change) {
   for (const nn::Parameter& parameter : params) {
@@ -49,8 +51,8 @@ void change_gradients(const std::vector<nn::Parameter>& params, const Change& ch
   }
 }
 
-// Their scale is known, but programs may have multiplied their limit by it. Those would stop
-// clipping without a word if it were divided out here.
+// The scale is known, but dividing it out here would be unsafe: a program that has already
+// multiplied its limit by the scale would silently stop clipping.
 void refuse_scaled(std::string_view op, const std::vector<nn::Parameter>& params) {
   if (std::ranges::none_of(params, detail::has_scaled_gradient)) return;
   detail::fail(op, "the gradients are scaled by a GradScaler: call the scaler's own ", op,

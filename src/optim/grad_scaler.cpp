@@ -11,7 +11,7 @@ namespace {
 
 constexpr const char* kScaler = "GradScaler";
 
-/// Neither it nor its reciprocal is 0 or infinite.
+/// Whether the scale is positive, and neither it nor its reciprocal is 0 or infinite.
 bool is_usable_scale(float scale) { return scale > 0 && std::isnormal(scale); }
 
 float usable_scale(float scale) {
@@ -86,7 +86,7 @@ void GradScaler::load_state_dict(const nn::StateDict& state) {
   detail::StateReader reader(kScaler, state);
   const float saved = reader.real("scale");
   const std::int64_t tracker = reader.count("growth_tracker");
-  GradScalerOptions options = options_;  // Those that the state lacks stay as they are.
+  GradScalerOptions options = options_;  // Options that the state lacks keep their values.
   if (reader.has("growth_factor")) options.growth_factor = reader.real("growth_factor");
   if (reader.has("backoff_factor")) options.backoff_factor = reader.real("backoff_factor");
   if (reader.has("growth_interval")) options.growth_interval = reader.count("growth_interval");

@@ -21,7 +21,7 @@ std::size_t milestones_passed(const Milestones& milestones, std::int64_t step) {
   return std::ranges::upper_bound(milestones, step) - milestones.begin();
 }
 
-/// From 0 to 1.
+/// The fraction of `total` steps that are done, from 0 to 1.
 double share_done(std::int64_t step, std::int64_t total) {
   return double(std::min(step, total)) / double(total);
 }

@@ -20,21 +20,24 @@ struct Optimizer::Slot {
   nn::Parameter parameter;
   std::size_t group;
   std::int64_t steps = 0;
-  /// All or none, in the order of their names.
+  /// One tensor for each of `moment_names_`, or none if the parameter has no moments yet.
   std::vector<Tensor> moments = {};
   Tensor master = {};
-  /// The gradient that a step applied here before it failed at a later parameter. To undo that
-  /// would take a second copy of all the state, so the next step goes on from there instead.
+  /// The gradient that was applied to this parameter by a step that then failed at a later one.
+  /// Rolling back would need a second copy of all the state, so a retry skips this parameter
+  /// instead.
   std::weak_ptr<const detail::Buffer> applied = {};
 
-  /// Flat, and where the parameter is now. Zeros are stored, so a first step is like any other.
+  /// Returns a state tensor, flattened and on the parameter's current device. A missing one becomes
+  /// materialised zeros, so that the first step uses the same kernel as later ones.
   Tensor state(const Tensor& kept) const {
     const Device device = parameter.device();
     return kept.defined() ? flattened(kept.to(device)) : Tensor(zeros({parameter.numel()}, device));
   }
 
-  /// Flat and float32. A master copy counts only where it still rounds to the parameter, so that
-  /// one may be loaded or assigned at any time.
+  /// Returns the weight to update, flattened and in float32. An element of the master copy is used
+  /// only if it still rounds to the parameter's, so new weights may be loaded or assigned at any
+  /// time.
   Lazy<Tensor> weight() const {
     const Tensor value = flattened(parameter.value());
     if (value.dtype() == float32) return value;
@@ -74,7 +77,7 @@ void Optimizer::add_group(const std::vector<nn::Parameter>& params, Group group)
   for (const nn::Parameter& parameter : params) {
     if (!parameter.is_frozen()) parameter.requires_grad_();
   }
-  slots_.reserve(known.size());  // Nothing can fail once the group is in.
+  slots_.reserve(known.size());  // So that nothing can throw once the group has been added.
   groups_.push_back(std::move(group));
   for (const nn::Parameter& parameter : params) slots_.push_back({parameter, groups_.size() - 1});
 }
@@ -182,7 +185,7 @@ void Optimizer::set_precision(DType dtype) {
     const Tensor precise = slot.weight();
     const Lazy<Tensor> rounded = with_shape(precise.to(dtype), parameter.shape());
     parameter.convert({dtype, parameter.device()});
-    parameter.initialize(rounded);  // Unlike `assign`, it needs no memory.
+    parameter.initialize(rounded);  // Unlike `assign`, this cannot run out of memory.
     slot.master = dtype == float32 ? Tensor() : precise;
   }
 }

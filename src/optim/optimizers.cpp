@@ -52,7 +52,7 @@ void AdamW::add_param_group(const std::vector<nn::Parameter>& params, const Adam
 
 void AdamW::advance(Update& update) const {
   const auto& [rate, betas, eps, weight_decay] = *options_[update.group];
-  // The moments start at zero, and after so many steps have this share of their true size.
+  // Bias correction: the moments start at zero, and have reached this fraction of their true size.
   const auto filled = [&](double beta) { return 1 - std::pow(beta, double(update.step)); };
   Lazy<Tensor>&first = update.moments[0], &second = update.moments[1];
   first = betas[0] * first + (1 - betas[0]) * update.gradient;

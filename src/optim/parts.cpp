@@ -5,7 +5,7 @@
 namespace espalier::detail {
 namespace {
 
-/// Of a parameter that requires gradients.
+/// The parameter must require gradients.
 Leaf& leaf_of_parameter(const nn::Parameter& parameter) {
   return static_cast<Leaf&>(*Access::term(parameter.value()).value->as<ir::Input>()->edge.grad_fn);
 }

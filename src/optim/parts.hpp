@@ -10,29 +10,30 @@
 
 namespace espalier::detail {
 
-/// A stored tensor's buffer under another shape. No gradient flows through it.
+/// Views a tensor's buffer with another shape. No gradient flows through the result.
 inline Tensor with_shape(const Tensor& x, const Shape& shape) {
   return stored_tensor(buffer_of(x), shape, x.dtype());
 }
 
-/// With one axis, so that one kernel serves every shape.
+/// Views a tensor with one axis, so that one kernel serves parameters of every shape.
 inline Tensor flattened(const Tensor& x) { return with_shape(x, {x.numel()}); }
 
-/// Unlike `grad()`, it does not compute the initial value of a frozen parameter.
+/// Returns the gradient, if any. Unlike `grad()`, it does not compute a frozen parameter's value.
 inline Tensor gradient_if_any(const nn::Parameter& parameter) {
   return parameter.requires_grad() ? parameter.grad() : Tensor();
 }
 
-/// Of the parameters' gradients, each times `factor`.
+/// Returns the norm of all the parameters' gradients, each multiplied by `factor`.
 Tensor total_norm(const std::vector<nn::Parameter>& params, float norm_type, double factor);
 
-/// Whether it has a gradient that a `GradScaler` has scaled.
+/// Whether the parameter's gradient came from a loss that a `GradScaler` scaled.
 bool has_scaled_gradient(const nn::Parameter& parameter);
-/// Not every scaled gradient is known as such, so a step with a loss scale must ask whether the
-/// gradient has been clipped without one.
+/// These record and test that a gradient was clipped as if it had no loss scale. The clipping
+/// functions cannot detect a loss that was scaled by hand, so a step with a `loss_scale` checks
+/// this.
 void mark_plainly_clipped(const nn::Parameter& parameter);
 bool is_plainly_clipped(const nn::Parameter& parameter);
-/// `set_grad`, but a gradient that was scaled still counts as such.
+/// Like `set_grad`, but a gradient that was marked as scaled stays so.
 void change_gradient(const nn::Parameter& parameter, const Tensor& gradient);
 
 /// Both clip gradients that are `scale` times their true values.
@@ -47,7 +48,7 @@ Tensor scalar_entry(T value) {
   return Tensor(std::vector<T>{value}, Shape{});
 }
 
-/// Takes the entries of a state dict one by one, and notes what is wrong with each.
+/// Takes the entries of a state dict one by one, and collects their faults for `finish`.
 class StateReader {
  public:
   StateReader(std::string_view owner, nn::StateDict state)
@@ -55,14 +56,14 @@ class StateReader {
 
   bool has(const std::string& name) const { return left_.contains(name); }
 
-  /// Undefined if it does not fit.
+  /// Removes and returns an entry, or an undefined tensor if it is missing or does not match.
   Tensor take(const std::string& name, const Shape& shape, DType dtype, Device device = {});
   float real(const std::string& name);
   bool flag(const std::string& name);
-  /// Not negative.
+  /// Takes an int64 entry, which must not be negative.
   i64 count(const std::string& name);
 
-  /// Throws unless every entry has been taken, and has fitted.
+  /// Throws if any entry was faulty, or was never taken.
   void finish() const;
 
  private:

@@ -22,7 +22,7 @@ void assign_converted(const nn::Parameter& parameter, const Tensor& value) {
   parameter.assign(detail::with_shape(flat, parameter.shape()));
 }
 
-/// It needs no memory, so it cannot fail.
+/// This cannot throw, because `initialize` allocates nothing. A destructor relies on that.
 void restore(const std::vector<nn::Parameter>& params, const std::vector<Lazy<Tensor>>& values) {
   for (std::size_t i = 0; i < params.size(); ++i) params[i].initialize(values[i]);
 }
@@ -82,7 +82,7 @@ nn::StateDict WeightAverage::state_dict() const {
 void WeightAverage::load_state_dict(const nn::StateDict& state) {
   detail::StateReader reader(kAverage, state);
   const std::int64_t count = reader.count("n_averaged");
-  std::optional<float> decay = decay_;  // A state that does not say leaves it as it is.
+  std::optional<float> decay = decay_;  // It is kept if the state does not record one.
   if (reader.has("exponential"))
     decay = reader.flag("exponential") ? std::optional(reader.real("decay")) : std::nullopt;
   std::vector<Tensor> averages(params_.size());

@@ -22,7 +22,8 @@ struct BorrowedBuffer : Buffer {
   std::shared_ptr<const void> owner;
 };
 
-/// Where a view's elements lie. Its offset is that of the first, from the lowest.
+/// The memory that a strided view covers. `places.offset` is the distance from the lowest address
+/// to the view's first element, and `span` is the whole length, both in elements.
 struct Footprint {
   ir::AffineMap places;
   i64 span = 1;
@@ -46,30 +47,30 @@ Footprint footprint_of(const Shape& shape, const std::vector<i64>& strides) {
   return result;
 }
 
-/// A view whose last axis lies within rows of one pitch is read a row at a time, with vectors. Any
-/// other is read an element at a time.
+/// Lowers a strided view to a Gather. If its last axis is contiguous and fits in rows of a common
+/// pitch, it is read by rows, with vector loads. Otherwise it is read element by element.
 Value through_strides(const BufferPtr& buffer, DType dtype, const Footprint& footprint) {
   constexpr i64 kLongestPitch = 1 << 20;
   ir::AffineMap rows = footprint.places;
   const ir::Dim last = rows.dims.back();
   rows.dims.pop_back();
   i64 pitch = 0;
-  for (const ir::Dim& digit : rows.dims) pitch = std::gcd(pitch, digit.stride);
+  for (const ir::Dim& dim : rows.dims) pitch = std::gcd(pitch, dim.stride);
   if (pitch == 0) pitch = last.size;
   if (last.stride != 1 || pitch < last.size || pitch > kLongestPitch) {
     return ir::gather(ir::input(buffer, dtype, footprint.span), footprint.places.size(),
                       {ir::affine_relation(footprint.places.simplified()), 1, 1, {}}, kFromBlob);
   }
-  for (ir::Dim& digit : rows.dims) digit.stride /= pitch;
+  for (ir::Dim& dim : rows.dims) dim.stride /= pitch;
   rows.offset /= pitch;
-  // The last row may end before its pitch does, but nothing reads that far.
+  // Rounding up to the pitch may overstate the buffer's size, but the excess is never read.
   return ir::gather(ir::input(buffer, dtype, round_up(footprint.span, pitch)), rows.size(),
                     {ir::affine_relation(rows.simplified()), last.size, pitch, {{last}}},
                     kFromBlob);
 }
 
-/// Frozen memory is treated as the library's own, so it must be as good. Integers may be
-/// coordinates, which are read four at once.
+/// Frozen memory is treated as the library's own, so it must meet the same guarantees. Booleans
+/// must be 0 or 1, and integers may be coordinates, which are read 16 bytes at a time.
 bool can_freeze(const Buffer& buffer, DType dtype) {
   if (dtype == boolean) return false;
   return is_floating(dtype) ? runtime::is_aligned(buffer, dtype) : address(buffer.data) % 16 == 0;

@@ -60,10 +60,11 @@ CoordinateSet CoordinateSet::to(Device device) const {
 
 std::array<double, 3> CoordinateSet::scale() const { return coord_set_->scale(); }
 
-// Entries are freed once the lock is open, since a borrowed one's owner is the host program's code.
+// The functions below free old entries only after unlocking, because freeing a borrowed tensor runs
+// the host program's code.
 
 void CoordinateSet::register_spatial_cache(const std::string& key, const Tensor& value) const {
-  // A tensor's history may own this set's maps, and then neither would ever be freed.
+  // Detach, because the tensor's tape may own this set's maps, and that cycle would never be freed.
   detail::Voxels::UserEntries::Kept entry{detail::collapse(value.detach()), value.nbytes()};
   auto& [mutex, tensors] = coord_set_->voxels().user_entries();
   const std::lock_guard lock(mutex);

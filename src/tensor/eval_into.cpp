@@ -44,7 +44,8 @@ void evaluate_into(const std::vector<Tensor>& destinations, const std::vector<Ar
   }
   std::vector<ir::Request> requests;
   std::vector<BufferPtr> targets;
-  // An operand that is already in memory needs only a copy, from where no result will be written.
+  // An operand that is already materialised only needs copying. If it overlaps a destination, it is
+  // first copied aside, so that no result overwrites it.
   std::vector<std::pair<BufferPtr, const Tensor*>> copies;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const Type& type = operands[i].type;

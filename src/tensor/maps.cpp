@@ -16,7 +16,7 @@ Tensor published(const BufferPtr& table, const Shape& shape) {
   return stored_tensor(runtime::frozen(table, int32), shape, int32);
 }
 
-/// The order of a table whose positions are rows.
+/// Returns 0, 1, 2…, as the row order of an index map that has no explicit one.
 const BufferPtr& each_row(const Buffer& sources, i64 rows) {
   return sources.repacked.get({"each row", rows}, [&] {
     BufferPtr order = runtime::allocate<int>(sources.device, rows);
@@ -42,7 +42,7 @@ StridedMap map_of_window(std::string_view op, const CoordSet& coord_set, const W
   return map_of_level(step_down(op, coord_set, window), false);
 }
 
-/// Only a device knows it, so the host keeps it and waits just once.
+/// The count is in device memory, so it is cached on the host to wait for the device only once.
 i64 member_count(const Groups& groups) {
   const BufferPtr& count = groups.offsets->repacked.get("member count", [&] {
     return runtime::upload(Device::cpu(), runtime::download<int>(*groups.offsets, 1, groups.count));

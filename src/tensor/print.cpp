@@ -12,7 +12,7 @@
 namespace espalier::detail {
 namespace {
 
-/// Up to `2 * edge + 2` parts whole; of more, the first and the last `edge`.
+/// Joins `count` parts. Of more than `2 * edge + 2`, it shows only the first and the last `edge`.
 std::string abridged(i64 count, i64 edge, std::string_view separator,
                      const std::function<std::string(i64)>& part) {
   std::vector<std::string> parts;
@@ -36,7 +36,8 @@ class Printer {
     }
   }
 
-  /// The `index`th block of the axes from `axis` on. With an indent, its rows get a line each.
+  /// Formats the `index`th subarray over the axes from `axis` on. If `indent` is not negative, each
+  /// row gets its own line.
   std::string block(int axis, i64 index, int indent = -1) const {
     if (axis == shape_.rank()) return element(index);
     const bool breaks = indent >= 0 && axis + 1 < shape_.rank();

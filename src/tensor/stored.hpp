@@ -1,4 +1,4 @@
-// Between tensors and buffers.
+// Converting between tensors and their buffers.
 #pragma once
 
 #include "espalier/tensor/tensor.hpp"
@@ -17,11 +17,11 @@ inline Tensor stored_tensor(BufferPtr buffer, const Shape& shape, DType dtype) {
 inline const BufferPtr& buffer_of(const Term& term) { return term.value->as<ir::Input>()->buffer; }
 inline const BufferPtr& buffer_of(const Handle& tensor) { return buffer_of(Access::term(tensor)); }
 
-/// Coordinates [N, 4] as int32. Those that are int64 go through the host, which names any that does
-/// not fit; others are given back.
+/// Converts int64 coordinates [N, 4] to int32 through the host, and throws at any that does not
+/// fit. Coordinates of another dtype are returned unchanged.
 Tensor narrowed_coords(std::string_view op, const Tensor& coords);
 
-/// The elements in one of a type's rows: a sparse row's channels, or a dense tensor's last axis.
+/// The elements in a row: all the channels of a sparse row, or a dense tensor's last axis.
 i64 row_width(const Type& type);
 
 }  // namespace espalier::detail

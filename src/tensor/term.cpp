@@ -27,7 +27,7 @@ bool needs_kernel(const Arg& operand) {
   return operand.value->size > 0 && (stored == nullptr || !stored->buffer);
 }
 
-/// Of an operand that needs no kernel.
+/// Returns the result for an operand that needs no kernel, because it is materialised or empty.
 Value as_stored(const Arg& operand) {
   const Value& value = operand.value;
   const ir::Input* stored = value->as<ir::Input>();
@@ -39,7 +39,7 @@ Value as_stored(const Arg& operand) {
   return ir::is_tracked(value) ? with_derivative(empty, nothing) : empty;
 }
 
-/// A tensor keeps no mark: `per_row` and `per_batch` speak of one use.
+/// The result drops any `per_row` or `per_batch` mark, because a mark applies to one use only.
 TermPtr result_of(const Arg& operand, Value stored) {
   Type type = operand.type;
   type.role = Role::plain;

@@ -27,19 +27,19 @@ struct RowRange {
   friend constexpr bool operator==(RowRange, RowRange) = default;
 };
 
-/// What may be declared about coordinates. Each is checked against them.
+/// Optional facts about a set of coordinates. Each one given is checked against the coordinates.
 struct Declared {
-  /// Coordinates lie in [0, grid). Without it they may be negative.
+  /// The grid's size. Coordinates must then lie in [0, grid); without it they may be negative.
   detail::Omissible<Int3, int, int, int> grid = {};
-  /// The number of items, where the last ones may be empty.
+  /// The number of items in the batch, which is needed if the last ones are empty.
   std::optional<std::int64_t> items = {};
   /// Each item's rows, which also gives the number of items.
   std::optional<std::vector<RowRange>> layout = {};
 };
 
-/// Something that a coordinate set holds.
+/// Describes one thing that is cached on a coordinate set.
 struct CacheEntry {
-  /// A user's key, or else words such as "neighbors (3, 3, 3)".
+  /// The key that the user registered, or a description such as "neighbors (3, 3, 3)".
   std::string name;
   std::size_t bytes = 0;
   bool is_registered = false;

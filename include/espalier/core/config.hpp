@@ -10,20 +10,22 @@ namespace espalier {
 enum class ConvAlgorithm : std::uint8_t {
   automatic,       ///< The library's choice.
   implicit_gemm,   ///< One kernel over masked tiles, as in spconv and FlexGEMM.
-  gather_scatter,  ///< A product for each pair of rows, and then their sums, as in torchsparse.
+  gather_scatter,  ///< A GEMM over pairs of rows, then a scatter-add, as in torchsparse.
 };
 
 std::string to_string(ConvAlgorithm algorithm);
 
 namespace config {
 
-/// Until it is set, `ESPALIER_CONV` names it. A `Lazy` keeps the one that it was made under.
+/// The convolution algorithm. Until it is set, the environment variable `ESPALIER_CONV` chooses it.
+/// A `Lazy` keeps the algorithm that was in force when it was created.
 ConvAlgorithm conv_algorithm();
 void set_conv_algorithm(ConvAlgorithm algorithm);
-/// By an algorithm's name, or by a library's: "spconv", "flex_gemm" or "torchsparse".
+/// Takes the name of an algorithm, or of a library: "spconv", "flex_gemm" or "torchsparse".
 void set_conv_algorithm(std::string_view name);
 
-/// Whether a GPU product's tile shapes are timed. Until it is set, `ESPALIER_TUNE=1` turns it on.
+/// Whether the tile shape of a GPU GEMM is chosen by timing several. Until it is set, the
+/// environment variable `ESPALIER_TUNE=1` turns this on.
 bool tuning();
 void set_tuning(bool on);
 

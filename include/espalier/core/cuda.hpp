@@ -14,15 +14,15 @@ namespace detail::cuda {
 
 struct ChosenStream {
   void* handle = nullptr;
-  /// Tells guards apart, since one handle can mean different streams at different times.
+  /// Identifies the guard, because one handle can mean different streams at different times.
   std::uint64_t guard = 0;
 };
 struct CapturedGraph;
 
 }  // namespace detail::cuda
 
-/// While it lives, this thread's work on `device` goes to `stream`. Tensors may pass freely between
-/// streams. Guards nest, and one for the CPU does nothing.
+/// Sends this thread's work on `device` to `stream` while the guard is in scope. Tensors may pass
+/// freely between streams. Guards nest, and a guard for the CPU does nothing.
 class [[nodiscard]] CudaStreamGuard {
  public:
   CudaStreamGuard(Device device, void* stream);
@@ -35,16 +35,18 @@ class [[nodiscard]] CudaStreamGuard {
   detail::cuda::ChosenStream outer_;
 };
 
-/// That of this thread's innermost guard for `device`; else null, the legacy default stream.
+/// Returns the stream of this thread's innermost guard for `device`. Without a guard it returns
+/// null, which is the legacy default stream.
 void* current_cuda_stream(Device device);
 
-/// Launches that are recorded once and replayed with one call. Copies share the graph. It owns the
-/// tensors, maps and packed weights that it uses, and keeps the owners of borrowed memory.
+/// Kernel launches that are captured once and replayed with one call. Copies share the graph. It
+/// keeps alive the tensors, maps and packed weights that it uses, and the owners of borrowed
+/// memory.
 class CudaGraph {
  public:
   CudaGraph() = default;
-  /// Records what `work` launches on `device`, and runs none of it. The same work must have run
-  /// before, so that its maps are built. The tensors that it makes get values at each replay.
+  /// Captures what `work` launches on `device`, without running it. The same work must have run
+  /// before, so that its maps are built. The tensors that `work` creates are filled at each replay.
   CudaGraph(Device device, const std::function<void()>& work);
 
   /// Queues the launches on the current stream.
@@ -54,16 +56,18 @@ class CudaGraph {
   std::shared_ptr<const detail::cuda::CapturedGraph> graph_;
 };
 
-/// Any thread may call these, with the device's primary context current.
+/// A custom allocator of GPU memory. Any thread may call its functions, and the device's primary
+/// context is current when it does.
 struct CudaAllocator {
-  /// Memory that work queued on `stream` may use, aligned to 64 bytes; or null if there is none.
+  /// Returns memory for use on `stream`, aligned to 64 bytes, or null if none is available.
   std::function<void*(std::size_t bytes, void* stream)> allocate;
-  /// Only work on `stream`, with which it was allocated, may still be using the memory.
+  /// Frees `data`, which was allocated for `stream`. Work queued on that stream may still be using
+  /// the memory, but work on other streams is not.
   std::function<void(void* data, void* stream)> deallocate;
 };
 
-/// Takes the place of the library's pool from now on, and `{}` brings that back. Graphs still get
-/// their memory from the driver.
+/// Uses `allocator` instead of the library's memory pool from now on; `{}` restores the pool. CUDA
+/// graphs still get their memory from the driver.
 void set_cuda_allocator(Device device, CudaAllocator allocator);
 
 /// Gives the device's idle memory back to the driver.

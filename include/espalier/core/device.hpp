@@ -11,7 +11,7 @@ class Device {
  public:
   /// The CPU.
   constexpr Device() = default;
-  /// From "cpu", "cuda" or "cuda:1".
+  /// Parses a name such as "cpu", "cuda" or "cuda:1".
   explicit Device(std::string_view name);
 
   static constexpr Device cpu() { return {}; }
@@ -42,7 +42,7 @@ Device default_device();
 /// The hardware behind a device, such as "CPU (avx2, 8 threads)".
 std::string device_name(Device device);
 
-/// Waits for the work queued on a device. Reading a tensor waits by itself; timing needs this.
+/// Waits for the work queued on a device. Use it for timing; reading a tensor already waits.
 void synchronize(Device device);
 
 std::string to_string(Device device);

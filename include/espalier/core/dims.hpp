@@ -11,7 +11,7 @@
 
 namespace espalier {
 
-/// Axes or sizes: one integer, or a list. Unlike a `Shape`'s, they may be negative.
+/// Axes or sizes, given as one integer or as a list. Unlike in a `Shape`, they may be negative.
 class Dims {
  public:
   Dims() = default;
@@ -19,7 +19,8 @@ class Dims {
   Dims(std::initializer_list<std::int64_t> values) : values_(values) {}
   Dims(std::vector<std::int64_t> values) : values_(std::move(values)) {}
   Dims(const Shape& shape) : values_(shape.begin(), shape.end()) {}
-  /// Otherwise `max(x, 0.f)`, meant as `maximum`, and `sum(x, true)` would each name an axis.
+  /// Deleted so that `max(x, 0.f)`, a mistake for `maximum`, and `sum(x, true)` do not compile.
+  /// Their second argument would otherwise be taken for an axis.
   template <class T>
   requires std::floating_point<T> || std::same_as<T, bool> Dims(T)
   = delete;

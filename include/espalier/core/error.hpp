@@ -7,8 +7,8 @@
 
 namespace espalier {
 
-/// The base of all that the library throws, but for the `std::bad_alloc` of a failed `new`, which
-/// it lets through. The message names the op, the rule and the values.
+/// The base of every exception that the library throws, except that `std::bad_alloc` from a failed
+/// `new` passes through. The message names the op, the rule that was broken and the values.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

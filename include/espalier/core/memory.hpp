@@ -3,8 +3,8 @@
 
 namespace espalier {
 
-/// Gives the host memory that freed tensors have left back to the system. `cuda_empty_cache` does
-/// the same for a GPU.
+/// Returns the cached host memory of freed tensors to the system. `cuda_empty_cache` does the same
+/// for a GPU.
 void cpu_empty_cache();
 
 }  // namespace espalier

@@ -8,7 +8,7 @@
 
 namespace espalier {
 
-/// The dtype and the device of a new tensor: either, or `{dtype, device}`.
+/// The dtype and the device of a new tensor. Pass a dtype, a device, or `{dtype, device}`.
 struct TensorOptions {
   TensorOptions() = default;
   TensorOptions(DType its_dtype, Device its_device = {}) : dtype(its_dtype), device(its_device) {}
@@ -18,7 +18,7 @@ struct TensorOptions {
   Device device;
 };
 
-/// How several values become one. With no values the result is 0, or for `prod` 1.
+/// How several values are reduced to one. Reducing no values gives 0, or 1 for `prod`.
 enum class Reduction : std::uint8_t { sum, mean, prod, max, min, first };
 
 /// Whether a dense volume is [items, X, Y, Z, channels…] or [items, channels…, X, Y, Z].

@@ -13,16 +13,16 @@ namespace detail::runtime {
 struct Recording;
 }
 
-/// One launch.
+/// One kernel launch.
 struct KernelEvent {
   std::string name;
   Device device;
-  /// The launching thread, numbered from 0 as they appear.
+  /// The thread that launched the kernel. Threads are numbered from 0 in order of appearance.
   int thread = 0;
   /// In seconds, from the start of the profile.
   double start = 0, duration = 0;
-  /// The sizes of the tensors and tables that it reads and writes, each counted once. It is 0 for
-  /// the kernels that build maps and pack weights.
+  /// The total size of the tensors and index tables that the kernel reads and writes, each counted
+  /// once. It is 0 for the kernels that build maps and pack weights.
   std::size_t bytes = 0;
 };
 
@@ -36,11 +36,11 @@ class Profile {
 
   void stop();
 
-  /// The launches so far, in the order of their starts. This waits for them to finish.
+  /// Waits for the launches recorded so far, and returns them in order of start time.
   std::vector<KernelEvent> events() const;
-  /// A line for each kernel, the most costly first.
+  /// Returns a text summary with one line for each kernel, the most costly first.
   std::string table() const;
-  /// JSON for Perfetto or chrome://tracing.
+  /// Writes the events as JSON for Perfetto or chrome://tracing.
   void export_chrome_trace(const std::string& path) const;
 
  private:

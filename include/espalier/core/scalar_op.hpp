@@ -9,19 +9,21 @@ namespace espalier::detail {
 
 /// How an op's dtype follows from its operands' common dtype.
 enum class Typing : std::uint8_t {
-  same,       ///< It is kept.
+  same,       ///< The result has the common dtype.
   numeric,    ///< Booleans become int32.
-  modular,    ///< Likewise, and the body gives the same bits on unsigned integers, which wrap.
+  modular,    ///< As `numeric`, but the body may run on unsigned integers, which wrap.
   floating,   ///< Booleans and integers become float32.
   predicate,  ///< The result is boolean.
   logical,    ///< Operands and result are boolean.
-  select,     ///< The first operand is boolean and has no say.
+  select,     ///< The first operand is a boolean condition, and takes no part in promotion.
 };
 
-/// `body` is a C++ expression in `x`, `y` and `z`, which all have the type `T`: float, int or
-/// i64, or on the CPU a vector of them. It may call the functions in kernels/*/math.hpp.
+/// An elementwise op. `body` is a C++ expression in `x`, `y` and `z`, which all have the type `T`:
+/// float, int or i64, or on the CPU a vector of them. It may call the functions in
+/// jit/kernels/cpu/math.hpp and jit/kernels/cuda/math.cuh.
 struct ScalarOp {
-  /// `cost` is roughly the instructions per element; it tells what is worth recomputing.
+  /// `cost` is the approximate number of instructions per element. The scheduler uses it to decide
+  /// whether to recompute a value or to materialise it.
   constexpr ScalarOp(std::string_view op_name, int op_arity, Typing op_typing, int op_cost,
                      std::string_view op_body, std::string_view by_x = {},
                      std::string_view by_y = {}, std::string_view by_z = {})
@@ -41,10 +43,10 @@ struct ScalarOp {
 
   std::string_view name;
   std::string_view body;
-  /// The derivative by each operand, as an expression like `body`; empty if there is none.
+  /// The partial derivative with respect to each operand, written like `body`; empty if none.
   std::array<std::string_view, 3> partials;
-  /// A hash of all that code. Addresses would not do: they differ between shared libraries. Users'
-  /// ops are numbered instead, by `next_custom_id`, so that no text can make two of them collide.
+  /// Identifies the op by a hash of its body and partials, because addresses differ between shared
+  /// libraries. Custom ops are numbered by `next_custom_id` instead, so that two never collide.
   std::uint64_t id = 0xcbf29ce484222325;
   int arity;
   int cost;
@@ -52,8 +54,8 @@ struct ScalarOp {
   bool is_custom = false;
 };
 
-// The IR itself copies values and looks for sums of products, so these three are defined beneath
-// it. All others are defined beside their functions.
+// These three are defined here because the IR itself copies values and matches sums of products.
+// Every other op is defined beside its public function.
 namespace scalar_ops {
 
 inline constexpr ScalarOp copy{"copy", 1, Typing::same, 0, "x", "1"};

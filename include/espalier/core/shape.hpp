@@ -26,7 +26,7 @@ class Shape {
   /// The product of the sizes.
   constexpr std::int64_t numel() const { return numel_; }
 
-  /// A negative axis counts from the end.
+  /// Returns the size of an axis. A negative axis counts from the end.
   std::int64_t operator[](int axis) const {
     if (axis < -rank_ || axis >= rank_) refuse_axis(axis);
     return begin()[axis < 0 ? axis + rank_ : axis];
@@ -60,7 +60,7 @@ struct Int3 {
   constexpr Int3() = default;
   constexpr Int3(int all) : x(all), y(all), z(all) {}
   constexpr Int3(int along_x, int along_y, int along_z) : x(along_x), y(along_y), z(along_z) {}
-  /// A factor of 1.5 would be truncated without a word.
+  /// Deleted, because a factor such as 1.5 would be truncated silently.
   template <std::floating_point T>
   Int3(T) = delete;
 

@@ -1,4 +1,4 @@
-// Handles on the IR, which public headers pass along without seeing into it.
+// Opaque handles to IR nodes, which public headers pass along without including the IR.
 #pragma once
 
 #include <cstdint>
@@ -12,10 +12,10 @@ struct Node;
 }
 using Value = std::shared_ptr<const ir::Node>;
 
-/// A number in an expression. It reaches the kernel as an argument, never as text.
+/// A number in an expression. It is passed to the kernel as an argument, never compiled in.
 struct Scalar {
   double real = 0;
-  std::int64_t integer = 0;  ///< Exact, where the number came from an integer type.
+  std::int64_t integer = 0;  ///< The exact value, if the number came from an integer type.
 };
 
 /// An operand of an elementwise op: a value, or else a number.

@@ -1,4 +1,4 @@
-// The version of these headers. Macros, so that `#if` can ask for a later feature.
+// The version of these headers. These are macros, so that `#if` can test for a later feature.
 #pragma once
 
 #define ESPALIER_VERSION_MAJOR 0

@@ -1,7 +1,8 @@
-// Tensors in and out through DLPack.
+// Importing and exporting tensors through DLPack.
 //
-// These are templates over the caller's own `DLManagedTensor` or `DLManagedTensorVersioned`. So any
-// version of dlpack.h serves, and a program that does not call them needs none.
+// The functions are templates over the caller's own `DLManagedTensor` or
+// `DLManagedTensorVersioned`. So they work with any version of dlpack.h, and a program that does
+// not call them does not need that header.
 #pragma once
 
 #include <cstdint>
@@ -16,16 +17,16 @@ struct DLManagedTensor;
 namespace espalier {
 
 struct ImportOptions {
-  /// A promise that the memory never changes, so that what is derived from it can be kept.
+  /// Promises that the memory never changes, so that packed weights and the like can be cached.
   bool frozen = false;
-  /// Both are as in `BlobOptions`.
+  /// See the members of `BlobOptions` with these two names.
   std::function<std::uint64_t()> version = {};
   bool version_misses_writes = false;
 };
 
 namespace detail {
 
-/// A `DLTensor`, with whatever keeps its memory.
+/// The fields of a `DLTensor`, with a pointer that keeps its memory alive.
 struct DLView {
   std::shared_ptr<void> memory;
   std::vector<std::int64_t> shape, strides;
@@ -35,7 +36,8 @@ struct DLView {
 
 inline constexpr unsigned kDLPackMajor = 1, kDLPackReadOnly = 1;
 
-/// Refuses a tensor that cannot even be read.
+/// Throws if a DLPack tensor's fields cannot be read safely: it is null, or has another major
+/// version, a bad rank or no shape.
 void check_dlpack(bool given, unsigned major = kDLPackMajor, int rank = 0, bool has_shape = true);
 Lazy<Tensor> import_view(DLView view, const ImportOptions& options);
 DLView export_view(const Tensor& tensor, ExportOptions options);
@@ -47,7 +49,8 @@ concept DLVersioned = requires(Managed managed) {
 
 }  // namespace detail
 
-/// As `from_blob`. It takes ownership, and calls the deleter even if it throws.
+/// Views a DLPack tensor's memory, as `from_blob` does. It takes ownership of `managed`, and calls
+/// the deleter even if it throws.
 template <class Managed>
 Lazy<Tensor> from_dlpack(Managed* managed, const ImportOptions& options = {}) {
   detail::check_dlpack(managed != nullptr);
@@ -75,7 +78,7 @@ Lazy<Tensor> from_dlpack(Managed* managed, const ImportOptions& options = {}) {
       options);
 }
 
-/// As `to_blob`. The receiver calls the deleter.
+/// Exports a tensor's memory, as `to_blob` does. The receiver must call the deleter.
 template <class Managed = ::DLManagedTensor>
 Managed* to_dlpack(const Tensor& tensor, ExportOptions options = {}) {
   struct Context {

@@ -13,23 +13,23 @@
 
 namespace espalier {
 
-/// A JSON value that knows where it came from. A wrong one is an `Error` that names the place.
-/// A number may also be `NaN`, `Infinity` or `-Infinity`, as Python writes them.
+/// A JSON value that remembers its file and its key, so that the `Error` for a wrong value can name
+/// them. A number may also be `NaN`, `Infinity` or `-Infinity`, as Python writes them.
 class ModelConfig {
  public:
   static ModelConfig read(const std::string& path);
   static ModelConfig parse(const std::string& text, const std::string& source = "config");
 
-  /// A null counts as absent.
+  /// Whether this object has `key`. A null value counts as absent.
   bool has(const std::string& key) const;
   ModelConfig operator[](const std::string& key) const;
-  /// In alphabetical order.
+  /// Returns this object's keys in alphabetical order.
   std::vector<std::string> keys() const;
-  /// The elements of a list, of which there must be `count` if that is given.
+  /// Returns the elements of a list. The second form throws unless there are exactly `count`.
   std::vector<ModelConfig> list() const;
   std::vector<ModelConfig> list(std::size_t count) const;
 
-  /// `T` is bool, int, float, double, std::string, `Int3` or `DType`.
+  /// Converts this value to `T`, which is bool, int, float, double, std::string, `Int3` or `DType`.
   template <class T>
   T as() const;
 
@@ -42,10 +42,10 @@ class ModelConfig {
     return has(key) ? get<T>(key) : otherwise;
   }
 
-  /// The place among `choices` of the string under `key`; 0 if there is none.
+  /// Returns the index in `choices` of the string under `key`, or 0 if the key is absent.
   std::size_t choice(const std::string& key, std::initializer_list<std::string_view> choices) const;
 
-  /// Refuses any other key, so that a misspelt one is not silently ignored.
+  /// Throws if this object has a key outside `allowed`, so that a misspelt key is not ignored.
   const ModelConfig& allow(std::initializer_list<std::string_view> allowed) const;
 
   [[noreturn]] void refuse(const std::string& reason) const;

@@ -7,11 +7,11 @@
 
 namespace espalier {
 
-/// int16 and uint16 become int32, and uint32 becomes int64. float64 is rounded to float32.
-/// Any other dtype that Espalier lacks is refused.
+/// Reads a .npy file. int16 and uint16 become int32, uint32 becomes int64, and float64 is rounded
+/// to float32. Any other dtype that Espalier lacks is refused.
 Tensor load_npy(const std::string& path, Device device = {});
 
-/// The file appears whole or not at all. bfloat16, which NumPy lacks, is refused.
+/// Writes a .npy file atomically. bfloat16, which NumPy lacks, is refused.
 void save_npy(const std::string& path, const Tensor& tensor);
 
 }  // namespace espalier

@@ -1,4 +1,4 @@
-// Writing points and voxels as binary PLY. A file appears whole or not at all.
+// Writing points and voxels as binary PLY. Files are written atomically.
 #pragma once
 
 #include <array>
@@ -10,7 +10,8 @@
 
 namespace espalier {
 
-/// Positions are written with the cloud's origin added back. `columns` may be empty.
+/// Writes a vertex for each point, with the cloud's origin added back to its position.
+/// `cloud.columns` may be empty.
 void save_ply(const std::string& path, const PointCloud& cloud);
 
 struct SavePlyOptions {
@@ -21,8 +22,8 @@ struct SavePlyOptions {
   std::vector<std::string> channels = {};
 };
 
-/// One vertex for each voxel: its centre, its features, and last its `item`. An int64 feature is
-/// written as a double, and refused if that would round it.
+/// Writes a vertex for each voxel: its centre, its features, and last its `item`. An int64 feature
+/// is written as a double, and refused if that would round it.
 void save_ply(const std::string& path, const SparseTensor& voxels,
               const SavePlyOptions& options = {});
 

@@ -15,27 +15,28 @@ namespace espalier {
 struct PointCloud {
   /// float32 [N, columns]: x, y and z, then the file's other columns in their order.
   Tensor points = {};
-  /// "x", "y", "z", then the file's names. Where it has none, column 3 is "column_3", and so on.
+  /// The column names: "x", "y", "z", then those in the file. If column 3 has no name there, it is
+  /// called "column_3", and so on.
   std::vector<std::string> columns = {};
   /// How many points were left out because their position is missing or not finite.
   std::int64_t dropped = 0;
-  /// A point's position in the file is this plus its x, y and z.
+  /// The offset that was subtracted from the positions. Add it to get those in the file.
   std::array<double, 3> origin{};
-  /// What else was left out, rounded noticeably or assumed: a sentence for each.
+  /// One sentence for each other thing that was left out, rounded noticeably or assumed.
   std::vector<std::string> warnings = {};
 };
 
 struct LoadPointsOptions {
   Device device = {};
-  /// The numbers to a point in a .bin file, which does not say; inferred if not given. Other
-  /// formats do say, and ignore it.
+  /// The number of values per point in a .bin file, which does not record it. It is inferred if not
+  /// given. Other formats ignore this option.
   std::optional<int> columns = {};
   /// Subtracted from every position before it is rounded to float32.
   detail::Omissible<std::array<double, 3>, double, double, double> origin = {};
-  /// Without an `origin`, chooses one near the middle of the points.
+  /// If true and there is no `origin`, one is chosen near the middle of the points.
   bool recenter = false;
 
-  // Each of the rest settles a doubt for which a file is otherwise refused.
+  // Each remaining option resolves an ambiguity for which a file would otherwise be refused.
 
   /// The names of the three columns that are x, y and z. A column without a name is "column_I",
   /// counting from 0.
@@ -46,13 +47,13 @@ struct LoadPointsOptions {
   std::optional<bool> transposed = {};
   /// Whether a text file has a line that names its columns.
   std::optional<bool> header = {};
-  /// '.' or ',' in a text file. The other one may then separate thousands.
+  /// The decimal mark of a text file, '.' or ','. The other one may then separate thousands.
   std::optional<char> decimal_mark = {};
 };
 
-/// Reads .bin, .ply, .pcd, .las, .laz, .npy, .npz, .xyz, .csv, .tsv, .txt, .pts or .asc, by the
-/// suffix in any case.
-/// Positions so far from zero that float32 would damage them need `origin` or `recenter`.
+/// Reads a .bin, .ply, .pcd, .las, .laz, .npy, .npz, .xyz, .csv, .tsv, .txt, .pts or .asc file. The
+/// suffix, in upper or lower case, chooses the format. Positions so far from zero that float32
+/// would lose their precision are refused unless `origin` or `recenter` is given.
 PointCloud load_points(const std::string& path, const LoadPointsOptions& options = {});
 
 }  // namespace espalier

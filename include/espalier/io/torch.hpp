@@ -9,9 +9,9 @@
 
 namespace espalier {
 
-/// The tensors of the state dict in a .pt, .pth or .ckpt file, on the CPU. Nothing in the file is
-/// run, and entries that are not tensors are passed over. In a checkpoint of several dicts, `key`
-/// chooses one: "ema", "teacher.backbone", or "" for the outermost.
+/// Reads the state dict in a .pt, .pth or .ckpt file into CPU tensors. No code in the file is run,
+/// and entries that are not tensors are skipped. In a checkpoint of several dicts, `key` chooses
+/// one: "ema", "teacher.backbone", or "" for the outermost.
 std::map<std::string, Tensor> load_torch(const std::string& path,
                                          const std::optional<std::string>& key = {});
 

@@ -9,7 +9,8 @@
 
 namespace espalier {
 
-/// Who stored a weight. K… stands for a kernel's two or three axes, and T for all of its taps.
+/// The library that stored a weight, which decides the order of its axes. K… stands for the
+/// kernel's two or three axes, and T for one axis over all its taps (kernel offsets).
 enum class WeightLayout : std::uint8_t {
   spconv1,               ///< [K…, Ci, Co]
   spconv2,               ///< [Co, K…, Ci]
@@ -21,23 +22,25 @@ enum class WeightLayout : std::uint8_t {
   torch_conv_transpose,  ///< [Ci, Co / groups, K…]
 };
 
-/// What a model took its spatial axes to mean. In 2D, `zyx` is (y, x).
+/// The order of the spatial axes in the original model's coordinates. In 2D, `zyx` is (y, x).
 enum class AxisOrder : std::uint8_t { xyz, zyx };
 
-/// What a stored weight does not say about its layer. Sizes are in the order of the layer's axes.
+/// Facts about a layer that its stored weight does not record. Sizes follow the layer's axis order.
 struct ImportWeightOptions {
   /// `zyx` reverses the kernel's axes, so that the model runs on (x, y, z) coordinates.
   AxisOrder axes = AxisOrder::xyz;
-  /// Two or three sizes, or one for all. Without it, a list of taps is taken for a cube.
+  /// The kernel's size: two or three numbers, or one for all axes. Without it, a [T, Ci, Co] weight
+  /// is assumed to have a cubic kernel.
   Dims kernel = {};
-  /// 1 for a submanifold layer. The import fails if the result depends on it and it is not given.
+  /// The layer's stride, which is 1 for a submanifold layer. The import throws if the result
+  /// depends on the stride and none is given.
   detail::Omissible<Int3, int, int, int> stride = {};
   int groups = 1;
 };
 
-/// The weight as [Co, Kx, Ky, Kz, Ci / groups], with its dtype and on its device. A 2D kernel gets
-/// Kz = 1. An even submanifold kernel that its library centres otherwise than `subm_conv` does is
-/// padded with zeros to an odd size.
+/// Converts a weight to Espalier's layout, [Co, Kx, Ky, Kz, Ci / groups], keeping its dtype and
+/// device. A 2D kernel gets Kz = 1. If the other library centres an even submanifold kernel
+/// differently from `subm_conv`, the kernel is padded with zeros to an odd size.
 Tensor import_weight(const Tensor& weight, WeightLayout layout,
                      const ImportWeightOptions& options = {});
 

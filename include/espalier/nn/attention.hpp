@@ -12,7 +12,7 @@
 
 namespace espalier::nn {
 
-/// An RMS norm of each head of [..., heads, dim], with a gain of its own.
+/// Applies an RMS norm to each head of a [..., heads, dim] input, with a separate gain per head.
 struct MultiHeadRMSNorm : ModuleBase<MultiHeadRMSNorm> {
   BOOST_HANA_DEFINE_STRUCT(MultiHeadRMSNorm, (Parameter, gamma));
 
@@ -21,7 +21,7 @@ struct MultiHeadRMSNorm : ModuleBase<MultiHeadRMSNorm> {
   template <Expression X>
   detail::LazyOf<X> operator()(const X& x) const {
     check(detail::type_of(x, "MultiHeadRMSNorm"));
-    // A head's length counts as 1e-12 at least, as in PyTorch's `normalize`.
+    // This eps keeps a head's L2 norm at 1e-12 or more, as PyTorch's `normalize` does.
     const float eps = 1e-24f / static_cast<float>(gamma.shape()[1]);
     return detail::with_dtype(rms_norm(x, eps) * gamma, x.dtype());
   }
@@ -30,8 +30,8 @@ struct MultiHeadRMSNorm : ModuleBase<MultiHeadRMSNorm> {
   void check(const detail::Type& x) const;
 };
 
-/// What cross-attention reads: rows in as many items as the queries, or dense [items, length,
-/// channels].
+/// The source of the keys and values in cross-attention: a variable-length tensor with as many
+/// items as the queries, or a dense [items, length, channels] tensor.
 class Context {
  public:
   template <DenseExpression E>
@@ -57,11 +57,12 @@ enum class AttentionMode : std::uint8_t {
 };
 
 struct MultiHeadAttentionOptions {
-  /// The width of a context, which makes it cross-attention. That is full, and without rope.
+  /// The number of channels in the context. Giving it makes the layer cross-attention, which allows
+  /// neither windows nor rope.
   std::optional<std::int64_t> ctx_channels = {};
   AttentionMode attn_mode = AttentionMode::full;
   Int3 window_size = 0;
-  /// Of `windowed` alone.
+  /// The offset of the windows. Only the `windowed` mode takes one.
   Int3 shift_window = 0;
   bool qkv_bias = true;
   bool use_rope = false;

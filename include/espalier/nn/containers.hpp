@@ -1,4 +1,5 @@
-// Modules whose types are chosen at run time. They pass `Lazy` along, so they fuse as others do.
+// Containers for modules whose types are chosen at run time. They pass `Lazy` values along, so
+// kernels still fuse across the modules.
 #pragma once
 
 #include <initializer_list>
@@ -12,8 +13,8 @@
 
 namespace espalier::nn {
 
-/// Any module or function from a `Kind` to a `Kind`. A lambda has no parts, so a layer that it
-/// captures must be a part elsewhere.
+/// Holds any module or function that maps a `Kind` to a `Kind`. A lambda's captures cannot be
+/// listed, so a layer that it captures must also be declared as a part of some module.
 template <class Kind>
 class ModuleOf : public ModuleBase<ModuleOf<Kind>> {
  public:
@@ -21,13 +22,13 @@ class ModuleOf : public ModuleBase<ModuleOf<Kind>> {
   requires(!std::is_same_v<M, ModuleOf> && std::is_invocable_v<const M&, const Lazy<Kind>&>)
       ModuleOf(M module)
       : held_(std::make_shared<const Holder<M>>(std::move(module))) {}
-  // Copying only, so that none is ever left empty by a move.
+  // There are no move operations, so that `held_` is never null.
   ModuleOf(const ModuleOf&) = default;
   ModuleOf& operator=(const ModuleOf&) = default;
 
   Lazy<Kind> operator()(const Lazy<Kind>& x) const { return held_->forward(x); }
 
-  /// The module within, or null unless its type is exactly `M`.
+  /// Returns the wrapped module, or null unless its type is exactly `M`.
   template <class M>
   const M* target() const {
     const auto* holder = dynamic_cast<const Holder<M>*>(held_.get());
@@ -59,7 +60,7 @@ class ModuleOf : public ModuleBase<ModuleOf<Kind>> {
   std::shared_ptr<const Interface> held_;
 };
 
-/// A vector of modules, which are named by their places.
+/// A vector of modules, which a state dict names by their indices.
 template <class M>
 struct ModuleListOf : ModuleBase<ModuleListOf<M>>, std::vector<M> {
   using std::vector<M>::vector;

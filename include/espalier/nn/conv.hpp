@@ -15,11 +15,11 @@ struct ConvOptions {
   std::optional<Int3> padding = {};
   std::int64_t groups = 1;
   bool bias = true;
-  /// For `SparseConvTranspose3d` alone.
+  /// Only `SparseConvTranspose3d` takes this.
   Int3 output_padding = 0;
 };
 
-/// `subm_conv`, which keeps the voxels; or, given a stride or a padding, `conv`.
+/// Applies `subm_conv`, which keeps the voxels. Given a stride or a padding, it applies `conv`.
 struct SparseConv3d : ModuleBase<SparseConv3d> {
   BOOST_HANA_DEFINE_STRUCT(SparseConv3d, (Parameter, weight), (Parameter, bias));
   ConvOptions options;
@@ -35,7 +35,7 @@ struct InverseConvOptions {
   bool bias = true;
 };
 
-/// `inverse_conv`. The stride, the padding and the dilation are those of the op that it inverts.
+/// Applies `inverse_conv`, with the stride, padding and dilation of the op that it inverts.
 struct SparseInverseConv3d : ModuleBase<SparseInverseConv3d> {
   BOOST_HANA_DEFINE_STRUCT(SparseInverseConv3d, (Parameter, weight), (Parameter, bias));
   std::int64_t groups;
@@ -46,7 +46,7 @@ struct SparseInverseConv3d : ModuleBase<SparseInverseConv3d> {
   Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
 };
 
-/// `conv_transpose`, which makes new voxels.
+/// Applies `conv_transpose`, which creates new voxels.
 struct SparseConvTranspose3d : ModuleBase<SparseConvTranspose3d> {
   BOOST_HANA_DEFINE_STRUCT(SparseConvTranspose3d, (Parameter, weight), (Parameter, bias));
   ConvOptions options;

@@ -6,7 +6,7 @@
 
 namespace espalier::nn {
 
-/// It draws from the default generator, and does nothing unless it is training.
+/// Applies `dropout` with the default generator in training mode, and does nothing otherwise.
 struct Dropout : ModuleBase<Dropout> {
   BOOST_HANA_DEFINE_STRUCT(Dropout);
   float p;

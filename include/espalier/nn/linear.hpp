@@ -1,4 +1,4 @@
-// Layers that treat each row alone. They take dense, variable-length and sparse tensors.
+// Layers that act on each row separately. They take dense, variable-length and sparse tensors.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@
 namespace espalier {
 namespace detail {
 
-/// What a module returns if it keeps its input's kind.
+/// The return type of a module whose result is the same kind of tensor as its input `X`.
 template <class X>
 using LazyOf = Lazy<KindOf<X>>;
 
@@ -73,8 +73,8 @@ struct GELUTanh : Activation {
   GELUTanh() : Activation(detail::scalar_ops::gelu_tanh) {}
 };
 
-/// Two linear layers around an activation. They are named 0 and 2, as in a `Sequential` of the
-/// three.
+/// Two linear layers with an activation between them. A state dict names the layers 0 and 2, as it
+/// would in a `Sequential` of the three.
 struct MLP : ModuleBase<MLP> {
   Linear first;
   Activation activation;

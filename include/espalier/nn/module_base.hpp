@@ -11,7 +11,7 @@ namespace espalier::nn {
 /// A module is a struct that derives from this, declares its parts with `BOOST_HANA_DEFINE_STRUCT`,
 /// and has an `operator()`. A part is a `Parameter`, a `Buffer` or a module; or an optional, a
 /// variant, a pointer, a tuple, a container or a Hana struct of parts. Copies of a module share all
-/// of its state. A parameter or a layer that is a member but no part is an error at run time.
+/// of its state. A member that holds parameters but is not declared as a part is a run-time error.
 template <class Self>
 class ModuleBase : public detail::Mode {
  public:
@@ -19,20 +19,21 @@ class ModuleBase : public detail::Mode {
 
   ModuleBase() : Mode(sizeof(Self), &espalier_detail_collect_self) {}
 
-  /// What is shared is listed once, under its first name.
+  /// These four list the parameters or buffers of this module and its submodules. One that is
+  /// shared is listed once, under its first name.
   Named<Parameter> named_parameters() const { return contents().named_parameters(); }
   Named<Buffer> named_buffers() const { return contents().named_buffers(); }
   std::vector<Parameter> parameters() const { return contents().unnamed_parameters(); }
   std::vector<Buffer> buffers() const { return contents().unnamed_buffers(); }
 
-  /// Sets `is_training()`, here and in every module within. A new module is training.
+  /// Sets `is_training()` on this module and all its submodules. A new module is in training mode.
   Self& train(bool training = true) {
     contents().train(training);
     return static_cast<Self&>(*this);
   }
   Self& eval() { return train(false); }
 
-  /// Of every parameter.
+  /// Sets whether every parameter of this module and its submodules requires gradients.
   Self& requires_grad_(bool wanted = true) {
     for (const Parameter& parameter : parameters()) parameter.requires_grad_(wanted);
     return static_cast<Self&>(*this);
@@ -41,27 +42,28 @@ class ModuleBase : public detail::Mode {
     for (const Parameter& parameter : parameters()) parameter.zero_grad();
   }
 
-  /// In place. Only floating-point tensors change their dtype.
+  /// Moves or casts all parameters and buffers in place. Only floating-point ones change dtype.
   Self& to(Device device) { return convert(device, {}); }
   Self& to(DType dtype) { return convert({}, dtype); }
   Self& to(Device device, DType dtype) { return convert(device, dtype); }
 
-  /// Every parameter and buffer, under each of its names.
+  /// Returns every parameter and buffer by name. A shared one appears under each of its names.
   StateDict state_dict() const { return contents().state_dict(); }
-  /// Each tensor is cast and moved to suit the one that it replaces. If any is missing, extra or
-  /// misshapen, the error lists them all and the module is left as it was. A tied weight needs only
-  /// one of its names, and a batch norm does not need `num_batches_tracked`.
+  /// Replaces the parameters and buffers by the tensors in `state`, each cast and moved to match
+  /// the one that it replaces. If any is missing, extra or of the wrong shape, the error lists them
+  /// all and the module is unchanged. A tied weight needs only one of its names, and a batch norm
+  /// does not need `num_batches_tracked`.
   void load_state_dict(const StateDict& state) { contents().load_state_dict(state); }
 
-  /// Likewise from a safetensors or PyTorch file, an index of shards or a folder: see
-  /// `map_checkpoint`.
+  /// Like `load_state_dict`, but reads a safetensors or PyTorch file, an index of shards or a
+  /// folder: see `map_checkpoint`.
   void load(const std::string& path) { contents().load(path, {}, AxisOrder::xyz); }
-  /// Likewise from another library's checkpoint. Each convolution goes through `import_weight`,
-  /// with its own kernel, stride and groups.
+  /// Loads another library's checkpoint. Each convolution's weight is converted by `import_weight`,
+  /// with that layer's kernel size, stride and groups.
   void load(const std::string& path, WeightLayout layout, AxisOrder axes = AxisOrder::xyz) {
     contents().load(path, layout, axes);
   }
-  /// The file appears whole or not at all.
+  /// Writes the state dict to a safetensors file, atomically.
   void save(const std::string& path) const { contents().save(path); }
 
  private:

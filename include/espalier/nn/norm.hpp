@@ -1,4 +1,5 @@
-// Norms. They take any kind of tensor, and keep its dtype even if their parameters are wider.
+// Normalisation layers. They take any kind of tensor, and keep its dtype even if their parameters
+// have a wider one.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@ namespace espalier {
 namespace detail {
 namespace no_adl {
 
-/// A cast that adds no rounding where the dtype is right already.
+/// Casts `x` only if its dtype differs, because even a cast to the same dtype forces a rounding.
 template <Expression X>
 LazyOf<X> with_dtype(const X& x, DType dtype) {
   return x.dtype() == dtype ? LazyOf<X>(x) : LazyOf<X>(cast(x, dtype));
@@ -19,7 +20,7 @@ LazyOf<X> with_dtype(const X& x, DType dtype) {
 
 }  // namespace no_adl
 
-/// Without a gain, no op would notice a wrong width.
+/// Throws unless `x` has `expected` channels. A norm without a weight would not notice otherwise.
 void check_channels(const char* module, std::int64_t expected, const Type& x);
 
 template <Expression X>
@@ -37,7 +38,7 @@ struct NormOptions {
   bool affine = true;
 };
 
-/// Over the last axis.
+/// Applies `layer_norm` over the last axis.
 struct LayerNorm : ModuleBase<LayerNorm> {
   BOOST_HANA_DEFINE_STRUCT(LayerNorm, (Parameter, weight), (Parameter, bias));
   std::int64_t channels;
@@ -58,7 +59,7 @@ struct RMSNormOptions {
   bool affine = true;
 };
 
-/// Over the last axis.
+/// Applies `rms_norm` over the last axis.
 struct RMSNorm : ModuleBase<RMSNorm> {
   BOOST_HANA_DEFINE_STRUCT(RMSNorm, (Parameter, weight));
   std::int64_t channels;
@@ -73,7 +74,7 @@ struct RMSNorm : ModuleBase<RMSNorm> {
   }
 };
 
-/// Over each group of channels, and each item's rows.
+/// Applies `group_norm`: each group of channels is normalised over the rows of each item.
 struct GroupNorm : ModuleBase<GroupNorm> {
   BOOST_HANA_DEFINE_STRUCT(GroupNorm, (Parameter, weight), (Parameter, bias));
   std::int64_t num_groups, num_channels;
@@ -90,15 +91,15 @@ struct GroupNorm : ModuleBase<GroupNorm> {
 
 struct BatchNormOptions {
   float eps = 1e-5f;
-  /// A batch's share of the running statistics.
+  /// The weight of each new batch in the running statistics.
   float momentum = 0.1f;
   bool affine = true;
 };
 
-/// Each channel, which is the last axis, over all the rows of all items.
+/// Normalises each channel (the last axis) over all rows of all items.
 ///
-/// In training it evaluates its input, uses that batch's statistics and updates the running ones.
-/// Otherwise, and for fewer than two rows, it is elementwise and uses the running ones.
+/// In training mode it evaluates its input, uses that batch's statistics and updates the running
+/// ones. In evaluation mode, or for fewer than two rows, it uses the running ones elementwise.
 struct BatchNorm : ModuleBase<BatchNorm> {
   BOOST_HANA_DEFINE_STRUCT(BatchNorm, (Parameter, weight), (Parameter, bias),
                            (Buffer, running_mean), (Buffer, running_var),

@@ -1,4 +1,4 @@
-// The tensors that a module keeps.
+// Parameters and buffers, and the functions that initialise them.
 #pragma once
 
 #include <memory>
@@ -11,36 +11,38 @@
 namespace espalier {
 namespace detail {
 
-/// A shared place that holds a tensor, and stands for it in expressions. An expression keeps the
-/// tensor that it was built with. Threads may read a cell together, but not while one rebinds it.
+/// The base of `Parameter` and `Buffer`: a shared, assignable slot that holds a tensor and can be
+/// used as one in expressions. An expression keeps the tensor that the cell held when it was built.
+/// Several threads may read a cell at once, but not while another assigns to it.
 class Cell : public Methods<Cell, Tensor, Tensor::Lookup>, public TrackedMember {
  public:
-  /// Undefined, as an absent bias is.
+  /// Creates an undefined cell, such as an absent bias.
   Cell() : TrackedMember(sizeof(Cell)) {}
-  /// `initial` is not computed until it is first read, so one that is loaded over costs nothing.
+  /// `initial` is computed at the first read, so it costs nothing if a checkpoint replaces it.
   explicit Cell(const Lazy<Tensor>& initial);
 
   bool defined() const { return state_ != nullptr; }
   Tensor value() const;
 
-  /// Rebinds this and all its copies. The shape, the dtype and the device must stay as they are.
+  /// Replaces the tensor in this cell and all its copies. The shape, dtype and device must match.
   void assign(const Tensor& value) const;
-  /// Likewise, but `initial` waits until it is first read, and is then cast and moved to suit.
+  /// Like `assign`, but lazy: `initial` is computed at the first read, and is then cast and moved
+  /// to the cell's dtype and device.
   void initialize(const Lazy<Tensor>& initial) const;
   /// Casts and moves the tensor, for this and all its copies.
   void convert(TensorOptions options) const;
 
-  /// For this and all its copies. A new parameter requires none, so that inference saves nothing,
-  /// until this is called or an optimiser is given it.
+  /// Sets whether this cell and all its copies require gradients. A new parameter does not until
+  /// this is called or it is given to an optimiser, so that inference saves no tensors.
   const Cell& requires_grad_(bool wanted = true) const;
   bool requires_grad() const;
-  /// Whether `requires_grad_(false)` was called last. Optimisers leave such a parameter alone.
+  /// Whether the last call of `requires_grad_` passed false. Optimisers skip such a parameter.
   bool is_frozen() const;
 
-  /// Whether one is a copy of the other.
+  /// Whether both are copies of the same cell.
   bool is(const Cell& other) const { return state_ == other.state_; }
 
-  /// For a bias or a gain, which may be undefined.
+  /// Lets a cell be passed as an optional operand, such as a bias or a gain, even if undefined.
   operator Handle() const { return defined() ? Handle(value()) : Handle(); }
 
  private:
@@ -58,7 +60,7 @@ class Cell : public Methods<Cell, Tensor, Tensor::Lookup>, public TrackedMember 
 
 namespace nn {
 
-/// A tensor that is learned. Copies share it, so an optimiser that holds one rebinds the module's.
+/// A tensor that is learned. Copies share it, so an optimiser's copy updates the module's too.
 struct Parameter : detail::Cell {
   using Cell::Cell;
 };
@@ -68,7 +70,8 @@ struct Buffer : detail::Cell {
   using Cell::Cell;
 };
 
-/// Initial values. Random ones draw their key at once, and have the same bits on every device.
+/// Functions that set a parameter's initial value. The random ones advance the generator at once,
+/// and give the same bits on every device.
 namespace init {
 
 void constant(const Parameter& parameter, float value);
@@ -78,26 +81,27 @@ void uniform(const Parameter& parameter, float low, float high,
              Generator& generator = default_generator());
 void normal(const Parameter& parameter, float mean, float deviation,
             Generator& generator = default_generator());
-/// The normal distribution within [`low`, `high`], which are values and not deviations.
+/// Draws from a normal distribution truncated to [`low`, `high`]. The bounds are absolute values,
+/// not numbers of standard deviations.
 void trunc_normal(const Parameter& parameter, float mean, float deviation, float low = -2,
                   float high = 2, Generator& generator = default_generator());
 
-// Of a weight that is [outputs, taps…, inputs].
+// The rest compute fan-in and fan-out from a weight of the shape [outputs, taps…, inputs].
 
-/// Within ±sqrt(1 / fan-in), which is PyTorch's default for its layers.
+/// Draws uniformly from ±sqrt(1 / fan-in), which is PyTorch's default for its layers.
 void fan_in_uniform(const Parameter& weight, Generator& generator = default_generator());
-/// Within ±sqrt(6 / (fan-in + fan-out)).
+/// Draws uniformly from ±sqrt(6 / (fan-in + fan-out)).
 void xavier_uniform(const Parameter& weight, Generator& generator = default_generator());
 
 enum class Fan : std::uint8_t { in, out };
 
 struct KaimingOptions {
-  /// Of the leaky ReLU that follows.
+  /// The negative slope of the leaky ReLU that follows the layer.
   float negative_slope = 0;
   Fan mode = Fan::in;
 };
 
-/// With the variance 2 / ((1 + negative_slope²) · fan).
+/// Both draw values with the variance 2 / ((1 + negative_slope²) · fan).
 void kaiming_uniform(const Parameter& weight, KaimingOptions options = {},
                      Generator& generator = default_generator());
 void kaiming_normal(const Parameter& weight, KaimingOptions options = {},

@@ -10,7 +10,7 @@
 namespace espalier::nn {
 
 /// Constructs a `Model` from the folder's config.json, loads its weights, and puts it in evaluation
-/// mode. Without a `dtype` the weights take those that the constructor chose.
+/// mode. Without a `dtype`, each weight is cast to the dtype that the constructor gave it.
 template <class Model>
 Model from_pretrained(const std::string& folder, Device device = {},
                       std::optional<DType> dtype = {}) {

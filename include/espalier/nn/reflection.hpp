@@ -1,4 +1,4 @@
-// Finding what a struct holds, under the names that a checkpoint uses.
+// Listing a module's parameters, buffers and submodules, under the names that a checkpoint uses.
 #pragma once
 
 #include <boost/hana/accessors.hpp>
@@ -35,11 +35,11 @@ struct SparseInverseConv3d;
 
 namespace detail {
 
-/// Whether a module is training. Its copies share this, as they do its parameters.
+/// A module's training flag. Copies of the module share it, as they share its parameters.
 class Mode : public TrackedMember {
  public:
   Mode(std::size_t size, CollectModule collect);
-  // Copying only, so that a move leaves no module without a mode.
+  // There are no move operations, so that `training_` is never null.
   Mode(const Mode&) = default;
   Mode& operator=(const Mode&) = default;
 
@@ -51,7 +51,7 @@ class Mode : public TrackedMember {
   std::shared_ptr<bool> training_;
 };
 
-/// What importing a convolution's weight must know about its layer.
+/// What `import_weight` needs to know about a convolution layer.
 struct ConvLayer {
   nn::Parameter weight;
   /// Absent for an inverse convolution, which has the stride of the layer that it inverts.
@@ -60,14 +60,14 @@ struct ConvLayer {
   bool transposed;
 };
 
-/// All the state of a module and of those within it, in the order of their members. What is shared
-/// is listed under each of its names.
+/// All the state of a module and its submodules, in declaration order. Anything that is shared is
+/// listed under each of its names.
 struct Contents {
   nn::Named<nn::Parameter> parameters;
   nn::Named<nn::Buffer> buffers;
   std::vector<std::shared_ptr<bool>> modes;
   nn::Named<ConvLayer> convolutions;
-  /// Those of batch norms, which a checkpoint may lack.
+  /// The `num_batches_tracked` buffers of batch norms, which a checkpoint may omit.
   std::vector<nn::Buffer> counters;
 
   /// The parameters, then the buffers.
@@ -86,13 +86,14 @@ struct Contents {
   void save(const std::string& path) const;
 };
 
-/// Adds to `Contents` whatever it is shown, under one dotted name.
+/// A visitor that adds each part that it is called on to a `Contents`, under a dotted name.
 class Collector {
  public:
-  /// All that `module` holds. It refuses a module that holds a tensor outside its parts.
+  /// Collects the state of `module`. Throws if it holds a parameter or a buffer in a member that is
+  /// not declared as a part.
   static Contents contents_of(const Mode& module);
 
-  /// The collector of a member.
+  /// Returns the collector for a member, whose name is this one's followed by `member`.
   Collector operator/(const std::string& member) const;
 
   template <class T>
@@ -132,7 +133,7 @@ class Collector {
     } else if constexpr (std::is_pointer_v<T> || requires { part.operator->(); }) {
       if (part) (*this)(*part);
     } else {
-      // Otherwise its parameters would be left out of every checkpoint, in silence.
+      // These checks catch state that would otherwise be left out of checkpoints silently.
       static_assert(!std::derived_from<T, Mode> || sizeof(T) == sizeof(Mode),
                     "a module with members lists its parts, if any, in BOOST_HANA_DEFINE_STRUCT");
       static_assert(!Expression<T>, "a module keeps a tensor as an nn::Parameter or an nn::Buffer");
@@ -147,13 +148,13 @@ class Collector {
   void add(const Mode& mode) const;
   void add(const nn::Parameter& parameter) const;
   void add(const nn::Buffer& buffer) const;
-  /// The layers that checkpoints treat specially, and those derived from them.
+  /// Records the layers that checkpoints treat specially. Derived classes match these too.
   void add_layer(const nn::BatchNorm* layer) const;
   void add_layer(const nn::SparseConv3d* layer) const;
   void add_layer(const nn::SparseConvTranspose3d* layer) const;
   void add_layer(const nn::SparseInverseConv3d* layer) const;
   void add_layer(const void* /*any_other*/) const {}
-  /// The memory of an object, in which no parameter may remain that was not shown.
+  /// Records an object's address range, which `contents_of` searches for undeclared parameters.
   void add_extent(const void* object, std::size_t size) const;
 
   Search* search_;

@@ -10,7 +10,7 @@
 
 namespace espalier::nn {
 
-/// x + mlp(norm(conv(x))).
+/// Computes x + mlp(norm(conv(x))).
 struct SparseConvNeXtBlock3d : ModuleBase<SparseConvNeXtBlock3d> {
   BOOST_HANA_DEFINE_STRUCT(SparseConvNeXtBlock3d, (LayerNorm, norm), (SparseConv3d, conv),
                            (MLP, mlp));
@@ -20,11 +20,11 @@ struct SparseConvNeXtBlock3d : ModuleBase<SparseConvNeXtBlock3d> {
   Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
 };
 
-/// By a factor of 2.
+/// How a block changes the resolution, always by a factor of 2.
 enum class Resample : std::uint8_t { none, downsample, upsample, spatial2channel, channel2spatial };
 
 struct ResBlockOptions {
-  /// Whether a block that goes up has `to_subdiv`, which predicts the children.
+  /// Whether an upsampling block has `to_subdiv`, a layer that predicts which children exist.
   bool pred_subdiv = true;
 };
 
@@ -34,10 +34,11 @@ struct Subdivided {
   SparseTensor logits;
 };
 
-/// Two normalised convolutions beside a skip connection, and between them a change of scale.
+/// Two normalised convolutions with a skip connection, and an optional change of resolution.
 ///
-/// Going up, it makes the children that a guide names. Without one it returns to the voxels that
-/// its input's came from, as in training; and if they came from none, to those that it predicts.
+/// When it upsamples, it creates the child voxels that a guide selects. Without a guide, it
+/// restores the finer voxels that its input was downsampled from, as in training. If there are
+/// none, it creates the children that `to_subdiv` predicts.
 struct SparseResBlock3d : ModuleBase<SparseResBlock3d> {
   BOOST_HANA_DEFINE_STRUCT(SparseResBlock3d, (LayerNorm, norm1), (LayerNorm, norm2),
                            (SparseConv3d, conv1), (SparseConv3d, conv2),
@@ -50,8 +51,8 @@ struct SparseResBlock3d : ModuleBase<SparseResBlock3d> {
 
   Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
 
-  /// For a block that goes up. `guide` is [rows, 8], and true or positive for each child. To
-  /// predict, it evaluates `x`.
+  /// Runs an upsampling block, and also returns the predicted logits. `guide` is [rows, 8], and is
+  /// true or positive for each child to create. If the block has `to_subdiv`, this evaluates `x`.
   Subdivided subdivide(Lazy<SparseTensor> x, const SparseTensor& guide = {}) const;
 
  private:
@@ -60,7 +61,7 @@ struct SparseResBlock3d : ModuleBase<SparseResBlock3d> {
   Lazy<SparseTensor> skip(const Lazy<SparseTensor>& x) const;
 };
 
-// TRELLIS.2's names for it.
+// TRELLIS.2's names for the variants of `SparseResBlock3d`.
 
 struct SparseResBlockDownsample3d : SparseResBlock3d {
   SparseResBlockDownsample3d(std::int64_t channels, std::int64_t out_channels)

@@ -1,4 +1,4 @@
-// Finding the parameters and modules that lie within an object, whether or not it lists them.
+// Finding the parameters and modules inside an object, whether or not it declares them as parts.
 #pragma once
 
 #include <cstddef>
@@ -9,18 +9,19 @@ namespace espalier::detail {
 
 class Collector;
 
-/// The base of every parameter, buffer and module. C++ cannot list a struct's members, so each of
-/// these records its address while it lives. That shows one that BOOST_HANA_DEFINE_STRUCT omits.
+/// The base of every parameter, buffer and module. C++ cannot list a struct's members, so each
+/// `TrackedMember` registers its address while it is alive. Searching a module's address range then
+/// reveals any member that was left out of BOOST_HANA_DEFINE_STRUCT.
 class TrackedMember {
  public:
-  /// Shows a collector the module of which `self` is a base.
+  /// Calls `collector` on the module of which `self` is a base.
   using CollectModule = void (*)(const TrackedMember& self, const Collector& collector);
 
-  /// Those that lie in the `size` bytes at `object`, or in a `std::vector` of them that lies there.
+  /// Returns the tracked members in the `size` bytes at `object`, and in any `std::vector` there.
   static std::vector<const TrackedMember*> members_within(const void* object, std::size_t size);
 
  protected:
-  /// `size` is that of the whole module. A parameter or a buffer has no `collect`.
+  /// `size` is the size of the whole derived object. `collect` is null for a parameter or a buffer.
   explicit TrackedMember(std::size_t size, CollectModule collect = nullptr) noexcept;
   TrackedMember(const TrackedMember& other) noexcept : TrackedMember(other.size_, other.collect_) {}
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): neither object changes its address.
@@ -30,14 +31,14 @@ class TrackedMember {
  private:
   friend class Collector;
 
-  /// These two need the lock.
+  /// The callers of these two must hold the registry's lock.
   static void list_range(std::uintptr_t begin, std::size_t size,
                          std::vector<const TrackedMember*>& found);
   static bool is_vector(std::uintptr_t begin, std::uintptr_t end, std::uintptr_t capacity);
 
   std::size_t size_;
   CollectModule collect_;
-  /// The links of a list, so that recording an address needs no memory and cannot fail.
+  /// The links of an intrusive list, so that registering allocates nothing and cannot fail.
   TrackedMember *next_, **link_to_this_;
 };
 

@@ -23,13 +23,13 @@ struct SparseFeedForwardNet : ModuleBase<SparseFeedForwardNet> {
 
 struct TransformerOptions {
   double mlp_ratio = 4;
-  /// Of the self-attention. Its `qkv_bias` serves the cross-attention too.
+  /// The options of the self-attention. Their `qkv_bias` applies to the cross-attention too.
   MultiHeadAttentionOptions attention = {};
   bool qk_rms_norm_cross = false;
   /// Whether the norms of a block that is not modulated have parameters.
   bool ln_affine = false;
-  /// Whether a modulated block is given its six signals, [items, 6 × channels], and adds an offset
-  /// of its own. Otherwise it projects them from [items, channels].
+  /// If true, a modulated block takes its six modulation vectors as `mod`, [items, 6 × channels],
+  /// and adds a learned offset. If false, it projects them from a `mod` of [items, channels].
   bool share_mod = false;
 };
 

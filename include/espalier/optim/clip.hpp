@@ -1,5 +1,5 @@
-// Clipping gradients. Parameters that have none are passed over. Gradients that a `GradScaler` has
-// scaled are refused: the scaler's members of the same names clip those.
+// Gradient clipping. Parameters without a gradient are skipped. These functions refuse gradients
+// that a `GradScaler` has scaled: use the scaler's members of the same names for those.
 #pragma once
 
 #include <vector>
@@ -8,15 +8,15 @@
 
 namespace espalier::optim {
 
-/// The float32 norm of all the gradients as one vector. `norm_type` may be infinite.
+/// Returns the float32 norm of all the gradients, taken as one vector. `norm_type` may be infinite.
 Tensor grad_norm(const std::vector<nn::Parameter>& params, float norm_type = 2);
 
-/// Scales the gradients so that their norm is at most `max_norm`, and returns what it was. It does
-/// not wait for the device.
+/// Scales the gradients so that their norm is at most `max_norm`, and returns the norm before
+/// clipping. It does not wait for the device.
 Tensor clip_grad_norm_(const std::vector<nn::Parameter>& params, float max_norm,
                        float norm_type = 2);
 
-/// Clamps each element to ±`clip_value`.
+/// Clamps each element of each gradient to ±`clip_value`.
 void clip_grad_value_(const std::vector<nn::Parameter>& params, float clip_value);
 
 }  // namespace espalier::optim

@@ -13,12 +13,14 @@ struct GradScalerOptions {
   float init_scale = 65536;
   float growth_factor = 2;
   float backoff_factor = 0.5f;
-  /// The scale grows after so many steps in a row that were not skipped.
+  /// The scale grows after this many consecutive steps without an overflow.
   std::int64_t growth_interval = 2000;
   /// If false the scale stays 1 and no step is skipped, so that one loop serves every precision.
   bool enabled = true;
 };
 
+/// Scales the loss, and skips the steps in which a gradient overflows:
+///
 ///     scaler.scale(loss).backward();
 ///     scaler.step(optimizer);
 ///     scaler.update();
@@ -26,17 +28,18 @@ class GradScaler {
  public:
   explicit GradScaler(const GradScalerOptions& options = {});
 
-  /// In float32.
+  /// Returns `loss` times the current scale, in float32.
   Lazy<Tensor> scale(const Lazy<Tensor>& loss) const;
-  /// As the functions of these names do to gradients that are not scaled: the limits, and the norm
-  /// that is returned, are at the true level. Each `grad()` stays scaled, and one that has
-  /// overflowed still makes `step` skip.
+  /// These clip scaled gradients as the free functions clip unscaled ones. The limits and the
+  /// returned norm are unscaled values. Each `grad()` stays scaled, and one that has overflowed
+  /// still makes `step` skip.
   Tensor clip_grad_norm_(const std::vector<nn::Parameter>& params, float max_norm,
                          float norm_type = 2) const;
   void clip_grad_value_(const std::vector<nn::Parameter>& params, float clip_value) const;
-  /// Steps with the gradients unscaled, and then clipped if so asked, unless one has overflowed.
+  /// Steps the optimiser with the gradients unscaled, and then clipped if `options` asks for it.
+  /// The step is skipped if a gradient has overflowed.
   StepResult step(Optimizer& optimizer, StepOptions options = {});
-  /// Adjusts the scale, once every optimiser has stepped.
+  /// Adjusts the scale. Call it once per iteration, after every optimiser has stepped.
   void update();
   float get_scale() const { return scale_; }
 

@@ -10,7 +10,7 @@
 
 namespace espalier::optim {
 
-/// The rate at a step, which counts from 0, of a group whose own rate is `base_lr`.
+/// Returns the learning rate at `step`, counted from 0, for a group that started with `base_lr`.
 using Schedule = std::function<double(std::int64_t step, double base_lr)>;
 
 // PyTorch's StepLR, MultiStepLR and so on, with the same arguments.
@@ -21,10 +21,11 @@ Schedule exponential_lr(double gamma);
 Schedule linear_lr(double start_factor, double end_factor, std::int64_t total_iters);
 Schedule polynomial_lr(std::int64_t total_iters, double power = 1);
 Schedule cosine_annealing_lr(std::int64_t t_max, double eta_min = 0);
-/// Each milestone starts the next schedule, from that one's step 0.
+/// Runs the schedules in turn. At each milestone the next schedule starts from its own step 0.
 Schedule sequential_lr(std::vector<Schedule> schedules, std::vector<std::int64_t> milestones);
 
-/// Sets the rate of every group, at once and at each `step()`. The optimiser must outlive it.
+/// Sets the learning rate of every parameter group, on construction and at each `step()`. The
+/// optimiser must outlive the scheduler.
 class LRScheduler {
  public:
   LRScheduler(Optimizer& optimizer, Schedule schedule);

@@ -1,4 +1,4 @@
-// What all optimisers share.
+// The base class of the optimisers.
 #pragma once
 
 #include <cstddef>
@@ -11,85 +11,88 @@
 
 namespace espalier::optim {
 
-/// What happens to the gradients on their way into the update. No `grad()` is changed.
+/// How a step adjusts the gradients before it uses them. No `grad()` is changed.
 struct StepOptions {
-  /// Clips as `clip_grad_norm_` does, but without a pass of its own over the gradients.
+  /// Clips as `clip_grad_norm_` does, but inside the update kernels instead of in an extra pass.
   std::optional<float> max_grad_norm = {};
-  /// Whether a step whose gradients' norm is infinite or NaN changes nothing.
+  /// Whether to skip the step if the norm of the gradients is infinite or NaN.
   bool skip_non_finite = false;
-  /// What the loss was multiplied by. The gradients are divided by it first, in float32.
+  /// The factor that the loss was multiplied by. The gradients are divided by it first, in float32.
   float loss_scale = 1;
 };
 
 struct StepResult {
   bool skipped = false;
-  /// Before clipping. It is measured, and the device waited for, only to clip or to skip.
+  /// The norm of the gradients before clipping. Measuring it waits for the device, so it is present
+  /// only with `max_grad_norm` or `skip_non_finite`.
   std::optional<float> grad_norm = {};
 };
 
-/// Updates each parameter that has a gradient, in one kernel. Its state is float32, and for a
-/// parameter of a half type that includes a master copy, to which small updates are not lost.
+/// The base of `SGD` and `AdamW`. A step runs one kernel for each parameter that has a gradient.
+/// The state is float32. For a half-precision parameter it includes a float32 master copy, so that
+/// small updates are not lost to rounding.
 class Optimizer {
  public:
   Optimizer(const Optimizer&) = delete;
   Optimizer& operator=(const Optimizer&) = delete;
   virtual ~Optimizer();
 
-  /// If memory runs out, each parameter has had its whole update or none of it, and another call
-  /// with the same gradients does the rest.
+  /// Updates the parameters. If memory runs out, each parameter is either fully updated or
+  /// unchanged, and calling `step` again with the same gradients updates the rest.
   StepResult step(const StepOptions& options = {});
-  /// Makes each `grad()` undefined.
+  /// Makes each parameter's `grad()` undefined.
   void zero_grad() const;
 
   std::vector<nn::Parameter> parameters() const;
   std::size_t num_param_groups() const { return groups_.size(); }
   float lr(std::size_t group = 0) const;
   void set_lr(float value, std::size_t group);
-  /// Of every group.
+  /// Sets the learning rate of every group.
   void set_lr(float value);
 
-  /// Casts the parameters, but not their module's buffers. Going to a half type keeps the present
-  /// values as the master copies, and coming back to float32 gives those to the parameters.
+  /// Casts the parameters, but not their module's buffers. Casting to a half type keeps the current
+  /// values as the master copies, and casting back to float32 restores the parameters from those.
   void set_precision(DType dtype);
 
-  /// Each group's options, and each parameter's state, by their places.
+  /// Returns each group's options and each parameter's state, named by their indices.
   nn::StateDict state_dict() const;
-  /// If anything is missing, extra or misshapen, the error lists it and nothing is changed.
+  /// Restores a state. If any entry is missing, extra or of the wrong shape, the error lists it and
+  /// nothing is changed.
   void load_state_dict(const nn::StateDict& state);
 
  private:
-  // The way to derive one is not settled enough to be kept for ever.
+  // The interface for subclasses is private, because it is not yet stable enough to promise.
   friend class AdamW;
   friend class SGD;
 
-  /// A number among a group's options, which must be from 0 to below `limit`.
+  /// A numeric option of a group, which must lie in [0, `limit`).
   struct Setting {
     const char* name;
     float* value;
     float limit;
   };
 
-  /// A switch among a group's options. A state that lacks it leaves it as it is.
+  /// A boolean option of a group. Loading a state that lacks it leaves it unchanged.
   struct Flag {
     const char* name;
     bool* value;
   };
 
   struct Group {
-    /// The first is the learning rate.
+    /// The first setting is the learning rate.
     std::vector<Setting> settings;
     std::vector<Flag> flags = {};
   };
 
   struct Slot;
 
-  /// One parameter's step, over flat float32 values.
+  /// The inputs and outputs of one parameter's update, as flat float32 values.
   struct Update {
     std::size_t group;
-    /// From 1.
+    /// The number of this step, counted from 1.
     std::int64_t step;
     Lazy<Tensor> gradient, weight;
-    /// Each is zeros if it is new. They and `weight` are to be replaced by their next values.
+    /// New moments are zeros. `advance` replaces the moments and `weight` by their next values.
     std::vector<Lazy<Tensor>> moments;
     bool moments_are_new;
   };
@@ -97,7 +100,7 @@ class Optimizer {
   Optimizer(const char* name, std::vector<const char*> moment_names);
 
   void add_group(const std::vector<nn::Parameter>& params, Group group);
-  /// Gives `group` back.
+  /// Returns `group`, or throws if there is no such group.
   std::size_t checked(std::size_t group) const;
 
   virtual bool uses_moments(std::size_t group) const = 0;

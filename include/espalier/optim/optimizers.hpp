@@ -1,7 +1,7 @@
 // SGD and AdamW, as PyTorch defines them.
 //
-// Each gives `requires_grad_()` to its parameters, except to those that are frozen. A parameter may
-// be in one group only. A group's options may be changed between steps, which compiles nothing.
+// Both call `requires_grad_()` on their parameters, except on frozen ones. A parameter may be in
+// one group only. A group's options may be changed between steps without recompiling any kernel.
 #pragma once
 
 #include <array>
@@ -14,7 +14,7 @@ struct SGDOptions {
   float lr = 1e-3f;
   float momentum = 0;
   float dampening = 0;
-  /// Times the parameter, added to its gradient.
+  /// The L2 penalty: this times the parameter is added to the gradient.
   float weight_decay = 0;
   bool nesterov = false;
 };
@@ -37,7 +37,7 @@ struct AdamWOptions {
   float lr = 1e-3f;
   std::array<float, 2> betas = {0.9f, 0.999f};
   float eps = 1e-8f;
-  /// Times the learning rate, the share of itself that a parameter loses in a step.
+  /// Decoupled weight decay: each step multiplies the parameter by 1 − lr · weight_decay.
   float weight_decay = 1e-2f;
 };
 

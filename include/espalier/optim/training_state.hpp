@@ -1,4 +1,4 @@
-// All that a run needs to resume, as one file.
+// Saving everything that a training run needs to resume in one file.
 #pragma once
 
 #include <functional>
@@ -11,13 +11,15 @@
 
 namespace espalier::optim {
 
+/// Saves and loads several named objects together:
+///
 ///     const TrainingState state{{"model", model}, {"optimizer", optimizer},
 ///                               {"generator", es::default_generator()}};
 ///     if (std::filesystem::exists(path)) state.load(path);
 class TrainingState {
  public:
-  /// A generator, or anything with `state_dict` and `load_state_dict`, which must outlive this. Its
-  /// name, which has no dot, goes before those of its tensors.
+  /// Refers to a generator, or to any object with `state_dict` and `load_state_dict`. The object
+  /// must outlive the `TrainingState`. `name` prefixes its tensors' names, and may not have a dot.
   class Part {
    public:
     template <class T>
@@ -37,9 +39,9 @@ class TrainingState {
 
   TrainingState(std::initializer_list<Part> parts);
 
-  /// As safetensors. The file appears whole or not at all, even if the process is killed.
+  /// Writes a safetensors file. The write is atomic, even if the process is killed.
   void save(const std::string& path) const;
-  /// If one part does not fit, all are left as they were.
+  /// Restores every part. If the file does not match one of them, all are left unchanged.
   void load(const std::string& path) const;
 
  private:

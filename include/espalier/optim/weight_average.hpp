@@ -9,11 +9,11 @@
 
 namespace espalier::optim {
 
-/// As PyTorch's `AveragedModel`, but it keeps only the averages, in float32, and lends them to the
-/// model. With a `decay` it is an exponential moving average; without, all updates count alike.
+/// Like PyTorch's `AveragedModel`, but it keeps only the averages, in float32, and swaps them into
+/// the model on request. With a `decay` it is an exponential moving average; without, a plain mean.
 class WeightAverage {
  public:
-  /// While one lives, the parameters hold their averages.
+  /// A guard that gives the parameters their averages, and restores them when it is destroyed.
   class [[nodiscard]] Applied {
    public:
     Applied(const Applied&) = delete;
@@ -30,12 +30,13 @@ class WeightAverage {
 
   explicit WeightAverage(std::vector<nn::Parameter> params, std::optional<float> decay = {});
 
-  /// One kernel for each parameter. The first update copies them.
+  /// Adds the parameters' current values to the averages, with one kernel for each parameter. The
+  /// first call just copies them.
   void update_parameters();
   std::int64_t n_averaged() const { return n_averaged_; }
 
   Applied applied() const { return Applied(*this); }
-  /// For good. Before the first update it does nothing.
+  /// Overwrites the parameters with their averages. Before the first update it does nothing.
   void copy_to_parameters() const;
 
   nn::StateDict state_dict() const;

@@ -1,4 +1,4 @@
-// Tensors over other people's memory, and other people's views of ours.
+// Sharing memory with the host program: tensors over its memory, and pointers to a tensor's.
 #pragma once
 
 #include <cstdint>
@@ -13,26 +13,27 @@ namespace espalier {
 
 struct BlobOptions {
   Device device = {};
-  /// In elements, one for each axis; they may be zero or negative. Empty means row-major.
+  /// The stride of each axis, in elements. Strides may be zero or negative. Empty means row-major.
   std::vector<std::int64_t> strides = {};
-  /// Released when nothing refers to the memory any more. With none, the caller keeps it alive.
+  /// Is released when the library no longer refers to the memory. Without an owner, the caller must
+  /// keep the memory alive.
   std::shared_ptr<const void> owner = {};
-  /// A promise that the memory never changes, so that what is derived from it can be kept.
+  /// Promises that the memory never changes, so that packed weights and the like can be cached.
   bool frozen = false;
-  /// Gives a number that the host changes whenever it writes to the memory. While that stays the
-  /// same, a weight is packed only once. A backward pass then needs no copy of the memory, and
-  /// throws if the number has changed since its forward pass. Any thread may call it.
+  /// Returns a version number that the host program changes whenever it writes to the memory. A
+  /// weight is then packed only once per version. A backward pass needs no copy of the memory, and
+  /// throws if the version has changed since its forward pass. Any thread may call the function.
   std::function<std::uint64_t()> version = {};
-  /// Whether some writes may leave `version` as it is, as those through `.data` do in PyTorch. It
-  /// then serves backward passes alone, and a weight is packed at each evaluation.
+  /// Set this if some writes leave `version` unchanged, as those through `.data` do in PyTorch.
+  /// Only backward passes then rely on the version, and a weight is packed at each evaluation.
   bool version_misses_writes = false;
 };
 
-/// A view of memory at any alignment, which is read each time that an expression is evaluated.
-/// Assigning it to a `Tensor` shares the memory if it is row-major, and copies it if not.
+/// Returns a view of the caller's memory, at any alignment, which is read anew at each evaluation.
+/// Assigning the view to a `Tensor` shares the memory if it is row-major, and copies it if not.
 Lazy<Tensor> from_blob(void* data, const Shape& shape, DType dtype,
                        const BlobOptions& options = {});
-/// Likewise, but `eval_into` refuses it.
+/// The read-only form, which cannot be the destination of `eval_into`.
 Lazy<Tensor> from_blob(const void* data, const Shape& shape, DType dtype,
                        const BlobOptions& options = {});
 
@@ -41,17 +42,19 @@ struct ExportOptions {
   bool read_only = false;
 };
 
-/// A tensor's row-major elements on its device, which live as long as the pointer does. What is
-/// written there shows in the tensor, but not in what earlier statements saved of it. Memory that
-/// must not change, such as a map or a mapped file, is copied first unless `read_only` is promised.
+/// Returns a pointer to a tensor's row-major elements on its device, which keeps them alive. Writes
+/// through it change the tensor, but not what earlier statements saved for a backward pass. Memory
+/// that must not change, such as an index map or a mapped file, is copied unless `read_only` is
+/// set.
 std::shared_ptr<void> to_blob(const Tensor& tensor, ExportOptions options = {});
 
 namespace detail {
 void evaluate_into(const std::vector<Tensor>& destinations, const std::vector<Arg>& operands);
 }
 
-/// Evaluates expressions together, each into row-major borrowed memory with the shape and the dtype
-/// of its features. All of them see the values from before the call, even in those same tensors.
+/// Evaluates expressions together, and writes each to its destination: row-major borrowed memory
+/// with the shape and dtype of the expression's features. The expressions may read the
+/// destinations, and all of them see the values from before the call.
 template <Expression... Es>
 requires(sizeof...(Es) > 1) void eval_into(const std::vector<Tensor>& destinations,
                                            const Es&... expressions) {

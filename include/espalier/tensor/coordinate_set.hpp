@@ -25,20 +25,20 @@ namespace detail {
 const CoordSet& coord_set_of(const CoordinateSet& set);
 }
 
-/// An immutable set of voxels. It owns all that is derived from it and builds each on first use;
-/// copies share that, as do all the tensors on the set.
+/// An immutable set of voxels. It owns its index maps and the sets that are derived from it, and
+/// builds each on first use. Copies of the set, and all tensors on it, share that cache.
 class CoordinateSet {
  public:
   /// Coordinates lie in [-kLimit, kLimit].
   static constexpr int kLimit = detail::kMaxCoordinate;
   static constexpr std::int64_t kMaxItems = detail::kMaxItems;
 
-  /// From int32 [N, 4] as (item, x, y, z). Items are contiguous and ascending; no voxel repeats.
-  /// int64 serves too, at the cost of a copy through the host.
+  /// `coords` is int32 [N, 4], with rows of (item, x, y, z). Each item's rows must be contiguous,
+  /// items must ascend, and no voxel may repeat. int64 works too, but is copied through the host.
   explicit CoordinateSet(const Tensor& coords, const Declared& declared = {});
   explicit CoordinateSet(std::shared_ptr<const detail::CoordSet> coord_set)
       : coord_set_(std::move(coord_set)) {}
-  // Copying only, so that no set is ever left empty by a move.
+  // There are no move operations, so that `coord_set_` is never null.
   CoordinateSet(const CoordinateSet&) = default;
   CoordinateSet& operator=(const CoordinateSet&) = default;
 
@@ -47,38 +47,39 @@ class CoordinateSet {
   std::int64_t items() const;
   Device device() const;
   std::optional<Int3> grid() const;
-  /// The grid, or else the largest coordinate plus one along each axis.
+  /// Returns the declared grid, or without one, the largest coordinate plus one along each axis.
   Int3 spatial_shape() const;
 
-  /// A voxel's size along each axis, in those of the set that was given by its coordinates.
+  /// Returns a voxel's size along each axis, measured in voxels of the original set that this one
+  /// was derived from.
   std::array<double, 3> scale() const;
 
-  /// Keeps a dense tensor with the set, in place of any under that key. Users' keys are apart from
-  /// the library's maps, and each device's copy of a set has its own.
+  /// Stores a dense tensor on the set under `key`, replacing any earlier one. These keys cannot
+  /// clash with the library's maps. Each device's copy of a set has its own entries.
   void register_spatial_cache(const std::string& key, const Tensor& value) const;
   std::optional<Tensor> get_spatial_cache(const std::string& key) const;
-  /// Removes all of the user's entries, or one. Maps last as long as the set.
+  /// Removes all registered tensors, or the one under `key`. The library's maps are not removed.
   void clear_spatial_cache() const;
   void clear_spatial_cache(const std::string& key) const;
-  /// What has been built or registered so far. A set that is derived from this one is one entry,
-  /// which counts all that it holds in turn.
+  /// Lists what has been built or registered on this set so far. A derived set is one entry, whose
+  /// size includes everything that is cached on it.
   std::vector<CacheEntry> spatial_cache() const;
   std::size_t spatial_cache_bytes() const;
 
   /// The map that `subm_conv` uses for this kernel.
   NeighborMap neighbor_map(Int3 kernel = 3, Int3 dilation = 1) const;
-  /// Those of `conv`, `conv_transpose` and `inverse_conv` on this set.
+  /// The maps that `conv`, `conv_transpose` and `inverse_conv` use on this set.
   StridedMap conv_map(Int3 kernel, Int3 stride, Int3 padding = 0, Int3 dilation = 1) const;
   StridedMap conv_transpose_map(Int3 kernel, Int3 stride, Int3 padding = 0, Int3 dilation = 1,
                                 Int3 output_padding = 0) const;
   StridedMap inverse_conv_map() const;
-  /// Those of `max_pool` and `avg_pool`, and of `downsample`.
+  /// The map that `max_pool` and `avg_pool` use, and the one that `downsample` uses.
   PoolingMap pool_map(Int3 kernel, Int3 stride, Int3 padding = 0, Int3 dilation = 1) const;
   PoolingMap downsample_map(Int3 factor) const;
 
   CoordinateSet to(Device device) const;
 
-  /// Whether both list the same voxels in the same order, in as many items.
+  /// Whether both sets have the same voxels in the same order, and the same number of items.
   friend bool operator==(const CoordinateSet& a, const CoordinateSet& b);
 
  private:

@@ -15,7 +15,7 @@ std::ostream& write(std::ostream& out, const std::string& text);
 
 }  // namespace detail
 
-/// The shape, dtype and device, then the first and last values. An expression is evaluated.
+/// Formats the shape, dtype and device, then the first and last values. It evaluates an expression.
 template <Expression E>
 std::string to_string(const E& expression) {
   return detail::describe(*detail::evaluate(detail::lowered(expression)), SparseExpression<E>);

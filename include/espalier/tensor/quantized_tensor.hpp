@@ -1,4 +1,4 @@
-// Reals stored in 8 bits: an integer q stands for (q − zero point) · scale.
+// Real numbers stored in 8 bits: an integer q represents (q − zero point) · scale.
 #pragma once
 
 #include <cstdint>
@@ -20,24 +20,24 @@ namespace detail {
 struct QuantizationTables;
 }
 
-/// A scale and a zero point for a whole tensor, or for each entry of one axis. Scales are positive
-/// and finite, and zero points are in the dtype's range. They serve on any device.
+/// A scale and a zero point for a whole tensor, or for each index of one axis. Scales must be
+/// positive and finite, and zero points in the dtype's range. A `QParams` works on any device.
 class QParams {
  public:
-  /// The integers themselves, as qint8.
+  /// A scale of 1 and a zero point of 0, for qint8.
   QParams() : QParams(1.0, 0, qint8) {}
   QParams(double scale, std::int64_t zero_point, QDType dtype);
   QParams(std::vector<float> scales, std::vector<std::int64_t> zero_points, int axis, QDType dtype);
-  /// From a floating-point vector and an integer one, which are read at once.
+  /// Takes a floating-point vector and an integer vector, and copies them to the host at once.
   QParams(const Tensor& scales, const Tensor& zero_points, int axis, QDType dtype);
-  // It is copied, never moved, so that none is left without its tables.
+  // There are no move operations, so that `tables_` is never null.
   QParams(const QParams&) = default;
   QParams& operator=(const QParams&) = default;
 
   QDType dtype() const { return dtype_; }
-  /// None if they are per tensor.
+  /// The axis of the channels, or nothing for per-tensor quantisation.
   std::optional<int> axis() const { return axis_; }
-  /// One of each for each channel, or one of each in all.
+  /// These have one element for each channel, or a single one for per-tensor quantisation.
   const std::vector<float>& scales() const;
   const std::vector<std::int64_t>& zero_points() const;
 
@@ -56,9 +56,9 @@ TermPtr dequantized(const Arg& integers, const QParams& qparams);
 
 }  // namespace detail
 
-/// Integers, which are a tensor or a `Lazy`, and what they stand for. To every op it is the lazy
-/// float32 expression of those reals; `linear` and the convolutions multiply two of them as
-/// integers.
+/// 8-bit integers, as a tensor or a `Lazy`, with their quantisation parameters. Every op accepts it
+/// as a lazy float32 expression of the dequantised values. If both their operands are quantised,
+/// `linear` and the convolutions multiply the integers directly.
 template <class Integers>
 class Quantized : public Lazy<detail::KindOf<Integers>> {
   using Kind = detail::KindOf<Integers>;
@@ -72,7 +72,7 @@ class Quantized : public Lazy<detail::KindOf<Integers>> {
         int_repr_(std::move(int_repr)),
         qparams_(qparams) {}
 
-  /// If `Integers` is a tensor, this evaluates them.
+  /// Converts from another `Quantized`. If `Integers` is a tensor, this evaluates the integers.
   template <class Other>
   Quantized(const Quantized<Other>& other)
       : Quantized(Integers(other.int_repr()), other.qparams()) {}

@@ -5,19 +5,19 @@
 
 namespace espalier {
 
-/// A floating-point matrix [Co, Ci] that is known to be 2:4. To every op it is that matrix; as the
-/// weight of `linear` it goes to a GPU's sparse tensor cores.
+/// A floating-point matrix [Co, Ci] that is known to have 2:4 sparsity. Every op accepts it as an
+/// ordinary matrix. As the weight of `linear`, it uses a GPU's sparse tensor cores.
 class SparseSemiStructuredTensor : public Lazy<Tensor> {
  public:
   SparseSemiStructuredTensor() = default;
-  /// Checks the pattern, and waits for the answer.
+  /// Throws unless `dense` has 2:4 sparsity. The check waits for the device.
   explicit SparseSemiStructuredTensor(const Tensor& dense);
-  /// From the compressed form that `values()` and `indices()` give.
+  /// Builds the matrix from the compressed form that `values()` and `indices()` return.
   SparseSemiStructuredTensor(const Tensor& values, const Tensor& indices);
 
-  /// [Co, Ci / 2]: two of each four elements, with zeros where fewer are there.
+  /// Returns [Co, Ci / 2]: the two kept elements of each group of four, which may be zero.
   Tensor values() const;
-  /// uint8 [Co, Ci / 2]: each value's place among its four. The two places ascend.
+  /// Returns uint8 [Co, Ci / 2]: each value's index in its group of four. Each pair ascends.
   Tensor indices() const;
   const Tensor& to_dense() const { return dense_; }
 
@@ -34,8 +34,8 @@ inline SparseSemiStructuredTensor to_sparse_semi_structured(const Tensor& weight
   return SparseSemiStructuredTensor(weight);
 }
 
-/// Zeroes the two of each four that are least in magnitude. Of equals the earlier is kept, and NaN
-/// counts as infinite.
+/// Zeroes the two elements of smallest magnitude in each group of four. In a tie the earlier
+/// element is kept, and NaN counts as infinite.
 Lazy<Tensor> prune_semi_structured(const Lazy<Tensor>& weight);
 
 }  // namespace espalier

@@ -31,18 +31,18 @@ struct BlockSize {
 std::string to_string(SparseLayout layout);
 std::ostream& operator<<(std::ostream& out, SparseLayout layout);
 
-/// An immutable pattern of entries, and a lazy value for each. Matrices that differ only in their
-/// values share the pattern, and with it every table that has been built on it.
+/// An immutable sparsity pattern, with a lazy value for each entry. Matrices that differ only in
+/// their values share the pattern, and every index table that has been built for it.
 ///
-/// Indices are int32 or int64. They are checked and copied when a matrix is made, and follow the
-/// values to their device.
+/// Indices are int32 or int64. When a matrix is created, they are checked and copied to the device
+/// of the values.
 class SparseMatrix {
  public:
   SparseMatrix() = default;
   SparseMatrix(std::shared_ptr<const detail::MatrixPattern> pattern, Lazy<Tensor> values);
 
-  /// `indices` is [sparse axes, entries] and `values` [entries, dense axes…]. Entries keep their
-  /// order, and those that repeat an index add up.
+  /// `indices` is [sparse axes, entries] and `values` is [entries, dense axes…]. Entries keep their
+  /// order, and entries with the same index count as their sum.
   static SparseMatrix coo(const Tensor& indices, const Lazy<Tensor>& values, const Shape& shape);
 
   /// Row r has the entries from `crow_indices[r]` to `crow_indices[r + 1]`, whose columns ascend.
@@ -51,18 +51,19 @@ class SparseMatrix {
   static SparseMatrix csc(const Tensor& ccol_indices, const Tensor& row_indices,
                           const Lazy<Tensor>& values, const Shape& shape);
 
-  /// Likewise, with indices that count blocks. `values` is [blocks, block rows, block columns].
+  /// The blocked forms of `csr` and `csc`. The indices count blocks, and `values` is
+  /// [blocks, block rows, block columns].
   static SparseMatrix bsr(const Tensor& crow_indices, const Tensor& col_indices,
                           const Lazy<Tensor>& values, const Shape& shape);
   static SparseMatrix bsc(const Tensor& ccol_indices, const Tensor& row_indices,
                           const Lazy<Tensor>& values, const Shape& shape);
 
-  /// False for one that is default-constructed or moved from. Any other use of it throws.
+  /// False for a matrix that is default-constructed or moved from. Any other use of one throws.
   bool defined() const { return pattern_ != nullptr; }
 
   SparseLayout layout() const;
   BlockSize block_size() const;
-  /// The sparse axes, then the dense ones.
+  /// The sizes of the sparse axes, followed by those of the dense axes.
   Shape shape() const;
   int ndim() const { return shape().rank(); }
   int sparse_dim() const;
@@ -72,7 +73,7 @@ class SparseMatrix {
   DType dtype() const { return values_.dtype(); }
   Device device() const { return values_.device(); }
 
-  // The storage, in the entries' order. Indices are int64, and each layout has only its own.
+  // The stored arrays, in entry order. Indices are int64, and each layout offers only its own.
   Lazy<Tensor> values() const { return values_; }
   Tensor indices() const;
   Tensor crow_indices() const;
@@ -80,21 +81,21 @@ class SparseMatrix {
   Tensor ccol_indices() const;
   Tensor row_indices() const;
 
-  /// Whether the entries are known to be sorted and distinct. Only COO's may not be.
+  /// Whether the entries are known to be sorted and distinct. Only a COO matrix can be uncoalesced.
   bool is_coalesced() const;
   /// Sorts the entries, and sums those that repeat an index.
   SparseMatrix coalesce() const;
 
-  /// The same entries with other values. COO's may have other dense axes.
+  /// Returns a matrix with this pattern and new values. For COO, their dense axes may differ.
   SparseMatrix replace(const Lazy<Tensor>& values) const;
-  /// Applies `function` to the lazy values, once repeats are summed. Absent entries stay absent.
+  /// Sums repeated entries, then applies `function` to the lazy values. Absent entries stay absent.
   template <class Function>
   SparseMatrix map(const Function& function) const {
     const SparseMatrix distinct = without_repeats();
     return distinct.replace(function(distinct.values()));
   }
 
-  /// Coalesced, in another layout. A blocked matrix keeps its blocks unless others are given.
+  /// Returns a coalesced matrix in `layout`. A blocked one keeps its block size by default.
   SparseMatrix to(SparseLayout layout) const;
   SparseMatrix to(SparseLayout layout, BlockSize block) const;
   SparseMatrix to(DType dtype) const;
@@ -102,7 +103,7 @@ class SparseMatrix {
   SparseMatrix cpu() const { return to(Device::cpu()); }
   SparseMatrix cuda(int index = 0) const { return to(Device::cuda(index)); }
 
-  /// The transpose shares this one's indices: CSR becomes CSC, and BSR becomes BSC.
+  /// Returns the transpose, which shares the indices: CSR becomes CSC, and BSR becomes BSC.
   SparseMatrix t() const;
   Lazy<Tensor> to_dense() const;
 

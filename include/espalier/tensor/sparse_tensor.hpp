@@ -17,18 +17,20 @@ class SparseTensor : public detail::Methods<SparseTensor, SparseTensor, VarLenTe
   ESPALIER_DETAIL_HANDLE(SparseTensor)
   explicit SparseTensor(detail::TermPtr term) : Methods(std::move(term)) {}
 
-  /// `coords` is int32 or int64 [rows, 4] as (item, x, y, z). It is checked here, and follows
-  /// `feats` to its device.
+  /// `coords` is int32 or int64 [rows, 4], with rows of (item, x, y, z). It is checked here, and
+  /// moved to the device of `feats`.
   SparseTensor(const Tensor& feats, const Tensor& coords, const Declared& declared = {});
 
-  /// Shares a set, and with it every map that has been built on it.
+  /// Places features on an existing coordinate set, and shares every map that has been built on it.
   SparseTensor(const Tensor& feats, const CoordinateSet& set);
 
-  /// An item for each pair. Coordinates are [rows, 3], or [rows, 4] whose items are ignored.
+  /// Builds a batch with one item for each pair of features and coordinates. Coordinates are
+  /// [rows, 3], or [rows, 4] whose item column is ignored.
   static SparseTensor from_tensor_list(const std::vector<Tensor>& feats,
                                        const std::vector<Tensor>& coords);
 
-  /// Every voxel from `box[0..2]` to `box[3..5]` inclusive, sorted. `shape` is (items, channels…).
+  /// Fills every voxel from `box[0..2]` to `box[3..5]` inclusive with `value`. The rows are sorted.
+  /// `shape` is (items, channels…).
   static SparseTensor full(const std::array<int, 6>& box, const Shape& shape, double value,
                            TensorOptions options = {});
 

@@ -21,7 +21,7 @@ class Tensor : public detail::Methods<Tensor, Tensor, detail::Handle> {
   ESPALIER_DETAIL_HANDLE(Tensor)
   explicit Tensor(detail::TermPtr term) : Methods(std::move(term)) {}
 
-  /// Copies host values, which give the dtype.
+  /// These copy values from the host. The element type decides the dtype.
   Tensor(const std::vector<float>& values, const Shape& shape);
   Tensor(const std::vector<std::int32_t>& values, const Shape& shape);
   Tensor(const std::vector<std::int64_t>& values, const Shape& shape);
@@ -65,7 +65,7 @@ class Tensor : public detail::Methods<Tensor, Tensor, detail::Handle> {
 
  private:
   friend class detail::Cell;
-  /// As a base, it lets argument-dependent lookup find this namespace's operators.
+  /// `Cell` derives from this, so that argument-dependent lookup finds this namespace's operators.
   struct Lookup {};
 
   std::vector<float> floats() const;

@@ -22,8 +22,8 @@ class VarLenTensor : public detail::Methods<VarLenTensor, VarLenTensor, detail::
   VarLenTensor(const Tensor& feats, const std::vector<T>& lengths)
       : VarLenTensor(feats, std::vector<std::int64_t>(lengths.begin(), lengths.end())) {}
 
-  /// Item i has the rows from `offsets[i]` to `offsets[i + 1]`. The first is 0 and the last the
-  /// number of rows. A tensor of them is int32 or int64, on any device.
+  /// Item i gets the rows from `offsets[i]` to `offsets[i + 1]`. The first offset is 0, and the
+  /// last is the number of rows. A tensor of offsets is int32 or int64, on any device.
   static VarLenTensor from_offsets(const Tensor& feats, const Tensor& offsets);
   static VarLenTensor from_offsets(const Tensor& feats, const std::vector<std::int64_t>& offsets);
   static VarLenTensor from_offsets(const Tensor& feats,
@@ -31,7 +31,7 @@ class VarLenTensor : public detail::Methods<VarLenTensor, VarLenTensor, detail::
     return from_offsets(feats, std::vector(offsets));
   }
 
-  /// An item for each tensor, whose first axis is its rows.
+  /// Builds a batch with one item for each tensor. Each tensor's first axis counts its rows.
   static VarLenTensor from_tensor_list(const std::vector<Tensor>& feats);
 
   /// Evaluates an expression.

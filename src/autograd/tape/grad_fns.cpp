@@ -5,7 +5,8 @@
 
 namespace espalier::detail {
 
-// Each statement owns those before it, so a loop of them is a chain of any length.
+// Each tape owns the grad_fns of its inputs, so a loop can build a chain of any length. `forget`
+// frees it through `release`, which does not recurse.
 
 Tape::~Tape() { Tape::forget(); }
 

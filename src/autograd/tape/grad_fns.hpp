@@ -1,4 +1,4 @@
-// What a stored value that requires gradients can have come from.
+// The kinds of grad_fn. Every materialised value that requires gradients points to one.
 #pragma once
 
 #include <functional>
@@ -10,7 +10,7 @@
 
 namespace espalier::detail {
 
-/// A tensor that was asked to require gradients.
+/// The grad_fn of a tensor on which `requires_grad_()` was called. It accumulates the gradient.
 struct Leaf : ir::GradFn {
   Leaf(Device its_device, DType its_dtype) : GradFn(its_device, 1), dtype(its_dtype) {}
 
@@ -20,21 +20,21 @@ struct Leaf : ir::GradFn {
   BufferPtr gradient;
   /// Whether the gradient came from a loss that a `GradScaler` had scaled.
   bool gradient_is_scaled = false;
-  /// Whether it has been clipped as if it had no scale.
+  /// Whether the gradient was clipped by a function that assumes no loss scale.
   bool clipped_as_unscaled = false;
 };
 
-/// An origin that holds memory until a backward pass has been through it.
+/// A grad_fn that holds saved tensors, until a backward pass frees them with `forget`.
 struct History : ir::GradFn {
   using GradFn::GradFn;
   virtual void forget() = 0;
 
-  /// Held by the pass that is going through it, which may free it.
+  /// A backward pass holds this while it uses the saved tensors, because it may free them.
   LongMutex mutex;
   bool forgotten = false;
 };
 
-/// A statement's program, with only the buffers that its derivative reads.
+/// The record of one statement: its program, and only the saved tensors that its derivative reads.
 struct Tape : History {
   struct Entry {
     ir::Node::Payload payload;
@@ -43,7 +43,7 @@ struct Tape : History {
     i64 size;
     DType dtype;
     bool tracked;
-    /// If null, the value is computed again.
+    /// The saved tensor. If it is null, the backward pass recomputes the value when it needs it.
     BufferPtr saved;
     runtime::SavedVersion version;
   };
@@ -53,17 +53,17 @@ struct Tape : History {
   void forget() override;
 
   std::vector<Entry> entries;
-  /// The entry of each result.
+  /// For each result of the statement, its index in `entries`.
   std::vector<int> outputs;
 };
 
-/// An op that lies outside the IR.
+/// The grad_fn of an op outside the IR, whose derivative is a C++ function.
 struct Opaque : History {
-  /// A tracked value, and a term of its gradient.
+  /// A value that requires gradients, and a term to add to its gradient.
   struct Flow {
     Value value, gradient;
   };
-  /// It is given the result's gradient, which is stored.
+  /// Takes the result's gradient, which is materialised, and returns those of the op's inputs.
   using Backward = std::function<std::vector<Flow>(const Value& gradient)>;
 
   Opaque(Device its_device, DType its_dtype, Backward function)
@@ -77,9 +77,9 @@ struct Opaque : History {
   std::shared_ptr<const Backward> backward;
 };
 
-/// The stored value `result`, with `function` as its derivative.
+/// Returns the materialised value `result`, with `function` as its derivative.
 Value with_derivative(const Value& result, Opaque::Backward function);
-/// The stored value `result`, at which a backward pass fails with `reason`.
+/// Returns the materialised value `result`, such that a backward pass through it throws `reason`.
 Value without_derivative(const Value& result, std::string reason);
 
 }  // namespace espalier::detail

@@ -16,7 +16,7 @@ namespace {
        "module's mode only after the backward pass");
 }
 
-/// A program's key, and those of its arguments that are not addresses.
+/// Returns a program's key, followed by those of its kernel arguments that are not addresses.
 std::vector<u64> fingerprint(const ir::Program& program) {
   std::vector<u64> words(program.key.begin(), program.key.end());
   for (const ir::Step& step : program.steps) {
@@ -104,7 +104,8 @@ bool Replay::is_own_borrow(const Buffer& buffer) const {
   return buffer.epoch >= epoch_ && buffer.may_change() && buffer.exposure != Exposure::replayed;
 }
 
-// The function may have kept a buffer that it borrowed in its first call.
+// Skips the borrows that were already matched by identity, which happens when the function kept a
+// buffer from its first call.
 void Replay::skip_known_borrows() {
   while (next_borrow_ < log_.borrows.size() && cursors_.contains(log_.borrows[next_borrow_].buffer))
     ++next_borrow_;
@@ -155,7 +156,8 @@ void Replay::check_unchanged(const BufferPtr& buffer) {
     refuse_repeat("read a tensor that it did not read at first");
 }
 
-// Operands that this call has made come from statements and uploads that have been checked.
+// An operand that this call created needs no comparison: it came from a statement or an upload that
+// has already been checked.
 bool Replay::repeats(const CallLog::Statement& now, const CallLog::Statement& first) const {
   const auto same = [&](const CallLog::BufferRef& ours, const CallLog::BufferRef& theirs) {
     const BufferPtr buffer = ours.lock();

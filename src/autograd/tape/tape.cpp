@@ -1,5 +1,6 @@
-// The derivative reads a value from memory if the statement stores it anyway, or if it comes from a
-// anchor node. All else is computed again from those, inside the backward kernels.
+// A value that the derivative needs is saved if the statement materialises it anyway, or if it
+// comes from an anchor: a GEMM, attention or a reduction across rows. Every other value is
+// recomputed from the saved ones, inside the backward kernels.
 #include "autograd/tape/tape.hpp"
 
 #include <algorithm>
@@ -22,7 +23,7 @@ constexpr std::size_t kMaxCachedSchedules = 4096;
 
 constinit thread_local bool keeps_tapes = true;
 
-/// The steps that come from memory or go to it, or that are costly enough to deserve to.
+/// Marks the steps that are saved if needed: stored inputs, materialised values and anchors.
 std::vector<bool> find_kept(const ir::Program& program, const codegen::Target& target) {
   std::vector<bool> kept(program.steps.size());
   for (const codegen::Fusion& fusion : schedule::make_fusions(program, target)) {
@@ -31,9 +32,9 @@ std::vector<bool> find_kept(const ir::Program& program, const codegen::Target& t
   for (std::size_t step = 0; step < kept.size(); ++step) {
     const ir::Node& node = program.node(int(step));
     const ir::Input* stored = node.as<ir::Input>();
-    const bool light = node.as<ir::Map>() != nullptr || node.as<ir::Gather>() != nullptr ||
+    const bool cheap = node.as<ir::Map>() != nullptr || node.as<ir::Gather>() != nullptr ||
                        (node.as<ir::Reduce>() != nullptr && node.relation() == nullptr);
-    if (stored != nullptr ? stored->buffer != nullptr : !light) kept[step] = true;
+    if (stored != nullptr ? stored->buffer != nullptr : !cheap) kept[step] = true;
   }
   return kept;
 }
@@ -66,7 +67,8 @@ std::vector<bool> kept_steps(const ir::Program& program, Device device) {
   return cache.known.insert_or_assign(hash, std::move(known)).first->second.kept;
 }
 
-/// Bit i is set if a node's derivative reads its operand i, and the bit after those for its result.
+/// Returns a mask in which bit i is set if the node's derivative reads its operand i. Bit
+/// `kMaxOperands` is set if it reads the node's result.
 unsigned reads_of(const ir::Node& node) {
   constexpr unsigned kAll = (2 << ir::kMaxOperands) - 1;
   const auto tracked = [&](int i) { return node.operands[i] && node.operands[i]->tracked; };

@@ -7,12 +7,12 @@
 
 namespace espalier::detail {
 
-/// As `execute`, but it also saves what the derivative will read, and gives Inputs that lead back
-/// to the statement.
+/// Like `runtime::execute`, but also records a tape with the tensors that the derivative will read.
+/// Returns Input nodes whose grad_fn is that tape.
 std::vector<Value> execute_and_record(std::span<const ir::Request> requests, Device device);
 
-/// Sets, for as long as it lives, whether this thread's statements keep tapes. Without one, a
-/// result still tells whether it requires a gradient, but refuses to take one.
+/// Sets whether this thread's statements record tapes while it is in scope. Without a tape, a
+/// result still reports whether it requires a gradient, but a backward pass through it throws.
 class TapeMode {
  public:
   explicit TapeMode(bool enabled);

@@ -11,7 +11,7 @@ namespace es = espalier;
 
 using Config = es::ModelConfig;
 
-/// The arguments in a file of `{"name", "args"}`, whose name must be one of `names`.
+/// Reads a file of the form `{"name", "args"}` and returns its args. Its name must be in `names`.
 Config read_args(const std::string& path, std::span<const char* const> names);
 
 }  // namespace trellis

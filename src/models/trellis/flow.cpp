@@ -102,7 +102,7 @@ void SLatFlowModel::convert_to(es::DType torso) {
 Sparse SLatFlowModel::operator()(Sparse x, const Dense& t, const nn::Context& cond,
                                  const Sparse& concat_cond) const {
   if (concat_cond.defined()) x = es::cat({x, concat_cond}, 1);
-  // Every block reads these two.
+  // Every block reads the modulation and the context, so evaluate them once.
   const es::Tensor mod = adaLN_modulation(t_embedder(t)).to(dtype());
   const nn::Context context =
       cond.visit([&](const auto& tokens) { return nn::Context(es::eval(tokens.to(dtype()))); });

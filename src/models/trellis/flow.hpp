@@ -7,7 +7,7 @@
 
 namespace trellis {
 
-/// From times, [items], to [items, channels]: cosines and sines, then an MLP.
+/// Embeds timesteps, [items], as [items, channels]: cosines and sines, then an MLP.
 struct TimestepEmbedder : nn::ModuleBase<TimestepEmbedder> {
   BOOST_HANA_DEFINE_STRUCT(TimestepEmbedder, (nn::MLP, mlp));
 
@@ -18,7 +18,8 @@ struct TimestepEmbedder : nn::ModuleBase<TimestepEmbedder> {
 
 /// Predicts the velocity of a noisy latent. The constructor takes TRELLIS.2's arguments.
 struct SLatFlowModel : nn::ModuleBase<SLatFlowModel> {
-  /// The second differs only in how it saves memory in training.
+  /// The class names that a configuration may give. The elastic model differs only in how it saves
+  /// memory in training.
   static constexpr std::array kNames{"SLatFlowModel", "ElasticSLatFlowModel"};
 
   BOOST_HANA_DEFINE_STRUCT(SLatFlowModel, (TimestepEmbedder, t_embedder),
@@ -27,14 +28,15 @@ struct SLatFlowModel : nn::ModuleBase<SLatFlowModel> {
                            (nn::ModuleListOf<nn::ModulatedSparseTransformerCrossBlock>, blocks),
                            (nn::Linear, out_layer));
   int in_channels, cond_channels, out_channels;
-  /// Otherwise, positions are embedded once and added to the input.
+  /// If false, an absolute position embedding is added to the input instead.
   bool use_rope;
 
   explicit SLatFlowModel(const Config& args);
 
-  /// Of the blocks, and so of their activations.
+  /// The dtype of the transformer blocks, and so of their activations.
   es::DType dtype() const { return dtype_of(blocks); }
-  /// Unlike `to`, it leaves the norms and the layers at either end as they are.
+  /// Casts the blocks' linear layers. Unlike `to`, it leaves the norms and the input and output
+  /// layers unchanged.
   void convert_to(es::DType torso);
 
   /// `t` is [items], from 0 to 1000. `concat_cond` gives further channels on the voxels of `x`.

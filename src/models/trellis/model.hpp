@@ -14,8 +14,8 @@ namespace nn = es::nn;
 using Sparse = es::Lazy<es::SparseTensor>;
 using Dense = es::Lazy<es::Tensor>;
 
-/// Calls `visit(weight, bias)` for each layer whose weight has two axes or more. A layer's bias
-/// follows its weight.
+/// Calls `visit(weight, bias)` for each layer whose weight has two axes or more. It relies on a
+/// layer's bias following its weight in `parameters`.
 template <class Visit>
 void for_each_product(const nn::Named<nn::Parameter>& parameters, const Visit& visit) {
   for (std::size_t i = 0; i < parameters.size(); ++i) {
@@ -36,8 +36,8 @@ void initialize_linears(const nn::Named<nn::Parameter>& parameters, const Initia
   });
 }
 
-/// That of the blocks' products. It is read from the weights, so it holds however they were
-/// converted.
+/// Returns the dtype of the blocks' linear layers and convolutions. It is read from the weights, so
+/// it is right however they were converted.
 template <class Block>
 es::DType dtype_of(const nn::ModuleListOf<Block>& blocks) {
   es::DType dtype = es::float32;
@@ -60,7 +60,7 @@ inline void convert_products(const nn::Named<nn::Parameter>& parameters, es::DTy
 template <class Model>
 Model from_pretrained(const std::string& path, es::Device device = {}) {
   Model model(read_args(path + ".json", Model::kNames));
-  // Mapped and not copied, so that the system can evict gigabytes of weights once they are packed.
+  // Map the file instead of copying it, so that the system can evict weights once they are packed.
   model.to(device).eval().load_state_dict(es::map_safetensors(path + ".safetensors").tensors);
   return model;
 }

@@ -7,7 +7,8 @@
 namespace trellis {
 namespace {
 
-/// A new model's branches start at zero, and would show nothing. These keep a signal's variance.
+/// Draws weights that preserve a signal's variance. The default initialisation would not do,
+/// because its residual branches start at zero and would not affect the output.
 void draw_weights(const nn::Named<nn::Parameter>& parameters) {
   es::Generator generator(1);
   for_each_product(parameters, [&](const nn::Parameter& weight, const nn::Parameter& bias) {
@@ -109,7 +110,7 @@ es::SparseTensor Pipeline::sample(const std::string& kind, Tier tier, const es::
       "sampling " + kind + ' ' + tier.name + ", " + std::to_string(coords.rows()) + " tokens";
   const auto on_step = [&](int done) { report(stage, done, sampler.steps); };
   on_step(0);
-  // Drawn on the CPU, so that a seed means the same on every device.
+  // The noise is drawn on the CPU, so that a seed gives the same values on every device.
   const es::Tensor noise = es::randn({coords.rows(), model.out_channels}, {}, noise_).to(device);
   return sampler.sample(velocity, {noise, coords.to(device)}, on_step) * deviation + mean;
 }

@@ -11,10 +11,10 @@
 
 namespace trellis {
 
-/// The two sizes of flow model. Each is named for the resolution that the published decoder gives.
+/// One of the two sizes of flow model, named for the resolution that the published decoder gives.
 struct Tier {
   const char* name;
-  /// The latent's voxels along an axis.
+  /// The size of the latent grid along each axis.
   int grid;
 };
 
@@ -25,20 +25,21 @@ struct Latent {
   int grid;
 };
 
-/// The cells of a latent grid that hold `voxels`, which lie in a grid of `resolution`. The grid is
-/// `finest`, or while that gives `max_tokens` or more, 8 less, down to `kFine.grid`.
+/// Returns the cells of a latent grid that contain `voxels`, which lie in a grid of `resolution`.
+/// The latent grid's size starts at `finest`. While that gives `max_tokens` cells or more, it
+/// shrinks by 8, down to `kFine.grid`.
 es::CoordinateSet cascade_tokens(const es::CoordinateSet& voxels, int resolution, int finest,
                                  std::int64_t max_tokens);
 
 struct PipelineOptions {
   es::Device device;
-  /// Of the noise.
+  /// The seed of the sampling noise.
   std::uint64_t seed = 42;
-  /// In place of the configuration's.
+  /// The number of sampling steps, which overrides the configuration's.
   std::optional<int> steps = {};
   /// Draws random weights, so that the folder needs only its JSON files.
   bool seeded_weights = false;
-  /// Is told how many of a stage's steps are done, beginning with none.
+  /// Is called with the number of a stage's steps that are done, starting with 0.
   std::function<void(const std::string& stage, int done, int total)> progress = {};
 };
 
@@ -51,7 +52,7 @@ class Pipeline {
   const Config& args() const { return args_; }
   /// The arguments of a model, such as "shape_slat_decoder".
   Config args_of(const std::string& model) const;
-  /// A model's voxels for each of its latent's, along an axis.
+  /// Returns the factor by which a VAE reduces the resolution along each axis.
   int compression(const std::string& vae) const;
 
   // `cond` is the image's features: [items, tokens, channels], or one item for all.
@@ -61,15 +62,15 @@ class Pipeline {
   Latent sample_shape_slat_cascade(const es::Tensor& coarse_cond, const es::Tensor& cond,
                                    const es::CoordinateSet& coords, int finest,
                                    std::int64_t max_tokens);
-  /// The surface, and the subdivisions that led to it.
+  /// Returns the surface, and the logits of the subdivisions that produced it.
   std::pair<DualGrid, std::vector<es::SparseTensor>> decode_shape_slat(
       const es::SparseTensor& slat) const;
 
   es::SparseTensor encode_shape_slat(const DualGrid& grid) const;
   es::SparseTensor sample_tex_slat(const es::Tensor& cond, Tier tier,
                                    const es::SparseTensor& shape_slat);
-  /// Base colour [3], metallic, roughness and alpha, each about 0 to 1. Without `subs`, the voxels
-  /// are those that the shape was encoded from.
+  /// Returns the channels base colour [3], metallic, roughness and alpha, each about 0 to 1.
+  /// Without `subs`, the voxels are those that the shape was encoded from.
   es::SparseTensor decode_tex_slat(const es::SparseTensor& slat,
                                    const std::vector<es::SparseTensor>& subs = {}) const;
 

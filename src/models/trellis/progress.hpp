@@ -9,7 +9,7 @@
 
 namespace trellis {
 
-/// A terminal sees each stage's line grow. A pipe gets only the finished line.
+/// On a terminal it redraws each stage's line as it advances. A pipe gets only the finished line.
 class ProgressBar {
  public:
   void operator()(const std::string& stage, int done, int total) {

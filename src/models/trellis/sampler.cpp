@@ -11,13 +11,13 @@ Sparse guided(const FlowEulerSampler& sampler, const FlowEulerSampler::Velocity&
   const double strength = from <= t && t <= to ? sampler.guidance_strength : 1;
   if (strength == 0 || strength == 1) return model(x, t, strength == 1);
 
-  // One after the other, so that the two passes never hold their activations at once.
+  // Evaluate the two passes separately, so that they never hold their activations at once.
   const es::SparseTensor with = model(x, t, true), without = model(x, t, false);
   Sparse velocity = strength * with + (1 - strength) * without;
   if (sampler.guidance_rescale <= 0) return velocity;
 
-  // Each velocity points to a clean sample. The guided one's takes on, in part, the spread that the
-  // conditioned one's has within each item.
+  // Each velocity implies a clean sample. Rescale the guided sample, per item, part of the way
+  // towards the standard deviation of the conditioned one.
   const double kept = 1 - sampler.sigma_min, sigma = sampler.sigma_min + kept * t;
   const Sparse clean = kept * x - sigma * velocity;
   const es::Tensor ratio = es::std(kept * x - sigma * with, 1, true) / es::std(clean, 1, true);
@@ -45,7 +45,8 @@ FlowEulerSampler FlowEulerSampler::from_config(const Config& config) {
   return sampler;
 }
 
-// Rounded as NumPy's linspace rounds, since a time can fall on the very end of the interval.
+// The times round as in NumPy's linspace, because one can fall exactly on an end of
+// `guidance_interval`.
 std::vector<double> FlowEulerSampler::times() const {
   if (steps < 1) throw es::Error("sampler: steps must be positive, not " + std::to_string(steps));
   if (!(rescale_t > 0)) throw es::Error("sampler: rescale_t must be positive");

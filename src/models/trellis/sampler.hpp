@@ -14,13 +14,13 @@ struct FlowEulerSampler {
   /// The noise that is left at t = 0.
   double sigma_min = 1e-5;
   int steps = 50;
-  /// Above 1, it crowds the steps towards the noise.
+  /// A value above 1 concentrates the steps near t = 1, where the noise is.
   double rescale_t = 1;
   /// Classifier-free guidance: 0 ignores the condition, 1 follows it, and more exaggerates it.
   double guidance_strength = 3;
-  /// How far to restore the spread that guidance inflates, from 0 to 1.
+  /// How much of the standard deviation that guidance adds is removed again, from 0 to 1.
   double guidance_rescale = 0;
-  /// Outside these times, inclusive, the strength is 1.
+  /// Guidance applies at the times in this closed interval. Outside it the strength is 1.
   std::array<double, 2> guidance_interval{0, 1};
 
   /// From a pipeline's `{"name", "args", "params"}`.
@@ -33,7 +33,7 @@ struct FlowEulerSampler {
   /// `steps + 1` times, from 1 down to 0.
   std::vector<double> times() const;
 
-  /// `on_step` is told how many steps are done.
+  /// Returns a sample. `on_step` is called after each step with the number of steps done.
   es::SparseTensor sample(const Velocity& model, es::SparseTensor noise,
                           const std::function<void(int)>& on_step = {}) const;
 };

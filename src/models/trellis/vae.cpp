@@ -24,7 +24,8 @@ nn::Resample resample_of(const Config& args) {
   return nn::Resample::none;
 }
 
-/// Each level but the last ends in a block that leads to the next, whose type is under `between`.
+/// Every level but the last ends in a resampling block, whose type is listed under the key
+/// `between`.
 nn::ModuleListOf<nn::Sequential> make_levels(const Config& args, const std::string& between) {
   const std::vector<Config> widths = args["model_channels"].list();
   const std::size_t count = widths.size();
@@ -72,7 +73,7 @@ nn::Module make_block(const Config& name, int channels, int out_channels, const 
     return residual(
         resample_of(args.allow({"downsample", "upsample", "resample_mode", "use_checkpoint"})));
   }
-  // A level's arguments reach its last block too, so those of its others are let by.
+  // A level's resampling block gets the same arguments as its other blocks, so allow theirs.
   args.allow({"mlp_ratio", "use_checkpoint"});
   if (type == "SparseResBlockDownsample3d") return residual(nn::Resample::downsample);
   if (type == "SparseResBlockUpsample3d") return residual(nn::Resample::upsample);

@@ -11,7 +11,7 @@
 
 namespace trellis {
 
-/// A block by the name of its class in TRELLIS.2. `args` are its arguments other than the widths.
+/// Builds a block from its class name in TRELLIS.2. `args` are its arguments other than the widths.
 nn::Module make_block(const Config& name, int channels, int out_channels, const Config& args,
                       bool pred_subdiv = true);
 
@@ -47,8 +47,9 @@ struct Decoded {
   std::vector<es::SparseTensor> subs;
 };
 
-/// Voxels subdivide as `nn::SparseResBlock3d` says: by guides if there are any, else back along the
-/// encoder's voxels, else as predicted. `drop_finer_scales()` makes an encoded latent forget.
+/// Voxels subdivide as in `nn::SparseResBlock3d`: by the guides if there are any, else to the
+/// voxels that the encoder saw, else as predicted. Call `drop_finer_scales()` on an encoded latent
+/// to make it forget the encoder's voxels.
 struct SparseUnetVaeDecoder : nn::ModuleBase<SparseUnetVaeDecoder> {
   static constexpr std::array kNames{"SparseUnetVaeDecoder"};
 
@@ -65,7 +66,7 @@ struct SparseUnetVaeDecoder : nn::ModuleBase<SparseUnetVaeDecoder> {
   Decoded decode(const Sparse& latent, const std::vector<es::SparseTensor>& guide_subs = {}) const;
   Sparse operator()(const Sparse& latent) const { return decode(latent).voxels; }
 
-  /// The voxels after the first `times` subdivisions. Nothing is computed on them.
+  /// Returns the voxels after the first `times` subdivisions, without computing features on them.
   es::CoordinateSet upsample(const Sparse& latent, int times) const;
 
  protected:
@@ -78,7 +79,7 @@ struct SparseUnetVaeDecoder : nn::ModuleBase<SparseUnetVaeDecoder> {
 
 /// A surface, as the voxels that it crosses.
 struct DualGrid {
-  /// [3]: a point of the surface, in voxels from the lowest corner of its own.
+  /// [3]: a point on the surface, measured in voxels from the lowest corner of its own voxel.
   es::SparseTensor vertices;
   /// Boolean [3]: whether the surface crosses the voxel's edge along each axis.
   es::SparseTensor intersected;
@@ -102,7 +103,7 @@ struct FlexiDualGridVaeDecoder : SparseUnetVaeDecoder {
 
   explicit FlexiDualGridVaeDecoder(const Config& args);
 
-  /// Reads the seven channels of `decode(latent).voxels`.
+  /// Interprets the seven channels of `decode(latent).voxels` as a surface.
   DualGrid dual_grid(const Sparse& voxels) const;
 };
 
