@@ -60,17 +60,16 @@ double attention_flops(const ir::Attend& node) {
 }
 
 Arithmetic arithmetic_of(const ir::Program& program, const detail::runtime::Routine& routine) {
-  using Part = detail::codegen::Binding::Part;
   Arithmetic total;
-  for (const auto& [step, part, index] : routine.bindings) {
+  for (const auto& [kind, step, index, offset] : routine.bindings) {
     const ir::Node& node = program.node(step);
-    if (part == Part::weight) {
+    if (kind->name == "weight") {
       const ir::GatherGemm& product = *node.as<ir::GatherGemm>();
       total.flops += product_flops(product, node.size / product.width);
-    } else if (part == Part::count) {
+    } else if (kind->name == "count") {
       total.flops +=
           product_flops(node.as<ir::WeightGrad>()->gemm, node.as<ir::WeightGrad>()->count);
-    } else if (part == Part::sequences && index == 0) {
+    } else if (kind->name == "sequences") {
       total.flops += attention_flops(*node.as<ir::Attend>());
     } else {
       continue;

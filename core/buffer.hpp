@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <tuple>
 
@@ -103,5 +104,12 @@ template <class T>
 T* data_of(const BufferPtr& buffer) {
   return buffer ? buffer->as<T>() : nullptr;
 }
+
+/// An address in a buffer that a launch or a copy uses.
+struct BufferUse {
+  const void* data;
+  bool written = false;
+};
+using BufferUses = std::span<const BufferUse>;
 
 }  // namespace espalier::detail

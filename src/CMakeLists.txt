@@ -1,6 +1,7 @@
 find_package(Threads REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(nlohmann_json 3.10 REQUIRED)
+find_package(fmt 8 REQUIRED)
 find_path(ESPALIER_HANA_DIR boost/hana/basic_tuple.hpp REQUIRED DOC "Where Boost.Hana is")
 find_path(ESPALIER_XXHASH_DIR xxhash.h REQUIRED DOC "Where xxHash is")
 
@@ -12,6 +13,7 @@ file(GLOB_RECURSE kernels CONFIGURE_DEPENDS ${root}/jit/kernels/*.hpp ${root}/ji
 # For the tests and the benchmarks that look inside the library.
 add_library(espalier_internals INTERFACE)
 target_include_directories(espalier_internals INTERFACE ${root} ${root}/jit ${root}/src)
+target_link_libraries(espalier_internals INTERFACE fmt::fmt-header-only)
 
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.inc)
 add_custom_command(

@@ -5,9 +5,9 @@
 
 namespace espalier::detail::backend {
 
-KernelPtr Backend::kernel(const codegen::KernelSource& source) {
+KernelPtr Backend::kernel(const templates::KernelSource& source) {
   return kernels_.get(source.template_file + source.text,
-                      [&] { return load(assemble({source}), source.name); });
+                      [&] { return load(assemble({source}), source); });
 }
 
 BufferPtr Backend::zeroed_counters(std::size_t count) {
@@ -20,10 +20,10 @@ void refuse_allocation(Device device, std::size_t bytes) {
       str("allocate: out of memory on ", device, ", asking for ", bytes, " bytes"));
 }
 
-std::string assemble(const std::vector<codegen::KernelSource>& sources) {
+std::string assemble(const std::vector<templates::KernelSource>& sources) {
   std::vector<std::string> template_files;
   std::string generated;
-  for (const codegen::KernelSource& source : sources) {
+  for (const templates::KernelSource& source : sources) {
     const std::string scope = str("espalier::kernels::generated", template_files.size());
     template_files.push_back(source.template_file);
     generated +=

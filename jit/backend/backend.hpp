@@ -6,9 +6,9 @@
 #include <string>
 
 #include "backend/kernel_table.hpp"
-#include "codegen/kernel.hpp"
-#include "codegen/target.hpp"
 #include "core/buffer.hpp"
+#include "templates/launch.hpp"
+#include "templates/target.hpp"
 
 namespace espalier::detail::backend {
 
@@ -16,12 +16,11 @@ namespace espalier::detail::backend {
 class Kernel : public std::enable_shared_from_this<Kernel> {
  public:
   virtual ~Kernel() = default;
-  /// `arguments` points to the kernel's only parameter, a struct of `bytes` bytes that begins with
-  /// `rows`. The struct must directly hold a pointer into every buffer that the kernel uses. The
-  /// CUDA back end scans it for pointers, to order streams and to find what a graph must keep
-  /// alive.
-  virtual void launch(const void* arguments, std::size_t bytes, i64 rows,
-                      const codegen::Blocking& blocking) const = 0;
+  /// `arguments` points to the kernel's one argument, a struct that begins with `rows`. `buffers`
+  /// must list every buffer that the kernel uses: a GPU orders its streams by that list, and a CUDA
+  /// graph keeps those buffers alive.
+  virtual void launch(const void* arguments, BufferUses buffers, i64 rows,
+                      const templates::LaunchShape& shape) const = 0;
 };
 
 /// The time at which a device reached some point in its work.
@@ -39,7 +38,7 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual std::string name() const = 0;
-  virtual codegen::Target target() const = 0;
+  virtual templates::Target target() const = 0;
 
   /// Aligned to 64 bytes at least.
   virtual BufferPtr allocate(std::size_t bytes) = 0;
@@ -63,12 +62,12 @@ class Backend {
   virtual std::shared_ptr<const Event> now() = 0;
 
   /// Returns the kernel if it is loaded, and otherwise loads it from the disk cache or compiles it.
-  KernelPtr kernel(const codegen::KernelSource& source);
+  KernelPtr kernel(const templates::KernelSource& source);
   const KernelTable& kernels() const { return kernels_; }
 
  private:
-  /// `text` is self-contained, and defines the function `name`.
-  virtual KernelPtr load(const std::string& text, const std::string& name) = 0;
+  /// `text` is self-contained, and defines the kernel of `source`.
+  virtual KernelPtr load(const std::string& text, const templates::KernelSource& source) = 0;
 
   KernelTable kernels_;
 };
@@ -77,6 +76,6 @@ class Backend {
 [[noreturn]] void refuse_allocation(Device device, std::size_t bytes);
 
 /// Joins `sources` and the kernel templates that they use into one self-contained source file.
-std::string assemble(const std::vector<codegen::KernelSource>& sources);
+std::string assemble(const std::vector<templates::KernelSource>& sources);
 
 }  // namespace espalier::detail::backend

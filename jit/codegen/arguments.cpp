@@ -1,80 +1,114 @@
 #include "codegen/arguments.hpp"
 
-#include "codegen/attention.hpp"
-#include "core/text.hpp"
+#include "codegen/format.hpp"
 
 namespace espalier::detail::codegen {
+namespace {
 
-using Part = Binding::Part;
-
-u64 node_argument(const Node& node, const Binding& binding) {
-  if (binding.part == Part::scalar) return node.as<Map>()->scalars[binding.index];
-  if (binding.part == Part::zero) return node.as<GatherGemm>()->source_zero;
-  if (binding.part == Part::sequences) return sequences_argument(*node.as<Attend>(), binding.index);
-  if (binding.part == Part::count) return node.as<WeightGrad>()->count;
-  const Relation& rows = *node.relation();
-  const std::vector<Dim>& dims = rows.affine.dims;
-  switch (binding.part) {
-    case Part::sources: return address(data_of<void>(rows.tables().sources));
-    case Part::length:
-      return rows.tables().sources ? rows.tables().sources->bytes / sizeof(int) : 0;
-    case Part::offsets: return address(data_of<void>(rows.tables().offsets));
-    case Part::order: return address(data_of<void>(rows.tables().order));
-    case Part::picks: return address(data_of<void>(rows.tables().picks));
-    case Part::pitch: return rows.pitch;
-    case Part::taps: return rows.taps;
-    case Part::offset: return rows.affine.offset;
-    // An empty axis has no rows to map, but kernels divide by its size under a false guard.
-    case Part::size: return std::max<i64>(dims[binding.index].size, 1);
-    case Part::reciprocal: return ~u64{0} / std::max<i64>(dims[binding.index].size, 1);
-    case Part::stride: return dims[binding.index].stride;
-    case Part::first: return dims[binding.index].first;
-    default: return dims[binding.index].last;
-  }
+template <BufferPtr Tables::*Table>
+constexpr ArgumentKind table_argument(std::string_view name) {
+  const auto get = [](Launch& launch, const Node& node, const Binding&) {
+    return launch.reads((node.relation()->tables().*Table).get());
+  };
+  return {name, "const int*", get, ArgumentKind::Of::relation};
 }
+
+/// `Get` takes the relation and the binding's index.
+template <class Get>
+constexpr ArgumentKind relation_argument(std::string_view name, Get) {
+  const auto get = [](Launch&, const Node& node, const Binding& binding) {
+    return static_cast<i64>(Get()(*node.relation(), binding.index));
+  };
+  return {name, "i64", get, ArgumentKind::Of::relation};
+}
+
+/// An empty axis has no rows to map, but kernels divide by its size under a false guard.
+i64 divisor_of(const Relation& rows, int dim) {
+  return std::max<i64>(rows.affine.dims[dim].size, 1);
+}
+
+}  // namespace
+
+namespace args {
+
+constexpr ArgumentKind input{"in", "const {dtype}*",
+                             [](Launch& launch, const Node&, const Binding& at) {
+                               return launch.reads(&launch.input(at.step));
+                             }};
+constexpr ArgumentKind output{"out", "{dtype}*",
+                              [](Launch& launch, const Node&, const Binding& at) {
+                                return launch.writes(&launch.output(at.step));
+                              }};
+constexpr ArgumentKind bypass{"bypass", "i64", [](Launch& launch, const Node&, const Binding& at) {
+                                return i64{launch.bypasses_cache(at.step)};
+                              }};
+constexpr ArgumentKind scalar{
+    "s", "alignas(8) {compute}",
+    [](Launch&, const Node& node, const Binding& at) { return node.as<Map>()->scalars[at.index]; }};
+constexpr ArgumentKind weight{"weight", "const void*",
+                              [](Launch& launch, const Node&, const Binding& at) {
+                                return launch.reads(&launch.packed_weight(at.step, at.index));
+                              }};
+
+constexpr ArgumentKind sources = table_argument<&Tables::sources>("sources");
+constexpr ArgumentKind offsets = table_argument<&Tables::offsets>("offsets");
+constexpr ArgumentKind order = table_argument<&Tables::order>("order");
+constexpr ArgumentKind picks = table_argument<&Tables::picks>("picks");
+constexpr ArgumentKind length = relation_argument("length", [](const Relation& rows, int) {
+  return rows.tables().sources ? rows.tables().sources->bytes / sizeof(int) : 0;
+});
+constexpr ArgumentKind pitch =
+    relation_argument("pitch", [](const Relation& rows, int) { return rows.pitch; });
+constexpr ArgumentKind taps =
+    relation_argument("taps", [](const Relation& rows, int) { return rows.taps; });
+constexpr ArgumentKind offset =
+    relation_argument("offset", [](const Relation& rows, int) { return rows.affine.offset; });
+constexpr ArgumentKind size =
+    relation_argument("size", [](const Relation& rows, int dim) { return divisor_of(rows, dim); });
+constexpr ArgumentKind reciprocal = relation_argument(
+    "reciprocal", [](const Relation& rows, int dim) { return ~u64{0} / divisor_of(rows, dim); });
+constexpr ArgumentKind stride = relation_argument(
+    "stride", [](const Relation& rows, int dim) { return rows.affine.dims[dim].stride; });
+constexpr ArgumentKind first = relation_argument(
+    "first", [](const Relation& rows, int dim) { return rows.affine.dims[dim].first; });
+constexpr ArgumentKind last = relation_argument(
+    "last", [](const Relation& rows, int dim) { return rows.affine.dims[dim].last; });
+
+}  // namespace args
 
 std::string type_name(DType dtype) {
   constexpr std::array kNames{"bool8", "u8", "i8", "int", "i64", "f16", "bf16", "float"};
   return kNames[static_cast<int>(dtype)];
 }
 
-std::string Arguments::use(Binding binding) {
-  constexpr std::array kStems{"in",       "out",     "s",          "weight", "partials", "arrivals",
-                              "k_splits", "zero",    "sequences",  "count",  "bypass",   "sources",
-                              "length",   "offsets", "order",      "picks",  "pitch",    "taps",
-                              "offset",   "size",    "reciprocal", "stride", "first",    "last"};
-  if (binding.part >= Part::sources) binding.step = program_.steps[binding.step].relation;
-  std::string& name = names_[binding];
+std::string Arguments::use(const ArgumentKind& kind, int step, int index) {
+  if (kind.owner == ArgumentKind::Of::relation) step = program_.steps[step].relation;
+  std::string& name = names_[{&kind, step, index}];
   if (name.empty()) {
-    name = str(kStems[static_cast<int>(binding.part)], used_[binding.part]++);
-    bindings_.push_back(binding);
+    name = format("{}{}", kind.name, used_[kind.name]++);
+    const std::size_t offset = round_up(end_, kind.alignment);
+    bindings_.push_back({&kind, step, index, offset});
+    end_ = offset + kind.bytes;
+    alignment_ = std::max(alignment_, kind.alignment);
+
+    const Node& node = program_.node(step);
+    const DType compute = node.as<Map>() != nullptr ? node.as<Map>()->compute : node.dtype;
+    const std::string type = format(fmt::runtime(kind.type), "dtype"_a = type_name(node.dtype),
+                                    "compute"_a = type_name(compute));
+    members_ += format("  {} {};\n", type, name);
   }
   return "a." + name;
 }
 
-std::string Arguments::type_of(const Binding& binding) const {
-  const Node& node = program_.node(binding.step);
-  switch (binding.part) {
-    case Part::input: return str("const ", type_name(node.dtype), "*");
-    case Part::output: return str(type_name(node.dtype), "*");
-    case Part::scalar: return str("alignas(8) ", type_name(node.as<Map>()->compute));
-    case Part::weight: return "const void*";
-    case Part::partials: return "void*";
-    case Part::arrivals: return "u32*";
-    case Part::sources:
-    case Part::offsets:
-    case Part::picks:
-    case Part::order: return "const int*";
-    default: return "i64";
-  }
+std::string Arguments::use_if(bool wanted, const ArgumentKind& kind, int step,
+                              std::string_view otherwise) {
+  return wanted ? use(kind, step) : std::string(otherwise);
 }
 
+std::size_t Arguments::bytes() const { return round_up(end_, alignment_); }
+
 std::string Arguments::definition() const {
-  std::string text = "struct Args {\n  i64 rows;\n";
-  for (const Binding& binding : bindings_) {
-    text += str("  ", type_of(binding), " ", names_.at(binding), ";\n");
-  }
-  return text + "};\n";
+  return format("struct Args {{\n  i64 rows;\n{members}}};\n", "members"_a = members_);
 }
 
 }  // namespace espalier::detail::codegen

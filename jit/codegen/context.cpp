@@ -4,12 +4,11 @@
 #include <cctype>
 #include <set>
 
+#include "codegen/format.hpp"
 #include "core/text.hpp"
 
 namespace espalier::detail::codegen {
 namespace {
-
-constexpr std::string_view kHalfSuffix = "ForHalf";
 
 /// Whether `HalfMath`, in kernels/cuda/math.cuh, has a faster version of something that `op` calls.
 bool has_half_version(const ScalarOp& op) {
@@ -20,9 +19,9 @@ bool has_half_version(const ScalarOp& op) {
 }  // namespace
 
 int KernelContext::lanes(i64 width) const {
-  if (!target.cuda) return target.lanes;
-  // 16 bytes of the widest type in memory: more would leave each request with half-used sectors.
-  // Operands that many rows share have no say, since they come from the cache.
+  if (style.lanes > 0) return style.lanes;
+  // The widest type in memory decides, since longer vectors of it would leave each request with
+  // half-used sectors. Operands that many rows share have no say, since they come from the cache.
   std::set<int> streamed;
   for (const int step : fusion.computed) {
     const Gather* gather = program.node(step).as<Gather>();
@@ -41,7 +40,7 @@ int KernelContext::lanes(i64 width) const {
     if (rows == nullptr || !rows->few_rows)
       widest = std::max(widest, size_of(program.node(result.step).dtype));
   }
-  int count = static_cast<int>(16 / widest);
+  int count = static_cast<int>(style.vector_bytes / widest);
   while (width % count != 0) count /= 2;
   return count;
 }
@@ -56,26 +55,28 @@ std::string KernelContext::op_name(const ScalarOp& op, DType compute, DType dtyp
   // The suffix keeps an op from hiding a type of the skeletons, and a user's name may start with a
   // digit.
   stem = str(op.is_custom ? "Custom" : "", stem, "Op");
-  if (target.cuda && (dtype == float16 || dtype == bfloat16) && has_half_version(op))
-    stem += kHalfSuffix;
-  while (ops.try_emplace(stem, &op).first->second->id != op.id) stem += '_';
-  // NVRTC has no switch that makes signed overflow wrap.
-  const bool as_unsigned = target.cuda && op.typing == Typing::modular && !is_floating(compute);
+  const bool half_math =
+      style.has_half_math && (dtype == float16 || dtype == bfloat16) && has_half_version(op);
+  if (half_math) stem += "ForHalf";
+  while (ops.try_emplace(stem, UsedOp{&op, half_math}).first->second.op->id != op.id) stem += '_';
+  const bool as_unsigned =
+      !style.signed_overflow_wraps && op.typing == Typing::modular && !is_floating(compute);
   return as_unsigned ? str("Modular<", stem, ">") : stem;
 }
 
 std::string KernelContext::op_definitions() const {
   std::string text;
-  for (const auto& [name, op] : ops) {
-    const bool for_half = has_half_version(*op) && name.find(kHalfSuffix) != name.npos;
-    text += str("ES_OP", op->arity, "(", name, for_half ? " : HalfMath, " : ", ", op->body, ")\n");
+  for (const auto& [name, used] : ops) {
+    text +=
+        format("ES_OP{arity}({name}{base}, {body})\n", "arity"_a = used.op->arity, "name"_a = name,
+               "base"_a = used.half_math ? " : HalfMath" : "", "body"_a = used.op->body);
   }
   return text;
 }
 
 std::string KernelContext::weight(int step, const Packing& packing) {
   packings.push_back(packing);
-  return arguments.use({step, Binding::Part::weight, static_cast<int>(packings.size()) - 1});
+  return arguments.use(args::weight, step, static_cast<int>(packings.size()) - 1);
 }
 
 }  // namespace espalier::detail::codegen

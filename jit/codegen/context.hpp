@@ -1,4 +1,4 @@
-// What the hooks of one kernel share.
+// What all the hooks of one kernel share.
 #pragma once
 
 #include <map>
@@ -6,37 +6,42 @@
 
 #include "codegen/arguments.hpp"
 #include "codegen/fusion.hpp"
-#include "codegen/kernel.hpp"
-#include "codegen/target.hpp"
+#include "codegen/packing.hpp"
+#include "codegen/style.hpp"
 
 namespace espalier::detail::codegen {
 
 struct KernelContext {
+  /// An elementwise op as the kernel's text defines it.
+  struct UsedOp {
+    const ScalarOp* op;
+    bool half_math;
+  };
+
   const Program& program;
   const Fusion& fusion;
-  const Target& target;
+  Style style;
   Arguments arguments{program};
-  /// The elementwise ops that have been used, by their names in the text.
-  std::map<std::string, const ScalarOp*> ops;
+  /// By their names in the text.
+  std::map<std::string, UsedOp> ops;
   std::vector<Packing> packings;
-  /// The steps that earlier hooks have left in the row `held`, and where.
+  /// The steps that earlier hooks have left on chip, each with its offset in the row `held`.
   std::map<int, i64> held;
 
-  /// On a GPU, the threads that share the entries of a sparse matrix's row, which has too few
-  /// columns for them to share those; or 1.
+  /// The threads that share the entries of a row that has too few columns for them to share.
   int entry_threads = 1;
-  /// On a GPU, the teams that share the entries of a deep relation's row; or 1.
+  /// The thread groups that share the entries of a row, if there are too few rows to fill a GPU.
   int groups_per_row = 1;
-  /// On a GPU, whether a thread asks for several entries before it waits for the first.
+  /// Whether a thread asks for several entries before it waits for the first.
   bool unrolls_entries = false;
 
   /// The elements that one thread takes at once from a row of `width`.
   int lanes(i64 width) const;
-  /// The type that applies `op` to values of `compute`, for a result of `dtype`.
+  /// The name of the type that applies `op` to values of `compute`, for a result of `dtype`.
   std::string op_name(const ScalarOp& op, DType compute, DType dtype);
-  /// The definitions of those types.
+  /// The definitions of all those types.
   std::string op_definitions() const;
-  /// The argument that is a GatherGemm's weight, so packed.
+  /// The argument that is the weight of the GEMM `step`, packed as `packing` says.
   std::string weight(int step, const Packing& packing);
 };
 

@@ -5,20 +5,15 @@
 #include "core/text.hpp"
 
 namespace espalier::detail::codegen {
-namespace {
-
-using Part = Binding::Part;
-
-}  // namespace
 
 Hook::Hook(KernelContext& kernel, Extent extent)
     : kernel_(kernel),
       extent_(extent),
       code_(extent == Extent::run ? "alone" : "row"),
-      indexer_(kernel.program, kernel.target, code_, kernel.arguments) {}
+      indexer_(kernel, code_) {}
 
 bool Hook::is_loaded(int step) const {
-  return kernel_.held.contains(step) || std::ranges::binary_search(kernel_.fusion.loaded, step);
+  return kernel_.held.contains(step) || kernel_.fusion.loads(step);
 }
 
 std::string Hook::registers(int step) const {
@@ -36,7 +31,7 @@ void Hook::store_results() {
 }
 
 std::string Hook::store_call(const Fusion::Result& result) {
-  const std::string place = str(kernel_.arguments.use({result.step, Part::output}), " + ",
+  const std::string place = str(kernel_.arguments.use(args::output, result.step), " + ",
                                 indexer_.row_start({.row = row_, .width = result.width}));
   const int anchor = kernel_.fusion.anchor;
   const bool waits_for_memory = anchor < 0 || kernel_.program.node(anchor).as<Reduce>() != nullptr;
@@ -44,8 +39,8 @@ std::string Hook::store_call(const Fusion::Result& result) {
       result.width * size_of(kernel_.program.node(result.step).dtype) % 64 == 0;
   // Every team of a crew has the whole result.
   if (kernel_.groups_per_row > 1) return "if (thread_group_index(row) == 0) store(" + place;
-  if (kernel_.target.cuda || !waits_for_memory || !whole_lines) return "store(" + place;
-  return str("store_stream(", kernel_.arguments.use({result.step, Part::bypass}), ", ", place);
+  if (!kernel_.style.manages_cache || !waits_for_memory || !whole_lines) return "store(" + place;
+  return str("store_stream(", kernel_.arguments.use(args::bypass, result.step), ", ", place);
 }
 
 Scope& Hook::open_members() {
@@ -83,7 +78,8 @@ void Hook::store(const std::vector<Store>& stores, i64 width) {
   // A short chain needs no help to overlap the next, and a long one would compile slowly.
   constexpr int kLeastCost = 16, kMostCost = 128;
   const int cost = costs_[&loop];
-  if (!kernel_.target.cuda && extent_ == Extent::row && cost >= kLeastCost && cost <= kMostCost)
+  if (kernel_.style.interleaves_vectors && extent_ == Extent::row && cost >= kLeastCost &&
+      cost <= kMostCost)
     return Code::close(loop, str("[=, &a]() ES_INLINE { ", join(calls, " "), " }"));
   for (std::string& call : calls) Code::say(loop, std::move(call));
   if (extent_ != Extent::run) Code::close(loop);
@@ -145,12 +141,12 @@ Var Hook::load(int step, const Index& index) {
   const auto held = kernel_.held.find(step);
   const bool is_held = held != kernel_.held.end();
   std::string place =
-      is_held ? str("held + ", held->second) : kernel_.arguments.use({step, Part::input});
+      is_held ? str("held + ", held->second) : kernel_.arguments.use(args::input, step);
   if (!is_held && index.row.text != "0") place += " + " + indexer_.row_start(index);
-  if (!kernel_.target.cuda && !is_held) prefetch(step, index);
+  if (kernel_.style.manages_cache && !is_held) prefetch(step, index);
   const Var guard = indexer_.both(index.row_guard, index.column_guard);
-  const bool streams =
-      !kernel_.target.cuda && kernel_.fusion.anchor < 0 && index.row.text == "r" && index.lanes > 0;
+  const bool streams = kernel_.style.manages_cache && kernel_.fusion.anchor < 0 &&
+                       index.row.text == "r" && index.lanes > 0;
   const std::string call = guard     ? str("load_if(", guard, ", ")
                            : streams ? "load_stream("
                                      : "load(";
@@ -172,7 +168,7 @@ void Hook::prefetch(int step, const Index& index) {
   if (!later) return;
   prefetched_.insert(step);
   Code::say(*index.row.scope,
-            str("prefetch<", bytes, ">(", kernel_.arguments.use({step, Part::input}), " + ", later,
+            str("prefetch<", bytes, ">(", kernel_.arguments.use(args::input, step), " + ", later,
                 " * ", index.width, ");"));
 }
 
@@ -200,7 +196,7 @@ Var Hook::compute(int step, const Map& node, const Index& index) {
   for (int i = 0; i < node.op->arity; ++i) {
     const int operand = kernel_.program.steps[step].operands[i];
     if (operand < 0) {
-      operands.push_back(kernel_.arguments.use({step, Part::scalar, i}));
+      operands.push_back(kernel_.arguments.use(args::scalar, step, i));
       continue;
     }
     uses[i] = value(operand, index);

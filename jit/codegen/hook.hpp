@@ -35,7 +35,7 @@ class Hook {
   /// Writes those steps to that array.
   void measure(const std::vector<int>& steps);
 
-  std::string text() const { return code_.text(4); }
+  std::string text(int indent = 4) const { return code_.text(indent); }
 
  private:
   struct Store {

@@ -115,7 +115,7 @@ Var Hook::reduce_row(int step, const Reduce& node, const Index& index) {
   reduce_first(source_of(step), row);
   Scope& scope = code_.scope_of({row.row, row.row_guard});
   // What is measured is little code, and with no loop left several rows' chains overlap.
-  const bool unrolls = measuring_ && row.width <= i64{16} * kernel_.target.lanes;
+  const bool unrolls = measuring_ && row.width <= i64{16} * kernel_.style.lanes;
   const Index inside = open_pass(scope, row, unrolls ? "unrolled" : "columns");
   const std::string fold = code_.name('f');
   Scope& pass = *inside.loop;
@@ -173,9 +173,7 @@ std::string Hook::fold_rows(int step, const Reduce& node, const Index& row) {
   const EntryLoop loop = open_entries(step, scope, row, array.text, 1, groups_per_row);
   reduce_first(source_of(step), loop.source);
   // A sparse matrix's rows have enough entries to repay keeping the whole array in registers.
-  const Target& target = kernel_.target;
-  const bool unrolls =
-      node.rows->short_rows && row.width <= i64{target.lanes} * target.registers * 3 / 4;
+  const bool unrolls = node.rows->short_rows && row.width <= kernel_.style.register_floats * 3 / 4;
   const Index inside = open_pass(loop.body, loop.source, unrolls ? "unrolled" : "columns");
   const Var term = value(source_of(step), inside);
   Code::say(*inside.loop, str(array, ".put(", inside.column, ", map<", folding_op(step), ">(",

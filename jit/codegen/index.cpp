@@ -4,8 +4,6 @@
 
 namespace espalier::detail::codegen {
 
-using Part = Binding::Part;
-
 std::string row_key(int step, const Index& index) {
   return str(step, '|', index.row, '|', index.width, '|', index.row_guard);
 }
@@ -41,9 +39,8 @@ void Indexer::move_to(Index& index, const std::string& column, std::initializer_
   index.loop = nullptr;
 }
 
-// A GPU's vector accesses must be aligned; a CPU's need not be.
 bool Indexer::may_start_at(const Index& index, i64 offset) const {
-  return index.lanes == 0 || !target_.cuda || offset % index.lanes == 0;
+  return index.lanes == 0 || !aligned_vectors_ || offset % index.lanes == 0;
 }
 
 std::optional<Index> Indexer::reframe(const Index& index, i64 width) {
@@ -90,7 +87,7 @@ Followed Indexer::through_table(int step, const Var& slot, const Index& index) {
   Followed result{index};
   // A shuffle in the loop over a matrix's entries would keep their loads from overlapping.
   const Relation& rows = *program_.node(step).relation();
-  const Var row = read_index(arguments_.use({step, Part::sources}), slot, index.row_guard, -1,
+  const Var row = read_index(arguments_.use(args::sources, step), slot, index.row_guard, -1,
                              !rows.short_rows && !rows.reuses);
   result.index.row = row;
   looked_up_[row.text] = {step, slot};
@@ -103,25 +100,25 @@ Followed Indexer::through_table(int step, const Var& slot, const Index& index) {
 Followed Indexer::through_affine(int step, const Var& slot, const Index& index, Var* fastest) {
   const std::vector<Dim>& dims = program_.node(step).relation()->affine.dims;
   Followed result{index};
-  std::string sum = arguments_.use({step, Part::offset});
+  std::string sum = arguments_.use(args::offset, step);
   Var rest = slot;
   for (int d = static_cast<int>(dims.size()) - 1; d >= 0; --d) {
-    const auto argument = [&](Part part) { return arguments_.use({step, part, d}); };
+    const auto argument = [&](const ArgumentKind& kind) { return arguments_.use(kind, step, d); };
     Var dim = rest;
     if (d > 0) {
       const Var above = code_.let(
           'i',
-          str("quotient(", rest, ", ", argument(Part::size), ", ", argument(Part::reciprocal), ")"),
+          str("quotient(", rest, ", ", argument(args::size), ", ", argument(args::reciprocal), ")"),
           {rest});
-      dim = code_.phrase(str("(", rest, " - ", above, " * ", argument(Part::size), ")"), {rest});
+      dim = code_.phrase(str("(", rest, " - ", above, " * ", argument(args::size), ")"), {rest});
       rest = above;
     }
-    if (dims[d].stride != 0) sum += str(" + ", dim, " * ", argument(Part::stride));
+    if (dims[d].stride != 0) sum += str(" + ", dim, " * ", argument(args::stride));
     if (fastest != nullptr && d + 1 == std::ssize(dims)) {
       *fastest = dim;
     } else if (dims[d].bounded()) {
       const std::string inside =
-          str("within(", dim, ", ", argument(Part::first), ", ", argument(Part::last), ")");
+          str("within(", dim, ", ", argument(args::first), ", ", argument(args::last), ")");
       result.present = both(result.present, code_.let('p', inside, {slot}));
     }
   }
@@ -154,8 +151,8 @@ Var Indexer::ahead_of(const Var& row, i64 distance) {
   const int step = found->second.first;
   const Var slot = ahead_of(found->second.second, distance);
   if (!slot) return {};
-  const std::string table = arguments_.use({step, Part::sources});
-  const std::string length = arguments_.use({step, Part::length});
+  const std::string table = arguments_.use(args::sources, step);
+  const std::string length = arguments_.use(args::length, step);
   return code_.let('i', str("index_within(", table, ", ", slot, ", ", length, ")"), {slot});
 }
 
@@ -218,7 +215,7 @@ std::optional<Followed> Indexer::follow(int step, const Index& index) {
 
 std::pair<Followed, Var> Indexer::first_tap(int step, const Index& index) {
   const Var slot =
-      code_.let('i', str(index.row, " * ", arguments_.use({step, Part::taps})), {index.row});
+      code_.let('i', str(index.row, " * ", arguments_.use(args::taps, step)), {index.row});
   Var dim;
   const Followed tap = through_affine(step, slot, index, &dim);
   return {tap, dim};
@@ -227,19 +224,19 @@ std::pair<Followed, Var> Indexer::first_tap(int step, const Index& index) {
 EntryRange Indexer::entries(int step, const Index& index) {
   const Relation& rows = *program_.node(step).relation();
   if (rows.kind == Relation::Kind::csr) {
-    const std::string offsets = arguments_.use({step, Part::offsets});
+    const std::string offsets = arguments_.use(args::offsets, step);
     const Var below = code_.phrase(index.row.text + " + 1", {index.row});
     return {read_index(offsets, index.row, index.row_guard, 0).text,
             read_index(offsets, below, index.row_guard, 0).text};
   }
-  std::string first = "0", last = arguments_.use({step, Part::taps});
+  std::string first = "0", last = arguments_.use(args::taps, step);
   if (!rows.regular) return {first, last};
 
   // The taps that exist are one range, so the loop needs no guard.
   const auto [tap, dim] = first_tap(step, index);
   if (const int d = int(rows.affine.dims.size()) - 1; rows.affine.dims[d].bounded()) {
-    first = str("-smaller<i64>(", dim, " - ", arguments_.use({step, Part::first, d}), ", 0)");
-    last = str("smaller(", last, ", ", arguments_.use({step, Part::last, d}), " - ", dim, ")");
+    first = str("-smaller<i64>(", dim, " - ", arguments_.use(args::first, step, d), ", 0)");
+    last = str("smaller(", last, ", ", arguments_.use(args::last, step, d), " - ", dim, ")");
   }
   if (tap.index.row_guard) last = str("(", tap.index.row_guard, " ? ", last, " : 0)");
   const auto bound = [&, &row = tap.index.row](const std::string& count) {
@@ -254,16 +251,14 @@ EntryRange Indexer::entries(int step, const Index& index) {
 Followed Indexer::follow_entry(int step, const Index& index, const Var& entry) {
   const Relation& rows = *program_.node(step).relation();
   if (rows.kind == Relation::Kind::affine && !rows.regular) {
-    const std::string slot =
-        str(index.row, " * ", arguments_.use({step, Part::taps}), " + ", entry);
+    const std::string slot = str(index.row, " * ", arguments_.use(args::taps, step), " + ", entry);
     return through_affine(step, code_.let('i', slot, {entry}), index);
   }
   // An absent row has no entries, so inside the loop it needs no guard.
   Followed result{index};
   result.index.row_guard = {};
   if (rows.regular && !rows.consecutive()) {
-    const std::string stride =
-        arguments_.use({step, Part::stride, int(rows.affine.dims.size()) - 1});
+    const std::string stride = arguments_.use(args::stride, step, int(rows.affine.dims.size()) - 1);
     const Var start = first_tap(step, index).first.index.row;
     result.index.row = code_.let('i', str(start, " + ", entry, " * ", stride), {entry});
     return result;

@@ -5,9 +5,8 @@
 #include <optional>
 #include <set>
 
-#include "codegen/arguments.hpp"
 #include "codegen/code.hpp"
-#include "codegen/target.hpp"
+#include "codegen/context.hpp"
 
 namespace espalier::detail::codegen {
 
@@ -60,8 +59,11 @@ std::string for_header(const std::string& entry, const EntryRange& range, i64 st
 /// The methods that return an optional fail where a run of lanes would not stay one run.
 class Indexer {
  public:
-  Indexer(const Program& program, const Target& target, Code& code, Arguments& arguments)
-      : program_(program), target_(target), code_(code), arguments_(arguments) {}
+  Indexer(KernelContext& kernel, Code& code)
+      : program_(kernel.program),
+        aligned_vectors_(kernel.style.aligned_vectors),
+        code_(code),
+        arguments_(kernel.arguments) {}
 
   /// The same elements, seen in rows of another width.
   std::optional<Index> reframe(const Index& index, i64 width);
@@ -102,7 +104,7 @@ class Indexer {
   bool may_start_at(const Index& index, i64 offset) const;
 
   const Program& program_;
-  const Target& target_;
+  bool aligned_vectors_;
   Code& code_;
   Arguments& arguments_;
 

@@ -58,7 +58,7 @@ std::string why_no_compiler() {
 /// write their FMAs explicitly. Kernels link no libraries, because the few libm functions that they
 /// call are already in the process.
 std::vector<std::string> kernel_flags(const InstructionSet& set) {
-  std::vector<std::string> flags{"-std=c++17",
+  std::vector<std::string> flags{"-std=c++20",
                                  "-O2",
                                  "-fwrapv",
                                  "-fPIC",

@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "codegen/target.hpp"
+#include "templates/target.hpp"
 
 namespace espalier::detail::cpu {
 
 struct InstructionSet {
   std::string name;
   std::vector<std::string> flags;
-  codegen::Target target;
+  templates::Target target;
 };
 
 /// Returns the instruction set that `ESPALIER_CPU` names, or else the best that this CPU supports.

@@ -20,13 +20,13 @@ class HostKernel final : public backend::Kernel {
   explicit HostKernel(LoadedFunction loaded)
       : loaded_(std::move(loaded)), function_(reinterpret_cast<Function*>(loaded_.get())) {}
 
-  void launch(const void* arguments, std::size_t, i64 rows,
-              const codegen::Blocking& blocking) const override {
+  void launch(const void* arguments, BufferUses, i64 rows,
+              const templates::LaunchShape& shape) const override {
     counters.launches.fetch_add(1, std::memory_order_relaxed);
-    parallel_for(blocking.blocks(rows), [&](i64 block) {
-      if (blocking.scratch_bytes == 0) return function_(arguments, block, nullptr);
+    parallel_for(shape.blocks(rows), [&](i64 block) {
+      if (shape.scratch_bytes == 0) return function_(arguments, block, nullptr);
       // The best fit in the pool is usually the block that this thread just gave back.
-      const HostBuffer scratch(blocking.scratch_bytes);
+      const HostBuffer scratch(shape.scratch_bytes);
       function_(arguments, block, scratch.data);
     });
   }
@@ -53,7 +53,7 @@ class CpuBackend final : public backend::Backend {
     const int threads = thread_count();
     return str("CPU (", set_.name, ", ", threads, threads == 1 ? " thread)" : " threads)");
   }
-  codegen::Target target() const override { return set_.target; }
+  templates::Target target() const override { return set_.target; }
 
   BufferPtr allocate(std::size_t bytes) override { return std::make_shared<HostBuffer>(bytes); }
   BufferPtr upload(const void* from, std::size_t bytes) override {
@@ -69,8 +69,8 @@ class CpuBackend final : public backend::Backend {
   std::shared_ptr<const backend::Event> now() override { return std::make_shared<HostEvent>(); }
 
  private:
-  backend::KernelPtr load(const std::string& text, const std::string& name) override {
-    return std::make_shared<HostKernel>(load_function(text, name, set_));
+  backend::KernelPtr load(const std::string& text, const templates::KernelSource& source) override {
+    return std::make_shared<HostKernel>(load_function(text, source.name, set_));
   }
 
   InstructionSet set_ = choose_instruction_set();

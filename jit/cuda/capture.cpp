@@ -46,6 +46,13 @@ BufferPtr Capture::allocate(std::size_t bytes) {
   return buffer;
 }
 
+std::vector<BufferUse> Capture::buffers() const {
+  std::vector<BufferUse> all;
+  all.reserve(addresses_.size());
+  for (const u64 base : addresses_) all.push_back({reinterpret_cast<const void*>(base)});
+  return all;
+}
+
 void Capture::hold(const std::vector<StreamOrder::Found>& found,
                    const std::vector<Loans::Owner>& owners) {
   const std::lock_guard lock(mutex_);

@@ -23,7 +23,7 @@ class Capture {
   /// Keeps alive the buffers, borrowed memory and kernel that a captured launch uses.
   void hold(const std::vector<StreamOrder::Found>& found, const std::vector<Loans::Owner>& owners);
   /// The base addresses of all the memory that a replay uses.
-  std::vector<u64> addresses() const { return {addresses_.begin(), addresses_.end()}; }
+  std::vector<BufferUse> buffers() const;
 
   /// This capture's buffer for `Backend::zeroed_counters`.
   BufferPtr zeros;

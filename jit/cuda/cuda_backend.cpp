@@ -132,7 +132,7 @@ class CudaBackend final : public backend::Backend {
 
   Gpu& gpu() { return gpu_; }
   std::string name() const override { return name_; }
-  codegen::Target target() const override { return target_; }
+  templates::Target target() const override { return target_; }
 
   BufferPtr allocate(std::size_t bytes) override {
     if (const auto capture = gpu_.captures.of(gpu_.stream())) return capture->allocate(bytes);
@@ -176,7 +176,7 @@ class CudaBackend final : public backend::Backend {
 
   void fill(int* to, int value, std::size_t count) override {
     if (count == 0) return;
-    gpu_.submit("filling memory", {&to, sizeof to}, [&](Driver::Handle stream) {
+    gpu_.submit("filling memory", std::array{BufferUse{to, true}}, [&](Driver::Handle stream) {
       return driver().fill(address(to), unsigned(value), count, stream);
     });
   }
@@ -222,8 +222,10 @@ class CudaBackend final : public backend::Backend {
   }
 
  private:
-  backend::KernelPtr load(const std::string& text, const std::string& name) override {
-    return load_on_gpu(gpu_, cuda().nvrtc.compile(text, name, target_.architecture), name);
+  backend::KernelPtr load(const std::string& text, const templates::KernelSource& source) override {
+    const DeviceCode code =
+        cuda().nvrtc.compile(text, source.name, target_.architecture, source.architecture_specific);
+    return load_on_gpu(gpu_, code, source.name);
   }
 
   /// Uploads immediately, outside the capture. A captured copy would read the host memory at each
@@ -238,7 +240,7 @@ class CudaBackend final : public backend::Backend {
     return buffer;
   }
 
-  codegen::Target target_;
+  templates::Target target_;
   std::string name_;
   Gpu gpu_;
   std::mutex mutex_;

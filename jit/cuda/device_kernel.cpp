@@ -26,21 +26,21 @@ class DeviceKernel final : public backend::Kernel {
   DeviceKernel(const DeviceKernel&) = delete;
   ~DeviceKernel() override { gpu_.retired.retire(module_); }
 
-  void launch(const void* arguments, std::size_t bytes, i64 rows,
-              const codegen::Blocking& blocking) const override {
-    const i64 blocks = blocking.blocks(rows);
+  void launch(const void* arguments, BufferUses buffers, i64 rows,
+              const templates::LaunchShape& shape) const override {
+    const i64 blocks = shape.blocks(rows);
     if (blocks > std::numeric_limits<int>::max()) {
       fail("cuda", launching_, " needs ", blocks, " blocks, and the limit is 2^31 - 1");
     }
-    if (blocking.scratch_bytes > shared_limit_.load(std::memory_order_acquire))
-      allow(blocking.scratch_bytes);
+    if (shape.scratch_bytes > shared_limit_.load(std::memory_order_acquire))
+      allow(shape.scratch_bytes);
     const NvtxRange range(name_);
     void* parameter = const_cast<void*>(arguments);
     const auto queue = [&](Driver::Handle stream) {
-      return driver().launch(function_, unsigned(blocks), 1, 1, blocking.threads, 1, 1,
-                             unsigned(blocking.scratch_bytes), stream, &parameter, nullptr);
+      return driver().launch(function_, unsigned(blocks), 1, 1, shape.threads, 1, 1,
+                             unsigned(shape.scratch_bytes), stream, &parameter, nullptr);
     };
-    gpu_.submit(launching_, {arguments, bytes}, queue, this);
+    gpu_.submit(launching_, buffers, queue, this);
     counters.launches.fetch_add(1, std::memory_order_relaxed);
   }
 

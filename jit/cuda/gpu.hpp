@@ -27,28 +27,28 @@ struct Gpu {
   /// into. `doing` describes the work in error messages. During a capture, the graph keeps that
   /// memory alive and keeps `kernel` loaded.
   template <class Queue>
-  void submit(std::string_view doing, StreamOrder::Words words, const Queue& queue,
+  void submit(std::string_view doing, BufferUses buffers, const Queue& queue,
               const backend::Kernel* kernel = nullptr) {
     const CurrentContext current(context);
     const ChosenStream chosen = chosen_stream(device);
     const auto checked = [&] { driver().check(queue(chosen.handle), doing); };
     const std::shared_ptr<Capture> capture = captures.of(chosen.handle);
-    if (!capture) return order.submit(chosen, words, checked);
+    if (!capture) return order.submit(chosen, buffers, checked);
     if (Building::under_way()) {
       fail("capture", doing,
            " builds a map, a packed weight or the like, which would be empty "
            "until a replay; run the same work once before capturing it");
     }
-    std::vector<Loans::Owner> owners = loans.owners_of(words);
+    std::vector<Loans::Owner> owners = loans.owners_of(buffers);
     if (kernel != nullptr) owners.push_back(kernel->shared_from_this());
-    capture->hold(order.settle(words), owners);
+    capture->hold(order.settle(buffers), owners);
     checked();
   }
 
   /// Makes the current stream wait for earlier uses of `data`, and records a new use, with no
   /// launch.
   void touch(const void* data) {
-    submit("sharing memory", {&data, sizeof data}, [](Driver::Handle) { return 0; });
+    submit("sharing memory", std::array{BufferUse{data}}, [](Driver::Handle) { return 0; });
   }
 
   /// Frees what finished work and destroyed graphs were keeping alive. That runs the host program's

@@ -28,7 +28,7 @@ struct CapturedGraph {
     try {
       const std::shared_ptr<Capture> capture = gpu.captures.of(stream.handle());
       work();
-      addresses = capture->addresses();
+      buffers = capture->buffers();
       ir::GraphInputs::capturing = outer;
     } catch (...) {
       ir::GraphInputs::capturing = outer;
@@ -44,7 +44,7 @@ struct CapturedGraph {
 
   Gpu& gpu;
   Driver::Handle executable = nullptr;
-  std::vector<u64> addresses;
+  std::vector<BufferUse> buffers;
   ir::GraphInputs inputs;
 };
 
@@ -70,11 +70,9 @@ void CudaGraph::replay() const {
                  "again, or export the "
                  "parameter first and change it in place with eval_into");
   }
-  const std::vector<detail::u64>& used = graph_->addresses;
-  graph_->gpu.submit("replaying a graph", {used.data(), used.size() * sizeof used[0]},
-                     [&](void* stream) {
-                       return detail::cuda::graph_driver().launch(graph_->executable, stream);
-                     });
+  graph_->gpu.submit("replaying a graph", graph_->buffers, [&](void* stream) {
+    return detail::cuda::graph_driver().launch(graph_->executable, stream);
+  });
 }
 
 }  // namespace espalier

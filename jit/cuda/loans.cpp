@@ -12,13 +12,13 @@ Loans::Owner Loans::borrow(const void* data, std::size_t bytes, Owner owner) {
   return {data, [this, loan](const void*) { end(loan); }};
 }
 
-std::vector<Loans::Owner> Loans::owners_of(StreamOrder::Words words) {
+std::vector<Loans::Owner> Loans::owners_of(BufferUses buffers) {
   std::vector<Owner> owners;
   const std::lock_guard lock(mutex_);
   for (const Loan& loan : active_) {
-    words.for_each([&](u64 word) {
-      if (word - loan.base < loan.bytes) owners.push_back(loan.owner);
-    });
+    for (const BufferUse& use : buffers) {
+      if (address(use.data) - loan.base < loan.bytes) owners.push_back(loan.owner);
+    }
   }
   return owners;
 }

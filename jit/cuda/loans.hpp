@@ -17,8 +17,8 @@ class Loans {
 
   /// Starts a loan, and returns a handle for the buffer to hold. Dropping the handle ends the loan.
   Owner borrow(const void* data, std::size_t bytes, Owner owner);
-  /// The owners of the borrowed memory that `words` point into, for a graph to keep alive.
-  std::vector<Owner> owners_of(StreamOrder::Words words);
+  /// The owners of the borrowed memory that `buffers` lie in, for a graph to keep alive.
+  std::vector<Owner> owners_of(BufferUses buffers);
   /// Releases the owners whose work is done. It runs their deleters, and does not wait.
   void collect() noexcept;
 

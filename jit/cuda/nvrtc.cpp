@@ -47,13 +47,14 @@ bool Nvrtc::is_loadable(const cache::Build& build) const {
   return first_number(build.compiler) <= driver_major_;
 }
 
-std::optional<DeviceCode> Nvrtc::any_cached(const cache::DiskEntry& kernel,
-                                            int architecture) const {
+std::optional<DeviceCode> Nvrtc::any_cached(const cache::DiskEntry& kernel, int architecture,
+                                            bool specific) const {
   std::vector<cache::Build> builds = kernel.builds(".ptx");
   std::ranges::stable_sort(builds, std::greater(),
                            [](const cache::Build& build) { return first_number(build.target); });
   for (const cache::Build& build : builds) {
     const int built_for = first_number(build.target);
+    if (specific && built_for != architecture) continue;
     if (built_for > architecture || !is_loadable(build)) continue;
     if (std::optional<DeviceCode> code = cached_code(kernel.of(build))) {
       // A cubin runs only within its major architecture. On a later one, the driver compiles the
@@ -65,23 +66,24 @@ std::optional<DeviceCode> Nvrtc::any_cached(const cache::DiskEntry& kernel,
   return std::nullopt;
 }
 
-DeviceCode Nvrtc::compile(const std::string& text, const std::string& name,
-                          int architecture) const {
+DeviceCode Nvrtc::compile(const std::string& text, const std::string& name, int architecture,
+                          bool specific) const {
   std::vector<std::string> flags(kNvrtcFlags.begin(), kNvrtcFlags.end());
   if (environment("ESPALIER_LINEINFO") == "1") flags.emplace_back("-lineinfo");
   const cache::DiskEntry kernel{text, join(flags)};
   if (!library_ || nvrtc_has_exited) {
-    if (const auto code = any_cached(kernel, architecture)) return *code;
+    if (const auto code = any_cached(kernel, architecture, specific)) return *code;
     kernel.miss(name, str("sm_", architecture),
                 library_ ? "NVRTC has shut down, as the process is exiting" : why_no_library_);
   }
 
-  const cache::Build build = library_->build_for(architecture);
+  cache::Build build = library_->build_for(architecture);
+  if (specific) build.target = str("sm_", architecture, 'a');
   const cache::DiskEntry own = kernel.of(build);
   if (const auto code = cached_code(own)) return *code;
   // A new build could not be cached, so accept any compatible one that is.
   if (kernel.folder().is_read_only()) {
-    if (const auto code = any_cached(kernel, architecture)) return *code;
+    if (const auto code = any_cached(kernel, architecture, specific)) return *code;
   }
   DeviceCode code = library_->compile(text, name, build, flags, own);
   watch_for_exit();

@@ -17,8 +17,8 @@ void Staging::upload(ChosenStream stream, void* to, const void* from, std::size_
     try {
       // Each part is tracked separately, so that one stream's upload does not wait for another's.
       order_.track(staged, part, nullptr);
-      const std::array<const void*, 2> used{to, staged};
-      order_.submit(stream, {used.data(), sizeof used}, [&] {
+      const std::array used{BufferUse{to, true}, BufferUse{staged}};
+      order_.submit(stream, used, [&] {
         driver().check(driver().upload(address(to) + done, staged, part, stream.handle),
                        "copying to the GPU");
       });

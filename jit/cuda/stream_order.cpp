@@ -49,8 +49,8 @@ void StreamOrder::forget(const void* data, std::size_t bytes) noexcept {
 
 void StreamOrder::note_export(const void* data) {
   const std::lock_guard lock(mutex_);
-  find({&data, sizeof data});
-  for (const Region* region : found_) {
+  find(std::array{BufferUse{data}});
+  for (const auto& [region, written] : found_) {
     if (region->buffer != nullptr) region->buffer->exported = true;
   }
 }
@@ -106,13 +106,13 @@ bool StreamOrder::order_after_uses(Driver::Handle stream, const void* data, std:
   return ordered;
 }
 
-std::vector<StreamOrder::Found> StreamOrder::settle(Words words) {
+std::vector<StreamOrder::Found> StreamOrder::settle(BufferUses buffers) {
   std::vector<Found> result;  // Must outlive the lock, which a buffer's destructor takes.
-  result.reserve(words.bytes / sizeof(u64));
+  result.reserve(buffers.size());
   Fence uses;
   std::unique_lock lock(mutex_);
-  find(words);
-  for (const Region* region : found_) {
+  find(buffers);
+  for (const auto& [region, written] : found_) {
     for (const Use& use : region->uses) add(uses, use.lane, use.count);
     result.push_back(
         {region->base, region->buffer ? region->buffer->weak_from_this().lock() : nullptr});
@@ -124,12 +124,13 @@ std::vector<StreamOrder::Found> StreamOrder::settle(Words words) {
   return result;
 }
 
-void StreamOrder::find(Words words) {
+void StreamOrder::find(BufferUses buffers) {
   found_.clear();
-  words.for_each([&](u64 word) {
-    const auto next = regions_.upper_bound(word);
-    if (next != regions_.end() && next->second.base <= word) found_.push_back(&next->second);
-  });
+  for (const auto& [data, written] : buffers) {
+    const auto next = regions_.upper_bound(address(data));
+    if (next != regions_.end() && next->second.base <= address(data))
+      found_.emplace_back(&next->second, written);
+  }
 }
 
 /// Returns -1 if the stream has no lane.
@@ -138,7 +139,7 @@ int StreamOrder::lane_of(Driver::Handle stream) const {
   return lane != lanes_.end() ? int(lane - lanes_.begin()) : -1;
 }
 
-int StreamOrder::prepare(ChosenStream stream, Words words) {
+int StreamOrder::prepare(ChosenStream stream, BufferUses buffers) {
   int index = lane_of(stream.handle);
   if (index < 0) {
     // We are not told when a stream is destroyed, so a new stream takes the least recently used
@@ -160,14 +161,14 @@ int StreamOrder::prepare(ChosenStream stream, Words words) {
   lane.guard = stream.guard;
   lane.last_used = ++clock_;
 
-  find(words);
-  for (Region* region : found_) {
+  find(buffers);
+  for (const auto& [region, written] : found_) {
     region->uses.reserve(region->uses.size() + 1);
     // An immutable buffer is written before it is shared. So a lane that has used it once is
     // already ordered after the write, and need not wait for other readers.
     const bool fixed = region->buffer != nullptr && !region->buffer->may_change();
     const auto seen = [&](const Use& use) { return use.lane == index && use.by_buffer; };
-    if (fixed && std::ranges::any_of(region->uses, seen)) continue;
+    if (fixed && !written && std::ranges::any_of(region->uses, seen)) continue;
     for (const Use& use : region->uses) follow(index, use);
   }
   return index;
@@ -175,7 +176,7 @@ int StreamOrder::prepare(ChosenStream stream, Words words) {
 
 void StreamOrder::note_use(int lane) {
   const Use latest{lane, ++lanes_[lane].submitted, true};
-  for (Region* region : found_) {
+  for (const auto& [region, written] : found_) {
     const auto own = std::ranges::find(region->uses, lane, &Use::lane);
     (own != region->uses.end() ? *own : region->uses.emplace_back()) = latest;
   }

@@ -4,15 +4,13 @@
 // memory records the number of its last use on each lane. Before a launch, its stream waits for the
 // event of every other lane that has an unfinished use of one of the launch's regions.
 //
-// Launches do not list their buffers. Instead, each 8-byte word of their arguments is looked up
-// among the regions. A number that happens to equal an address costs at most a needless wait.
+// Each launch and each copy lists the buffers that it uses, by an address within each.
 //
 // Every launch takes this class's lock, so the host must never wait for the GPU while holding it. A
 // wait copies its events into a `Fence`, releases the lock, and only then blocks.
 #pragma once
 
 #include <array>
-#include <cstring>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -36,20 +34,6 @@ class StreamOrder {
   using EventHandle = std::shared_ptr<void>;
 
  public:
-  /// A view of any object as 8-byte words, each of which may be a device pointer.
-  struct Words {
-    const void* data;
-    std::size_t bytes;
-
-    template <class Visit>
-    void for_each(const Visit& visit) const {
-      for (u64 at = 0, word = 0; at + sizeof word <= bytes; at += sizeof word) {
-        std::memcpy(&word, static_cast<const std::byte*>(data) + at, sizeof word);
-        visit(word);
-      }
-    }
-  };
-
   /// A point in the work of each lane.
   class Fence {
     friend StreamOrder;
@@ -73,9 +57,9 @@ class StreamOrder {
   /// Calls `queue`, which queues work on `stream` that may read or write any memory that `words`
   /// points into. The stream first waits for other streams' uses of that memory.
   template <class Queue>
-  void submit(ChosenStream stream, Words words, const Queue& queue) {
+  void submit(ChosenStream stream, BufferUses buffers, const Queue& queue) {
     const std::lock_guard lock(mutex_);
-    const int lane = prepare(stream, words);
+    const int lane = prepare(stream, buffers);
     queue();
     note_use(lane);
   }
@@ -102,7 +86,7 @@ class StreamOrder {
   /// Blocks until all earlier uses of the memory that `words` points into have finished, and
   /// returns its regions. A capturing stream cannot wait for work outside the capture, so the host
   /// does.
-  std::vector<Found> settle(Words words);
+  std::vector<Found> settle(BufferUses buffers);
 
  private:
   /// The caller may destroy a stream, or begin to capture it, as soon as we return, so a lane's
@@ -136,9 +120,9 @@ class StreamOrder {
   template <class Visit>
   void for_each_use(const void* data, std::size_t bytes, const Visit& visit);
   void split_at(u64 at);
-  void find(Words words);
+  void find(BufferUses buffers);
   int lane_of(Driver::Handle stream) const;
-  int prepare(ChosenStream stream, Words words);
+  int prepare(ChosenStream stream, BufferUses buffers);
   void note_use(int lane);
   static void make_spare(Lane& lane);
   static void record(Lane& lane);
@@ -152,7 +136,8 @@ class StreamOrder {
   u64 clock_ = 0;
   /// Keyed by end address. Regions do not overlap.
   std::map<u64, Region> regions_;
-  std::vector<Region*> found_;
+  /// The regions of the latest list of buffers, and whether each is written.
+  std::vector<std::pair<Region*, bool>> found_;
 };
 
 }  // namespace espalier::detail::cuda

@@ -94,6 +94,8 @@ struct RelationForm {
   /// needs no integer division.
   bool regular = false;
 
+  /// How often a Gather is taken to read each source row. A plan cannot know the true number.
+  int usual_reads() const { return reuses ? 16 : 1; }
   /// Whether a regular relation's taps are adjacent source rows.
   bool consecutive() const { return regular && affine.dims.back().stride == 1; }
 };

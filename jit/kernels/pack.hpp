@@ -1,9 +1,9 @@
 // Packs a float weight into the layout that the GEMM kernels read, padded with zeros:
 //
-//   [taps, bands, tiles_n, block_k / interleave, block_n, interleave]
+//   [taps, bands, tiles_n, padded_k / interleave, block_n, interleave]
 //
-// A band is a few groups joined into one block-diagonal matrix. In all the packing tasks, `block_k`
-// is a band's whole padded input width, not one step's. See `Packing` in jit/codegen.
+// A band is a few groups joined into one block-diagonal matrix. In all the packing tasks,
+// `padded_k` is a band's whole padded input width, not one step's. See `Packing` in jit/codegen.
 #pragma once
 
 #include "kernels/half.hpp"
@@ -22,7 +22,7 @@ struct PackWeight {
   From from;
   /// The weight is [taps / span, out, span, in], and its outputs fall into `groups`.
   i64 out, taps, span, in, groups;
-  i64 bands, block_n, block_k, interleave, run;
+  i64 bands, block_n, padded_k, interleave, run;
   /// As in the IR's `GatherGemm`.
   bool transposed, mirrored;
 
@@ -48,7 +48,7 @@ struct PackWeight {
 
   ES_FN void operator()(i64 index) const {
     const i64 tiles_n = (out / bands + block_n - 1) / block_n, at = index * run;
-    const i64 slab = at / (block_k * block_n), place = at % (block_k * block_n) / interleave;
+    const i64 slab = at / (padded_k * block_n), place = at % (padded_k * block_n) / interleave;
     const i64 tap = slab / tiles_n / bands, band = slab / tiles_n % bands;
     const i64 k = place / block_n * interleave + at % interleave;
     const i64 first = slab % tiles_n * block_n + place % block_n;

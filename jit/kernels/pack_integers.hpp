@@ -19,7 +19,7 @@ struct PackIntegers {
   i64 middle;
   /// The weight is [out, taps, in], and its outputs fall into `groups`.
   i64 out, taps, in, groups;
-  i64 bands, block_n, block_k, together;
+  i64 bands, block_n, padded_k, together;
 
   ES_FN void operator()(i64 index) const {
     const i64 band_out = out / bands, tiles_n = (band_out + block_n - 1) / block_n,
@@ -29,11 +29,11 @@ struct PackIntegers {
     const i64 first = groups > bands ? column / (out / groups) * in : 0;
     const i64 start = ((band * band_out + column) * taps + tap) * in - first;
     int total = 0;
-    for (i64 k = 0; k < block_k; ++k) {
+    for (i64 k = 0; k < padded_k; ++k) {
       const bool exists = column < band_out && k >= first && k < first + in;
       const i8 value = exists ? i8(weight[start + k] - middle) : i8{0};
-      const i64 at =
-          (slab * block_k + k - k % together) * block_n + index % block_n * together + k % together;
+      const i64 at = (slab * padded_k + k - k % together) * block_n + index % block_n * together +
+                     k % together;
       if (together == 2) {
         static_cast<short*>(packed)[at] = short{value};
       } else {

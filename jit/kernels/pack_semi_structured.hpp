@@ -18,7 +18,7 @@ struct PackSemiStructured {
 
   const u16* weight;
   u32* packed;
-  i64 out, in, block_n, block_k;
+  i64 out, in, block_n, padded_k;
 
   struct Pair {
     u32 values, places;
@@ -39,8 +39,8 @@ struct PackSemiStructured {
   ES_FN void operator()(i64 index) const {
     const i64 slab = index / block_n, word = index % block_n, fragments = block_n / 16;
     const i64 pair = word / 2, half = word % 2;
-    const i64 output = slab / (block_k / 32) * block_n + 2 * pair;
-    const i64 k = slab % (block_k / 32) * 32 + 16 * half;
+    const i64 output = slab / (padded_k / 32) * block_n + 2 * pair;
+    const i64 k = slab % (padded_k / 32) * 32 + 16 * half;
     u32* to = packed + slab * fragments * (kValueWords + kMetadataWords);
     u32 metadata = 0;
     for (i64 row = 0; row < 2; ++row) {

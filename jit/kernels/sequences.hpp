@@ -55,12 +55,6 @@ struct Sequences {
   }
 };
 
-/// `Sequences` as a kernel's arguments.
-struct SequenceWords {
-  static constexpr int kCount = sizeof(Sequences) / sizeof(i64);
-  i64 words[kCount];
-};
-
 /// The maximum of no scores. It is finite, so that a score of -∞ gets the weight 0 and not NaN.
 constexpr float kNoScore = -0x1.fffffep127f;
 

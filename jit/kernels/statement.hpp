@@ -45,14 +45,6 @@ struct Operands {
   }
 };
 
-/// Split-K on a GPU: `k_splits` blocks each take part of a tile's K loop. They write their
-/// accumulators to `partials`, and count themselves in the tile's entry of `arrivals`.
-struct SplitK {
-  void* partials;
-  u32* arrivals;
-  i64 k_splits;
-};
-
 /// `index / size`, for an index that is not negative, without the slow 64-bit division.
 /// `reciprocal` is (2⁶⁴ − 1) / size, so the estimate is at most 1 too small.
 ES_FN i64 quotient(u64 index, u64 size, u64 reciprocal) {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <utility>
 
-#include "codegen/target.hpp"
 #include "ir/program.hpp"
+#include "templates/target.hpp"
 
 namespace espalier::detail::runtime {
 
@@ -17,7 +17,7 @@ class DryRun {
  public:
   using Visit = std::function<bool(const Program&)>;
 
-  DryRun(const codegen::Target& its_target, Visit its_visit)
+  DryRun(const templates::Target& its_target, Visit its_visit)
       : target(its_target), visit(std::move(its_visit)), outer_(std::exchange(active_, this)) {}
   DryRun(const DryRun&) = delete;
   ~DryRun() { active_ = outer_; }
@@ -26,7 +26,7 @@ class DryRun {
   static const DryRun* active() { return active_; }
 
   /// The simulated target, which decides which values a forward pass saves for the backward pass.
-  const codegen::Target target;
+  const templates::Target target;
   const Visit visit;
 
  private:

@@ -1,6 +1,7 @@
 #include "runtime/execute.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "cpu/last_cache.hpp"
@@ -23,7 +24,7 @@ const BufferPtr* given_buffer(const Program& program, int step) {
 }
 
 /// One run of a plan.
-class Execution {
+class Execution final : public codegen::Launch {
  public:
   Execution(const Program& program, Device device, std::pmr::memory_resource* memory)
       : program_(program),
@@ -31,7 +32,8 @@ class Execution {
         backend_(backend(device)),
         buffers_(program.steps.size(), memory),
         substitutes_(memory),
-        arguments_(memory) {
+        arguments_(memory),
+        uses_(memory) {
     if (substitute_input == nullptr) return;
     substitutes_.resize(program.steps.size());
     for (int step = 0; step < std::ssize(substitutes_); ++step) {
@@ -83,74 +85,59 @@ class Execution {
   }
 
   void call(const Routine& routine, i64 rows) {
-    codegen::Blocking blocking = routine.blocking;
-    const KSplits k_splits = split_tiles(device_, routine.split, blocking.blocks(rows));
-    blocking.column_blocks *= k_splits.count;
-    arguments_.resize(routine.bindings.size() + 1);
-    u64* next = arguments_.data();
-    *next++ = rows;
-    for (const codegen::Binding& binding : routine.bindings) {
-      *next++ = argument(binding, routine, k_splits);
-    }
-    const i64 spare =
-        blocking.ragged < 0 ? 0 : program_.node(blocking.ragged).as<Attend>()->own().count;
+    templates::LaunchShape shape = routine.shape;
+    routine_ = &routine;
+    k_splits_ = split_tiles(device_, routine.split, shape.blocks(rows));
+    shape.column_blocks *= k_splits_.count;
+    uses_.clear();
+    uses_.reserve(routine.bindings.size());
+    bytes_used_ = 0;
+    arguments_.resize(ceil_div(routine.argument_bytes, sizeof(ArgumentLine)));
+    std::byte* const arguments = arguments_.front().bytes;
+    std::memcpy(arguments, &rows, sizeof rows);
+    for (const codegen::Binding& binding : routine.bindings)
+      binding.kind->bind(*this, program_.node(binding.step), binding, arguments);
+
+    const i64 spare = shape.ragged < 0 ? 0 : program_.node(shape.ragged).as<Attend>()->own().count;
     if (rows == 0) return;
     if (observing != nullptr) (*observing)(program_, routine);
-    const Timed timed(device_, routine.name, Timed::wanted() ? bytes_touched(routine) : 0);
-    routine.kernel->launch(arguments_.data(), arguments_.size() * sizeof(u64),
-                           rows + spare * blocking.rows, blocking);
+    const Timed timed(device_, routine.name, bytes_used_);
+    routine.kernel->launch(arguments, uses_, rows + spare * shape.rows, shape);
+    k_splits_ = {};
   }
 
-  std::size_t bytes_touched(const Routine& routine) {
-    const auto size = [](const BufferPtr& table) { return table ? table->bytes : 0; };
-    std::size_t total = 0;
-    for (const auto& [step, part, index] : routine.bindings) {
-      const Node& node = program_.node(step);
-      switch (part) {
-        case codegen::Binding::Part::input:
-        case codegen::Binding::Part::output: total += node.size * size_of(node.dtype); break;
-        case codegen::Binding::Part::weight:
-          total += weight_of(step, routine.packings[index]).bytes;
-          break;
-        case codegen::Binding::Part::sources:
-          total += size(node.relation()->tables().sources);
-          break;
-        case codegen::Binding::Part::offsets:
-          total += size(node.relation()->tables().offsets);
-          break;
-        case codegen::Binding::Part::order: total += size(node.relation()->tables().order); break;
-        case codegen::Binding::Part::picks: total += size(node.relation()->tables().picks); break;
-        default: break;
-      }
-    }
-    return total;
+  const Buffer& input(int step) override { return *buffer(step); }
+
+  const Buffer& output(int step) override {
+    const Node& node = program_.node(step);
+    if (!buffers_[step]) buffers_[step] = backend_.allocate(node.size * size_of(node.dtype));
+    return *buffers_[step];
   }
 
-  u64 argument(const codegen::Binding& binding, const Routine& routine, const KSplits& k_splits) {
-    const Node& node = program_.node(binding.step);
-    switch (binding.part) {
-      case codegen::Binding::Part::output:
-        if (!buffers_[binding.step])
-          buffers_[binding.step] = backend_.allocate(node.size * size_of(node.dtype));
-        [[fallthrough]];
-      case codegen::Binding::Part::input: return address(buffer(binding.step)->data);
-      case codegen::Binding::Part::weight:
-        return address(weight_of(binding.step, routine.packings[binding.index]).data);
-      case codegen::Binding::Part::bypass: return cpu::bypasses_cache(*buffers_[binding.step]);
-      case codegen::Binding::Part::partials: return address(data_of<void>(k_splits.partials));
-      case codegen::Binding::Part::arrivals: return address(data_of<void>(k_splits.arrivals));
-      case codegen::Binding::Part::k_splits: return k_splits.count;
-      default: return codegen::node_argument(node, binding);
-    }
-  }
-
-  const Buffer& weight_of(int step, const codegen::Packing& packing) {
+  const Buffer& packed_weight(int step, int packing) override {
     const int weight = program_.steps[step].operands[1];
     const Buffer& values = *buffer(weight);
     const Building::Exemption packed_each_time(values.may_change());
-    return packed_weight(values, program_.node(weight).dtype, *program_.node(step).as<GatherGemm>(),
-                         packing);
+    return runtime::packed_weight(values, program_.node(weight).dtype,
+                                  *program_.node(step).as<GatherGemm>(),
+                                  routine_->packings[packing]);
   }
+
+  bool bypasses_cache(int step) override { return cpu::bypasses_cache(output(step)); }
+
+  const codegen::KSplits& k_splits() const override { return k_splits_; }
+
+  void* use(const Buffer* used, bool written) override {
+    if (used == nullptr) return nullptr;
+    uses_.push_back({used->data, written});
+    bytes_used_ += used->bytes;
+    return used->data;
+  }
+
+  /// It has the strictest alignment that an argument may need, which is a TMA descriptor's.
+  struct alignas(64) ArgumentLine {
+    std::byte bytes[64];
+  };
 
   const Program& program_;
   Device device_;
@@ -158,7 +145,13 @@ class Execution {
   std::pmr::vector<BufferPtr> buffers_;
   /// What `substitute_input` gave for each Input. Empty if there is no such function.
   std::pmr::vector<BufferPtr> substitutes_;
-  std::pmr::vector<u64> arguments_;
+
+  // The launch that is being prepared.
+  const Routine* routine_ = nullptr;
+  codegen::KSplits k_splits_;
+  std::pmr::vector<ArgumentLine> arguments_;
+  std::pmr::vector<BufferUse> uses_;
+  std::size_t bytes_used_ = 0;
 };
 
 bool reads_from(const Program& program, const Buffer& memory) {

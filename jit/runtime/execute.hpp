@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "codegen/target.hpp"
 #include "ir/program.hpp"
+#include "templates/target.hpp"
 
 namespace espalier::detail::runtime {
 
@@ -30,7 +30,8 @@ void execute_into(std::span<const Request> requests, Device device,
 BufferPtr execute(const Value& value, Device device);
 
 std::string explain(std::span<const Request> requests, Device device);
-std::string explain(const Program& program, const codegen::Target& target, std::string_view device);
+std::string explain(const Program& program, const templates::Target& target,
+                    std::string_view device);
 std::string source(std::span<const Request> requests, Device device);
 
 struct Routine;

@@ -5,17 +5,25 @@
 #include "runtime/devices.hpp"
 #include "runtime/execute.hpp"
 #include "schedule/schedule.hpp"
+#include "templates/emit.hpp"
 
 namespace espalier::detail::runtime {
 namespace {
 
-codegen::Target target_of(Device device) {
+templates::Target target_of(Device device) {
   const bool absent = device.is_cuda() && device.index() >= cuda_device_count();
-  return absent ? codegen::kCudaTarget : backend(device).target();
+  return absent ? templates::kCudaTarget : backend(device).target();
 }
 
 std::string counted(std::size_t count, std::string_view noun) {
   return str(count, " ", noun, count == 1 ? "" : "s");
+}
+
+std::string describe(const codegen::Reason& reason) {
+  constexpr std::array kNames{"", "reads_other_rows", "does_not_fit", "cheaper_to_store",
+                              "must_be_stored"};
+  if (reason.kind == codegen::Reason::Kind::output) return "";
+  return str("; ", kNames[static_cast<int>(reason.kind)], ": ", reason.detail);
 }
 
 std::string describe(const Program& program, const codegen::Fusion& fusion) {
@@ -26,7 +34,7 @@ std::string describe(const Program& program, const codegen::Fusion& fusion) {
     const Node& node = program.node(step);
     const Shape shape = width > 0 ? Shape{node.size / width, width} : Shape{node.size};
     text += str("    writes ", node.dtype, shape, node.label.empty() ? "" : " from ", node.label,
-                reason.empty() ? "" : "; cut because ", reason, "\n");
+                describe(reason), "\n");
   }
   return text;
 }
@@ -37,7 +45,7 @@ std::string explain(std::span<const Request> requests, Device device) {
   return explain({requests, std::pmr::new_delete_resource()}, target_of(device), str(device));
 }
 
-std::string explain(const Program& program, const codegen::Target& target,
+std::string explain(const Program& program, const templates::Target& target,
                     std::string_view device) {
   const std::vector<codegen::Fusion> fusions = schedule::make_fusions(program, target);
   std::string text = str(counted(fusions.size(), "kernel"), " on ", device, "\n");
@@ -49,11 +57,11 @@ std::string explain(const Program& program, const codegen::Target& target,
 
 std::string source(std::span<const Request> requests, Device device) {
   const Program program(requests, std::pmr::new_delete_resource());
-  const codegen::Target target = target_of(device);
-  std::vector<codegen::KernelSource> sources;
+  const templates::Target target = target_of(device);
+  std::vector<templates::KernelSource> sources;
   std::unordered_set<std::string> names;
   for (const codegen::Fusion& fusion : schedule::make_fusions(program, target)) {
-    codegen::KernelSource kernel = codegen::emit(program, fusion, target).source;
+    templates::KernelSource kernel = templates::emit(program, fusion, target).source;
     // Kernels with the same ops have the same name, which would collide in one source file.
     if (!names.insert(kernel.name).second) {
       const std::string renamed = str(kernel.name, "_", sources.size() + 1);

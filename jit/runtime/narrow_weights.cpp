@@ -10,7 +10,7 @@ BufferPtr pack_integers(const Buffer& weight, DType dtype, const GatherGemm& gem
                         const codegen::Packing& packing) {
   const i64 columns =
       gemm.taps() * packing.bands * round_up(gemm.width / packing.bands, packing.block_n);
-  const i64 words = columns * packing.block_k / std::min<i64>(packing.together, 4);
+  const i64 words = columns * packing.padded_k / std::min<i64>(packing.together, 4);
   BufferPtr packed = allocate<int>(weight.device, words + columns);
   const kernels::PackIntegers task{.weight = weight.as<kernels::u8>(),
                                    .packed = packed->data,
@@ -22,21 +22,21 @@ BufferPtr pack_integers(const Buffer& weight, DType dtype, const GatherGemm& gem
                                    .groups = gemm.groups,
                                    .bands = packing.bands,
                                    .block_n = packing.block_n,
-                                   .block_k = packing.block_k,
+                                   .padded_k = packing.padded_k,
                                    .together = packing.together};
-  run_task(weight.device, columns, task, packing.block_k);
+  run_task(weight.device, columns, task, packing.padded_k);
   return packed;
 }
 
 BufferPtr pack_semi_structured(const Buffer& weight, const GatherGemm& gemm,
                                const codegen::Packing& packing) {
   using Task = kernels::PackSemiStructured;
-  const i64 fragments = round_up(gemm.width, packing.block_n) / 16 * (packing.block_k / 32);
+  const i64 fragments = round_up(gemm.width, packing.block_n) / 16 * (packing.padded_k / 32);
   BufferPtr packed =
       allocate<kernels::u32>(weight.device, fragments * (Task::kValueWords + Task::kMetadataWords));
   run_task(weight.device, fragments * Task::kMetadataWords,
            Task{weight.as<kernels::u16>(), packed->as<kernels::u32>(), gemm.width,
-                gemm.source_width, packing.block_n, packing.block_k});
+                gemm.source_width, packing.block_n, packing.padded_k});
   return packed;
 }
 

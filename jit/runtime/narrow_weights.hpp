@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/backend.hpp"
+#include "codegen/packing.hpp"
 #include "ir/node.hpp"
 
 namespace espalier::detail::runtime {

@@ -20,10 +20,10 @@ constexpr std::size_t kMaxCachedSteps = 1 << 20;
 /// Compiles each distinct kernel once, in parallel. Identical layers have identical kernels, and a
 /// thread that was given a duplicate would only wait for the thread that is compiling it.
 void compile_distinct(backend::Backend& runner,
-                      const std::vector<codegen::EmittedKernel>& kernels) {
+                      const std::vector<templates::EmittedKernel>& kernels) {
   std::unordered_set<std::string_view> seen;
-  std::vector<const codegen::KernelSource*> distinct;
-  for (const codegen::EmittedKernel& kernel : kernels) {
+  std::vector<const templates::KernelSource*> distinct;
+  for (const templates::EmittedKernel& kernel : kernels) {
     if (seen.insert(kernel.source.text).second) distinct.push_back(&kernel.source);
   }
   cpu::parallel_for(std::ssize(distinct), [&](i64 index) { runner.kernel(*distinct[index]); });
@@ -31,17 +31,17 @@ void compile_distinct(backend::Backend& runner,
 
 Plan make_plan(const Program& program, Device device) {
   backend::Backend& runner = backend(device);
-  const codegen::Target target = runner.target();
+  const templates::Target target = runner.target();
   const std::vector<codegen::Fusion> fusions = schedule::make_fusions(program, target);
   Plan plan{{program.key.begin(), program.key.end()}, device, {}};
   plan.launches.resize(fusions.size());
-  std::vector<codegen::EmittedKernel> kernels(fusions.size());
+  std::vector<templates::EmittedKernel> kernels(fusions.size());
   cpu::parallel_for(std::ssize(fusions), [&](i64 index) {
-    kernels[index] = codegen::emit(program, fusions[index], target);
+    kernels[index] = templates::emit(program, fusions[index], target);
   });
   compile_distinct(runner, kernels);
   for (std::size_t index = 0; index < fusions.size(); ++index) {
-    const codegen::EmittedKernel& emitted = kernels[index];
+    const templates::EmittedKernel& emitted = kernels[index];
     const codegen::Fusion::Result& first = fusions[index].leader();
     plan.launches[index] = {
         load(runner, emitted),
@@ -70,12 +70,13 @@ struct PlanCache {
 
 }  // namespace
 
-Routine load(backend::Backend& runner, const codegen::EmittedKernel& emitted) {
+Routine load(backend::Backend& runner, const templates::EmittedKernel& emitted) {
   return {runner.kernel(emitted.source),
-          emitted.blocking,
+          emitted.tiling.shape,
           emitted.bindings,
+          emitted.argument_bytes,
           emitted.packings,
-          emitted.split,
+          emitted.tiling.split,
           emitted.source.name};
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/backend.hpp"
-#include "ir/program.hpp"
+#include "templates/emit.hpp"
 
 namespace espalier::detail::runtime {
 
@@ -16,14 +16,15 @@ class Tuner;
 /// A loaded kernel, and how to call it.
 struct Routine {
   backend::KernelPtr kernel;
-  codegen::Blocking blocking;
+  templates::LaunchShape shape;
   std::vector<codegen::Binding> bindings;
+  std::size_t argument_bytes;
   std::vector<codegen::Packing> packings;
-  codegen::SplitLimit split;
+  templates::SplitLimit split;
   std::string name;
 };
 
-Routine load(backend::Backend& runner, const codegen::EmittedKernel& emitted);
+Routine load(backend::Backend& runner, const templates::EmittedKernel& emitted);
 
 /// The launches that compute a program. A plan is reused for every program with the same key.
 struct Plan {

@@ -16,7 +16,7 @@ BufferPtr pack(const Buffer& weight, DType dtype, const GatherGemm& gemm,
   using From = kernels::PackWeight::From;
   const Device device = weight.device;
   const i64 columns = packing.bands * round_up(gemm.width / packing.bands, packing.block_n);
-  const i64 size = gemm.taps() * columns * packing.block_k;
+  const i64 size = gemm.taps() * columns * packing.padded_k;
   const i64 run = device.is_cuda() ? 1 : packing.block_n;
   BufferPtr packed = backend(device).allocate(size * size_of(packing.dtype));
   const kernels::PackWeight task{
@@ -31,7 +31,7 @@ BufferPtr pack(const Buffer& weight, DType dtype, const GatherGemm& gemm,
       .groups = gemm.depthwise() ? 1 : gemm.groups,
       .bands = packing.bands,
       .block_n = packing.block_n,
-      .block_k = packing.block_k,
+      .padded_k = packing.padded_k,
       .interleave = packing.interleave(),
       .run = run,
       // A depthwise weight is laid out as its transpose is.
@@ -46,18 +46,18 @@ BufferPtr pack(const Buffer& weight, DType dtype, const GatherGemm& gemm,
 const Buffer& packed_weight(const Buffer& weight, DType dtype, const GatherGemm& gemm,
                             const codegen::Packing& packing) {
   const DerivedName key("packed weight", gemm.width, gemm.taps(), gemm.groups, gemm.stacked,
-                        gemm.transposed, gemm.mirrored, packing.block_n, packing.block_k,
-                        packing.bands, packing.dtype, packing.compressed);
+                        gemm.transposed, gemm.mirrored, packing.block_n, packing.padded_k,
+                        packing.bands, packing.dtype, packing.compressed, packing.together);
   return *weight.repacked.get(key, [&] { return pack(weight, dtype, gemm, packing); });
 }
 
-KSplits split_tiles(Device device, const codegen::SplitLimit& limit, i64 tiles) {
+codegen::KSplits split_tiles(Device device, const templates::SplitLimit& limit, i64 tiles) {
   if (limit.k_splits == 1 || tiles == 0) return {};
   // Tiles are shaped so that two blocks fit on a multiprocessor.
   const i64 places = i64{2} * backend(device).target().multiprocessors;
   const i64 count = std::min<i64>(places / tiles, limit.k_splits);
   if (count <= 1) return {};
-  return {count, allocate<float>(device, tiles * count * limit.acc),
+  return {count, allocate<float>(device, tiles * count * limit.accumulators),
           backend(device).zeroed_counters(places / 2)};
 }
 

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "backend/backend.hpp"
-#include "ir/node.hpp"
+#include "codegen/arguments.hpp"
+#include "codegen/packing.hpp"
 
 namespace espalier::detail::runtime {
 
@@ -12,15 +13,8 @@ using namespace ir;
 const Buffer& packed_weight(const Buffer& weight, DType dtype, const GatherGemm& gemm,
                             const codegen::Packing& packing);
 
-/// Split-K for one launch: the number of blocks that work on each output tile, their partial
-/// accumulators, and the counters of how many blocks have finished each tile.
-struct KSplits {
-  i64 count = 1;
-  BufferPtr partials, arrivals;
-};
-
 /// If `tiles` blocks would leave the GPU partly idle, splits K by as much as fills it, up to
 /// `limit`.
-KSplits split_tiles(Device device, const codegen::SplitLimit& limit, i64 tiles);
+codegen::KSplits split_tiles(Device device, const templates::SplitLimit& limit, i64 tiles);
 
 }  // namespace espalier::detail::runtime

@@ -5,7 +5,7 @@
 namespace espalier::detail::runtime {
 
 void launch_task(Device device, const char* name, const char* file, const void* counted,
-                 std::size_t bytes, i64 count) {
+                 BufferUses buffers, i64 count) {
   const auto& loaded = never_destroyed(
       [] { return new Memo<std::pair<int, std::string_view>, backend::KernelPtr>; });
   const backend::KernelPtr& kernel = loaded.get({device.index(), name}, [&] {
@@ -14,7 +14,7 @@ void launch_task(Device device, const char* name, const char* file, const void* 
         {function, file, str("ES_TASK_KERNEL(", function, ", ", name, ")\n")});
   });
   const Timed timed(device, name);
-  kernel->launch(counted, bytes, count, {.rows = 256, .threads = 256});
+  kernel->launch(counted, buffers, count, {.rows = 256, .threads = 256});
 }
 
 }  // namespace espalier::detail::runtime

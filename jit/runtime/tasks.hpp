@@ -8,18 +8,20 @@
 #include "cpu/parallel.hpp"
 #include "kernels/task.hpp"
 #include "runtime/devices.hpp"
+#include "runtime/task_buffers.hpp"
 #include "runtime/timed.hpp"
 
 namespace espalier::detail::runtime {
 
 void launch_task(Device device, const char* name, const char* file, const void* counted,
-                 std::size_t bytes, i64 count);
+                 BufferUses buffers, i64 count);
 
 /// Runs a task that has only a GPU implementation.
 template <class Task>
 void run_on_gpu(Device device, i64 count, const Task& task) {
   const kernels::Counted<Task> counted{count, task};
-  if (count > 0) launch_task(device, Task::kName, Task::kFile, &counted, sizeof counted, count);
+  if (count == 0) return;
+  launch_task(device, Task::kName, Task::kFile, &counted, TaskBuffers(task).list(), count);
 }
 
 /// Calls `task(index)` for each index below `count`. `weight` is roughly how many elements one call

@@ -41,12 +41,11 @@ bool Tuner::is_wanted() { return forced_tiling != nullptr || config::tuning(); }
 
 Tuner::Forced Tuner::load_forced(const Program& program, int choice) const {
   backend::Backend& runner = backend(device_);
-  const codegen::EmittedKernel by_rule = codegen::emit(program, fusion_, runner.target());
+  const templates::EmittedKernel by_rule = templates::emit(program, fusion_, runner.target());
   if (choice >= by_rule.choices) return {load(runner, by_rule), ""};
-  const codegen::EmittedKernel chosen = codegen::emit(program, fusion_, runner.target(), choice);
-  const std::string& text = chosen.source.text;
-  const std::size_t first = text.find(", ", text.rfind("<Statement")) + 2;
-  return {load(runner, chosen), text.substr(first, text.rfind('>') - first)};
+  const templates::EmittedKernel chosen =
+      templates::emit(program, fusion_, runner.target(), choice);
+  return {load(runner, chosen), chosen.tiling.parameters};
 }
 
 const Routine& Tuner::choose(const Program& program, i64 rows, const Trial& trial) const {
@@ -62,10 +61,11 @@ const Routine& Tuner::choose(const Program& program, i64 rows, const Trial& tria
 
 Routine Tuner::find(const Program& program, int size, const Trial& trial) const {
   backend::Backend& runner = backend(device_);
-  std::vector<codegen::EmittedKernel> candidates;
-  std::vector<codegen::KernelSource> sources;
+  std::vector<templates::EmittedKernel> candidates;
+  std::vector<templates::KernelSource> sources;
   do {
-    candidates.push_back(codegen::emit(program, fusion_, runner.target(), int(candidates.size())));
+    candidates.push_back(
+        templates::emit(program, fusion_, runner.target(), int(candidates.size())));
     sources.push_back(candidates.back().source);
   } while (std::ssize(candidates) < candidates.front().choices);
 
@@ -76,7 +76,7 @@ Routine Tuner::find(const Program& program, int size, const Trial& trial) const 
   }
 
   std::vector<double> seconds;
-  for (const codegen::EmittedKernel& candidate : candidates) {
+  for (const templates::EmittedKernel& candidate : candidates) {
     const Routine routine = load(runner, candidate);
     seconds.push_back(time_of(runner, [&] { trial(routine); }));
   }

@@ -1,13 +1,12 @@
 // The pass, its kernels and their results.
 #include <algorithm>
 
-#include "schedule/fused_mlps.hpp"
-#include "schedule/pools.hpp"
+#include "schedule/chain.hpp"
 #include "schedule/scheduler.hpp"
 
 namespace espalier::detail::schedule {
 
-Scheduler::Scheduler(const Program& program, const codegen::Target& target)
+Scheduler::Scheduler(const Program& program, const Target& target)
     : program_(program),
       target_(target),
       summaries_(program.steps.size()),
@@ -22,23 +21,39 @@ Scheduler::Scheduler(const Program& program, const codegen::Target& target)
       if (operand >= 0) last_reader_[operand] = step;
     }
   }
+  find_anchors();
 }
 
-std::vector<codegen::Fusion> Scheduler::run() {
+void Scheduler::find_anchors() {
+  for (int step = 0; step < std::ssize(program_.steps); ++step) {
+    const Fusion alone{.anchor = step};
+    const KernelSpec spec{program_, alone, target_};
+    const KernelTemplate* family = find_template(spec);
+    if (family == nullptr) continue;
+    Anchor& anchor = anchors_[step] = {family, {}, family->result(spec)};
+    for (const int operand : operands(step)) {
+      const int index = int(anchor.operands.size());
+      anchor.operands.push_back(operand >= 0 ? family->operand(spec, index) : OperandUse());
+      anchor_reads_.insert({operand, {step, anchor.operands.back()}});
+    }
+  }
+}
+
+std::vector<Fusion> Scheduler::run() {
   for (; current_ < std::ssize(program_.steps); ++current_) {
     if (program_.node(current_).as<Input>() == nullptr) place(current_);
   }
   place_outputs();
   for (int kernel = 0; kernel < std::ssize(kernels_); ++kernel) close(kernel);
-  std::vector<codegen::Fusion> fusions;
-  for (const int kernel : order_) fusions.push_back(finish(kernel));
-  join_pools(program_, kMaxKernelSize, fusions);
-  if (target_.cuda) join_fused_mlps(program_, target_, kMaxKernelSize, fusions);
+  std::vector<Fusion> fusions;
+  for (const int kernel : order_) {
+    Fusion& fusion = fusions.emplace_back(std::move(kernels_[kernel].fusion));
+    list_steps(program_, fusion, [&](int step) {
+      return home_[step] < 0 ? in_memory(step)
+                             : kernels_[home_[step]].place < kernels_[kernel].place;
+    });
+  }
   return fusions;
-}
-
-const std::array<int, kMaxOperands>& Scheduler::operands(int step) const {
-  return program_.steps[step].operands;
 }
 
 bool Scheduler::in_memory(int step) const {
@@ -62,12 +77,12 @@ void Scheduler::close(int kernel) {
   order_.push_back(kernel);
 }
 
-void Scheduler::write(int step, int kernel, i64 width, std::string reason) {
+void Scheduler::write(int step, int kernel, i64 width, Reason reason) {
   home_[step] = kernel;
   kernels_[kernel].fusion.results.push_back({step, width, std::move(reason)});
 }
 
-void Scheduler::cut(int step, std::string reason) {
+void Scheduler::materialize(int step, Reason reason) {
   if (step < 0 || in_memory(step)) return;
   const int owner = summaries_[step].owner;
   const int kernel = owner >= 0 ? owner : open_kernel();
@@ -89,47 +104,31 @@ void Scheduler::place_outputs() {
         const bool room = peer >= 0 && size_with(peer, output.step) <= kMaxKernelSize;
         kernel = fits && room ? peer : open_kernel();
       }
-      write(output.step, kernel, result.width, "");
-      if (fits && !kernels_[kernel].closed() && !is_split(kernel)) peer = kernel;
+      write(output.step, kernel, result.width, {});
+      const ResultUse& held = kernels_[kernel].anchor;
+      if (fits && !kernels_[kernel].closed() && held.width <= held.widest_row) peer = kernel;
     }
   }
   for (Kernel& kernel : kernels_) settle_widths(kernel.fusion.results);
 }
 
-void Scheduler::settle_widths(std::vector<codegen::Fusion::Result>& results) const {
-  const auto width_of = [&](const codegen::Fusion::Result& result) {
+void Scheduler::settle_widths(std::vector<Fusion::Result>& results) const {
+  const auto width_of = [&](const Fusion::Result& result) {
     if (result.width != 0) return result.width;
     const Output* output = output_of_[result.step];
     return output != nullptr ? output->width : 0;
   };
-  const auto flat = [&](const codegen::Fusion::Result& result) {
+  const auto flat = [&](const Fusion::Result& result) {
     return result.width == 0 && width_of(result) == width_of(results.front());
   };
   if (std::all_of(results.begin(), results.end(), flat)) return;
-  for (codegen::Fusion::Result& result : results) result.width = width_of(result);
+  for (Fusion::Result& result : results) result.width = width_of(result);
 }
 
-codegen::Fusion Scheduler::finish(int kernel) {
-  codegen::Fusion& fusion = kernels_[kernel].fusion;
-  std::unordered_set<int> seen;
-  std::vector<int> pending;
-  for (const auto& result : fusion.results) pending.push_back(result.step);
-  while (!pending.empty()) {
-    const int step = pending.back();
-    pending.pop_back();
-    if (step < 0 || !seen.insert(step).second) continue;
-    const bool stored = home_[step] < 0 ? in_memory(step) : finished_.contains(home_[step]);
-    (stored ? fusion.loaded : fusion.computed).push_back(step);
-    if (!stored) pending.insert(pending.end(), operands(step).begin(), operands(step).end());
-  }
-  std::sort(fusion.computed.begin(), fusion.computed.end());
-  std::sort(fusion.loaded.begin(), fusion.loaded.end());
-  finished_.insert(kernel);
-  return std::move(fusion);
-}
-
-std::vector<codegen::Fusion> make_fusions(const Program& program, const codegen::Target& target) {
-  return Scheduler(program, target).run();
+std::vector<Fusion> make_fusions(const Program& program, const Target& target) {
+  std::vector<Fusion> fusions = Scheduler(program, target).run();
+  chain_kernels(program, target, fusions);
+  return fusions;
 }
 
 }  // namespace espalier::detail::schedule

@@ -1,15 +1,33 @@
-// One pass over the steps. Each anchor node opens a kernel, and the steps that follow from it
-// row by row join that kernel, small linear layers among them. It closes when something needs one
-// of its values from memory.
-// An open kernel has no dependants, so whatever joins it, the closing order is a running order.
-// Reductions over the same rows share a kernel. Their results are small, so that kernel takes more
-// steps even once it is closed, if they need nothing that runs after it.
+// The scheduler decides which values go to memory, and so where one kernel ends and the next
+// begins.
+//
+// It has one rule: a value is computed inside its consumer, unless the consumer's kernel template
+// cannot reach it there, or storing it is cheaper. `Scheduler::read`, in rule.cpp, applies the rule
+// to one operand, and so a value is materialised for one of four reasons:
+//
+//   reads_other_rows   It follows from an anchor, and the consumer needs rows of other blocks.
+//   does_not_fit       The kernel would need a second anchor, a wider row on chip, or too much
+//   code. cheaper_to_store   (reads − 1) × its cost exceeds the cost of one store and of `reads`
+//   loads. must_be_stored     The template reads it only from memory, or its own kernel has already
+//   run.
+//
+// The scheduler knows no kernel and no target. It asks the templates (kernel_template.hpp) which
+// steps are *anchors*, such as a GEMM, and how those read their operands.
+//
+// It visits the steps once, operands first. An anchor opens a kernel, and the steps that follow
+// from it row by row are *owned* by that kernel, as its epilogue. Any other step belongs to no
+// kernel: each consumer computes it anew, so it can be a prologue of several. Materialising a value
+// closes the kernel that writes it. Nothing depends on an open kernel, so the order in which
+// kernels close is an order in which they can run.
+//
+// Afterwards `try_chain`, in chain.cpp, offers each producer and consumer to the templates, which
+// may run the two as one kernel.
 #pragma once
 
 #include <map>
 #include <string>
+#include <tuple>
 #include <unordered_set>
-#include <utility>
 
 #include "schedule/schedule.hpp"
 
@@ -17,94 +35,93 @@ namespace espalier::detail::schedule {
 
 class Scheduler {
  public:
-  Scheduler(const Program& program, const codegen::Target& target);
-  std::vector<codegen::Fusion> run();
+  Scheduler(const Program& program, const Target& target);
+  std::vector<Fusion> run();
 
  private:
-  /// Bounds a kernel's compilation time, and keeps its arguments within CUDA's 4 KB.
-  static constexpr int kMaxKernelSize = 256;
-  /// A prologue above this cost is cheaper to store than to repeat.
-  static constexpr int kMaxPrologueCost = 8;
+  using Why = Reason::Kind;
 
-  /// How strongly a step prefers its width.
+  /// How much a value needs to be computed in rows of its own width. A `weak` one can be regrouped
+  /// into rows of another, but a `strong` one follows from an anchor or from a row's reduction.
   enum class Claim : std::uint8_t { none, weak, strong };
 
-  /// What is known of a step together with all that would be fused into it.
+  /// What is known of a step, together with all that would be fused into it.
   struct Summary {
-    /// The kernel whose anchor node it follows from, or -1.
+    /// The kernel from whose anchor it follows, or -1.
     int owner = -1;
+    /// The width of its rows, or 0 if it has none in particular.
     i64 width = 0;
     Claim claim = Claim::none;
-    /// Upper bounds: shared steps count once for each use.
-    int size = 1, cost = 0;
+    /// Upper bounds on its code and on its cost per element: a shared step counts for each use.
+    int size = 1;
+    double cost = 0;
     /// Whether it reduces within a row.
     bool reduces = false;
     /// The place in the running order of the last kernel whose results it reads, or -1.
     int after = -1;
+  };
 
-    bool is_costly() const { return reduces || cost > kMaxPrologueCost; }
+  /// What a template says of a step that it takes as its anchor.
+  struct Anchor {
+    const KernelTemplate* family;
+    std::vector<OperandUse> operands;
+    ResultUse result;
+  };
+
+  /// What later anchors will ask of a value. One that reads it only once is left out: it hides the
+  /// work beneath its own, where storing would take another kernel.
+  struct Demand {
+    i64 reads = 0;
+    const char* must_be_stored = nullptr;
   };
 
   struct Kernel {
-    codegen::Fusion fusion;
+    Fusion fusion;
+    ResultUse anchor;
     int size = 0;
-    i64 chained_weights = 0;
     /// Its place in the running order, once it is closed.
     int place = -1;
 
     bool closed() const { return place >= 0; }
   };
 
-  // In schedule.cpp.
-  const std::array<int, kMaxOperands>& operands(int step) const;
+  // In schedule.cpp: the kernels and their results.
+  void find_anchors();
+  const auto& operands(int step) const { return program_.steps[step].operands; }
   bool in_memory(int step) const;
   Summary summary(int step) const;
   int open_kernel();
   void close(int kernel);
-  void write(int step, int kernel, i64 width, std::string reason);
+  void write(int step, int kernel, i64 width, Reason reason);
   /// Makes a step available in memory from here on.
-  void cut(int step, std::string reason);
-  /// Outputs with anchor nodes go to those kernels; the others join a peer's if they can.
+  void materialize(int step, Reason reason);
+  /// An output that follows from an anchor goes to that kernel. The others join a peer's if they
+  /// can.
   void place_outputs();
   /// Results that do not care about rows take their outputs' widths, unless all can stay flat.
-  void settle_widths(std::vector<codegen::Fusion::Result>& results) const;
-  /// Lists what a kernel computes: all that its results need and no earlier kernel has stored.
-  codegen::Fusion finish(int kernel);
+  void settle_widths(std::vector<Fusion::Result>& results) const;
 
-  // In place.cpp.
-  /// Cuts a step that cannot be computed in rows of another width than its own.
+  // In rule.cpp: whether a consumer can compute an operand.
+  /// Materialises `step` if the rule says so.
+  void read(int step, int consumer, const OperandUse& use);
+  std::optional<Reason> out_of_reach(int step, int consumer, const OperandUse& use) const;
+  std::optional<Reason> too_costly(int step, int consumer, const OperandUse& use) const;
+  Demand later_demand(int step, int consumer) const;
+  /// Materialises a step that cannot be computed in rows of another width than its own.
   void view_as(int step, i64 width);
-  /// Cuts a step, unless it is quickly found from a anchor node's value that a later step reads
-  /// too. That value will be stored in any case, so it is cut instead.
-  void cut_beneath(int step, std::string reason);
-  /// Cuts a step of which another reads other rows.
-  void read_across(int step, int reader);
-  /// Cuts a step of which another reads other columns, if no block holds its whole row.
-  void read_along(int step);
-  /// Cuts a step that reduces within its rows, if `fold` and a later step would both repeat that.
-  void read_again(int step, int fold);
-  bool is_split(int kernel) const;
-  int after(int step) const;
-  /// Cuts an operand whose kernel is closed to `step`.
-  void cut_if_closed(int operand, int step);
-  /// A kernel that reduces the same rows as `step`, and can take it; or -1.
-  int sibling_of(int step, const Reduce& node) const;
-  void place(int step);
-  static Summary place(int, const Input&);
-  Summary place(int step, const Map& node);
-  Summary place(int step, const Gather& node);
-  Summary place(int step, const Reduce& node);
-  /// Makes a linear layer a further stage of the product that its source follows from, if it can.
-  bool follow(int step, const GatherGemm& node);
-  /// Makes a linear layer the anchor node of the kernel that folds its source, if it can. The fold
-  /// is then its prologue.
-  bool take_over(int step, const GatherGemm& node);
-  Summary place(int step, const GatherGemm& node);
-  Summary place(int step, const Attend& node);
-  Summary place(int step, const WeightGrad& node);
-  Summary open_anchor(int step, i64 width);
+  void materialize_beneath(int step, const Reason& reason);
+  /// Materialises an operand whose kernel is closed to `step`.
+  void leave_closed_kernel(int operand, int step);
 
-  // In sizes.cpp.
+  // In place.cpp: what each kind of step adds to its operands' summaries.
+  void place(int step);
+  Summary place_anchor(int step, const Anchor& anchor);
+  Summary place_map(int step, const Map& node);
+  Summary place_gather(int step, const Gather& node);
+  Summary place_row_reduction(int step, const Reduce& node);
+  int after(int step) const;
+
+  // In sizes.cpp: keeping kernels within `kMaxKernelSize`.
   /// A step's own share of a kernel: its code, its scalars and its relation's arguments.
   int weight(int step) const;
   /// What a step adds to the kernel that owns it.
@@ -115,13 +132,16 @@ class Scheduler {
   /// The cheap upper bound, unless that is over the limit.
   int size_of(int step) const;
   /// A step, about halfway down what is fused into `step`, that alone reads all beneath it; or -1.
-  /// After a cut there nothing is computed twice, and a derivative has little to compute again.
+  /// If it is stored, nothing is computed twice, and a derivative has little to compute again.
   int waist_of(int step) const;
   void limit_size(int step);
   int size_with(int kernel, int step) const;
 
   const Program& program_;
-  const codegen::Target& target_;
+  const Target& target_;
+  std::map<int, Anchor> anchors_;
+  /// From each step to the anchors that have it as an operand, with how they read it.
+  std::multimap<int, std::pair<int, OperandUse>> anchor_reads_;
   std::vector<Summary> summaries_;
   /// The kernel that stores each step, or -1.
   std::vector<int> home_;
@@ -132,9 +152,8 @@ class Scheduler {
   int current_ = 0;
   std::vector<Kernel> kernels_;
   std::vector<int> order_;
-  std::unordered_set<int> finished_;
-  /// The latest kernel that reduces over each relation, at each width.
-  std::map<std::pair<int, i64>, int> reducers_;
+  /// The latest kernel that can take siblings, for each template, relation and width.
+  std::map<std::tuple<const KernelTemplate*, int, i64>, int> siblings_;
 };
 
 }  // namespace espalier::detail::schedule

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/text.hpp"
 #include "schedule/scheduler.hpp"
 
 namespace espalier::detail::schedule {
@@ -55,14 +56,20 @@ int Scheduler::waist_of(int step) const {
   constexpr int kSlight = 8;
   int waist = -1;
   std::set<int, std::greater<>> pending{step};
-  for (int above = 0; !pending.empty() && (waist < 0 || above <= kMaxKernelSize / 2); ++above) {
+  std::set<int> slight;
+  for (int above = 0; !pending.empty() && (waist < 0 || above <= kMaxKernelSize / 2);) {
     const int at = pending.extract(pending.begin()).value();
-    // What follows from a anchor node is cut into that node's kernel, which repeats nothing.
+    // What follows from a anchor node is stored by that anchor's kernel, which repeats nothing.
     if (summary(at).owner >= 0) return -1;
     if (pending.empty() && at != step) waist = at;
+    above += weight(at);
     if (moves_elements(program_.node(at))) continue;
     for (const int operand : operands(at)) {
-      if (summary(operand).size > kSlight) pending.insert(operand);
+      if (summary(operand).size > kSlight) {
+        pending.insert(operand);
+      } else if (operand >= 0 && slight.insert(operand).second) {
+        above += summary(operand).size;
+      }
     }
   }
   return waist;
@@ -76,15 +83,16 @@ void Scheduler::limit_size(int step) {
     }
     return size_of(step) > kMaxKernelSize;
   };
-  const char* const reason = "the kernel has reached its size limit";
   if (!too_large()) return;
-  cut(waist_of(step), reason);
-  std::array<int, kMaxOperands> largest_first = operands(step);
+  const Reason reason{Why::does_not_fit,
+                      str("the kernel has reached its size limit of ", kMaxKernelSize, " steps")};
+  materialize(waist_of(step), reason);
+  auto largest_first = operands(step);
   std::stable_sort(largest_first.begin(), largest_first.end(),
                    [&](int a, int b) { return summary(a).size > summary(b).size; });
   for (const int operand : largest_first) {
     if (!too_large()) return;
-    cut(operand, reason);
+    materialize(operand, reason);
   }
 }
 

@@ -58,7 +58,7 @@ const CoordSet& common_coord_set(std::string_view op, const CoordSet& a, const C
     fail(op, rule, "row ", *row, " is (", voxel(a), ") in one and (", voxel(b), ") in the other");
   }
   const auto knows = [](const CoordSet& coord_set) {
-    return 2 * int(coord_set.origin().finer != nullptr) +
+    return 2 * int(coord_set.parent().finer != nullptr) +
            int(coord_set.voxels().grid().has_value());
   };
   return knows(b) > knows(a) ? b : a;

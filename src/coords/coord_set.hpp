@@ -38,7 +38,7 @@ class CoordSet : public std::enable_shared_from_this<CoordSet> {
   bool has_voxels() const { return voxels_ != nullptr; }
   const Voxels& voxels() const;
   const Scale& scale() const { return scale_; }
-  const Parent& origin() const { return parent_; }
+  const Parent& parent() const { return parent_; }
 
   CoordSetPtr to(Device device) const;
   /// The same items with no voxels.

@@ -10,7 +10,7 @@
 namespace espalier::detail {
 namespace {
 
-kernels::Span span_of(const Window& window, const std::optional<Int3>& grid, int axis) {
+kernels::AxisSpan span_of(const Window& window, const std::optional<Int3>& grid, int axis) {
   const bool transposed = window.mode == Window::Mode::transposed;
   const int kernel = window.kernel[axis], stride = window.stride[axis],
             dilation = window.dilation[axis];
@@ -45,8 +45,8 @@ Level step_down(std::string_view op, const CoordSet& coord_set, const Window& wi
 }
 
 Level step_up(const CoordSet& coord_set) {
-  CoordSetPtr finer = coord_set.origin().finer->to(coord_set.layout().device());
-  const Resampling& maps = finer->voxels().resampled("upsample", coord_set.origin().window);
+  CoordSetPtr finer = coord_set.parent().finer->to(coord_set.layout().device());
+  const Resampling& maps = finer->voxels().resampled("upsample", coord_set.parent().window);
   return {std::move(finer), &maps};
 }
 

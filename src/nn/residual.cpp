@@ -39,7 +39,7 @@ std::int64_t inner_channels(std::int64_t channels, std::int64_t out_channels, Re
 }
 
 bool has_way_up(const Sparse& x) {
-  const detail::CoordSet::Parent& parent = detail::type_of(x).coord_set->origin();
+  const detail::CoordSet::Parent& parent = detail::type_of(x).coord_set->parent();
   return parent.finer && parent.window.stride == kFactor;
 }
 

@@ -6,6 +6,7 @@
 
 #include "autograd/tape/grad_fns.hpp"
 #include "autograd/tape/replay.hpp"
+#include "codegen/arguments.hpp"
 #include "core/text.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
@@ -24,12 +25,14 @@ class UserArguments {
   void add(const BufferPtr& buffer, const Type& type, bool output) {
     add(output ? 'o' : 'i', type.dtype, address(buffer->data));
     buffers_.push_back(buffer);
+    uses_.push_back({buffer->data, output});
     bytes_ += type.shape.numel() * size_of(type.dtype);
   }
   void add(float number) { add('s', float32, std::bit_cast<std::uint32_t>(number)); }
   void add(i64 number) { add('s', int64, number); }
 
   const std::vector<u64>& words() const { return words_; }
+  BufferUses uses() const { return uses_; }
   std::size_t bytes() const { return bytes_; }
   /// Two characters for each argument: its use (input, output or scalar) and its dtype.
   const std::string& signature() const { return signature_; }
@@ -59,6 +62,7 @@ class UserArguments {
   std::vector<u64> words_;
   std::string signature_;
   std::vector<BufferPtr> buffers_;
+  std::vector<BufferUse> uses_;
   std::size_t bytes_ = 0;
 };
 
@@ -181,8 +185,8 @@ std::vector<Tensor> CustomKernel::operator()(const KernelGrid& grid,
   const detail::backend::Kernel& kernel = kernel_->kernel_for(device, arguments);
   if (grid.blocks == 0) return results;
   const detail::runtime::Timed timed(device, kernel_->name, arguments.bytes());
-  kernel.launch(arguments.words().data(), arguments.words().size() * sizeof(detail::u64),
-                grid.blocks, {.threads = grid.threads, .scratch_bytes = grid.shared_bytes});
+  kernel.launch(arguments.words().data(), arguments.uses(), grid.blocks,
+                {.threads = grid.threads, .scratch_bytes = grid.shared_bytes});
   return results;
 }
 

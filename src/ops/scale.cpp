@@ -16,7 +16,7 @@ Window blocks(std::string_view op, Int3 factor) {
 }
 
 [[noreturn]] void refuse_ascent(std::string_view op, const CoordSet& coord_set, Int3 factor) {
-  const CoordSet::Parent& parent = coord_set.origin();
+  const CoordSet::Parent& parent = coord_set.parent();
   fail(op, "with the factor ", factor, " it needs a subdivision mask, since these voxels ",
        parent.finer ? str("came from a finer set by ", parent.window.stride)
                     : "came from no finer set");
@@ -54,7 +54,7 @@ RulePtr upsample(const Type& x, Int3 factor, const Evaluated* mask) {
   CoordSetPtr coord_set = x.coord_set->shared_from_this();
   Int3 left = factor;
   do {
-    const CoordSet::Parent& parent = coord_set->origin();
+    const CoordSet::Parent& parent = coord_set->parent();
     for (int axis = 0; axis < 3; ++axis) {
       if (!parent.finer || left[axis] % parent.window.stride[axis] != 0)
         refuse_ascent(kOp, *x.coord_set, factor);
@@ -82,7 +82,7 @@ RulePtr channel2spatial(const Type& x, Int3 factor, const Evaluated* mask) {
   if (mask != nullptr) {
     children = by_mask(kOp, x, factor, *mask);
   } else {
-    if (!x.coord_set->origin().finer || x.coord_set->origin().window.stride != factor)
+    if (!x.coord_set->parent().finer || x.coord_set->parent().window.stride != factor)
       refuse_ascent(kOp, *x.coord_set, factor);
     const Level step = step_up(*x.coord_set);
     children = {.coord_set = step.coord_set, .slots = step.maps->slots(kOp)};
@@ -99,9 +99,9 @@ RulePtr channel2spatial(const Type& x, Int3 factor, const Evaluated* mask) {
 
 RulePtr subdivision(const Type& x) {
   constexpr std::string_view kOp = "subdivision";
-  if (!x.coord_set->origin().finer) fail(kOp, "these voxels came from no finer set");
+  if (!x.coord_set->parent().finer) fail(kOp, "these voxels came from no finer set");
   const Type result{
-      {x.shape[0], x.coord_set->origin().window.stride.volume()}, x.coord_set, x.device, boolean};
+      {x.shape[0], x.coord_set->parent().window.stride.volume()}, x.coord_set, x.device, boolean};
   const i64 size = result.shape.numel();
   const Value children = ir::input(step_up(*x.coord_set).maps->children(kOp), int32, size);
   return rule(kOp, result, [=](Values) {

@@ -41,7 +41,7 @@ RulePtr conv_transpose(const Type& x, const Type& weight, const Type& bias, Int3
 RulePtr inverse_conv(const Type& x, const Type& weight, const Type& bias) {
   constexpr std::string_view kOp = "inverse_conv";
   const Int3 kernel = kernel_of(kOp, x, weight, 1);
-  const auto& [finer, window] = x.coord_set->origin();
+  const auto& [finer, window] = x.coord_set->parent();
   if (!finer) fail(kOp, "there is nothing to invert: no conv or pooling made these voxels");
   if (kernel != window.kernel) {
     fail(kOp, "the weight's kernel is ", kernel, ", but these voxels were made with ",

@@ -83,7 +83,7 @@ StridedMap CoordinateSet::conv_transpose_map(Int3 kernel, Int3 stride, Int3 padd
 
 StridedMap CoordinateSet::inverse_conv_map() const {
   constexpr std::string_view kOp = "inverse_conv_map";
-  const auto& [finer, window] = coord_set_->origin();
+  const auto& [finer, window] = coord_set_->parent();
   if (!finer) detail::fail(kOp, "there is nothing to invert: no conv or pooling made these voxels");
   detail::check_kernel(kOp, window.kernel, 1);
   return detail::map_of_level(step_up(*coord_set_), true);

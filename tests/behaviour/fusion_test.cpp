@@ -69,17 +69,18 @@ TEST_CASE("a plan for one operand used twice is not reused for two", "[fusion]")
   CHECK(agrees(x.tensor * y.tensor, x.plain * y.plain));
 }
 
-TEST_CASE_METHOD(Block, "a costly prologue is cut, and explain says so", "[fusion]") {
+TEST_CASE_METHOD(Block, "a costly prologue is stored, and explain says so", "[fusion]") {
   const auto y = es::subm_conv(es::silu(es::layer_norm(x)), weight, bias);
   CHECK(warm_launches(y) == 2);
-  CHECK(mentions(es::explain(y), {"subm_conv", "layer_norm", "silu", "cut", "tap"}));
-  CHECK_THAT(es::explain(es::silu(es::subm_conv(x, weight))), !says("cut"));
+  CHECK(
+      mentions(es::explain(y), {"subm_conv", "layer_norm", "silu", "cheaper_to_store: 27 reads"}));
+  CHECK_THAT(es::explain(es::silu(es::subm_conv(x, weight))), !says(";"));
 }
 
 TEST_CASE_METHOD(Block, "a kernel has at most one conv", "[fusion]") {
   const auto y = es::subm_conv(es::subm_conv(x, weight, bias), weight, bias);
   CHECK(warm_launches(y) == 2);
-  CHECK_THAT(es::explain(y), says("cut"));
+  CHECK_THAT(es::explain(y), says("reads_other_rows"));
 }
 
 TEST_CASE_METHOD(Block, "fusion sees through Lazy", "[fusion]") {

@@ -45,16 +45,16 @@ bool is_compiled(fs::path file, const std::string& architecture) {
              std::string::npos;
 }
 
-/// A kernel's text is a skeleton, then its own code in a namespace.
+/// A kernel's text is a kernel template, then its own code in a namespace.
 struct Kernel {
   fs::path file;
-  std::string skeleton, own;
+  std::string common, own;
 
-  explicit Kernel(const fs::path& path) : file(path), skeleton(text_of(path)) {
-    const auto start = skeleton.find("\nnamespace espalier::kernels::generated0 {");
+  explicit Kernel(const fs::path& path) : file(path), common(text_of(path)) {
+    const auto start = common.find("\nnamespace espalier::kernels::generated0 {");
     if (start == std::string::npos) return;
-    own = skeleton.substr(start);
-    skeleton.resize(start);
+    own = common.substr(start);
+    common.resize(start);
   }
 
   /// The kernel template's instance up to its first number, such as `GatherGemm<Statement,
@@ -73,10 +73,10 @@ void replace_all(std::string& text, const std::string& from, const std::string& 
   }
 }
 
-/// Kernels of one skeleton as one program, since starting NVRTC and parsing the skeleton are much
+/// Kernels of one template as one program, since starting NVRTC and parsing the template are much
 /// of the work. Their names may be equal, so they lose their C linkage.
 std::string joined(std::span<const Kernel> kernels) {
-  std::string text = kernels.front().skeleton;
+  std::string text = kernels.front().common;
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     std::string own = kernels[i].own;
     replace_all(own, "kernels::generated0", "kernels::generated" + std::to_string(i));
@@ -131,20 +131,21 @@ int main(int argc, char** argv) {
     return 1;
   }
   const std::string architecture = argv[1];
-  std::map<std::string, std::vector<Kernel>> by_skeleton;
+  std::map<std::string, std::vector<Kernel>> by_template;
   std::map<std::string, int> of_kind;
   int count = 0, failures = 0;
   for (const fs::path& file : std::set<fs::path>(fs::recursive_directory_iterator(argv[2]), {})) {
     if (file.extension() != ".cu") continue;
     const Kernel kernel(file);
+    if (kernel.own.find("ES_CLUSTER_KERNEL(") != std::string::npos) continue;  // It needs sm_90.
     const int place = of_kind[kernel.kind()]++;
     if (argc == 4 && place >= 3 && std::to_string(place % 3) != argv[3]) continue;
     ++count;
-    if (!is_compiled(file, architecture)) by_skeleton[kernel.skeleton].push_back(kernel);
+    if (!is_compiled(file, architecture)) by_template[kernel.common].push_back(kernel);
   }
 
   constexpr std::size_t kBatch = 16;
-  for (const auto& [skeleton, kernels] : by_skeleton) {
+  for (const auto& [common, kernels] : by_template) {
     for (std::size_t i = 0; i < kernels.size(); i += kBatch) {
       const auto batch = std::span(kernels).subspan(i, std::min(kBatch, kernels.size() - i));
       failures += failures_in(batch, architecture);

@@ -197,8 +197,8 @@ TEST_CASE("attention after a packed product", "[attention]") {
   SECTION("costly keys") {
     es::Lazy<es::SparseTensor> costly = k;
     for (int i = 0; i < 8; ++i) costly = es::tanh(costly);
-    CHECK(mentions(es::explain(es::attention(q, costly, qkv[2])),
-                   {"3 kernels", "too costly to repeat for each tile of queries"}));
+    CHECK(
+        mentions(es::explain(es::attention(q, costly, qkv[2])), {"3 kernels", "cheaper_to_store"}));
   }
 }
 

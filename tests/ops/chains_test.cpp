@@ -111,7 +111,7 @@ TEST_CASE("a chain ends where its weights would leave the cache", "[host]") {
   Samples samples(164);
   const auto x = samples.dense({3, 520});
   const Mlp mlp(samples, 520, 2080, 520);
-  CHECK(mentions(es::explain(mlp(x.tensor)), {"2 kernels", "weights would not stay in cache"}));
+  CHECK(mentions(es::explain(mlp(x.tensor)), {"2 kernels", "stay in the cache"}));
 }
 
 TEST_CASE("blocks that share a wide layer's columns give the bits of whole rows", "[host]") {

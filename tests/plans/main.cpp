@@ -16,9 +16,9 @@ namespace {
 
 namespace es = espalier;
 using es::detail::str;
-using es::detail::codegen::Target;
 using es::detail::ir::Program;
 using es::detail::runtime::DryRun;
+using es::detail::templates::Target;
 
 struct Column {
   const char* name;
@@ -28,7 +28,7 @@ struct Column {
 
 constexpr std::array kColumns{
     Column{"cpu", es::float32, {.lanes = 16, .registers = 32}},
-    Column{"sm_80", es::float16, es::detail::codegen::kCudaTarget},
+    Column{"sm_80", es::float16, es::detail::templates::kCudaTarget},
     Column{"sm_90",
            es::float16,
            {.cuda = true, .architecture = 90, .multiprocessors = 132, .shared_bytes = 227 << 10}}};

@@ -23,7 +23,7 @@ TEST_CASE("tasks reach entries of a table past 2^32", "[.][offsets]") {
   const BufferPtr voxels =
       runtime::upload(device, std::vector<int>{0, 0, 0, 0, 2, 999, 1001, 1003});
   const BufferPtr rows = runtime::upload(device, std::vector<int>{5, 6});
-  const kernels::Span side{.kernel = 2, .stride = 2, .dilation = 1, .period = 2, .choices = 1};
+  const kernels::AxisSpan side{.kernel = 2, .stride = 2, .dilation = 1, .period = 2, .choices = 1};
   runtime::run_task(device, 2,
                     kernels::WindowTable{{voxels->as<kernels::Voxel>(), side, side, side},
                                          rows->as<int>(),

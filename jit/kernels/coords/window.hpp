@@ -12,7 +12,7 @@ ES_FN int floor_mod(int value, int modulus) {
 
 /// The window along one axis. Because of the stride, an input voxel can contribute only through
 /// every `period`th tap, so it has at most `choices` taps.
-struct Span {
+struct AxisSpan {
   int kernel, stride, padding, dilation, period, choices;
   /// How far the output moves from one choice to the next.
   int step;
@@ -45,7 +45,7 @@ struct Span {
 /// number of candidates, so that they can be indexed without a prefix sum, but some do not exist.
 struct Candidates {
   const Voxel* voxels;
-  Span x, y, z;
+  AxisSpan x, y, z;
 
   ES_FN int per_row() const { return x.choices * y.choices * z.choices; }
 

@@ -15,7 +15,7 @@ namespace espalier::kernels {
 
 /// A block takes `OwnRows` rows for `BlockHeads` heads, one head after another. It divides those
 /// rows into `OwnTile`s of `Vectors` vectors, each with its own operands and accumulators.
-template <class Statement, template <class, class> class Pass, int OwnRows, int TileRows,
+template <AttentionHooks Statement, template <class, class> class Pass, int OwnRows, int TileRows,
           int BlockRows, int Vectors, int BlockHeads>
 struct Attention {
   using Tile = StreamedTile<Statement, TileRows, BlockRows, Vectors>;

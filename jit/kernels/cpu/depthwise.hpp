@@ -21,7 +21,7 @@ ES_FN void stage(Weighted to, Run<kLanes, Count> run, X value) {
   write<kLanes>(to.acc + run.at, fma(all<Vec<float>>(value), weights, acc));
 }
 
-template <class Statement, int TileRows>
+template <GemmHooks Statement, int TileRows>
 struct Depthwise {
   static constexpr int kTaps = Statement::kTaps;
   static constexpr int kPitch = (Statement::kOut + kLanes - 1) / kLanes * kLanes;

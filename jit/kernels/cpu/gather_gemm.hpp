@@ -28,7 +28,7 @@ namespace espalier::kernels {
 /// multiplied as one block-diagonal matrix. The zeros off the diagonal would turn one group's
 /// infinity or NaN into NaNs in the other groups. So a tile that has a NaN is computed again, with
 /// the groups apart and the terms in the same order.
-template <class Statement, class Terms, int TileRows, int Slots, int BlockRows, int Vectors,
+template <GemmHooks Statement, class Terms, int TileRows, int Slots, int BlockRows, int Vectors,
           int BandGroups>
 struct GatherGemm {
   using ChainedGemms = typename Statement::ChainedGemms;

@@ -29,7 +29,7 @@ ES_FN void window(ColumnWindow part, F f) {
 
 /// A block takes `TileRows` rows by `Columns` columns. `DenseGemm` is a `Dense`, and `Columns` is a
 /// multiple of its block_n.
-template <class Statement, class DenseGemm, int TileRows, int Columns, int StagedPitch>
+template <GemmHooks Statement, class DenseGemm, int TileRows, int Columns, int StagedPitch>
 struct Linear {
   using ChainedGemms = typename Statement::ChainedGemms;
   static constexpr int kOut = Statement::kOut, kColumnBlocks = (kOut + Columns - 1) / Columns;

@@ -12,6 +12,7 @@
 #include "kernels/cpu/blocks.hpp"
 #include "kernels/cpu/math.hpp"
 #include "kernels/cpu/memory.hpp"
+#include "kernels/hooks.hpp"
 #include "kernels/summation.hpp"
 
 // The copy of the arguments tells the compiler that no store can change them.
@@ -218,7 +219,7 @@ ES_FN void elements(ThreadGroup, i64 first, i64 last, F f) {
 /// A block takes `Chunk` rows. A row's statistics, such as a norm's mean and variance, are a long
 /// chain of dependent instructions that would leave the CPU mostly idle. So `measure` computes them
 /// for a batch of rows, as many as stay in L1, whose chains overlap. The epilogue then uses them.
-template <class Statement, int Chunk>
+template <MeasuredRowHooks Statement, int Chunk>
 struct Rows {
   static constexpr int kBatch = Statement::kMeasured == 0 || Chunk < 16 ? 1
                                 : Chunk < 128                           ? Chunk / 16
@@ -240,7 +241,7 @@ struct Rows {
 };
 
 /// For statements in which no op depends on the row structure. `a.rows` counts elements.
-template <class Statement, int Chunk, int Lanes>
+template <FlatHooks Statement, int Chunk, int Lanes>
 struct Flat {
   template <class Args>
   ES_FN static void run(const Args& a, i64 block, void*) {

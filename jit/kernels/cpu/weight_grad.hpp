@@ -16,7 +16,8 @@
 namespace espalier::kernels {
 
 /// A register block is `BlockOuts` outputs by `Vectors` vectors of inputs.
-template <class Statement, class Tiles, int TileRows, int Batch, int BlockOuts, int Vectors>
+template <WeightGradHooks Statement, class Tiles, int TileRows, int Batch, int BlockOuts,
+          int Vectors>
 struct WeightGrad {
   static constexpr int kOuts = Tiles::kOuts, kIns = Tiles::kIns, kBlockN = Vectors * kLanes;
   static constexpr int kBlocks = (kOuts + BlockOuts - 1) / BlockOuts * (kIns / kBlockN);

@@ -15,7 +15,7 @@
 namespace espalier::kernels {
 
 /// Operands are multiplied as `T`.
-template <class Statement, class T, int WarpCount, int Fragments, int TileKeys>
+template <AttentionHooks Statement, class T, int WarpCount, int Fragments, int TileKeys>
 struct Attention {
   using Block = AttentionBlock<Statement, T, WarpCount, Fragments>;
   using Atom = AttentionAtom<T>;
@@ -23,21 +23,19 @@ struct Attention {
   using Softmax = RunningSoftmax<Fragments, ValueTile::kColumns / 8>;
   static constexpr int kThreads = Block::kThreads;
 
-  union Shared {
-    struct {
-      HeadTile<T, Block::kRows, Statement::kHeadDim> queries;
-      HeadTile<T, TileKeys, Statement::kHeadDim> keys;
-      ValueTile values;
-    } in;
-    typename Block::Results results;
-  };
+  using QueryTile = HeadTile<T, Block::kRows, Statement::kHeadDim>;
+  using KeyTile = HeadTile<T, TileKeys, Statement::kHeadDim>;
+  static constexpr AttentionLayout kLayout{
+      sizeof(T), Statement::kHeadDim, Statement::kWidth, Block::kRows, TileKeys, WarpCount};
 
   template <class Args>
   ES_FN static void attend(const Args& a, const Sequences& sequences, const Block& block,
-                           Shared& shared, Softmax& softmax) {
+                           Softmax& softmax) {
     using Keys = typename Statement::Keys;
     const HeadLoader<Statement, kThreads, Args> loader{a, block.head};
-    auto& [queries, keys, values] = shared.in;
+    auto& queries = shared_at<QueryTile, kLayout.queries>();
+    auto& keys = shared_at<KeyTile, kLayout.keys>();
+    auto& values = shared_at<ValueTile, kLayout.values>();
     Span left = block.others;
     loader.template start<typename Statement::Queries>(queries, sequences.own, block.own);
     loader.template start<Keys>(keys, sequences.other, left);
@@ -67,14 +65,14 @@ struct Attention {
 
   template <class Args>
   ES_FN static void run(const Args& a) {
-    Shared& shared = shared_as<Shared, Statement::kScratchBytes>();
+    auto& results = shared_at<typename Block::Results, kLayout.results>();
     const Sequences sequences = Statement::sequences(a);
     const Block block = Block::find(sequences);
     if (block.own.size() == 0) return;
     Softmax softmax;
-    if (block.others.size() > 0) attend(a, sequences, block, shared, softmax);
+    if (block.others.size() > 0) attend(a, sequences, block, softmax);
     softmax.conclude();
-    block.run_epilogue(a, sequences.own, shared.results, [&](AccumulatorRow to, int i) {
+    block.run_epilogue(a, sequences.own, results, [&](AccumulatorRow to, int i) {
       Block::put_accumulators(to, 0, softmax.acc, i);
     });
   }

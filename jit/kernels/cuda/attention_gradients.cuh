@@ -120,7 +120,7 @@ struct KeysPass {
 };
 
 /// Operands are multiplied as `T`. `Stages` is 2 if shared memory has room, and otherwise 1.
-template <class Statement, template <class, class, class, int, int> class PassOf, class T,
+template <AttentionHooks Statement, template <class, class, class, int, int> class PassOf, class T,
           int WarpCount, int Fragments, int TileRows, int Stages, int Partners>
 struct AttentionGradients {
   using Block = AttentionBlock<Statement, T, WarpCount, Fragments, Partners>;
@@ -128,21 +128,25 @@ struct AttentionGradients {
   static constexpr int kThreads = Block::kThreads;
   static constexpr bool kStreamsStatistics = Pass::kStreamsStatistics;
 
-  union Shared {
-    struct {
-      HeadTile<T, Block::kRows, Statement::kPacked> own;
-      HeadTile<T, TileRows, Statement::kPacked> others[Stages];
-      typename Pass::Statistics statistics[kStreamsStatistics ? Stages : 1];
-    } in;
-    typename Block::Results results;
+  using OwnTile = HeadTile<T, Block::kRows, Statement::kPacked>;
+  using OtherTile = HeadTile<T, TileRows, Statement::kPacked>;
+  using StatisticsTiles = typename Pass::Statistics[kStreamsStatistics ? Stages : 1];
+  static constexpr AttentionGradientsLayout kLayout{
+      sizeof(T),        Statement::kPacked, Statement::kResult, Block::kRows,
+      Stages* TileRows, kStreamsStatistics, WarpCount};
+
+  struct Inputs {
+    OwnTile& own = shared_at<OwnTile, kLayout.own>();
+    OtherTile* others = shared_at<OtherTile[Stages], kLayout.others>();
+    StatisticsTiles& statistics = shared_at<StatisticsTiles, kLayout.statistics>();
   };
 
   template <class Args>
   ES_FN static void stream(const Args& a, const Sequences& sequences, const Block& block,
-                           Shared& shared, Pass& pass) {
+                           Pass& pass) {
     using Statistics = typename Statement::Statistics;
     const HeadLoader<Statement, kThreads, Args> loader{a, block.head};
-    auto& in = shared.in;
+    const Inputs in;
     Span left = block.others;
     const auto fetch = [&](int stage) {
       if (left.size() == 0) return;
@@ -179,14 +183,14 @@ struct AttentionGradients {
 
   template <class Args>
   ES_FN static void run(const Args& a) {
-    Shared& shared = shared_as<Shared, Statement::kScratchBytes>();
+    auto& results = shared_at<typename Block::Results, kLayout.results>();
     const Sequences sequences = Statement::sequences(a);
     const Block block = Block::find(sequences);
     if (block.own.size() == 0) return;
     Pass pass;
-    if (block.others.size() > 0) stream(a, sequences, block, shared, pass);
+    if (block.others.size() > 0) stream(a, sequences, block, pass);
     pass.conclude(float(sequences.scale) * kNatsPerBit);
-    block.run_epilogue(a, sequences.own, shared.results,
+    block.run_epilogue(a, sequences.own, results,
                        [&](AccumulatorRow to, int i) { pass.fill(to, i); });
   }
 };

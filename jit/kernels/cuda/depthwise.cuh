@@ -31,17 +31,20 @@ ES_FN void stage(Weighted<Lanes> to, Run<Lanes>, const X& value) {
 /// A block takes `Rows` positions by `BlockN` columns. Each group of `GroupSize` threads takes
 /// `OwnRows` of those rows together, so that their loads overlap and one load of weights serves
 /// all.
-template <class Statement, int Rows, int BlockN, int OwnRows, int Lanes, int GroupSize, int Bytes>
+template <GemmHooks Statement, int Rows, int BlockN, int OwnRows, int Lanes, int GroupSize>
 struct Depthwise {
   static constexpr int kThreadGroups = Rows / OwnRows, kThreads = kThreadGroups * GroupSize;
   static constexpr int kWidth = Statement::kOut, kTilesN = pieces(kWidth, BlockN);
 
   using TileTaps = Taps<Statement, Rows>;
 
+  using TileAccumulators = Accumulators<Rows, BlockN, kThreads>;
+  static constexpr DepthwiseLayout kLayout{Rows, BlockN, Statement::kTaps};
+
   struct Shared {
-    Accumulators<Rows, BlockN, kThreads> acc;
-    TileTaps taps;
-    int results[Rows];
+    TileAccumulators& acc = shared_at<TileAccumulators, kLayout.accumulators>();
+    TileTaps& taps = shared_at<TileTaps, kLayout.taps>();
+    int (&results)[Rows] = shared_at<int[Rows], kLayout.result_rows>();
   };
 
   /// Adds the `present` taps of a round to this thread's run at `column`, in each of its rows.
@@ -76,7 +79,7 @@ struct Depthwise {
 
   template <class Args>
   ES_FN static void run(const Args& a) {
-    Shared& shared = shared_as<Shared, Bytes>();
+    Shared shared;
     const i64 first = i64(blockIdx.x / kTilesN) * Rows;
     const int first_column = blockIdx.x % kTilesN * BlockN;
     const ThreadGroup<GroupSize> thread_group{first_column, first_column + BlockN};

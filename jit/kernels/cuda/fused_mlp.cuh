@@ -18,7 +18,7 @@
 
 namespace espalier::kernels {
 
-constexpr int kSlab = 32, kRun = 8;
+constexpr int kRun = 8;
 
 /// A prologue's sink that keeps a thread's runs of one row in registers.
 template <class T>
@@ -40,7 +40,7 @@ ES_FN Vec<float, kRun> load(const OwnAccumulators& acc, Run<kRun>) { return acc.
 
 /// A block has `Rows` rows, and each warp `Fragments` times 16 of them. `EpilogueThreads` threads
 /// run the epilogue of each row.
-template <class Statement, class T, int Rows, int Fragments, int EpilogueThreads, int Bytes>
+template <FusedMlpHooks Statement, class T, int Rows, int Fragments, int EpilogueThreads>
 struct FusedMlp {
   static constexpr int kThreads = Rows / (Fragments * kFragmentRows) * 32;
   static constexpr int kHidden = Statement::kHidden, kOut = Statement::kOut;
@@ -54,12 +54,13 @@ struct FusedMlp {
     Chunk up[kUpChunks], down[kDownChunks];
   };
 
+  using TileAccumulators = Accumulators<Rows, kOut, kThreads>;
+  static constexpr FusedMlpLayout kLayout{Rows, Statement::kIn, kOut};
+
   struct Shared {
-    union {
-      Slab slabs[2];
-      Accumulators<Rows, kOut, kThreads> acc;
-    };
-    int results[Rows];
+    Slab (&slabs)[2] = shared_at<Slab[2], kLayout.slabs>();
+    TileAccumulators& acc = shared_at<TileAccumulators, kLayout.accumulators>();
+    int (&results)[Rows] = shared_at<int[Rows], kLayout.result_rows>();
   };
 
   ES_FN static u32 own_row(int i) {
@@ -105,7 +106,7 @@ struct FusedMlp {
 
   template <class Args>
   ES_FN static void run(const Args& a) {
-    auto& shared = shared_as<Shared, Bytes>();
+    Shared shared;
     const i64 first = i64(blockIdx.x) * Rows;
     const int rows = list_results<Statement>(a, first, shared.results);
     // Rows past the end repeat the last row, and their results are not stored.

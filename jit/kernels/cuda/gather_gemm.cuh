@@ -56,14 +56,14 @@ struct Cursor {
 };
 
 /// Each thread takes `PrologueLanes` columns through the prologue, and `EpilogueThreads` threads
-/// run the epilogue of each row. The launch provides `Bytes` of shared memory.
+/// run the epilogue of each row.
 ///
 /// A grouped convolution is divided into bands of `BandGroups` adjacent groups, and each band is
 /// multiplied as one block-diagonal matrix. A pass is the whole K loop for one band. The zeros off
 /// the diagonal would turn one group's infinity or NaN into NaNs in the other groups. So a pass
 /// that gives a NaN is repeated for each group, with the other groups' inputs set to zero.
-template <class Statement, class Atom, int Stages, int PrologueLanes, int EpilogueThreads,
-          int Bytes, int BandGroups>
+template <GemmHooks Statement, class Atom, int Stages, int PrologueLanes, int EpilogueThreads,
+          int BandGroups>
 struct GatherGemm {
   using Stage = typename Atom::Stage;
   using StepLoader = Loader<Statement, Stage, Atom::kThreads, PrologueLanes>;
@@ -78,26 +78,18 @@ struct GatherGemm {
   using TileTaps = Taps<Statement, kRows>;
   using TileAccumulators = Accumulators<kRows, kPasses == 1 ? kBlockN : Statement::kOut, kThreads>;
 
-  struct Inputs {
-    Stage stages[Stages];
-    TileTaps taps;
-  };
+  static constexpr GemmLayout kLayout{kRows, kPasses == 1 ? kBlockN : Statement::kOut,
+                                      Statement::kTaps, Stages * sizeof(Stage),
+                                      kPasses == 1 && BandGroups == 1};
 
-  /// With a single pass, the accumulators can reuse the pipeline's shared memory. Otherwise they
-  /// must survive while later passes use the pipeline.
-  template <bool Overlaid, class = void>
-  struct Shared {
-    union {
-      Inputs in;
-      TileAccumulators acc;
-    };
-    int results[kRows];
+  struct Inputs {
+    Stage (&stages)[Stages] = shared_at<Stage[Stages], kLayout.stages>();
+    TileTaps& taps = shared_at<TileTaps, kLayout.taps>();
   };
-  template <class Unused>
-  struct Shared<false, Unused> {
+  struct Shared {
     Inputs in;
-    TileAccumulators acc;
-    int results[kRows];
+    TileAccumulators& acc = shared_at<TileAccumulators, kLayout.accumulators>();
+    int (&results)[kRows] = shared_at<int[kRows], kLayout.result_rows>();
   };
 
   /// What a block does in one pass.
@@ -210,7 +202,7 @@ struct GatherGemm {
 
   template <class Args>
   ES_FN static void run(const Args& a) {
-    auto& shared = shared_as<Shared<kPasses == 1 && BandGroups == 1>, Bytes>();
+    Shared shared;
     const SplitK split_k = Statement::split_k(a);
     const u32 k_splits = split_k.k_splits, tile = blockIdx.x / k_splits;
     constexpr u32 kBlocksAcross = kBands / kPasses * kTilesN;

@@ -11,12 +11,17 @@
 
 #include "kernels/cuda/math.cuh"
 #include "kernels/cuda/vector.cuh"
+#include "kernels/hooks.hpp"
 #include "kernels/summation.hpp"
 
 #define ES_KERNEL(name, ...)                                                                 \
   extern "C" __global__ void __launch_bounds__((__VA_ARGS__::kThreads)) name(const Args a) { \
     __VA_ARGS__::run(a);                                                                     \
   }
+
+// The same, for a kernel that is launched in thread block clusters.
+#define ES_CLUSTER_KERNEL(blocks, name, ...) \
+  ES_KERNEL(__cluster_dims__(blocks, 1, 1) name, __VA_ARGS__)
 
 namespace espalier::kernels {
 
@@ -263,7 +268,7 @@ ES_FN auto row_mean(ThreadGroup<Size> thread_group) {
 
 /// A block takes `BlockRows` rows, with `GroupsPerRow` groups of `GroupSize` threads for each. If
 /// `Windows` is above 1, that many blocks divide each row, and each takes `Columns` columns.
-template <class Statement, int BlockRows, int GroupSize, int GroupsPerRow = 1, int Windows = 1,
+template <RowHooks Statement, int BlockRows, int GroupSize, int GroupsPerRow = 1, int Windows = 1,
           int Columns = 0>
 struct Rows {
   static constexpr int kThreads = BlockRows * GroupsPerRow * GroupSize;
@@ -277,7 +282,7 @@ struct Rows {
 };
 
 /// For statements in which no op depends on the row structure. `a.rows` counts elements.
-template <class Statement, int Chunk, int Lanes>
+template <FlatHooks Statement, int Chunk, int Lanes>
 struct Flat {
   static constexpr int kThreads = Chunk / Lanes;
 

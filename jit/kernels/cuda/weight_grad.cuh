@@ -17,8 +17,6 @@
 
 namespace espalier::kernels {
 
-constexpr int kWeightGradThreads = 128;
-
 /// One operand's pipeline stage: `BlockK` gathered rows, cut to the block's columns.
 template <class Side, class T, int BlockK, int Columns>
 struct Slab {
@@ -26,10 +24,9 @@ struct Slab {
   static constexpr bool kDirect = Side::kStored && Side::kWidth % kPerChunk == 0;
   using StepCopies = AsyncCopies<BlockK * kChunks, kWeightGradThreads>;
 
-  /// An odd pitch spreads the same chunk of eight adjacent rows over all the banks. With short rows
-  /// it would make two rows that are written together conflict, so those are swizzled instead.
-  static constexpr bool kSwizzled = kChunks < 8;
-  static constexpr int kBlockK = BlockK, kPitch = kSwizzled ? kChunks : kChunks + 1;
+  static constexpr int kBlockK = BlockK, kPitch = slab_pitch(kChunks);
+  /// Rows avoid bank conflicts by padding, or else by a swizzle.
+  static constexpr bool kSwizzled = kPitch == kChunks;
   static_assert(!kSwizzled || (kChunks == 4 && Side::kRun <= kPerChunk));
   Chunk rows[BlockK][kPitch];
 
@@ -160,18 +157,22 @@ struct WeightGradAccumulators<float, Outs, Ins> {
   }
 };
 
-template <class Statement, class Tiles, class T, int Round, int BlockK, int Stages, int Bytes>
+template <WeightGradHooks Statement, class Tiles, class T, int Round, int BlockK, int Stages>
 struct WeightGrad {
   static constexpr int kThreads = kWeightGradThreads, kTurns = Round / kThreads;
   using Gradients = Slab<typename Statement::Gradient, T, BlockK, Tiles::kOuts>;
   using Sources = Slab<typename Statement::Source, T, BlockK, Tiles::kIns>;
 
+  static constexpr WeightGradLayout kLayout{sizeof(T), Tiles::kOuts, Tiles::kIns,
+                                            BlockK,    Stages,       Round};
+
   struct Shared {
-    Gradients gradients[Stages];
-    Sources sources[Stages];
+    Gradients* gradients = shared_at<Gradients[Stages], kLayout.gradients>();
+    Sources* sources = shared_at<Sources[Stages], kLayout.sources>();
     /// Pair i is source row `from[i]` and result row `to[i]`.
-    int from[Round], to[Round];
-    int of_warp[kThreads / 32];
+    int* from = shared_at<int[Round], kLayout.from>();
+    int* to = shared_at<int[Round], kLayout.to>();
+    int* of_warp = shared_at<int[kThreads / 32], kLayout.of_warp>();
   };
 
   /// Lists a round's pairs in the order of their positions, and returns how many there are. It ends
@@ -211,7 +212,7 @@ struct WeightGrad {
 
   template <class Args>
   ES_FN static void run(const Args& a) {
-    auto& shared = shared_as<Shared, Bytes>();
+    Shared shared;
     const Tiles tile(a, blockIdx.x);
     WeightGradAccumulators<T, Tiles::kOuts, Tiles::kIns> acc;
 #pragma unroll 1

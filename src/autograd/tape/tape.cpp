@@ -24,7 +24,7 @@ constexpr std::size_t kMaxCachedSchedules = 4096;
 constinit thread_local bool keeps_tapes = true;
 
 /// Marks the steps that are saved if needed: stored inputs, materialised values and anchors.
-std::vector<bool> find_kept(const ir::Program& program, const codegen::Target& target) {
+std::vector<bool> find_kept(const ir::Program& program, const templates::Target& target) {
   std::vector<bool> kept(program.steps.size());
   for (const codegen::Fusion& fusion : schedule::make_fusions(program, target)) {
     for (const codegen::Fusion::Result& result : fusion.results) kept[result.step] = true;

@@ -14,9 +14,8 @@ struct HeadTile {
   using Element = T;
   static constexpr int kRows = Rows, kWidth = Width, kColumns = pieces(Width, Unit) * Unit;
   static constexpr int kPerChunk = sizeof(Chunk) / sizeof(T), kChunks = kColumns / kPerChunk;
-  /// Short rows of floats are not swizzled: NVRTC 13.0 miscompiles that swizzle in `gather`'s loop.
-  static constexpr bool kSwizzled = kChunks % 8 == 0 || (kChunks <= 4 && sizeof(T) == 2);
-  static constexpr int kPitch = kSwizzled ? kChunks : kChunks | 1;
+  static constexpr bool kSwizzled = is_head_swizzled(sizeof(T), kChunks);
+  static constexpr int kPitch = head_pitch(sizeof(T), kChunks);
 
   Chunk chunks[Rows * kPitch];
 

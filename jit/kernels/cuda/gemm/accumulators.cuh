@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/cuda/gemm/tile.cuh"
+#include "kernels/split_k.hpp"
 
 namespace espalier::kernels {
 
@@ -52,7 +53,7 @@ ES_FN void put(AccumulatorRow acc, int column, const Vec<float, Lanes>& values) 
 
 template <int Rows, int Columns, int Threads>
 struct Accumulators {
-  Quad quads[Rows][pieces(Columns, 32) * 8];
+  Quad quads[Rows][accumulator_pitch(Columns) / 4];
 
   ES_FN AccumulatorRow row(u32 r, int first = 0) { return {quads[r], r, first}; }
 

@@ -3,17 +3,14 @@
 #pragma once
 
 #include "kernels/cuda/rows.cuh"
+#include "kernels/cuda/shared_memory.hpp"
 
 namespace espalier::kernels {
 
 using Quad = Vec<float, 4>;
 
-/// A fragment is the 16 rows of one `mma`. It skips the arithmetic of a tap that none of them has.
-constexpr int kFragmentRows = 16;
-
 ES_FN u32 lane_number() { return threadIdx.x % 32; }
 /// `total / piece`, rounded up.
-ES_FN constexpr int pieces(int total, int piece) { return (total + piece - 1) / piece; }
 
 /// Reinterprets each lane as an `E`.
 template <class E, class T>
@@ -21,12 +18,12 @@ ES_FN auto view(const T& x) {
   return generate<lanes_of<T>>([&](int i) { return bit_cast<E>(lane(x, i)); });
 }
 
-/// The block's dynamic shared memory.
-template <class Layout, int Bytes>
-ES_FN Layout& shared_as() {
-  static_assert(sizeof(Layout) <= Bytes, "the tiling rule and the kernel template disagree");
-  extern __shared__ __align__(128) Words<16> shared_memory[];
-  return *reinterpret_cast<Layout*>(shared_memory);
+/// The object that lies in a region of the block's dynamic shared memory.
+template <class T, Region Where>
+ES_FN T& shared_at() {
+  static_assert(sizeof(T) == Where.bytes, "shared_memory.hpp gives this object another size");
+  extern __shared__ __align__(128) Words<kChunkBytes> shared_memory[];
+  return *reinterpret_cast<T*>(shared_memory + Where.offset / kChunkBytes);
 }
 
 /// Distributes `Count` items over the threads. On each of its turns a thread calls `f(turn,
@@ -67,7 +64,7 @@ ES_FN int row_at(const Args& a, i64 position) {
 /// so that a set of taps fits in a 32-bit mask.
 template <class Statement, int Rows>
 struct Taps {
-  static constexpr int kRound = smaller(Statement::kTaps, 32);
+  static constexpr int kRound = taps_per_round(Statement::kTaps);
 
   int sources[kRound][Rows];
   /// For each fragment, the mask of the taps that any of its rows has.

@@ -1,0 +1,25 @@
+// How a kernel wants a GEMM's weight laid out in memory.
+#pragma once
+
+#include "core/numbers.hpp"
+#include "espalier/core/dtype.hpp"
+
+namespace espalier::detail::codegen {
+
+/// A grouped weight is joined into `bands`, each a block-diagonal matrix. Each band is cut into
+/// tiles of `block_n` outputs, and its inputs are padded with zeros to `padded_k`. The packed
+/// weight is [taps, bands, tiles, padded_k / interleave, block_n, interleave].
+struct Packing {
+  i64 block_n = 0, padded_k = 0, bands = 1;
+  DType dtype = float32;
+  /// For int8, the number of inputs of one output that are adjacent. If it is 2, each of them is
+  /// widened to 16 bits.
+  i64 together = 0;
+  /// Whether only the kept half of a 2:4 weight is packed, as `kernels::PackSemiStructured` says.
+  bool compressed = false;
+
+  /// `ldmatrix` takes 8 inputs of one output together.
+  i64 interleave() const { return dtype == float32 ? 1 : 8; }
+};
+
+}  // namespace espalier::detail::codegen

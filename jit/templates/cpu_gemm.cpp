@@ -1,0 +1,128 @@
+#include "templates/cpu_gemm.hpp"
+
+#include "templates/reach.hpp"
+
+namespace espalier::detail::templates {
+namespace {
+
+/// The rows that go through the chain together. They repay bringing its weights into L1.
+constexpr i64 kHeldRows = 2 * kDenseRows;
+/// The most weights of one kernel's chained GEMMs. They are read again for each `kHeldRows`, so
+/// they should stay in L2.
+constexpr i64 kMostChainedWeights = 1 << 18;
+
+/// The pitch of the row `held`, which has the source and the accumulators of each chained GEMM.
+i64 held_pitch(const KernelSpec& spec) {
+  i64 floats = 0;
+  for (const int step : spec.fusion.chained_gemms) {
+    const DenseShape shape = shape_dense(spec.target, *spec.program.node(step).as<GatherGemm>());
+    floats += shape.source_floats + shape.acc_floats;
+  }
+  return spread_pitch(floats);
+}
+
+/// A struct for each chained GEMM, and the `Chain` of them. Later hooks read their sources and
+/// accumulators from the row `held`.
+std::string chain_members(const KernelSpec& spec, KernelContext& code) {
+  if (spec.fusion.chained_gemms.empty()) return "  using ChainedGemms = NoChain;\n";
+  std::string members;
+  std::vector<std::string> names;
+  i64 floats = 0;
+  for (const int step : spec.fusion.chained_gemms) {
+    const GatherGemm& gemm = *spec.program.node(step).as<GatherGemm>();
+    const DenseShape shape = shape_dense(spec.target, gemm);
+    const int source = spec.program.steps[step].operands[0];
+    const i64 source_at = floats, acc_at = source_at + shape.source_floats;
+    floats = acc_at + shape.acc_floats;
+
+    Hook prologue(code, Hook::Extent::row);
+    prologue.stage(source, gemm.source_width);
+    code.held.try_emplace(source, source_at);
+    code.held.try_emplace(step, acc_at);
+    names.push_back(format("ChainedGemm{}", names.size()));
+    members += format(R"(  struct {name} : {dense} {{
+    static constexpr int kSourceAt = {source_at}, kAccAt = {acc_at};
+    ES_FN static const void* weight(const Args& a) {{ return {weight}; }}
+    template <class Row, class Accumulators>
+    ES_FN static void prologue(const Args& a, i64 r, const Row& row, Accumulators acc,
+                               Accumulators held, float* staged) {{
+{prologue}    }}
+  }};
+)",
+                      "name"_a = names.back(), "dense"_a = shape.type, "source_at"_a = source_at,
+                      "acc_at"_a = acc_at, "weight"_a = code.weight(step, shape.packing),
+                      "prologue"_a = prologue.text(6));
+  }
+  return members + format("  using ChainedGemms = Chain<{rows}, {pitch}, {gemms}>;\n",
+                          "rows"_a = kHeldRows, "pitch"_a = held_pitch(spec),
+                          "gemms"_a = fmt::join(names, ", "));
+}
+
+}  // namespace
+
+i64 block_n_vectors(const Target& target, i64 width) {
+  return largest_even_part(ceil_div(width, target.lanes), target.registers / 8);
+}
+
+i64 spread_pitch(i64 floats) {
+  constexpr i64 kLineFloats = 16;
+  return (ceil_div(floats, kLineFloats) | 1) * kLineFloats;
+}
+
+DenseShape shape_dense(const Target& target, const GatherGemm& gemm) {
+  // With so many inputs, a tile's part of the source and two blocks of the weight fit in L2.
+  constexpr i64 kMaxBlockK = 256;
+  // The registers hold a row of weights, one broadcast, and the accumulators.
+  const i64 vectors = block_n_vectors(target, gemm.width), block_n = vectors * target.lanes;
+  i64 rows = std::min((target.registers - vectors - 1) / vectors, kDenseRows / 2);
+  while (kDenseRows % rows != 0) --rows;
+  const i64 block_k = largest_even_part(gemm.source_width, kMaxBlockK);
+  return {format("Dense<{}>", parameters(gemm.source_width, gemm.width, rows, vectors, block_k,
+                                         weight_streams(gemm))),
+          {block_n, gemm.source_width},
+          round_up(gemm.source_width, target.lanes),
+          round_up(gemm.width, block_n)};
+}
+
+Chained CpuGemmTemplate::chain(const Chain& chain) const {
+  if (!matches(chain.producer)) return GemmTemplate::chain(chain);
+  const Program& program = chain.consumer.program;
+  const int next = chain.consumer.fusion.anchor;
+  if (!chain.consumer.anchor<GatherGemm>() || !is_floating(program.node(next).dtype) ||
+      !reach_of(chain).feeds_own_rows()) {
+    return {};
+  }
+  Fusion both = chain.both;
+  both.chained_gemms.push_back(next);
+  i64 weights = 0;
+  for (const int step : both.chained_gemms) {
+    const GatherGemm& gemm = *program.node(step).as<GatherGemm>();
+    weights += gemm.source_width * gemm.width;
+  }
+  if (weights <= kMostChainedWeights) return {both};
+  return {{},
+          format("chained GEMMs would have {} weights, and {} stay in the cache", weights,
+                 kMostChainedWeights)};
+}
+
+std::size_t CpuGemmTemplate::chain_bytes(const KernelSpec& spec) {
+  return spec.fusion.chained_gemms.empty() ? 0 : 4 * kHeldRows * held_pitch(spec);
+}
+
+std::string CpuGemmTemplate::members(const KernelSpec& spec, const Tiling& tiling,
+                                     KernelContext& code) {
+  std::string text = gemm_members(spec, tiling.packing, code);
+  text += prologue_member(code, spec.operand(0), spec.anchor<GatherGemm>()->source_width,
+                          Hook::Extent::row);
+  text += chain_members(spec, code);
+  text += epilogue_member(code, extent_of(tiling.shape));
+  // The kernel calls `expect` for rows that it will soon write.
+  std::string prefetches;
+  for (const auto& result : spec.fusion.results) {
+    prefetches += format("    prefetch_row<{width}>({output}, r);\n", "width"_a = result.width,
+                         "output"_a = code.arguments.use(args::output, result.step));
+  }
+  return text + format("  ES_FN static void expect(const Args& a, i64 r) {{\n{}  }}\n", prefetches);
+}
+
+}  // namespace espalier::detail::templates

@@ -1,0 +1,36 @@
+// What the GPU's GEMM templates share.
+#pragma once
+
+#include "kernels/cuda/shared_memory.hpp"
+#include "templates/gemm.hpp"
+
+namespace espalier::detail::templates {
+
+class CudaGemmTemplate : public GemmTemplate {
+ public:
+  /// The widest row of accumulators that one block holds whole, so that a norm can follow it.
+  static constexpr i64 kWidestResult = 256;
+  /// The widest source row that a prologue may reduce. The kernel stages a row in slices, and
+  /// repeats the reduction for each.
+  static constexpr i64 kWidestSource = 128;
+  static constexpr i64 kWarp = 32;
+
+  CudaGemmTemplate() : GemmTemplate(kWidestResult, kWidestSource) {}
+
+  /// The threads that share a row in an epilogue. They are as many as in a row kernel, so that a
+  /// norm adds in the same order whether or not it is fused.
+  static i64 epilogue_threads(i64 columns, int lanes) {
+    return std::min(ceil_pow2(ceil_div(columns, lanes)), kWarp);
+  }
+
+ protected:
+  /// The anchor's description, its prologue and its epilogue. Rows are copied 16 bytes at a time.
+  static std::string members(const KernelSpec& spec, const Tiling& tiling, KernelContext& code) {
+    std::string text = gemm_members(spec, tiling.packing, code, 16);
+    text += prologue_member(code, spec.operand(0), spec.anchor<GatherGemm>()->source_width,
+                            Hook::Extent::window);
+    return text + epilogue_member(code, extent_of(tiling.shape));
+  }
+};
+
+}  // namespace espalier::detail::templates

@@ -1,0 +1,93 @@
+#include "templates/weight_grad.hpp"
+
+namespace espalier::detail::templates {
+namespace {
+
+constexpr ArgumentKind kRowCount{"count", "i64", [](Launch&, const Node& node, const Binding&) {
+                                   return node.as<WeightGrad>()->count;
+                                 }};
+
+/// Operand 0 is the GEMM's source, and operand 1 is the gradient of its result.
+i64 operand_width(const KernelSpec& spec, int index) {
+  const GatherGemm& gemm = spec.anchor<WeightGrad>()->gemm;
+  return index == 0 ? gemm.source_width : gemm.width;
+}
+
+}  // namespace
+
+i64 WeightGradTile::across(const GatherGemm& gemm) const {
+  const i64 each_out = gemm.width / gemm.groups, each_in = gemm.source_width / gemm.groups;
+  i64 most = 1;
+  for (i64 first = 0; first < gemm.width; first += outs) {
+    const i64 from = first / each_out * each_in / alignment * alignment;
+    const i64 to = ceil_div(std::min(first + outs, gemm.width), each_out) * each_in;
+    most = std::max(most, ceil_div(to - from, ins));
+  }
+  return most;
+}
+
+i64 WeightGradTile::blocks(const GatherGemm& gemm) const {
+  return ceil_div(gemm.width, outs) * across(gemm) * ceil_div(gemm.taps(), taps);
+}
+
+std::string WeightGradTile::type(const GatherGemm& gemm) const {
+  return format("WeightGradTiles<Statement, {}>",
+                parameters(outs, ins, taps, alignment, across(gemm)));
+}
+
+OperandUse WeightGradTemplate::operand(const KernelSpec& spec, int index) const {
+  // A prologue runs for each tap, and for each tile across the other operand's columns.
+  const i64 tiles = ceil_div(operand_width(spec, 1 - index), widest_tile_);
+  return {.width = operand_width(spec, index),
+          .other_rows = true,
+          .widest_row = widest_tile_,
+          .reads = spec.anchor<WeightGrad>()->gemm.taps() * tiles};
+}
+
+ResultUse WeightGradTemplate::result(const KernelSpec& spec) const {
+  return {.width = spec.anchor<WeightGrad>()->width(),
+          .must_be_stored = "another kernel adds up its split-K partial sums"};
+}
+
+DType WeightGradTemplate::multiplied_in(const KernelSpec& spec) {
+  const DType source = spec.program.node(spec.operand(0)).dtype;
+  const bool same = source == spec.program.node(spec.operand(1)).dtype;
+  return same ? tensor_core_type(spec.target, source) : float32;
+}
+
+std::string WeightGradTemplate::members(const KernelSpec& spec, KernelContext& code,
+                                        const std::array<std::string, 2>& extras) {
+  const GatherGemm& gemm = spec.anchor<WeightGrad>()->gemm;
+  const int step = spec.fusion.anchor;
+  const bool gathers = gemm.rows != nullptr, ordered = gathers && gemm.rows->ordered;
+  Arguments& arguments = code.arguments;
+  const std::vector tables{
+      arguments.use(kRowCount, step), arguments.use_if(gathers, args::sources, step),
+      arguments.use_if(ordered, args::order, step), arguments.use(args::output, step)};
+  std::string text = format(R"(  static constexpr int kTaps = {taps}, kGroups = {groups};
+  static constexpr bool kGathers = {gathers}, kOrdered = {ordered};
+  ES_FN static WeightGradOperands operands(const Args& a) {{ return {{{tables}}}; }}
+)",
+                            "taps"_a = gemm.taps(), "groups"_a = gemm.groups, "gathers"_a = gathers,
+                            "ordered"_a = ordered, "tables"_a = fmt::join(tables, ", "));
+  for (const int index : {0, 1}) {
+    const int operand = spec.operand(index);
+    const i64 width = operand_width(spec, index);
+    const bool stored =
+        spec.fusion.loads(operand) && spec.program.node(operand).dtype == multiplied_in(spec);
+    const std::string prologue = prologue_member(code, operand, width, Hook::Extent::window);
+    text += format(R"(  struct {name} {{
+  static constexpr int kWidth = {width}, kRun = {lanes};
+  static constexpr bool kStored = {stored};
+  ES_FN static const void* stored(const Args& a) {{ return {input}; }}
+{prologue}{extra}  }};
+)",
+                   "name"_a = index == 0 ? "Source" : "Gradient", "width"_a = width,
+                   "lanes"_a = code.lanes(width), "stored"_a = stored,
+                   "input"_a = arguments.use_if(stored, args::input, operand),
+                   "prologue"_a = prologue, "extra"_a = extras[index]);
+  }
+  return text;
+}
+
+}  // namespace espalier::detail::templates
