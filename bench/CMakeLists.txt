@@ -1,4 +1,5 @@
 find_package(benchmark REQUIRED)
+find_package(CLI11 2 REQUIRED)
 
 add_library(espalier_bench_common STATIC geometry.cpp matrices.cpp networks.cpp options.cpp
             statements.cpp workloads.cpp ../examples/backbone/backbone.cpp
@@ -6,7 +7,8 @@ add_library(espalier_bench_common STATIC geometry.cpp matrices.cpp networks.cpp 
 espalier_warnings(espalier_bench_common)
 espalier_unity(espalier_bench_common)
 target_include_directories(espalier_bench_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(espalier_bench_common PUBLIC espalier::espalier espalier_trellis)
+target_link_libraries(espalier_bench_common PUBLIC espalier::espalier espalier_trellis
+                      PRIVATE CLI11::CLI11)
 
 add_executable(espalier-bench costs.cpp main.cpp medians.cpp overheads.cpp scaling.cpp sweep.cpp
                               timing.cpp)

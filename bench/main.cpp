@@ -175,13 +175,11 @@ int main(int argc, char** argv) try {
     bench::serve_workload(argv[2]);
     return 0;
   }
-  const bench::Options options = bench::parse_options(argc, argv, bench::kResolution);
-  if (options.help) {
-    std::puts(bench::kUsage);
-    return 0;
-  }
-  bench::initialize_google_benchmark(argc, argv, options.small);
-  bench::run(options);
+  return bench::run_with_options(argc, argv, bench::kResolution,
+                                 [&](const bench::Options& options) {
+                                   bench::initialize_google_benchmark(argc, argv, options.small);
+                                   bench::run(options);
+                                 });
 } catch (const std::exception& error) {
   std::fprintf(stderr, "bench: %s\n", error.what());
   return 1;

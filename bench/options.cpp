@@ -1,45 +1,12 @@
 #include "options.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <stdexcept>
 
+#include "../examples/command_line.hpp"
+
 namespace bench {
-
-const char* const kUsage = R"(usage: scripts/bench [OPTION...]
-
-Times the workloads on the default device (ESPALIER_DEVICE), then the library's overheads.
-
-  --data FILE       a safetensors file with int32 `coords` [N, 4]; by default, a sphere and a torus
-  --resolution N    the grid of that sphere and torus
-  --save-data FILE  write the coordinates to a file, and time nothing
-  --only NAME...    run only these. The networks and other large workloads run only when named
-  --dtype NAME      float32, float16 or bfloat16; by default float16 on a GPU, else float32
-  --scan FILE       a KITTI scan for the backbone; by default, a made-up one
-  --save-cases DIR  write each network's weights, inputs and result there, for peers.py
-  --small           shrink the workloads and repeat little, for the stand-in driver
-  --sweep           time each of a GPU's tile shapes, and compare the default with the best
-  --launches        print JSON with the time, the bytes and the flops of each launch
-  --overhead        run only the overheads
-  --json            print {name: median milliseconds}; overheads only when they are asked for
-  --benchmark_...   Google Benchmark's flags, such as --benchmark_repetitions=21
-  --scaling         compare time and memory per voxel at 200,000 voxels and at 2 million
-  --rounds N        with --scaling: take the median of N runs of each size, not of 7
-  --kernels         count what the CUDA kernels do, on the stand-in driver, instead of timing
-  --rows N          with --kernels: run them on the first N voxels only
-  --check           with --kernels: fail if a kernel exceeds its limits)";
-
 namespace {
-
-int parse_number(const std::string& flag, const std::string& text, int least, int most) {
-  int value = 0;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, value).ptr != end || value < least || value > most) {
-    throw std::runtime_error(flag + " takes a number from " + std::to_string(least) + " to " +
-                             std::to_string(most) + ", not '" + text + "'");
-  }
-  return value;
-}
 
 bool among(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
@@ -58,56 +25,45 @@ void Options::require_known(const std::vector<std::string>& names) const {
   }
 }
 
-Options parse_options(int argc, char** argv, int default_resolution) {
+int run_with_options(int argc, char** argv, int default_resolution,
+                     const std::function<void(const Options&)>& run) {
   Options options{.resolution = default_resolution};
-  for (int i = 1; i < argc; ++i) {
-    const std::string word = argv[i];
-    const auto has_value = [&] { return i + 1 < argc && argv[i + 1][0] != '-'; };
-    const auto value = [&] {
-      if (!has_value()) throw std::runtime_error(word + " needs a value");
-      return argv[++i];
-    };
-    if (word == "--data") {
-      options.data = value();
-    } else if (word == "--save-data") {
-      options.save_data = value();
-    } else if (word == "--save-cases") {
-      options.save_cases = value();
-    } else if (word == "--scan") {
-      options.scan = value();
-    } else if (word == "--dtype") {
-      options.dtype = value();
-    } else if (word == "--small") {
-      options.small = true;
-    } else if (word == "--sweep") {
-      options.sweep = true;
-    } else if (word == "--launches") {
-      options.launches = true;
-    } else if (word == "--resolution") {
-      options.resolution = parse_number(word, value(), 4, 1024);
-    } else if (word == "--rows") {
-      options.rows = parse_number(word, value(), 1, 1 << 30);
-    } else if (word == "--rounds") {
-      options.rounds = parse_number(word, value(), 1, 1000);
-    } else if (word == "--scaling") {
-      options.scaling = true;
-    } else if (word == "--only") {
-      do {
-        options.only.emplace_back(value());
-      } while (has_value());
-    } else if (word == "--json") {
-      options.json = true;
-    } else if (word == "--overhead") {
-      options.overhead = true;
-    } else if (word == "--check") {
-      options.check = true;
-    } else if (word == "--help") {
-      options.help = true;
-    } else if (word != "--kernels" && !word.starts_with("--benchmark_")) {
-      throw std::runtime_error("unexpected argument '" + word + "'; try --help");
-    }
-  }
-  return options;
+  CLI::App app("Times the workloads on the default device (ESPALIER_DEVICE), then the overheads.",
+               "bench");
+  app.footer("Google Benchmark's flags work too, such as --benchmark_repetitions=21.");
+  app.add_option("--data", options.data,
+                 "A safetensors file with int32 coords [N, 4]; by default, a sphere and a torus");
+  app.add_option("--resolution", options.resolution, "The grid of that sphere and torus")
+      ->transform(whole_number(4, 1024));
+  app.add_option("--save-data", options.save_data,
+                 "Write the coordinates to a file, and time nothing");
+  app.add_option("--only", options.only, "Run only these. Large workloads run only when named");
+  app.add_option("--dtype", options.dtype,
+                 "float32, float16 or bfloat16; by default float16 on a GPU, else float32");
+  app.add_option("--scan", options.scan,
+                 "A KITTI scan for the backbone; by default, a made-up one");
+  app.add_option("--save-cases", options.save_cases,
+                 "A folder for each network's weights, inputs and result, for peers.py");
+  app.add_flag("--small", options.small, "Shrink the workloads, for the stand-in driver");
+  app.add_flag("--sweep", options.sweep, "Time each of a GPU's tile shapes beside the default");
+  app.add_flag("--launches", options.launches, "Print each launch's time, bytes and flops as JSON");
+  app.add_flag("--overhead", options.overhead, "Run only the overheads");
+  app.add_flag("--json", options.json, "Print {name: median milliseconds}");
+
+  app.add_flag("--scaling", options.scaling,
+               "Compare time and memory per voxel at 200,000 and 2 million");
+  app.add_option("--rounds", options.rounds, "With --scaling: the runs of each size")
+      ->transform(whole_number(1, 1000))
+      ->capture_default_str();
+
+  app.add_flag("--kernels")->description("Count what the CUDA kernels do, on the stand-in driver");
+  app.add_option("--rows", options.rows, "With --kernels: run on the first N voxels only")
+      ->transform(whole_number(1, 1 << 30));
+  app.add_flag("--check", options.check, "With --kernels: fail if a kernel exceeds its limits");
+
+  std::vector<char*> ours(argv, argv + argc);
+  std::erase_if(ours, [](std::string_view word) { return word.starts_with("--benchmark_"); });
+  return run_program(app, int(ours.size()), ours.data(), [&] { run(options); });
 }
 
 }  // namespace bench

@@ -1,12 +1,11 @@
 // The command line of scripts/bench.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 namespace bench {
-
-extern const char* const kUsage;
 
 struct Options {
   std::string data;
@@ -16,7 +15,7 @@ struct Options {
   /// 0 for all.
   int rows = 0;
   int rounds = 7;
-  bool json = false, overhead = false, scaling = false, check = false, help = false;
+  bool json = false, overhead = false, scaling = false, check = false;
   bool small = false, sweep = false, launches = false;
 
   /// Whether `--only` names it, or is absent.
@@ -25,7 +24,8 @@ struct Options {
   void require_known(const std::vector<std::string>& names) const;
 };
 
-/// Skips the flags that begin with `--benchmark_`, which are Google Benchmark's.
-Options parse_options(int argc, char** argv, int default_resolution);
+/// The body of a `main`. It skips Google Benchmark's flags, which begin with `--benchmark_`.
+int run_with_options(int argc, char** argv, int default_resolution,
+                     const std::function<void(const Options&)>& run);
 
 }  // namespace bench

@@ -1,8 +1,10 @@
+find_package(CLI11 2 REQUIRED)
+
 function(espalier_example name)
   add_executable(espalier-${name} ${ARGN})
   espalier_warnings(espalier-${name})
   espalier_unity(espalier-${name})
-  target_link_libraries(espalier-${name} PRIVATE espalier::espalier)
+  target_link_libraries(espalier-${name} PRIVATE espalier::espalier CLI11::CLI11)
 endfunction()
 
 espalier_example(readme readme.cpp)
@@ -92,14 +94,16 @@ example_test(demo.survey "8 points of 3 columns, and 1 without.*'Name'.*voxels +
              espalier-demo ${samples}/survey.csv ${small}/survey)
 example_test(demo.int64_coords "largest of 2 with 5 voxels.*agree" espalier-demo
              ${samples}/coords_int64.npy ${small}/int64)
+example_test(demo.leading_zero "at 10³" espalier-demo ${samples}/octahedron.obj --resolution 010
+             --out ${CMAKE_CURRENT_BINARY_DIR}/out/zero)
 example_test(demo.missing "cannot read .*absent.obj" espalier-demo ${samples}/absent.obj)
 example_test(demo.no_surface "has no triangles" espalier-demo ${samples}/line.obj)
-example_test(demo.resolution "--resolution takes" espalier-demo --resolution 0)
+example_test(demo.resolution "--resolution: takes a whole number from 1" espalier-demo --resolution 0)
 # spconv gives this mean for the same scan and weights.
 example_test(backbone "voxels +10220 .*1, 256, 200, 176., mean 0\\.00722[89].*median" espalier-backbone
              --repeat 1)
 example_test(backbone.int8 "int8 +differs from float32 by [0-9]\\.[0-9]+%" espalier-backbone --int8)
-example_test(backbone.grid "--grid takes kitti or nuscenes" espalier-backbone --grid waymo)
+example_test(backbone.grid "--grid: waymo not in .kitti,nuscenes" espalier-backbone --grid waymo)
 
 set(vae_steps 60)
 # The run must outlast its killing, for which a sanitizer's slow steps need not be so many.
@@ -109,7 +113,7 @@ endif()
 example_test(vae "resuming after step.*the same bits" ${CMAKE_COMMAND} -E env ESPALIER_DEVICE=cpu
              ${CMAKE_CURRENT_SOURCE_DIR}/vae/check_resume.sh $<TARGET_FILE:espalier-vae>
              ${samples}/octahedron.obj ${CMAKE_CURRENT_BINARY_DIR}/out/vae ${vae_steps})
-example_test(vae.option "--steps takes a number" espalier-vae --steps none)
+example_test(vae.option "--steps: takes a whole number" espalier-vae --steps none)
 example_test(segment "derived.*step +25/25.*unseen angle: +ground 0\\.[89]" espalier-segment --steps 25)
 
 set(trellis_out --steps 2 --out ${CMAKE_CURRENT_BINARY_DIR}/out/trellis)
@@ -120,7 +124,7 @@ example_test(trellis.shape "not trained.*grid is 64.*shape +[1-9][0-9]+ voxels a
 example_test(trellis.texture "texture +16384 voxels at 128.*mesh.ply"
              espalier-trellis texture ${samples}/square.ply --type 512 ${trellis_out})
 set_tests_properties(examples.trellis.texture PROPERTIES DEPENDS examples.trellis.shape)
-example_test(trellis.misplaced "--grid is not an option of shape"
+example_test(trellis.misplaced "not expected: .*--grid"
              espalier-trellis shape ${samples}/square.ply --grid grid.safetensors ${trellis_out})
 example_test(trellis.no_weights "shape_flow.safetensors' cannot be read"
              espalier-trellis shape ${samples}/square.ply ${trellis_out}

@@ -133,15 +133,7 @@ void run(const Options& options) {
 }  // namespace
 }  // namespace bench
 
-int main(int argc, char** argv) try {
+int main(int argc, char** argv) {
   setenv("ESPALIER_POOL", "0", /*overwrite=*/1);
-  const bench::Options options = bench::parse_options(argc, argv, bench::kResolution);
-  if (options.help) {
-    std::puts(bench::kUsage);
-  } else {
-    bench::run(options);
-  }
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "bench: %s\n", error.what());
-  return 1;
+  return bench::run_with_options(argc, argv, bench::kResolution, bench::run);
 }

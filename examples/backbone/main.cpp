@@ -1,12 +1,12 @@
 // Runs the backbone on a scan, and times it.
 #include <algorithm>
-#include <charconv>
 #include <chrono>
 #include <iostream>
 #include <numeric>
 #include <stdexcept>
 #include <string>
 
+#include "../command_line.hpp"
 #include "backbone.hpp"
 #include "int8.hpp"
 #include "synthetic.hpp"
@@ -14,48 +14,12 @@
 namespace second {
 namespace {
 
-constexpr const char* kUsage =
-    "usage: espalier-backbone [SCAN] [--grid kitti|nuscenes] [--weights FILE.safetensors]\n"
-    "                         [--save FILE.npy] [--repeat N] [--int8]";
-
 struct Options {
   std::string scan, weights, save;
   es::VoxelizeOptions grid = kKitti;
   int repeat = 0;
   bool int8 = false;
 };
-
-Options parse(const std::vector<std::string>& words) {
-  Options options;
-  for (auto word = words.begin(); word != words.end(); ++word) {
-    const std::string& flag = *word;
-    if (!flag.starts_with("-") && options.scan.empty()) {
-      options.scan = flag;
-      continue;
-    }
-    if (flag == "--int8") {
-      options.int8 = true;
-      continue;
-    }
-    if (++word == words.end()) throw std::runtime_error(kUsage);
-    if (flag == "--weights") {
-      options.weights = *word;
-    } else if (flag == "--save") {
-      options.save = *word;
-    } else if (flag == "--grid") {
-      if (*word != "kitti" && *word != "nuscenes")
-        throw std::runtime_error("--grid takes kitti or nuscenes, not '" + *word + "'");
-      options.grid = *word == "kitti" ? kKitti : kNuScenes;
-    } else if (flag == "--repeat") {
-      const char* end = word->data() + word->size();
-      if (std::from_chars(word->data(), end, options.repeat).ptr != end || options.repeat < 1)
-        throw std::runtime_error("--repeat takes a positive number, not '" + *word + "'");
-    } else {
-      throw std::runtime_error(kUsage);
-    }
-  }
-  return options;
-}
 
 template <class Work>
 double median_ms(int repeat, es::Device device, Work work) {
@@ -106,11 +70,20 @@ void run(const Options& options) {
 }  // namespace
 }  // namespace second
 
-int main(int count, char** words) {
-  try {
-    second::run(second::parse({words + 1, words + count}));
-  } catch (const std::exception& error) {
-    std::cerr << error.what() << '\n';
-    return 1;
-  }
+int main(int argc, char** argv) {
+  second::Options options;
+  std::string grid = "kitti";
+  CLI::App app("Runs SECOND's sparse backbone on a LiDAR scan.", "espalier-backbone");
+  app.add_option("scan", options.scan, "By default, a made-up street");
+  app.add_option("--grid", grid)
+      ->check(CLI::IsMember({"kitti", "nuscenes"}))
+      ->capture_default_str();
+  app.add_option("--weights", options.weights, "A safetensors file; by default, random weights");
+  app.add_option("--save", options.save, "A .npy file for the result");
+  app.add_option("--repeat", options.repeat, "Time this many runs")->transform(whole_number(1));
+  app.add_flag("--int8", options.int8, "Also run it in int8, and compare");
+  return run_program(app, argc, argv, [&] {
+    options.grid = grid == "kitti" ? second::kKitti : second::kNuScenes;
+    second::run(options);
+  });
 }

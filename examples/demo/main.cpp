@@ -1,6 +1,5 @@
 // Voxelises a file, runs a small network on it fused and unfused, and checks both results.
 #include <algorithm>
-#include <charconv>
 #include <chrono>
 #include <cstdio>
 #include <filesystem>
@@ -10,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "../command_line.hpp"
 #include "network.hpp"
 #include "palette.hpp"
 #include "picture.hpp"
@@ -20,61 +20,13 @@
 namespace demo {
 namespace {
 
-constexpr const char* kUsage =
-    "usage: scripts/demo [FILE] [--resolution N] [--columns N] [--up y|z] [--out DIR]\n"
-    "FILE is a mesh, a point cloud (.bin .ply .xyz .csv .tsv .txt .pts .asc), or points or coords\n"
-    "in .npy or .safetensors. --columns is the count of numbers to a point in a .bin file.";
 constexpr int kMaxColumns = 4096;
 constexpr double kTolerance = 1e-4;
 
 struct Options {
   Request input;
-  std::filesystem::path out = "out";
-  bool help = false;
+  std::filesystem::path out;
 };
-
-int parse_number(const std::string& flag, const std::string& text, int least, int most) {
-  int value = 0;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, value).ptr != end || value < least || value > most) {
-    throw std::runtime_error(flag + " takes a whole number from " + std::to_string(least) + " to " +
-                             std::to_string(most) + ", not '" + text + "'");
-  }
-  return value;
-}
-
-Up parse_up(const std::string& text) {
-  if (text != "y" && text != "z") throw std::runtime_error("--up takes y or z, not '" + text + "'");
-  return text == "y" ? Up::y : Up::z;
-}
-
-Options parse(int argc, char** argv) {
-  Options options;
-  bool has_file = false;
-  for (int i = 1; i < argc; ++i) {
-    const std::string word = argv[i];
-    const auto value = [&] {
-      if (++i == argc) throw std::runtime_error(word + " needs a value\n" + kUsage);
-      return argv[i];
-    };
-    if (word == "--help") {
-      options.help = true;
-    } else if (word == "--resolution") {
-      options.input.resolution = parse_number(word, value(), 1, kMaxResolution);
-    } else if (word == "--columns") {
-      options.input.columns = parse_number(word, value(), 3, kMaxColumns);
-    } else if (word == "--up") {
-      options.input.up = parse_up(value());
-    } else if (word == "--out") {
-      options.out = value();
-    } else if (word.starts_with('-') || std::exchange(has_file, true)) {
-      throw std::runtime_error("unexpected argument '" + word + "'\n" + kUsage);
-    } else {
-      options.input.path = word;
-    }
-  }
-  return options;
-}
 
 es::SparseTensor to_sparse(const std::vector<Voxel>& voxels, const Floats& features,
                            es::Device device) {
@@ -172,16 +124,21 @@ void run(const Options& options) {
 }  // namespace
 }  // namespace demo
 
-int main(int argc, char** argv) try {
-  // By lines even into a pipe, so that an error follows what led to it.
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  const demo::Options options = demo::parse(argc, argv);
-  if (options.help) {
-    std::puts(demo::kUsage);
-  } else {
+int main(int argc, char** argv) {
+  demo::Options options;
+  std::string up, out = "out";
+  CLI::App app("Voxelises a file, and runs a small network on it, fused and unfused.", "demo");
+  app.add_option("file", options.input.path,
+                 "A mesh, a point cloud, or points or coords in .npy or .safetensors");
+  app.add_option("--resolution", options.input.resolution, "Voxels along the longest axis")
+      ->transform(whole_number(1, demo::kMaxResolution));
+  app.add_option("--columns", options.input.columns, "Numbers to a point in a .bin file")
+      ->transform(whole_number(3, demo::kMaxColumns));
+  app.add_option("--up", up, "The file's vertical axis")->check(CLI::IsMember({"y", "z"}));
+  app.add_option("--out", out, "The folder to write to")->capture_default_str();
+  return run_program(app, argc, argv, [&] {
+    if (!up.empty()) options.input.up = up == "y" ? demo::Up::y : demo::Up::z;
+    options.out = out;
     demo::run(options);
-  }
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "demo: %s\n", error.what());
-  return 1;
+  });
 }

@@ -5,14 +5,13 @@
 #include <espalier/optim.hpp>
 #include <numbers>
 
-#include "../arguments.hpp"
 #include "../backbone/synthetic.hpp"
+#include "../command_line.hpp"
 #include "minkunet.hpp"
 
 namespace segment {
 namespace {
 
-constexpr const char* kUsage = "usage: espalier-segment [SCAN] [--steps N]";
 constexpr std::array kClasses{"ground", "low", "high"};
 constexpr int kUnlabelled = -1;
 constexpr float kVoxel = 0.2f;
@@ -80,12 +79,10 @@ void report(const std::vector<int>& predicted, const std::vector<int>& labels) {
   std::printf("\n");
 }
 
-void run(const Arguments& arguments) {
-  if (arguments.files.size() > 1) throw std::runtime_error(kUsage);
-  const int steps = arguments.number("--steps", 150, 1, 1'000'000);
+void run(const std::string& scan_file, int steps) {
   const es::Device device = es::default_device();
-  const std::vector<Point> points = finite_points(
-      arguments.files.empty() ? second::street_scan() : es::load_points(arguments.files[0]).points);
+  const std::vector<Point> points =
+      finite_points(scan_file.empty() ? second::street_scan() : es::load_points(scan_file).points);
   const std::vector<int> labels = derived_labels(points);
   if (std::ranges::count(labels, kUnlabelled) == std::ssize(labels))
     throw std::runtime_error("the scan is too sparse to derive any label: it must be in metres");
@@ -127,4 +124,11 @@ void run(const Arguments& arguments) {
 }  // namespace
 }  // namespace segment
 
-int main(int count, char** words) { return run_with(count, words, segment::kUsage, segment::run); }
+int main(int argc, char** argv) {
+  std::string scan;
+  int steps = 150;
+  CLI::App app("Trains a MinkUNet on one scan.", "espalier-segment");
+  app.add_option("scan", scan, "By default, a made-up street");
+  app.add_option("--steps", steps)->transform(whole_number(1, 1'000'000))->capture_default_str();
+  return run_program(app, argc, argv, [&] { segment::run(scan, steps); });
+}

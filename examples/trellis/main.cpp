@@ -1,8 +1,7 @@
 // Runs the sparse stages of one of TRELLIS.2's pipelines. docs/examples.md describes the files.
-#include <charconv>
 #include <cstdio>
-#include <map>
 
+#include "../command_line.hpp"
 #include "files.hpp"
 #include "trellis/pipeline.hpp"
 #include "trellis/progress.hpp"
@@ -10,90 +9,40 @@
 namespace trellis {
 namespace {
 
-constexpr const char* kUsage = R"(usage: espalier-trellis shape COORDS [options]
-       espalier-trellis texture MESH [options]
-
-COORDS is the sparse structure, as .npy or .safetensors, or a mesh to voxelise in its place.
-
-  --weights DIR     the published folder, with pipeline.json and ckpts/
-  --seeded DIR      a folder of its JSON files alone; the weights are random (default: a small one)
-  --cond FILE       the image's features: safetensors with cond_512 and cond_1024 (default: random)
-  --type TYPE       512 or 1024; for shape also 1024_cascade or 1536_cascade
-  --max-tokens N    shape: the cascade coarsens its grid to stay below this (default: 49152)
-  --textured        shape: go on to texture it
-  --grid FILE       texture: the mesh's dual grid (default: a rough one)
-  --steps N  --seed N  --out DIR)";
-
-class Arguments {
- public:
-  Arguments(int argc, char** argv) {
-    for (int i = 1; i < argc; ++i) {
-      const std::string word = argv[i];
-      if (word == "--help" || word == "--textured") {
-        options_[word];
-      } else if (!word.starts_with('-')) {
-        words.push_back(word);
-      } else if (std::ranges::find(kValued, word) == kValued.end()) {
-        throw es::Error("unexpected argument '" + word + "'\n" + kUsage);
-      } else if (++i == argc) {
-        throw es::Error(word + " needs a value");
-      } else {
-        options_[word] = argv[i];
-      }
-    }
-  }
-
-  bool has(const std::string& flag) const { return options_.contains(flag); }
-
-  std::string text(const std::string& flag, const std::string& otherwise = "") const {
-    return has(flag) ? options_.at(flag) : otherwise;
-  }
-
-  std::optional<int> number(const std::string& flag, int least) const {
-    if (!has(flag)) return std::nullopt;
-    const std::string& given = options_.at(flag);
-    int value = least - 1;
-    const char* end = given.data() + given.size();
-    if (std::from_chars(given.data(), end, value).ptr != end || value < least) {
-      throw es::Error(flag + " takes a whole number from " + std::to_string(least) + ", not '" +
-                      given + "'");
-    }
-    return value;
-  }
-
-  std::vector<std::string> words;
-
- private:
-  static constexpr std::array kValued{"--weights", "--seeded", "--cond", "--type", "--max-tokens",
-                                      "--grid",    "--steps",  "--seed", "--out"};
-
-  std::map<std::string, std::string> options_;
+struct Options {
+  std::string input, weights, cond, type, grid;
+  std::string seeded = ESPALIER_TRELLIS_SMALL, out = "out";
+  int max_tokens = 49152, seed = 42;
+  std::optional<int> steps;
+  bool textured = false;
 };
 
 /// One run of the program.
 class Job {
  public:
-  Job(const Arguments& args, const std::string& config_file)
-      : args_(args), out_(args.text("--out", "out")), pipeline_(open(config_file)) {
+  Job(const Options& options, const std::string& config_file)
+      : options_(options), out_(options.out), pipeline_(open(config_file)) {
     std::filesystem::create_directories(out_);
     std::printf("device   %s\n", es::device_name(device_).c_str());
-    if (!args.has("--weights")) std::puts("weights  seeded, not trained: the result means nothing");
-    if (!args.has("--cond")) std::puts("cond     seeded, not an image's");
+    if (options.weights.empty())
+      std::puts("weights  seeded, not trained: the result means nothing");
+    if (options.cond.empty()) std::puts("cond     seeded, not an image's");
   }
 
   void shape(const std::string& coords_file) {
-    const std::string type = args_.text(
-        "--type", pipeline_.args().get<std::string>("default_pipeline_type", "1024_cascade"));
+    const std::string type = options_.type.empty() ? pipeline_.args().get<std::string>(
+                                                         "default_pipeline_type", "1024_cascade")
+                                                   : options_.type;
     const bool cascade = type == "1024_cascade" || type == "1536_cascade";
     const Tier tier = cascade ? kFine : tier_named(type);
     const es::CoordinateSet coords = read_coords(coords_file, cascade ? kCoarse.grid : tier.grid);
     const es::Tensor features = cond("shape", tier);
 
     const int finest = type == "1536_cascade" ? kFine.grid * 3 / 2 : tier.grid;
-    const auto [slat, grid] = cascade ? pipeline_.sample_shape_slat_cascade(
-                                            cond("shape", kCoarse), features, coords, finest,
-                                            args_.number("--max-tokens", 1).value_or(49152))
-                                      : pipeline_.sample_shape_slat(features, tier, coords);
+    const auto [slat, grid] =
+        cascade ? pipeline_.sample_shape_slat_cascade(cond("shape", kCoarse), features, coords,
+                                                      finest, options_.max_tokens)
+                : pipeline_.sample_shape_slat(features, tier, coords);
     const int resolution = grid * pipeline_.compression("shape_slat_decoder");
     if (grid < finest)
       std::printf("tokens   too many, so the grid is %d³, not %d³\n", grid, finest);
@@ -101,19 +50,19 @@ class Job {
     const auto [surface, subs] = pipeline_.decode_shape_slat(slat);
     save_dual_grid(output("shape.safetensors"), surface);
     write("shape", surface.vertices, resolution);
-    if (!args_.has("--textured")) return;
+    if (!options_.textured) return;
     const es::SparseTensor texture = pipeline_.sample_tex_slat(features, tier, slat);
     write("texture", pipeline_.decode_tex_slat(texture, subs), resolution);
   }
 
   void texture(const std::string& mesh_file) {
-    const Tier tier = tier_named(args_.text("--type", kFine.name));
+    const Tier tier = tier_named(options_.type.empty() ? kFine.name : options_.type);
     const int resolution = tier.grid * pipeline_.compression("shape_slat_encoder");
     const Mesh mesh(mesh_file);
     const es::Tensor features = cond("tex", tier);
-    if (!args_.has("--grid")) std::puts("grid     rough: a vertex at the centre of each voxel");
-    const DualGrid surface = args_.has("--grid")
-                                 ? read_dual_grid(args_.text("--grid"), resolution, device_)
+    if (options_.grid.empty()) std::puts("grid     rough: a vertex at the centre of each voxel");
+    const DualGrid surface = !options_.grid.empty()
+                                 ? read_dual_grid(options_.grid, resolution, device_)
                                  : mesh.rough_dual_grid(resolution, device_);
 
     const es::SparseTensor shape = pipeline_.encode_shape_slat(surface);
@@ -129,29 +78,26 @@ class Job {
 
  private:
   Pipeline open(const std::string& config_file) const {
-    if (args_.has("--weights") && args_.has("--seeded")) {
-      throw es::Error("--weights and --seeded exclude one another");
-    }
     const std::filesystem::path folder =
-        args_.text("--weights", args_.text("--seeded", ESPALIER_TRELLIS_SMALL));
+        options_.weights.empty() ? options_.seeded : options_.weights;
     const bool has_own = std::filesystem::exists(folder / config_file);
     return {folder / (has_own ? config_file : "pipeline.json"),
             {.device = device_,
-             .seed = std::uint64_t(args_.number("--seed", 0).value_or(42)),
-             .steps = args_.number("--steps", 1),
-             .seeded_weights = !args_.has("--weights"),
+             .seed = std::uint64_t(options_.seed),
+             .steps = options_.steps,
+             .seeded_weights = options_.weights.empty(),
              .progress = ProgressBar()}};
   }
 
   static Tier tier_named(const std::string& name) {
     if (name == kCoarse.name) return kCoarse;
     if (name == kFine.name) return kFine;
-    throw es::Error("there is no type '" + name + "'\n" + kUsage);
+    throw es::Error("there is no type '" + name + "'; try --help");
   }
 
   es::Tensor cond(const std::string& kind, Tier tier) const {
-    if (args_.has("--cond")) {
-      return es::load_safetensors(args_.text("--cond")).at(std::string("cond_") + tier.name);
+    if (!options_.cond.empty()) {
+      return es::load_safetensors(options_.cond).at(std::string("cond_") + tier.name);
     }
     constexpr int kTokens = 16;
     const Config model = pipeline_.args_of(kind + "_slat_flow_model_" + tier.name);
@@ -167,42 +113,58 @@ class Job {
     draw(output(name + ".png"), voxels);
   }
 
-  const Arguments& args_;
+  const Options& options_;
   es::Device device_ = es::default_device();
   std::filesystem::path out_;
   Pipeline pipeline_;
   std::vector<std::string> outputs_;
 };
 
-void run(const Arguments& args) {
-  const std::vector<std::string>& words = args.words;
-  if (words.size() != 2 || (words[0] != "shape" && words[0] != "texture")) {
-    throw es::Error(std::string("give a pipeline and its input\n") + kUsage);
-  }
-  const bool is_shape = words[0] == "shape";
-  for (const std::string flag : {"--max-tokens", "--textured", "--grid"}) {
-    if (args.has(flag) && is_shape == (flag == "--grid")) {
-      throw es::Error(flag + " is not an option of " + words[0]);
-    }
-  }
-  Job job(args, is_shape ? "pipeline.json" : "texturing_pipeline.json");
-  is_shape ? job.shape(words[1]) : job.texture(words[1]);
+/// Adds the options that both pipelines have.
+void add_options(CLI::App& app, Options& options) {
+  CLI::Option* weights = app.add_option("--weights", options.weights,
+                                        "The published folder, with pipeline.json and ckpts/");
+  app.add_option("--seeded", options.seeded,
+                 "A folder of its JSON files alone, for random weights; by default a small one")
+      ->excludes(weights);
+  app.add_option(
+      "--cond", options.cond,
+      "The image's features, as safetensors with cond_512 and cond_1024; by default random");
+  app.add_option("--type", options.type,
+                 "512 or 1024; for shape also 1024_cascade or 1536_cascade");
+  app.add_option("--steps", options.steps, "Of each sampler")->transform(whole_number(1));
+  app.add_option("--seed", options.seed)->transform(whole_number(0))->capture_default_str();
+  app.add_option("--out", options.out, "The folder to write to")->capture_default_str();
+}
+
+void run(const Options& options, bool is_shape) {
+  Job job(options, is_shape ? "pipeline.json" : "texturing_pipeline.json");
+  is_shape ? job.shape(options.input) : job.texture(options.input);
   job.list_outputs();
 }
 
 }  // namespace
 }  // namespace trellis
 
-int main(int argc, char** argv) try {
-  // By lines even into a pipe, so that the bars and errors keep their places.
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  const trellis::Arguments args(argc, argv);
-  if (args.has("--help")) {
-    std::puts(trellis::kUsage);
-  } else {
-    trellis::run(args);
-  }
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "trellis: %s\n", error.what());
-  return 1;
+int main(int argc, char** argv) {
+  trellis::Options options;
+  CLI::App app("Runs the sparse stages of TRELLIS.2.", "espalier-trellis");
+  // So that an option may also stand before the pipeline's name.
+  app.require_subcommand(1)->fallthrough();
+  trellis::add_options(app, options);
+
+  CLI::App* shape = app.add_subcommand("shape", "Makes a shape from a sparse structure");
+  shape->add_option("coords", options.input, "A .npy or .safetensors file, or a mesh to voxelise")
+      ->required();
+  shape
+      ->add_option("--max-tokens", options.max_tokens,
+                   "The cascade coarsens its grid to stay below this")
+      ->transform(whole_number(1))
+      ->capture_default_str();
+  shape->add_flag("--textured", options.textured, "Go on to texture it");
+
+  CLI::App* texture = app.add_subcommand("texture", "Textures a mesh");
+  texture->add_option("mesh", options.input)->required();
+  texture->add_option("--grid", options.grid, "The mesh's dual grid; by default a rough one");
+  return run_program(app, argc, argv, [&] { trellis::run(options, shape->parsed()); });
 }

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <numeric>
 
-#include "../arguments.hpp"
+#include "../command_line.hpp"
 #include "model.hpp"
 #include "report.hpp"
 #include "shapes.hpp"
@@ -16,8 +16,6 @@ namespace {
 
 namespace optim = es::optim;
 
-constexpr const char* kUsage =
-    "usage: espalier-vae [MESH...] [--resolution N] [--steps N] [--every N] [--out DIR]";
 constexpr int kTrainingTurns = 8, kTestTurns = 4, kBatch = 2;
 
 /// The part of a checkpoint that is this program's own.
@@ -89,13 +87,17 @@ double iou(const Autoencoder& model, const es::SparseTensor& voxels) {
   return both / (double(made.rows() + voxels.rows()) - both);
 }
 
-void run(const Arguments& arguments) {
-  const int resolution = arguments.number("--resolution", 64, 8, 512);
-  const int steps = arguments.number("--steps", 1000, 1, 1'000'000);
-  const int every = arguments.number("--every", 100, 1, 1'000'000);
-  const std::filesystem::path out = arguments.text("--out", "out/vae");
+struct Options {
+  std::vector<std::string> files;
+  int resolution = 64, steps = 1000, every = 100;
+  std::string out = "out/vae";
+};
+
+void run(const Options& options) {
+  const int resolution = options.resolution, steps = options.steps, every = options.every;
+  const std::filesystem::path out = options.out;
   std::vector<Mesh> meshes;
-  for (const std::string& file : arguments.files) meshes.push_back(demo::read_mesh(file));
+  for (const std::string& file : options.files) meshes.push_back(demo::read_mesh(file));
   if (meshes.empty()) {
     for (const char* name : {"bunny.obj", "cat.3ds", "horse.3ds"})
       meshes.push_back(demo::read_mesh(std::string("/usr/share/glmark2/models/") + name));
@@ -134,4 +136,16 @@ void run(const Arguments& arguments) {
 }  // namespace
 }  // namespace vae
 
-int main(int count, char** words) { return run_with(count, words, vae::kUsage, vae::run); }
+int main(int argc, char** argv) {
+  vae::Options options;
+  CLI::App app("Trains a small sparse VAE, and resumes if it was stopped.", "espalier-vae");
+  app.option_defaults()->always_capture_default();
+  app.add_option("meshes", options.files, "By default, three of glmark2's");
+  app.add_option("--resolution", options.resolution, "Voxels along an axis")
+      ->transform(whole_number(8, 512));
+  app.add_option("--steps", options.steps)->transform(whole_number(1, 1'000'000));
+  app.add_option("--every", options.every, "Steps between checkpoints")
+      ->transform(whole_number(1, 1'000'000));
+  app.add_option("--out", options.out, "The folder to write to");
+  return run_program(app, argc, argv, [&] { vae::run(options); });
+}
