@@ -37,7 +37,8 @@ target_compile_features(espalier PUBLIC cxx_std_20)
 # Maps are built by this code, so it is optimised even in a project that names no build type.
 target_compile_options(espalier PRIVATE -fno-semantic-interposition $<$<CONFIG:>:-O2>)
 # Parsing these is a third of the library's build.
-target_precompile_headers(espalier PRIVATE <algorithm> <array> <atomic> <functional> <list> <map>
+target_precompile_headers(espalier PRIVATE <algorithm> <array> <atomic>
+  <boost/container/small_vector.hpp> <functional> <list> <map>
   <memory> <memory_resource> <mutex> <optional> <span> <string> <variant> <vector>)
 target_include_directories(espalier
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

@@ -33,6 +33,21 @@ TermPtr with_backward(const Arg& result, const Terms& inputs,
                       std::function<std::vector<Tensor>(TermPtr)> function);
 TermPtr checkpoint(std::function<TermPtr()> function);
 
+/// Evaluates what a user's derivative returned. An undefined tensor stays undefined.
+std::vector<Tensor> evaluated_gradients(const std::vector<AnyTerm>& gradients);
+
+/// `returned` is one expression, or a range or a tuple of them.
+template <class Returned>
+std::vector<Tensor> gradients_in(const Returned& returned) {
+  if constexpr (Expression<Returned>) {
+    return evaluated_gradients({returned});
+  } else if constexpr (ExpressionRange<Returned>) {
+    return evaluated_gradients({returned.begin(), returned.end()});
+  } else {
+    return std::apply([](const auto&... each) { return evaluated_gradients({each...}); }, returned);
+  }
+}
+
 }  // namespace detail
 
 /// Disables gradient tracking on this thread while it is in scope, like `torch.no_grad`. Nothing
@@ -93,7 +108,7 @@ detail::KindOf<Result> with_backward(const Result& result, const detail::Terms& 
                                      Function function) {
   using Kind = detail::KindOf<Result>;
   const auto erased = [function = std::move(function)](detail::TermPtr gradient) {
-    return std::vector<Tensor>(function(Kind(std::move(gradient))));
+    return detail::gradients_in(function(Kind(std::move(gradient))));
   };
   return Kind(detail::with_backward(detail::lowered(result), inputs, erased));
 }

@@ -8,16 +8,6 @@
 #include "core/text.hpp"
 
 namespace espalier::detail::codegen {
-namespace {
-
-/// Whether `HalfMath`, in kernels/cuda/math.cuh, has a faster version of something that `op` calls.
-bool has_half_version(const ScalarOp& op) {
-  const auto calls = [&](std::string_view name) { return op.body.find(name) != op.body.npos; };
-  return !op.is_custom && (calls("sigmoid(") || calls("exp("));
-}
-
-}  // namespace
-
 int KernelContext::lanes(i64 width) const {
   if (style.lanes > 0) return style.lanes;
   // The widest type in memory decides, since longer vectors of it would leave each request with
@@ -56,7 +46,7 @@ std::string KernelContext::op_name(const ScalarOp& op, DType compute, DType dtyp
   // digit.
   stem = str(op.is_custom ? "Custom" : "", stem, "Op");
   const bool half_math =
-      style.has_half_math && (dtype == float16 || dtype == bfloat16) && has_half_version(op);
+      style.has_half_math && (dtype == float16 || dtype == bfloat16) && op.has_half_version;
   if (half_math) stem += "ForHalf";
   while (ops.try_emplace(stem, UsedOp{&op, half_math}).first->second.op->id != op.id) stem += '_';
   const bool as_unsigned =
@@ -67,9 +57,16 @@ std::string KernelContext::op_name(const ScalarOp& op, DType compute, DType dtyp
 std::string KernelContext::op_definitions() const {
   std::string text;
   for (const auto& [name, used] : ops) {
-    text +=
-        format("ES_OP{arity}({name}{base}, {body})\n", "arity"_a = used.op->arity, "name"_a = name,
-               "base"_a = used.half_math ? " : HalfMath" : "", "body"_a = used.op->body);
+    std::vector<std::string> operands;
+    for (const char operand : kOperandNames.substr(0, used.op->arity))
+      operands.push_back(format("T {}", operand));
+    text += format(R"(struct {name}{base} {{
+  template <class T>
+  ES_FN static T at({operands}) {{ {code} }}
+}};
+)",
+                   "name"_a = name, "base"_a = used.half_math ? " : HalfMath" : "",
+                   "operands"_a = fmt::join(operands, ", "), "code"_a = used.op->code);
   }
   return text;
 }

@@ -191,7 +191,8 @@ Var Hook::compute(int, const Input&, const Index& index) {
 
 Var Hook::compute(int step, const Map& node, const Index& index) {
   const DType dtype = kernel_.program.node(step).dtype;
-  std::array<Var, kMaxOperands> uses;
+  // The operand that is declared in the innermost scope decides where the result goes.
+  Var innermost;
   std::vector<std::string> operands;
   for (int i = 0; i < node.op->arity; ++i) {
     const int operand = kernel_.program.steps[step].operands[i];
@@ -199,10 +200,10 @@ Var Hook::compute(int step, const Map& node, const Index& index) {
       operands.push_back(kernel_.arguments.use(args::scalar, step, i));
       continue;
     }
-    uses[i] = value(operand, index);
+    const Var use = value(operand, index);
+    innermost = code_.phrase(use.text, {innermost, use});
     const bool converts = register_type(kernel_.program.node(operand).dtype) != node.compute;
-    operands.push_back(converts ? str("to<", type_name(node.compute), ">(", uses[i], ")")
-                                : uses[i].text);
+    operands.push_back(converts ? str("to<", type_name(node.compute), ">(", use, ")") : use.text);
   }
   std::string text =
       str("map<", kernel_.op_name(*node.op, node.compute, dtype), ">(", join(operands), ")");
@@ -210,8 +211,8 @@ Var Hook::compute(int step, const Map& node, const Index& index) {
   if (!exact || register_type(dtype) != node.compute) {
     text = str("to<", type_name(exact ? register_type(dtype) : dtype), ">(", text, ")");
   }
-  costs_[&code_.scope_of({uses[0], uses[1], uses[2]})] += node.op->cost;
-  return code_.let('v', text, {uses[0], uses[1], uses[2]});
+  costs_[&code_.scope_of({innermost})] += node.op->cost;
+  return code_.let('v', text, {innermost});
 }
 
 Var Hook::compute(int step, const Gather& node, const Index& index) {

@@ -130,7 +130,7 @@ u64 value_hash(const Node& node) {
   u64 hash = node.size;
   if (const Map* map = node.as<Map>()) {
     hash += map->op->id + map->scalars[0] + std::rotl(map->scalars[1], 21) +
-            std::rotl(map->scalars[2], 42);
+            std::rotl(map->scalars[2] - map->scalars[3], 42);
   } else if (const Input* stored = node.as<Input>()) {
     hash += address(stored->buffer.get());
   } else if (const Gather* gather = node.as<Gather>()) {

@@ -20,28 +20,31 @@ u64 bits_of(const Scalar& number, DType compute) {
 }
 
 template <class Kind, class... Parts>
-std::shared_ptr<Node> make(Parts&&... parts) {
-  return std::allocate_shared<Node>(Recycler<Node>(), std::in_place_type<Kind>,
-                                    std::forward<Parts>(parts)...);
+std::shared_ptr<Node> make(DType dtype, i64 size, std::string_view label,
+                           std::span<Value* const> operands, Parts&&... parts) {
+  return std::allocate_shared<Node>(Recycler<Node>(), std::in_place_type<Kind>, dtype, size, label,
+                                    operands, std::forward<Parts>(parts)...);
 }
 
 /// A copy of `x` that requires a gradient exactly if `tracked`.
 Value retracked(const Value& x, bool tracked) {
-  const auto node = make<Map>(x->dtype, x->size, "", Value(x), Value(), Value(), scalar_ops::copy,
-                              Mapped{x->dtype}, Scalar(), Scalar(), Scalar());
+  Source source(x);
+  const auto node = make<Map>(x->dtype, x->size, "", std::array{&source.value}, scalar_ops::copy,
+                              Mapped{x->dtype}, std::array{&source});
   node->tracked = tracked;
   return node;
 }
 
 }  // namespace
 
-Map::Map(const ScalarOp& its_op, const Mapped& result, const Scalar& x, const Scalar& y,
-         const Scalar& z)
+Map::Map(const ScalarOp& its_op, const Mapped& result, std::span<Source* const> operands)
     : op(&its_op),
       compute(register_type(result.compute)),
       rounds(result.rounds),
       stored(result.stored),
-      scalars{bits_of(x, compute), bits_of(y, compute), bits_of(z, compute)} {}
+      scalars{} {
+  for (int i = 0; i < op->arity; ++i) scalars[i] = bits_of(operands[i]->scalar, compute);
+}
 
 bool Gather::swaps_pairs() const {
   const auto& dims = columns.dims;
@@ -52,12 +55,9 @@ bool Gather::swaps_pairs() const {
 
 template <class Kind, class... Parts>
 Node::Node(std::in_place_type_t<Kind> kind, DType type, i64 elements, std::string_view name,
-           Value&& x, Value&& y, Value&& z, Parts&&... parts)
-    : payload(kind, std::forward<Parts>(parts)...),
-      operands{std::move(x), std::move(y), std::move(z)},
-      label(name),
-      size(elements),
-      dtype(type) {
+           std::span<Value* const> its_operands, Parts&&... parts)
+    : payload(kind, std::forward<Parts>(parts)...), label(name), size(elements), dtype(type) {
+  for (Value* operand : its_operands) operands.push_back(std::move(*operand));
   if constexpr (std::is_same_v<Kind, Input>) {
     tracked = as<Input>()->edge.grad_fn != nullptr;
   } else {
@@ -83,15 +83,20 @@ Node::~Node() {
 }
 
 Value input(BufferPtr buffer, DType dtype, i64 size, Edge edge) {
-  return make<Input>(dtype, size, "", Value(), Value(), Value(),
-                     Input{std::move(buffer), std::move(edge)});
+  return make<Input>(dtype, size, "", {}, Input{std::move(buffer), std::move(edge)});
 }
 
 Value positions(i64 size) { return input(nullptr, int64, size); }
 
 Value map(const ScalarOp& op, const Mapped& result, Source&& x, Source&& y, Source&& z) {
-  return make<Map>(result.dtype, result.size, result.label, std::move(x.value), std::move(y.value),
-                   std::move(z.value), op, result, x.scalar, y.scalar, z.scalar);
+  return map(op, result, std::array{&x, &y, &z});
+}
+
+Value map(const ScalarOp& op, const Mapped& result, std::span<Source* const> operands) {
+  std::array<Value*, kMaxScalarOperands> values{};
+  for (int i = 0; i < op.arity; ++i) values[i] = &operands[i]->value;
+  return make<Map>(result.dtype, result.size, result.label, std::span(values).first(op.arity), op,
+                   result, operands);
 }
 
 Value gather(Value source, i64 rows, Gather how, std::string_view label) {
@@ -110,39 +115,38 @@ Value gather(Value source, i64 rows, Gather how, std::string_view label) {
       how.rows && how.rows->kind == Relation::Kind::single && same_columns && how.source_width == 1;
   const DType dtype = source->dtype;
   const i64 size = rows * how.width;
-  return make<Gather>(dtype, size, label, std::move(source), Value(), Value(), std::move(how));
+  return make<Gather>(dtype, size, label, std::array{&source}, std::move(how));
 }
 
 Value reduce(Value source, i64 rows, Reduce how, std::string_view label) {
   const DType dtype = register_type(source->dtype);
   const i64 size = how.rows ? rows * how.source_width : rows;
-  return make<Reduce>(dtype, size, label, std::move(source), Value(), Value(), std::move(how));
+  return make<Reduce>(dtype, size, label, std::array{&source}, std::move(how));
 }
 
 Value gather_gemm(Value source, Value weight, i64 rows, DType dtype, GatherGemm how,
                   std::string_view label) {
   const i64 size = rows * how.width;
-  return make<GatherGemm>(dtype, size, label, std::move(source), std::move(weight), Value(),
-                          std::move(how));
+  return make<GatherGemm>(dtype, size, label, std::array{&source, &weight}, std::move(how));
 }
 
 Value attend(Value q, Value k, Value v, DType dtype, Attend how, std::string_view label) {
   const i64 size = q->size / how.operand_widths()[0] * how.result_width();
-  return make<Attend>(dtype, size, label, std::move(q), std::move(k), std::move(v), std::move(how));
+  return make<Attend>(dtype, size, label, std::array{&q, &k, &v}, std::move(how));
 }
 
 Value weight_grad(Value source, Value gradient, i64 k_splits, WeightGrad how,
                   std::string_view label) {
   const i64 size = k_splits * how.width();
-  return make<WeightGrad>(float32, size, label, std::move(source), std::move(gradient), Value(),
-                          std::move(how));
+  return make<WeightGrad>(float32, size, label, std::array{&source, &gradient}, std::move(how));
 }
 
 Value rebuilt(const Node::Payload& payload, DType dtype, i64 size, std::string_view label,
-              std::array<Value, kMaxOperands> operands) {
+              std::span<Value> operands) {
+  PerOperand<Value*> taken;
+  for (Value& operand : operands) taken.push_back(&operand);
   const auto copy = [&]<class Kind>(const Kind& how) -> Value {
-    return make<Kind>(dtype, size, label, std::move(operands[0]), std::move(operands[1]),
-                      std::move(operands[2]), how);
+    return make<Kind>(dtype, size, label, {taken.data(), taken.size()}, how);
   };
   return std::visit(copy, payload);
 }

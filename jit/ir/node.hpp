@@ -5,6 +5,7 @@
 #pragma once
 
 #include <array>
+#include <boost/container/small_vector.hpp>
 #include <initializer_list>
 #include <span>
 #include <string_view>
@@ -19,7 +20,10 @@
 
 namespace espalier::detail::ir {
 
-inline constexpr int kMaxOperands = 3;
+/// Something for each of a node's operands. A node may have any number, but few have more than
+/// three.
+template <class T>
+using PerOperand = boost::container::small_vector<T, 3>;
 
 /// Describes the result of a Map. See `Map` and `Node` for the fields.
 struct Mapped {
@@ -38,8 +42,7 @@ struct Input {
 
 /// An elementwise op. Each operand is first converted to `compute`.
 struct Map {
-  Map(const ScalarOp& its_op, const Mapped& result, const Scalar& x, const Scalar& y,
-      const Scalar& z);
+  Map(const ScalarOp& its_op, const Mapped& result, std::span<Source* const> operands);
 
   const ScalarOp* op;
   DType compute;
@@ -49,7 +52,7 @@ struct Map {
   bool stored;
   /// The scalar that stands in for each null operand, as the bits of a value of `compute`'s
   /// register type. It is 0 for the other operands.
-  std::array<u64, kMaxOperands> scalars;
+  std::array<u64, kMaxScalarOperands> scalars;
 };
 
 /// Element (r, c) is the source's element (`rows`(r), `columns`(c)), or zero if there is none.
@@ -134,8 +137,8 @@ struct Node {
 
   /// Only the functions below build nodes.
   template <class Kind, class... Parts>
-  Node(std::in_place_type_t<Kind> kind, DType type, i64 elements, std::string_view name, Value&& x,
-       Value&& y, Value&& z, Parts&&... parts);
+  Node(std::in_place_type_t<Kind> kind, DType type, i64 elements, std::string_view name,
+       std::span<Value* const> its_operands, Parts&&... parts);
   Node(const Node&) = delete;
   ~Node();
 
@@ -152,7 +155,8 @@ struct Node {
   }
 
   Payload payload;
-  std::array<Value, kMaxOperands> operands;
+  /// A Map has null in place of an operand that is a number.
+  PerOperand<Value> operands;
   /// The name of the user-facing op; empty for an op's internal nodes.
   std::string_view label;
   i64 size;
@@ -172,6 +176,8 @@ Value input(BufferPtr buffer, DType dtype, i64 size, Edge edge = {});
 /// The int64 values 0 to `size` - 1.
 Value positions(i64 size);
 Value map(const ScalarOp& op, const Mapped& result, Source&& x, Source&& y = {}, Source&& z = {});
+/// It takes the values out of the first `op.arity` operands.
+Value map(const ScalarOp& op, const Mapped& result, std::span<Source* const> operands);
 Value gather(Value source, i64 rows, Gather how, std::string_view label = {});
 /// The result has the source's register type.
 Value reduce(Value source, i64 rows, Reduce how, std::string_view label = {});
@@ -183,7 +189,7 @@ Value weight_grad(Value source, Value gradient, i64 k_splits, WeightGrad how,
 
 /// Builds a node of any kind from an existing node's payload.
 Value rebuilt(const Node::Payload& payload, DType dtype, i64 size, std::string_view label,
-              std::array<Value, kMaxOperands> operands);
+              std::span<Value> operands);
 
 /// Whether a node that was built on `x` now would require a gradient.
 inline bool is_tracked(const Value& x) { return x && x->tracked && grad_enabled(); }

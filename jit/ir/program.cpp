@@ -104,13 +104,12 @@ class Linearizer {
       set_aside_.push_back(node);
       return kTooDeep;
     }
-    int steps[kMaxOperands];
-    for (int i = 0; i < kMaxOperands; ++i) {
-      const Value& operand = node->operands[i];
-      steps[i] = operand ? visit(operand.get(), operand.use_count() > 1, depth + 1) : -1;
-      if (steps[i] == kTooDeep) return kTooDeep;
+    PerOperand<int> steps;
+    for (const Value& operand : node->operands) {
+      steps.push_back(operand ? visit(operand.get(), operand.use_count() > 1, depth + 1) : -1);
+      if (steps.back() == kTooDeep) return kTooDeep;
     }
-    const int step = append(*node, steps[0], steps[1], steps[2]);
+    const int step = append(*node, steps);
     if (remember) visited_.add(key, step, any);
     return step;
   }
@@ -120,10 +119,10 @@ class Linearizer {
     return [this, &rows](int step) { return *program_.node(step).relation() == rows; };
   }
 
-  int append(const Node& node, int x, int y, int z) {
-    const std::array operands{x, y, z};
+  int append(const Node& node, const PerOperand<int>& operands) {
     const int fresh = static_cast<int>(program_.steps.size());
-    const u64 hash = (value_hash(node) + pair_of_steps(x, y) * kGoldenRatio + z) * kGoldenRatio;
+    u64 hash = value_hash(node) * kGoldenRatio;
+    for (const int operand : operands) hash = (std::rotl(hash, 29) + operand) * kGoldenRatio;
     const int step = equal_.add(hash, fresh, [&](int other) {
       return program_.steps[other].operands == operands && same_value(program_.node(other), node);
     });
@@ -131,10 +130,11 @@ class Linearizer {
 
     const Relation* rows = node.relation();
     const int relation = rows != nullptr ? relations_.add(rows->identity, step, uses(*rows)) : -1;
-    program_.steps.emplace_back() = {&node, operands, relation};
+    program_.steps.push_back({&node, operands, relation});
     describe(node, key_);
     if (node.as<Input>() != nullptr) return step;
-    key_.push(pair_of_steps(x, y), pair_of_steps(z, relation));
+    // The node's description tells how many operands follow.
+    for (const int operand : operands) key_.push(pair_of_steps(operand, relation));
     if (rows != nullptr) {
       const Relation* groups = rows->group_in.get();
       key_.push(groups ? relations_.find(groups->identity, uses(*groups)) : -1);

@@ -28,8 +28,8 @@ std::vector<Value> inputs_for(std::span<const Request> requests,
 
 struct Step {
   const Node* node;
-  /// The operands' step numbers; -1 for a scalar or an absent operand.
-  std::array<int, kMaxOperands> operands;
+  /// The operands' step numbers; -1 for a number.
+  PerOperand<int> operands;
   /// The first step that uses the same relation; -1 if this one uses none.
   int relation;
 };

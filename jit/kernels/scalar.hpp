@@ -42,6 +42,16 @@ struct FlooredQuotient {
   }
 };
 
+template <class T>
+ES_FN T floored_remainder(T x, T y) {
+  return each_lane(FlooredRemainder(), x, y);
+}
+
+template <class T>
+ES_FN T floored_quotient(T x, T y) {
+  return each_lane(FlooredQuotient(), x, y);
+}
+
 /// SplitMix64's finaliser. The masks make its shifts logical on signed lanes too.
 template <class T>
 ES_FN T scramble(T x) {

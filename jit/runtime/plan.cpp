@@ -8,6 +8,7 @@
 #include "cpu/parallel.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/tuner.hpp"
+#include "runtime/user_errors.hpp"
 #include "schedule/schedule.hpp"
 
 namespace espalier::detail::runtime {
@@ -39,7 +40,12 @@ Plan make_plan(const Program& program, Device device) {
   cpu::parallel_for(std::ssize(fusions), [&](i64 index) {
     kernels[index] = templates::emit(program, fusions[index], target);
   });
-  compile_distinct(runner, kernels);
+  try {
+    compile_distinct(runner, kernels);
+  } catch (const CompileError& error) {
+    blame_custom_op(program, error);
+    throw;
+  }
   for (std::size_t index = 0; index < fusions.size(); ++index) {
     const templates::EmittedKernel& emitted = kernels[index];
     const codegen::Fusion::Result& first = fusions[index].leader();
@@ -66,7 +72,23 @@ struct PlanCache {
   std::size_t steps = 0;
   /// For each device, `KernelTable::generation` at the time that it last added a plan.
   std::unordered_map<int, unsigned> generations;
+
+  static u64 hash_of(const Program& program, Device device) {
+    return program.key_hash() + device.index();
+  }
+
+  std::shared_ptr<const Plan> find(const Program& program, Device device) {
+    const std::shared_lock lock(mutex);
+    const auto found = plans.find(hash_of(program, device));
+    const bool equal = found != plans.end() && found->second->device == device &&
+                       std::ranges::equal(found->second->key, program.key);
+    return equal ? found->second : nullptr;
+  }
 };
+
+PlanCache& plan_cache() {
+  return never_destroyed([] { return new PlanCache; });
+}
 
 }  // namespace
 
@@ -81,16 +103,8 @@ Routine load(backend::Backend& runner, const templates::EmittedKernel& emitted) 
 }
 
 std::shared_ptr<const Plan> plan_for(const Program& program, Device device) {
-  PlanCache& cache = never_destroyed([] { return new PlanCache; });
-  const u64 hash = program.key_hash() + device.index();
-  {
-    const std::shared_lock lock(cache.mutex);
-    const auto found = cache.plans.find(hash);
-    if (found != cache.plans.end() && found->second->device == device &&
-        std::ranges::equal(found->second->key, program.key)) {
-      return found->second;
-    }
-  }
+  PlanCache& cache = plan_cache();
+  if (auto known = cache.find(program, device)) return known;
   auto plan = std::make_shared<const Plan>(make_plan(program, device));
   const unsigned generation = backend(device).kernels().generation();
   decltype(cache.plans) dropped;  // Freed after unlocking, since unloading is slow.
@@ -100,7 +114,13 @@ std::shared_ptr<const Plan> plan_for(const Program& program, Device device) {
     dropped.swap(cache.plans);
     cache.steps = program.steps.size();
   }
-  return cache.plans[hash] = plan;
+  return cache.plans[PlanCache::hash_of(program, device)] = plan;
+}
+
+std::size_t count_kernels(std::span<const Request> requests, Device device) {
+  const Program program(requests, std::pmr::new_delete_resource());
+  if (const auto known = plan_cache().find(program, device)) return known->launches.size();
+  return schedule::make_fusions(program, backend(device).target()).size();
 }
 
 }  // namespace espalier::detail::runtime

@@ -48,4 +48,7 @@ struct Plan {
 /// lock.
 std::shared_ptr<const Plan> plan_for(const Program& program, Device device);
 
+/// The kernels that the requests would take. It compiles nothing, and is quick if they have a plan.
+std::size_t count_kernels(std::span<const Request> requests, Device device);
+
 }  // namespace espalier::detail::runtime

@@ -6,7 +6,8 @@
 #include "autograd/gathers.hpp"
 #include "autograd/products.hpp"
 #include "autograd/reductions.hpp"
-#include "autograd/tape/partials.hpp"
+#include "espalier/core/formula_compiler.hpp"
+#include "espalier/ops/activations.hpp"
 #include "espalier/ops/arithmetic.hpp"
 #include "ops/checks.hpp"
 #include "ops/lowering.hpp"
@@ -16,7 +17,9 @@ namespace {
 
 /// Multiplies a gradient `x` by a partial derivative `y`. Where `y` is 0 the result is 0, even if
 /// the gradient is NaN.
-constexpr ScalarOp kChain{"chain", 2, Typing::floating, 2, "y == 0 ? y : x * y"};
+constexpr ScalarOp kChain = internal_op(
+    "chain", Typing::floating, [](auto x, auto y) { return where(y == 0, y, x * y); },
+    kNoDerivatives);
 
 }  // namespace
 
@@ -35,10 +38,9 @@ const Value& Derivative::value(int step) {
   const Tape::Entry& node = entry(step);
   if (node.saved)
     return values_[step] = ir::input(node.version.contents(node.saved), node.dtype, node.size);
-  std::array<Value, ir::kMaxOperands> operands;
-  for (int i = 0; i < ir::kMaxOperands; ++i) {
-    if (node.operands[i] >= 0) operands[i] = value(node.operands[i]);
-  }
+  std::vector<Value> operands;
+  for (const int operand : node.operands)
+    operands.push_back(operand >= 0 ? value(operand) : nullptr);
   return values_[step] = ir::rebuilt(node.payload, node.dtype, node.size, node.label, operands);
 }
 
@@ -78,16 +80,15 @@ void Derivative::pass_back(int step, const ir::Map& node, const Value& gradient)
       node.op->id == kScaleLoss.id && std::bit_cast<float>(std::uint32_t(node.scalars[1])) != 1;
   for (int i = 0; i < node.op->arity; ++i) {
     const int source = operand(step, i);
-    const std::string_view code = node.op->partials[i];
+    const ScalarOp* partial = node.op->derivatives[i];
     if (!is_wanted(source)) continue;
-    if (code.empty()) {
-      fail("backward", node.op->name, " has no derivative by its operand ", "xyz"[i],
-           node.op->is_custom ? ": give its CustomOp one, or detach that operand" : "");
+    if (partial == nullptr) {
+      fail("backward", node.op->name, " has no derivative by its operand ", kOperandNames[i],
+           !node.op->user_text.empty() ? ": give its CustomOp one, or detach that operand" : "");
     }
-    const unsigned reads = operands_in(code);
-    std::array<Source, ir::kMaxOperands> sources;
+    std::array<Source, kMaxScalarOperands> sources;
     for (int j = 0; j < node.op->arity; ++j) {
-      if ((reads >> j & 1) == 0) continue;
+      if ((partial->reads >> j & 1) == 0) continue;
       if (operand(step, j) >= 0) {
         sources[j] = value(operand(step, j));
       } else {
@@ -95,18 +96,20 @@ void Derivative::pass_back(int step, const ir::Map& node, const Value& gradient)
       }
     }
     const ir::Mapped result{float32, entry(source).dtype, size};
-    if (code == "0") {
-      add(source, nullptr);
-    } else if (code == "1") {
-      add(source, gradient);
-    } else if (code == "-1") {
-      add(source, ir::map(scalar_ops::neg, result, gradient));
-    } else if (code == "x" || code == "y") {
-      add(source, ir::map(scalar_ops::mul, result, gradient, std::move(sources[code[0] - 'x'])));
-    } else {
-      add(source,
-          ir::map(kChain, result, gradient,
-                  apply(partial_of(*node.op, i), size, sources[0], sources[1], sources[2])));
+    switch (partial->form) {
+      case ScalarOp::Form::zero: add(source, nullptr); break;
+      case ScalarOp::Form::one: add(source, gradient); break;
+      case ScalarOp::Form::minus_one:
+        add(source, ir::map(scalar_ops::neg, result, gradient));
+        break;
+      case ScalarOp::Form::operand:
+        add(source, ir::map(scalar_ops::mul, result, gradient,
+                            std::move(sources[std::countr_zero(partial->reads)])));
+        break;
+      case ScalarOp::Form::general:
+        const std::array operands{&sources[0], &sources[1], &sources[2], &sources[3]};
+        add(source, ir::map(kChain, result, gradient,
+                            ir::map(*partial, {float32, float32, size}, operands)));
     }
   }
 }

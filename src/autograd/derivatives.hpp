@@ -4,12 +4,15 @@
 #include <functional>
 
 #include "autograd/tape/grad_fns.hpp"
+#include "espalier/core/formula_compiler.hpp"
+#include "espalier/ops/activations.hpp"
 
 namespace espalier::detail {
 
 /// Multiplies a loss by a `GradScaler`'s scale. The body is "y * x" so that its id differs from
 /// `mul`'s, which lets the backward pass recognise a scaled loss.
-inline constexpr ScalarOp kScaleLoss{"scale_loss", 2, Typing::floating, 1, "y * x", "y", "x"};
+inline constexpr ScalarOp kScaleLoss =
+    internal_op("scale_loss", Typing::floating, [](auto x, auto y) { return y * x; });
 
 /// Differentiates the tape of one statement. It only builds IR nodes: the only kernels that it runs
 /// are those that transpose index maps. A null gradient means zero.

@@ -29,6 +29,20 @@ void log_inputs(const Value& value, CallLog& log) {
 
 }  // namespace
 
+std::vector<Tensor> evaluated_gradients(const std::vector<AnyTerm>& gradients) {
+  std::vector<Lazy<Tensor>> defined;
+  for (const AnyTerm& gradient : gradients) {
+    if (gradient.term)
+      defined.emplace_back(features_of({gradient.term->type, gradient.term->value}));
+  }
+  const std::vector<Tensor> values = eval(defined);
+  std::vector<Tensor> all(gradients.size());
+  for (std::size_t i = 0, next = 0; i < all.size(); ++i) {
+    if (gradients[i].term) all[i] = values[next++];
+  }
+  return all;
+}
+
 TermPtr with_backward(const Arg& result, const Terms& inputs,
                       std::function<std::vector<Tensor>(TermPtr)> function) {
   constexpr std::string_view kOp = "with_backward";

@@ -20,7 +20,7 @@ SparseMatrix matrix_softmax(const SparseMatrix& given, int dim, bool logarithm) 
   const SparseMatrix m = summed(given);
   const Lazy<Tensor> values = m.values();
   if (const int within = axis - m.sparse_dim() + 1; within > 0)
-    return m.replace(logarithm ? log_softmax(values, within) : softmax(values, within));
+    return logarithm ? m.replace(log_softmax(values, within)) : m.replace(softmax(values, within));
 
   return m.replace(lazy_tensor(values.shape(), m.dtype(), {values}, [&] {
     const MatrixPattern& elements = pattern_of(m).elements();

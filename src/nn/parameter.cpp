@@ -7,6 +7,8 @@
 #include "autograd/tape/grad_fns.hpp"
 #include "autograd/tape/replay.hpp"
 #include "core/text.hpp"
+#include "espalier/core/formula_compiler.hpp"
+#include "espalier/ops/activations.hpp"
 #include "espalier/ops/arithmetic.hpp"
 #include "ir/graph_inputs.hpp"
 #include "nn/parts.hpp"
@@ -153,13 +155,18 @@ double kaiming_deviation(const char* op, const Parameter& weight, KaimingOptions
 }
 
 /// The inverse error function: Winitzki's approximation, refined by two Newton steps.
-constexpr detail::ScalarOp kInverseErf{"erfinv", 1, detail::Typing::floating, 160,
-                                       R"([](T p) ES_INLINE {
-  const T w = log(1.f - p * p), t = 4.3307467f + 0.5f * w;
-  T root = sqrt(abs(sqrt(t * t - w / 0.147f) - t));
-  for (int i = 0; i < 2; ++i) root -= (erf(root) - abs(p)) * 0.88622693f * exp(root * root);
-  return p < 0 ? -root : root;
-}(x))"};
+constexpr detail::ScalarOp kInverseErf = detail::internal_op(
+    "erfinv", detail::Typing::floating,
+    [](auto p) {
+      const auto w = log(1 - p * p);
+      const auto t = 4.3307467f + 0.5f * w;
+      const auto newton = [=](auto root) {
+        return root - (erf(root) - abs(p)) * 0.88622693f * exp(root * root);
+      };
+      const auto root = newton(newton(sqrt(abs(sqrt(t * t - w / 0.147f) - t))));
+      return where(p < 0, -root, root);
+    },
+    detail::kNoDerivatives);
 
 }  // namespace
 

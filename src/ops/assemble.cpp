@@ -47,7 +47,8 @@ RulePtr rules::replace(const Type& x, const Type& feats) {
   return retyped("replace", moved_to(feats, *x.coord_set));
 }
 
-RulePtr rules::replace(const Type& x, const Type& feats, const Arg& coords) {
+RulePtr rules::replace(const Type& x, const Type& feats, const Evaluated& given) {
+  const Arg coords(given.type(), given.term().value);
   replace(x, feats);
   check_coords("replace", coords.type, x.shape[0]);
   const Lazy<Tensor> dense(make_term(dense_like(coords.type, coords.type.shape), coords.value));

@@ -4,6 +4,7 @@
 #include "ops/broadcast.hpp"
 
 #include "espalier/ops/broadcast.hpp"
+#include "ops/rule.hpp"
 
 namespace espalier::detail {
 namespace {
@@ -69,12 +70,21 @@ void add_operand(std::string_view op, const Type& operand, int rank, Type& resul
 
 }  // namespace
 
-Type Mark::check(const Type& x) const {
-  const char* name = role == Role::per_row ? "per_row" : "per_batch";
-  if (x.shape.rank() == 0) fail(name, "the operand needs a first axis, but its shape is []");
+namespace {
+
+RulePtr marked(std::string_view op, const Type& x, Role role) {
+  if (x.shape.rank() == 0) fail(op, "the operand needs a first axis, but its shape is []");
   Type result = x;
   result.role = role;
-  return result;
+  return retyped(op, result);
+}
+
+}  // namespace
+
+RulePtr rules::per_row(const Type& tensor) { return marked("per_row", tensor, Role::per_row); }
+
+RulePtr rules::per_batch(const Type& tensor) {
+  return marked("per_batch", tensor, Role::per_batch);
 }
 
 Type broadcast_types(std::string_view op, std::span<const Type* const> operands) {

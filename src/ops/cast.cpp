@@ -1,21 +1,19 @@
 #include "espalier/ops/cast.hpp"
 
 #include "ir/node.hpp"
+#include "ops/rule.hpp"
 
 namespace espalier::detail {
 
-Type Cast::check(const Type& x) const {
+RulePtr rules::cast(const Type& x, DType dtype) {
   Type result = x;
   result.dtype = dtype;
-  return result;
-}
-
-Value Cast::lower(const Type& result, const Arg& x) const {
-  // A kernel may hold a half value as unrounded float32, so a cast to its own dtype still rounds.
-  const bool exact = dtype == float32 || !is_floating(dtype) || x.value->as<ir::Input>() != nullptr;
-  if (dtype == x.type.dtype && exact) return x.value;
-  return ir::map(scalar_ops::copy, {x.type.dtype, dtype, result.shape.numel(), "cast", true},
-                 x.value);
+  return rule("cast", result, [dtype](Values in) {
+    const bool exact = dtype == float32 || !is_floating(dtype) || in[0]->as<ir::Input>() != nullptr;
+    const DType from = in.arg(0).type.dtype;
+    if (dtype == from && exact) return in[0];
+    return ir::map(scalar_ops::copy, {from, dtype, in[0]->size, "cast", true}, in[0]);
+  });
 }
 
 }  // namespace espalier::detail

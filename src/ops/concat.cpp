@@ -1,6 +1,8 @@
 #include "espalier/ops/concat.hpp"
 
 #include "coords/selection.hpp"
+#include "espalier/core/formula_compiler.hpp"
+#include "espalier/ops/activations.hpp"
 #include "ops/lower_view.hpp"
 #include "ops/rule.hpp"
 
@@ -8,7 +10,11 @@ namespace espalier::detail {
 namespace {
 
 /// Merges two values, one of which is a padding zero. An addition would lose the sign of -0.
-constexpr ScalarOp kEither{"either", 2, Typing::same, 1, "bit_or(x, y)", "1", "1"};
+constexpr ScalarOp kEither = internal_op(
+    "either", Typing::same, [](auto x, auto y) { return primitive::call("bit_or", 1)(x, y); },
+    [](auto, auto) {
+      return std::tuple{1, 1};
+    });
 
 struct Piece {
   Type type;

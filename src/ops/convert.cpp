@@ -53,7 +53,8 @@ Shape channels_last(const Type& dense, Channels channels) {
 
 }  // namespace
 
-RulePtr rules::to_dense(const Type& x, Channels channels, bool spatial) {
+RulePtr rules::to_dense(const KindedType& x, Channels channels) {
+  const bool spatial = x.is_sparse;
   constexpr std::string_view kOp = "to_dense";
   const Layout& layout = x.coord_set->layout();
   if (!spatial) {
@@ -111,8 +112,8 @@ RulePtr rules::from_dense(const Type& dense, const Evaluated& mask, Channels cha
   RulePtr rows = picked_rows(kOp, all, moved_to(all, *kept.coord_set), kept.sources);
   if (channels == Channels::last) return rows;
   return rule(kOp, rows->type, [=](Values in) {
-    const Value last = exchanged(in[0], dense, shape[0], shape.slice(4).numel(), grid.volume());
-    return rows->lower({&last, 1});
+    const Arg last(all, exchanged(in[0], dense, shape[0], shape.slice(4).numel(), grid.volume()));
+    return lower_rule(*rows, {&last});
   });
 }
 

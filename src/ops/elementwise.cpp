@@ -83,7 +83,7 @@ Type check_elementwise(const ScalarOp& op, std::initializer_list<const Type*> li
 
 Value lower_elementwise(const ScalarOp& op, const Type& result,
                         std::initializer_list<Arg*> operands) {
-  std::array<const Type*, ir::kMaxOperands> types{};
+  std::array<const Type*, kMaxScalarOperands> types{};
   std::size_t count = 0;
   for (const Arg* operand : operands) types[count++] = &operand->type;
   const bool compares = op.typing == Typing::predicate;
@@ -103,12 +103,9 @@ Value lower_elementwise(const ScalarOp& op, const Type& result,
     wide_number |= !fits_int32(number);
   }
   if (wide_number && !is_floating(compute)) compute = int64;
-  Source none;
-  const auto source = [&](std::size_t i) -> Source&& {
-    return std::move(i < count ? *operands.begin()[i] : none);
-  };
-  return ir::map(op, {compute, result.dtype, result.shape.numel(), op.name}, source(0), source(1),
-                 source(2));
+  std::array<Source*, kMaxScalarOperands> sources{};
+  std::ranges::copy(operands, sources.begin());
+  return ir::map(op, {compute, result.dtype, result.shape.numel(), op.name}, sources);
 }
 
 }  // namespace espalier::detail

@@ -2,14 +2,16 @@
 #pragma once
 
 #include "espalier/core/dims.hpp"
+#include "espalier/core/formula_compiler.hpp"
 #include "espalier/core/options.hpp"
+#include "espalier/ops/activations.hpp"
 #include "ops/rule.hpp"
 
 namespace espalier::detail {
 
 /// Whether `x` equals the maximum or minimum `y`. A NaN always counts, as it is then the extreme.
-inline constexpr ScalarOp kAttains{"attains", 2, Typing::predicate, 3,
-                                   "truth<T>((x == y) | (x != x))"};
+inline constexpr ScalarOp kAttains =
+    internal_op("attains", Typing::predicate, [](auto x, auto y) { return x == y || x != x; });
 
 std::string_view name_of(Reduction op);
 DType reduced_dtype(Reduction op, DType dtype);

@@ -34,7 +34,8 @@ RulePtr rules::sort_morton(const Type& x) {
   return picked_rows("sort_morton", x, moved_to(x, *sorted.coord_set), sorted.sources);
 }
 
-RulePtr rules::reindex(const Type& x, const CoordSet& target) {
+RulePtr rules::reindex(const Type& x, const CoordinateSet& set) {
+  const CoordSet& target = coord_set_of(set);
   const CoordSetPtr coord_set = target.to(x.device);
   return picked_rows("reindex", x, moved_to(x, *coord_set),
                      ir::table_relation(lookup(coord_set->voxels(), x.coord_set->voxels()), true,

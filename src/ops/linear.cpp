@@ -1,17 +1,16 @@
 #include "espalier/ops/linear.hpp"
 
 #include "ops/product.hpp"
+#include "ops/rule.hpp"
 
 namespace espalier::detail {
 
-Type Linear::check(const Type& x, const Type& weight, const Type& bias) {
+RulePtr rules::linear(const Type& x, const Type& weight, const Type& bias) {
   if (weight.shape.rank() != 2)
     fail("linear", "the weight must be [Co, Ci], but its shape is ", weight.shape);
-  return check_product("linear", x, weight, bias);
-}
-
-Value Linear::lower(const Type& result, const Arg& x, const Arg& weight, const Arg& bias) {
-  return lower_product("linear", nullptr, result, x, weight, bias);
+  return rule("linear", check_product("linear", x, weight, bias), [](Values in) {
+    return lower_product("linear", nullptr, in.result(), in.arg(0), in.arg(1), in.arg(2));
+  });
 }
 
 }  // namespace espalier::detail

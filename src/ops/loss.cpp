@@ -3,6 +3,8 @@
 // is smooth.
 #include "espalier/ops/loss.hpp"
 
+#include "espalier/core/formula_compiler.hpp"
+#include "espalier/ops/activations.hpp"
 #include "espalier/ops/arithmetic.hpp"
 #include "espalier/ops/cast.hpp"
 #include "espalier/ops/reduce.hpp"
@@ -14,52 +16,44 @@ namespace espalier {
 namespace detail {
 namespace {
 
-constexpr ScalarOp kSquaredError{
-    "mse_loss", 2, Typing::floating, 2, "(x - y) * (x - y)", "2.f * (x - y)", "2.f * (y - x)"};
-constexpr ScalarOp kAbsoluteError{"l1_loss",
-                                  2,
-                                  Typing::floating,
-                                  2,
-                                  "abs(x - y)",
-                                  "truth<T>(x > y) - truth<T>(x < y)",
-                                  "truth<T>(y > x) - truth<T>(y < x)"};
-constexpr ScalarOp kDivergence{"kl_div",
-                               2,
-                               Typing::floating,
-                               28,
-                               "y == 0 ? y : y * (log(y) - x)",
-                               "-y",
-                               "y == 0 ? y : log(y) - x + 1.f"};
-constexpr ScalarOp kLogDivergence{"kl_div",
-                                  2,
-                                  Typing::floating,
-                                  18,
-                                  "exp(y) == 0 ? all<T>(0) : exp(y) * (y - x)",
-                                  "-exp(y)",
-                                  "exp(y) == 0 ? all<T>(0) : exp(y) * (y - x + 1.f)"};
-constexpr ScalarOp kGaussianDivergence{
-    "gaussian_kl",    2, Typing::floating, 28, "0.5f * (x * x + (expm1(y) - y))", "x",
-    "0.5f * expm1(y)"};
+constexpr ScalarOp kSquaredError =
+    internal_op("mse_loss", Typing::floating, [](auto x, auto y) { return square(x - y); });
+constexpr ScalarOp kAbsoluteError =
+    internal_op("l1_loss", Typing::floating, [](auto x, auto y) { return abs(x - y); });
+constexpr ScalarOp kDivergence = internal_op(
+    "kl_div", Typing::floating, [](auto x, auto y) { return where(y == 0, y, y * (log(y) - x)); },
+    [](auto x, auto y) {
+      return std::tuple{-y, where(y == 0, y, log(y) - x + 1)};
+    });
+constexpr ScalarOp kLogDivergence = internal_op("kl_div", Typing::floating, [](auto x, auto y) {
+  return where(exp(y) == 0, 0, exp(y) * (y - x));
+});
+constexpr ScalarOp kGaussianDivergence = internal_op(
+    "gaussian_kl", Typing::floating, [](auto x, auto y) { return 0.5f * (x * x + (expm1(y) - y)); },
+    [](auto x, auto y) {
+      return std::tuple{x, 0.5f * expm1(y)};
+    });
 /// (1 − y) softplus(x) + z y softplus(−x).
-constexpr ScalarOp kBinaryEntropy{
-    "binary_cross_entropy_with_logits",
-    3,
-    Typing::floating,
-    56,
-    "(x < 0 ? -z * y : 1.f - y) * x + (1.f - y + z * y) * log1p(exp(-abs(x)))",
-    "(1.f - y) * sigmoid(x) - z * y * sigmoid(-x)",
-    "(x < 0 ? -z * x : -x) + (z - 1.f) * log1p(exp(-abs(x)))",
-    "y * ((x < 0 ? -x : all<T>(0)) + log1p(exp(-abs(x))))"};
+constexpr ScalarOp kBinaryEntropy = internal_op(
+    "binary_cross_entropy_with_logits", Typing::floating,
+    [](auto x, auto y, auto z) {
+      return where(x < 0, -z * y, 1 - y) * x + (1 - y + z * y) * log1p(exp(-abs(x)));
+    },
+    [](auto x, auto y, auto z) {
+      return std::tuple{(1 - y) * sigmoid(x) - z * y * sigmoid(-x),
+                        where(x < 0, -z * x, -x) + (z - 1) * log1p(exp(-abs(x))), y * softplus(-x)};
+    });
 /// −log-probability `x` times target `y`. A class with a target of 0 adds 0, even if `x` is −∞.
-constexpr ScalarOp kSurprise{
-    "cross_entropy", 2, Typing::floating, 2, "y == 0 ? y : -x * y", "-y", "-x"};
-constexpr ScalarOp kRatioOrZero{"mean",
-                                2,
-                                Typing::floating,
-                                8,
-                                "y == 0 ? y : x / y",
-                                "y == 0 ? y : 1.f / y",
-                                "y == 0 ? y : -x / y / y"};
+constexpr ScalarOp kSurprise = internal_op(
+    "cross_entropy", Typing::floating, [](auto x, auto y) { return where(y == 0, y, -x * y); },
+    [](auto x, auto y) {
+      return std::tuple{-y, -x};
+    });
+constexpr ScalarOp kRatioOrZero = internal_op(
+    "mean", Typing::floating, [](auto x, auto y) { return where(y == 0, y, x / y); },
+    [](auto x, auto y) {
+      return std::tuple{where(y == 0, y, 1 / y), where(y == 0, y, -x / y / y)};
+    });
 
 /// Checks a loss's operands, except for the target's shape, and has the steps that losses share.
 class Loss {

@@ -42,7 +42,7 @@ TermPtr mask_for(const Type& values, const Arg& mask) {
 
 TermPtr joint_mask(const ScalarOp& op, const Type& result,
                    std::initializer_list<MaskedArg> operands) {
-  std::array<Value, ir::kMaxOperands> masks;
+  std::array<Value, kMaxScalarOperands> masks;
   std::size_t count = 0;
   for (const MaskedArg& operand : operands) {
     if (const Term* own = operand.mask) masks[count] = across({own->type, own->value}, result);
@@ -56,7 +56,7 @@ TermPtr joint_mask(const ScalarOp& op, const Type& result,
                 across(operands.begin()->values, result), side(masks[1]), side(masks[2]));
   }
   return make_term(with_dtype(result, boolean),
-                   both_masks(masks[0], both_masks(masks[1], masks[2])));
+                   both_masks(masks[0], both_masks(masks[1], both_masks(masks[2], masks[3]))));
 }
 
 TermPtr cleared(const MaskedArg& operand, const Term& mask) {

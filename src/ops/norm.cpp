@@ -14,31 +14,29 @@ Value mean_square(const Value& x, i64 rows, i64 width) {
                1. / double(width));
 }
 
-}  // namespace
-
-Type LayerNorm::check(const Type& x, const Type& gain, const Type& bias) const {
-  return check_norm("layer_norm", x, gain, bias, eps);
-}
-
-// The variance is taken about the mean, in a second pass, so that a large mean costs no precision.
-Value LayerNorm::lower(const Type& result, const Arg& x, const Arg& gain, const Arg& bias) const {
+Value lower_layer_norm(Values in, float eps) {
+  const Type& result = in.result();
   const i64 size = result.shape.numel(), width = result.shape[-1];
-  if (size == 0)
-    return ir::tracked_as(ir::input(nullptr, result.dtype, 0),
-                          std::array{x.value, gain.value, bias.value});
   const i64 rows = size / width;
   const Value mean =
-      ir::reduce(x.value, rows, {nullptr, width, &scalar_ops::add, 0, ir::Summation::mean});
-  const Value centred = apply(scalar_ops::sub, size, x.value, along_rows(mean, rows, width));
+      ir::reduce(in[0], rows, {nullptr, width, &scalar_ops::add, 0, ir::Summation::mean});
+  const Value centred = apply(scalar_ops::sub, size, in[0], along_rows(mean, rows, width));
   const Value variance = mean_square(centred, rows, width);
   Value scale = along_rows(
       apply(scalar_ops::rsqrt, rows, apply(scalar_ops::add, rows, variance, eps)), rows, width);
-  if (!gain.value && !bias.value) {
+  if (!in[1] && !in[2]) {
     return ir::map(scalar_ops::mul, {float32, result.dtype, size, "layer_norm"}, centred,
                    std::move(scale));
   }
-  return scale_and_shift(apply(scalar_ops::mul, size, centred, std::move(scale)), gain.value,
-                         bias.value, result, "layer_norm");
+  return scale_and_shift(apply(scalar_ops::mul, size, centred, std::move(scale)), in[1], in[2],
+                         result, "layer_norm");
+}
+
+}  // namespace
+
+RulePtr rules::layer_norm(const Type& x, const Type& gain, const Type& bias, float eps) {
+  return rule("layer_norm", check_norm("layer_norm", x, gain, bias, eps),
+              [eps](Values in) { return lower_layer_norm(in, eps); });
 }
 
 RulePtr rules::rms_norm(const Type& x, const Type& gain, float eps) {

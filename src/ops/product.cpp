@@ -1,10 +1,9 @@
 #include "ops/product.hpp"
 
-#include "coords/children.hpp"
 #include "coords/neighbors.hpp"
 #include "coords/pairs.hpp"
 #include "espalier/core/config.hpp"
-#include "ops/quantize.hpp"
+#include "passes/passes.hpp"
 
 namespace espalier::detail {
 namespace {
@@ -39,15 +38,9 @@ Value gather_and_scatter(std::string_view op, const Value& x, const Value& weigh
       dtype);
 }
 
-Value sums_of_product(std::string_view op, const Value& x, Value weight, i64 rows, DType dtype,
-                      ir::GatherGemm how) {
-  if (Value sums = integer_product(op, x, weight, rows, how)) return sums;
-  if (const ir::Map* mark = weight->as<ir::Map>();
-      mark != nullptr && mark->op == &kSemiStructured) {
-    weight = weight->operands[0];
-    // The weight may have been reshaped since its 2:4 pattern was checked.
-    how.semi_structured = how.dense() && how.source_width % 4 == 0;
-  }
+Value gemm_of(std::string_view op, const Value& x, Value weight, i64 rows, DType dtype,
+              ir::GatherGemm how) {
+  if (Value rewritten = passes::rewrite_gemm({op, x, weight, rows, dtype, how})) return rewritten;
   // Gather-scatter has no derivative, and a depthwise convolution has no GEMM for it to batch.
   if (how.rows && !how.depthwise() && !ir::is_tracked(x) && !ir::is_tracked(weight) &&
       config::conv_algorithm() == ConvAlgorithm::gather_scatter) {
@@ -96,41 +89,11 @@ Value lower_product(std::string_view op, ir::RelationPtr rows, const Type& resul
     return ir::tracked_as(ir::input(nullptr, result.dtype, 0),
                           std::array{x.value, weight.value, bias.value});
   const i64 groups = source_width > 0 ? source_width / weight.type.shape[-1] : 1;
-  Value sums =
-      source_width == 0
-          ? ir::tracked_as(constant(0, result.dtype, size), std::array{x.value, weight.value})
-          : sums_of_product(op, x.value, weight.value, size / width, result.dtype,
-                            {std::move(rows), width, source_width, groups});
+  Value sums = source_width == 0 ? ir::tracked_as(constant(0, result.dtype, size),
+                                                  std::array{x.value, weight.value})
+                                 : gemm_of(op, x.value, weight.value, size / width, result.dtype,
+                                           {std::move(rows), width, source_width, groups});
   return bias.value ? scale_and_shift(std::move(sums), nullptr, bias.value, result, "bias") : sums;
-}
-
-Value convolve_children(const Value& x, const ir::Relation& slots, i64 rows, i64 children,
-                        i64 width) {
-  constexpr i64 kNarrowest = 32;
-  if (ir::is_tracked(x)) return nullptr;
-  const ir::Map* sum = x->as<ir::Map>();
-  const bool biased = sum != nullptr && sum->op->id == scalar_ops::add.id && !sum->rounds &&
-                      x->operands[0] && x->operands[1];
-  const ir::Node& product = biased ? *x->operands[0] : *x;
-  const ir::GatherGemm* whole = product.as<ir::GatherGemm>();
-  if (whole == nullptr || !whole->rows || whole->rows->kind != ir::Relation::Kind::table ||
-      whole->groups > 1 || slots.partial || whole->width != children * width ||
-      width < kNarrowest) {
-    return nullptr;
-  }
-  const ir::Gather* bias = biased ? x->operands[1]->as<ir::Gather>() : nullptr;
-  if (biased && (bias == nullptr || bias->rows != ir::single_relation() ||
-                 !bias->columns.dims.empty() || bias->source_width != whole->width)) {
-    return nullptr;
-  }
-
-  const ChildTaps maps = child_taps(*whole->rows, product.size / whole->width,
-                                    *slots.tables().sources, rows, children);
-  Value sums = ir::gather_gemm(product.operands[0], product.operands[1], rows, product.dtype,
-                               {maps.taps, width, whole->source_width, 1, children}, product.label);
-  if (!biased) return sums;
-  return ir::map(scalar_ops::add, {float32, x->dtype, sums->size, x->label}, sums,
-                 take_rows(x->operands[1]->operands[0], maps.numbers, rows, width));
 }
 
 }  // namespace espalier::detail

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <functional>
 
+#include "espalier/core/formula_compiler.hpp"
+#include "espalier/ops/activations.hpp"
 #include "espalier/ops/quantize.hpp"
 #include "ops/rule.hpp"
 #include "runtime/devices.hpp"
@@ -29,7 +31,9 @@ struct QuantizationTables {
 namespace {
 
 /// This needs no clamp, because the conversion to 8 bits saturates.
-constexpr ScalarOp kQuantize{"quantize", 3, Typing::floating, 14, "x == x ? round(x / y) + z : z"};
+constexpr ScalarOp kQuantize = internal_op(
+    "quantize", Typing::floating,
+    [](auto x, auto y, auto z) { return where(x == x, round(x / y) + z, z); }, kNoDerivatives);
 
 DType stored_as(QDType dtype) { return dtype == qint8 ? int8 : uint8; }
 
@@ -121,7 +125,7 @@ TermPtr dequantized(const Arg& integers, const QParams& qparams) {
     fail("dequantize", "the integers must be ", stored, " like their zero points, but are ",
          integers.type.dtype);
   }
-  return with_qparams(kDequantize, integers, qparams, float32);
+  return with_qparams(passes::dequantize, integers, qparams, float32);
 }
 
 }  // namespace detail

@@ -4,6 +4,8 @@
 #include <numbers>
 
 #include "autograd/tape/replay.hpp"
+#include "espalier/core/formula_compiler.hpp"
+#include "espalier/ops/activations.hpp"
 #include "espalier/ops/arithmetic.hpp"
 #include "espalier/ops/math.hpp"
 #include "kernels/random.hpp"
@@ -15,9 +17,12 @@ namespace detail {
 namespace {
 
 /// Element `x` of the SplitMix64 sequence that starts at the key `y`.
-constexpr ScalarOp kDraw{"draw", 2, Typing::modular, 24,
-                         "scramble(x * i64(0x9e3779b97f4a7c15) + y)"};
-constexpr ScalarOp kField{"field", 3, Typing::same, 2, "x >> y & z"};
+constexpr ScalarOp kDraw = internal_op("draw", Typing::modular, [](auto x, auto y) {
+  return primitive::call("scramble", 22)(x * 0x9e3779b97f4a7c15 + y);
+});
+constexpr ScalarOp kField = internal_op("field", Typing::same, [](auto x, auto y, auto z) {
+  return primitive::infix("&")(primitive::infix(">>")(x, y), z);
+});
 
 /// A CUDA graph freezes kernel arguments, so a captured key is kept in device memory instead, where
 /// a small kernel advances it at each replay. The first replay uses `first`.

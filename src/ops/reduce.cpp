@@ -1,5 +1,7 @@
 #include "espalier/ops/reduce.hpp"
 
+#include "espalier/core/formula_compiler.hpp"
+#include "espalier/ops/activations.hpp"
 #include "espalier/ops/arithmetic.hpp"
 #include "espalier/ops/compare.hpp"
 #include "espalier/ops/math.hpp"
@@ -10,8 +12,10 @@ namespace espalier::detail::rules {
 namespace {
 
 /// Subtracts a correction `y` from a sum of squares `x`, stopping at 0, unless `y` has overflowed.
-constexpr ScalarOp kLessExcess{
-    "less_excess", 2, Typing::floating, 4, "y - y != 0 ? x : x < y ? all<T>(0) : x - y", "1"};
+constexpr ScalarOp kLessExcess = internal_op(
+    "less_excess", Typing::floating,
+    [](auto x, auto y) { return where(!isfinite(y), x, where(x < y, 0, x - y)); },
+    [](auto, auto) { return std::tuple{1}; });
 
 RulePtr reduced(std::string_view name, const Type& x, const Reducer& reducer, Reduction op,
                 bool keepdim) {
@@ -34,20 +38,6 @@ Value place_of_extreme(const Reducer& reducer, const Value& x, Reduction op, con
   const Value candidates = ir::map(scalar_ops::where, {places->dtype, places->dtype, x->size},
                                    attains, places, whole(last));
   return reducer.fold(candidates, Reduction::min);
-}
-
-}  // namespace
-
-RulePtr reduce(const Type& x, Reduction op, const Dims& dims, bool keepdim) {
-  if (op == Reduction::first) fail("reduce", "first is for rows alone: use select or global_pool");
-  return reduced(name_of(op), x, Reducer::over(name_of(op), x, dims), op, keepdim);
-}
-
-RulePtr global_pool(const Type& x, Reduction op) {
-  constexpr std::string_view kOp = "global_pool";
-  if (op != Reduction::first) return reduced(kOp, x, Reducer(kOp, x, {}), op, true);
-  const Groups items = x.coord_set->layout().groups();
-  return reduced_groups(kOp, x, dense_like(x, x.shape.with(0, items.count)), items, op);
 }
 
 RulePtr variance(const Type& x, const Dims& dims, bool keepdim, int correction, bool root) {
@@ -105,5 +95,59 @@ RulePtr item_arg_reduce(const Type& x, Reduction op) {
         int64, name);
   });
 }
+
+}  // namespace
+
+RulePtr reduce(const Type& x, Reduction op, const Dims& dims, bool keepdim) {
+  if (op == Reduction::first) fail("reduce", "first is for rows alone: use select or global_pool");
+  return reduced(name_of(op), x, Reducer::over(name_of(op), x, dims), op, keepdim);
+}
+
+RulePtr global_pool(const Type& x, Reduction op) {
+  constexpr std::string_view kOp = "global_pool";
+  if (op != Reduction::first) return reduced(kOp, x, Reducer(kOp, x, {}), op, true);
+  const Groups items = x.coord_set->layout().groups();
+  return reduced_groups(kOp, x, dense_like(x, x.shape.with(0, items.count)), items, op);
+}
+
+RulePtr sum(const Type& x, const Dims& dims, bool keepdim) {
+  return reduce(x, Reduction::sum, dims, keepdim);
+}
+
+RulePtr mean(const Type& x, const Dims& dims, bool keepdim) {
+  return reduce(x, Reduction::mean, dims, keepdim);
+}
+
+RulePtr prod(const Type& x, const Dims& dims, bool keepdim) {
+  return reduce(x, Reduction::prod, dims, keepdim);
+}
+
+RulePtr max(const Type& x, const Dims& dims, bool keepdim) {
+  return reduce(x, Reduction::max, dims, keepdim);
+}
+
+RulePtr min(const Type& x, const Dims& dims, bool keepdim) {
+  return reduce(x, Reduction::min, dims, keepdim);
+}
+
+RulePtr var(const Type& x, const Dims& dims, bool keepdim, int correction) {
+  return variance(x, dims, keepdim, correction, false);
+}
+
+RulePtr std(const Type& x, const Dims& dims, bool keepdim, int correction) {
+  return variance(x, dims, keepdim, correction, true);
+}
+
+RulePtr argmax(const Type& x, int dim, bool keepdim) {
+  return arg_reduce(x, Reduction::max, dim, keepdim);
+}
+
+RulePtr argmin(const Type& x, int dim, bool keepdim) {
+  return arg_reduce(x, Reduction::min, dim, keepdim);
+}
+
+RulePtr item_argmax(const Type& x) { return item_arg_reduce(x, Reduction::max); }
+
+RulePtr item_argmin(const Type& x) { return item_arg_reduce(x, Reduction::min); }
 
 }  // namespace espalier::detail::rules

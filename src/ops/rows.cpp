@@ -42,7 +42,9 @@ RulePtr scatter_reduce(const Type& x, const Evaluated& index, i64 rows, Reductio
   return scattered(x, index, dense_like(x, x.shape.with(0, rows)), op);
 }
 
-RulePtr scatter_reduce(const Type& x, const Evaluated& index, const CoordSet& rows, Reduction op) {
+RulePtr scatter_reduce(const Type& x, const Evaluated& index, const CoordinateSet& set,
+                       Reduction op) {
+  const CoordSet& rows = coord_set_of(set);
   entry_width("scatter_reduce", x);
   return scattered(x, index, moved_to(x, *rows.to(x.device)), op);
 }

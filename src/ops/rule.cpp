@@ -1,5 +1,9 @@
 #include "ops/rule.hpp"
 
+#include <algorithm>
+
+#include "core/recycler.hpp"
+
 namespace espalier::detail {
 namespace {
 
@@ -10,10 +14,13 @@ void check_mark(const Rule& rule, const Type& operand) {
        ", which this op would lose: mark its result instead");
 }
 
-Value lower(const Rule& rule, const std::vector<Value>& operands) {
-  return ir::tracked_as(
-      rule.type.shape.numel() > 0 ? rule.lower(operands) : ir::input(nullptr, rule.type.dtype, 0),
-      operands);
+Value lower(const Rule& rule, std::span<const Arg* const> operands) {
+  const bool empty = rule.type.shape.numel() == 0;
+  Value result = empty ? ir::input(nullptr, rule.type.dtype, 0) : rule.lower({rule.type, operands});
+  if (result->tracked || std::ranges::none_of(operands, ir::is_tracked, &Arg::value)) return result;
+  std::vector<Value> values;
+  for (const Arg* operand : operands) values.push_back(operand->value);
+  return ir::tracked_as(std::move(result), values);
 }
 
 }  // namespace
@@ -24,25 +31,24 @@ const Type& check_rule(const Rule& rule, std::initializer_list<const Type*> oper
 }
 
 Value lower_rule(const Rule& rule, std::initializer_list<const Arg*> operands) {
-  std::vector<Value> values;
-  for (const Arg* operand : operands) values.push_back(operand->value);
-  return lower(rule, values);
+  return lower(rule, {operands.begin(), operands.size()});
 }
 
 TermPtr apply_rule(const RulePtr& rule, std::span<const Arg> operands) {
-  std::vector<Value> values;
+  std::vector<const Arg*> listed;
   for (const Arg& operand : operands) {
     check_mark(*rule, operand.type);
-    values.push_back(operand.value);
+    listed.push_back(&operand);
   }
-  return make_term(rule->type, lower(*rule, values));
+  return make_term(rule->type, lower(*rule, listed));
 }
 
 RulePtr rule(std::string_view op, const Type& result, std::function<Value(Values)> lower) {
   if (result.shape.numel() > 0) check_width(op, result, row_width(result));
   CoordSetPtr coord_set =
       result.coord_set != nullptr ? result.coord_set->shared_from_this() : nullptr;
-  return std::make_shared<Rule>(Rule{op, result, std::move(coord_set), std::move(lower)});
+  return std::allocate_shared<Rule>(Recycler<Rule>(),
+                                    Rule{op, result, std::move(coord_set), std::move(lower)});
 }
 
 RulePtr retyped(std::string_view op, const Type& result) {

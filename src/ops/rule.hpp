@@ -1,4 +1,4 @@
-// Building the rules that espalier/expr/rule.hpp declares: an op's result type with its lowering.
+// Building the rules that the ops' entries declare: an op's result type with its lowering.
 #pragma once
 
 #include <functional>
@@ -10,8 +10,23 @@
 
 namespace espalier::detail {
 
-/// The values of an op's operands. An optional operand that was left out is null.
-using Values = std::span<const Value>;
+/// What a lowering is given. Reading the types from here keeps its closure small enough to need no
+/// allocation.
+class Values {
+ public:
+  Values(const Type& result, std::span<const Arg* const> operands)
+      : result_(&result), operands_(operands) {}
+
+  /// An optional operand that was left out is null.
+  const Value& operator[](std::size_t index) const { return operands_[index]->value; }
+  const Arg& arg(std::size_t index) const { return *operands_[index]; }
+  std::size_t size() const { return operands_.size(); }
+  const Type& result() const { return *result_; }
+
+ private:
+  const Type* result_;
+  std::span<const Arg* const> operands_;
+};
 
 struct Rule {
   std::string_view op;

@@ -1,10 +1,11 @@
 #include "espalier/ops/scale.hpp"
 
+#include "coords/children.hpp"
 #include "coords/resampling.hpp"
 #include "coords/selection.hpp"
 #include "espalier/ops/compare.hpp"
 #include "ops/fold.hpp"
-#include "ops/product.hpp"
+#include "passes/passes.hpp"
 
 namespace espalier::detail::rules {
 namespace {
@@ -26,23 +27,7 @@ Selection by_mask(std::string_view op, const Type& x, Int3 factor, const Evaluat
   return subdivide(op, *x.coord_set, factor, mask_of(op, mask, x, {x.shape[0], factor.volume()}));
 }
 
-}  // namespace
-
-RulePtr downsample(const Type& x, Int3 factor, Reduction op) {
-  const Level step = step_down("downsample", *x.coord_set, blocks("downsample", factor));
-  return reduced_groups("downsample", x, moved_to(x, *step.coord_set), step.maps->groups(), op);
-}
-
-RulePtr spatial2channel(const Type& x, Int3 factor) {
-  constexpr std::string_view kOp = "spatial2channel";
-  check_matrix(kOp, x);
-  const Level step = step_down(kOp, *x.coord_set, blocks(kOp, factor));
-  const Shape shape{step.coord_set->layout().rows(), Shape{factor.volume(), x.shape[1]}.numel()};
-  return picked_rows(kOp, x, shaped(moved_to(x, *step.coord_set), shape),
-                     ir::table_relation(step.maps->children(kOp), true, ir::Readers::one));
-}
-
-RulePtr upsample(const Type& x, Int3 factor, const Evaluated* mask) {
+RulePtr upsampled(const Type& x, Int3 factor, const Evaluated* mask) {
   constexpr std::string_view kOp = "upsample";
   blocks(kOp, factor);
   if (mask != nullptr) {
@@ -71,7 +56,7 @@ RulePtr upsample(const Type& x, Int3 factor, const Evaluated* mask) {
   });
 }
 
-RulePtr channel2spatial(const Type& x, Int3 factor, const Evaluated* mask) {
+RulePtr channels_spread(const Type& x, Int3 factor, const Evaluated* mask) {
   constexpr std::string_view kOp = "channel2spatial";
   check_matrix(kOp, x);
   blocks(kOp, factor);
@@ -91,10 +76,34 @@ RulePtr channel2spatial(const Type& x, Int3 factor, const Evaluated* mask) {
   const Type result = moved_to(slots, *children.coord_set);
   return rule(kOp, result, [=, rows = result.shape[0], width = result.shape[1]](Values in) {
     // On a surface about half of the children are absent, and a convolution need not compute those.
-    const Value direct = convolve_children(in[0], *children.slots, rows, factor.volume(), width);
+    const auto maps_of = [&](const ir::Relation& neighbors, i64 parents) {
+      const ChildTaps maps =
+          child_taps(neighbors, parents, *children.slots->tables().sources, rows, factor.volume());
+      return passes::ChildMaps{maps.taps, maps.numbers};
+    };
+    const Value direct =
+        children.slots->partial
+            ? nullptr
+            : passes::conv_over_children(in[0], rows, factor.volume(), width, maps_of);
     return direct ? named(direct, result.dtype, kOp)
                   : take_rows(in[0], children.slots, rows, width, kOp);
   });
+}
+
+}  // namespace
+
+RulePtr downsample(const Type& x, Int3 factor, Reduction op) {
+  const Level step = step_down("downsample", *x.coord_set, blocks("downsample", factor));
+  return reduced_groups("downsample", x, moved_to(x, *step.coord_set), step.maps->groups(), op);
+}
+
+RulePtr spatial2channel(const Type& x, Int3 factor) {
+  constexpr std::string_view kOp = "spatial2channel";
+  check_matrix(kOp, x);
+  const Level step = step_down(kOp, *x.coord_set, blocks(kOp, factor));
+  const Shape shape{step.coord_set->layout().rows(), Shape{factor.volume(), x.shape[1]}.numel()};
+  return picked_rows(kOp, x, shaped(moved_to(x, *step.coord_set), shape),
+                     ir::table_relation(step.maps->children(kOp), true, ir::Readers::one));
 }
 
 RulePtr subdivision(const Type& x) {
@@ -113,6 +122,18 @@ RulePtr drop_finer_scales(const Type& x) {
   const auto loose =
       std::make_shared<CoordSet>(x.coord_set->voxels().shared_from_this(), x.coord_set->scale());
   return retyped("drop_finer_scales", moved_to(x, *loose));
+}
+
+RulePtr upsample(const Type& x, Int3 factor) { return upsampled(x, factor, nullptr); }
+
+RulePtr upsample(const Type& x, Int3 factor, const Evaluated& mask) {
+  return upsampled(x, factor, &mask);
+}
+
+RulePtr channel2spatial(const Type& x, Int3 factor) { return channels_spread(x, factor, nullptr); }
+
+RulePtr channel2spatial(const Type& x, Int3 factor, const Evaluated& mask) {
+  return channels_spread(x, factor, &mask);
 }
 
 }  // namespace espalier::detail::rules

@@ -8,7 +8,8 @@
 #include "espalier/ops/reduce.hpp"
 #include "espalier/ops/view.hpp"
 #include "espalier/tensor/semi_structured_tensor.hpp"
-#include "ops/product.hpp"
+#include "ops/checks.hpp"
+#include "passes/passes.hpp"
 
 namespace espalier {
 namespace {
@@ -83,7 +84,8 @@ Tensor decompressed(const Tensor& values, const Tensor& indices) {
 detail::TermPtr marked_semi_structured(const Tensor& dense) {
   const detail::Arg weight = detail::Access::lower(dense);
   const detail::ir::Mapped same{dense.dtype(), dense.dtype(), dense.numel()};
-  return make_term(weight.type, detail::ir::map(detail::kSemiStructured, same, weight.value));
+  return make_term(weight.type,
+                   detail::ir::map(detail::passes::semi_structured_mark, same, weight.value));
 }
 
 }  // namespace

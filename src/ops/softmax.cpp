@@ -33,18 +33,26 @@ RulePtr softmax_over(std::string_view op, const Type& x, const Reducer& reducer,
   });
 }
 
-}  // namespace
-
-RulePtr softmax(const Type& x, int dim, bool logarithm) {
+RulePtr softmax_of_axis(const Type& x, int dim, bool logarithm) {
   const std::string_view op = logarithm ? "log_softmax" : "softmax";
   const Reducer reducer(op, dense_like(x, x.shape), {axis_within_rows(op, x, dim)});
   return softmax_over(op, x, reducer, logarithm);
 }
 
-RulePtr item_softmax(const Type& x, bool logarithm) {
+RulePtr softmax_of_items(const Type& x, bool logarithm) {
   const std::string_view op = logarithm ? "item_log_softmax" : "item_softmax";
   return softmax_over(op, x, Reducer(op, x, {}), logarithm);
 }
+
+}  // namespace
+
+RulePtr softmax(const Type& x, int dim) { return softmax_of_axis(x, dim, false); }
+
+RulePtr item_softmax(const Type& x) { return softmax_of_items(x, false); }
+
+RulePtr log_softmax(const Type& x, int dim) { return softmax_of_axis(x, dim, true); }
+
+RulePtr item_log_softmax(const Type& x) { return softmax_of_items(x, true); }
 
 }  // namespace rules
 }  // namespace espalier::detail

@@ -25,6 +25,14 @@ RulePtr windowed(std::string_view op, const Type& x, const Type& weight, const T
   return convolved(op, x, weight, bias, checked, step_down(op, *x.coord_set, window), false);
 }
 
+RulePtr pooled(const Type& x, Reduction op, Int3 kernel, Int3 stride, Int3 padding, Int3 dilation) {
+  const std::string_view name = op == Reduction::max ? "max_pool" : "avg_pool";
+  const Window window{Window::Mode::sliding, kernel, stride, padding, dilation};
+  window.check(name);
+  const Level step = step_down(name, *x.coord_set, window);
+  return reduced_groups(name, x, moved_to(x, *step.coord_set), step.maps->groups(), op);
+}
+
 }  // namespace
 
 RulePtr conv(const Type& x, const Type& weight, const Type& bias, Int3 stride, Int3 padding,
@@ -51,12 +59,12 @@ RulePtr inverse_conv(const Type& x, const Type& weight, const Type& bias) {
   return convolved(kOp, x, weight, bias, checked, step_up(*x.coord_set), true);
 }
 
-RulePtr pool(const Type& x, Reduction op, Int3 kernel, Int3 stride, Int3 padding, Int3 dilation) {
-  const std::string_view name = op == Reduction::max ? "max_pool" : "avg_pool";
-  const Window window{Window::Mode::sliding, kernel, stride, padding, dilation};
-  window.check(name);
-  const Level step = step_down(name, *x.coord_set, window);
-  return reduced_groups(name, x, moved_to(x, *step.coord_set), step.maps->groups(), op);
+RulePtr max_pool(const Type& x, Int3 kernel, Int3 stride, Int3 padding, Int3 dilation) {
+  return pooled(x, Reduction::max, kernel, stride, padding, dilation);
+}
+
+RulePtr avg_pool(const Type& x, Int3 kernel, Int3 stride, Int3 padding, Int3 dilation) {
+  return pooled(x, Reduction::mean, kernel, stride, padding, dilation);
 }
 
 }  // namespace espalier::detail::rules

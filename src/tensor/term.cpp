@@ -8,10 +8,11 @@
 #include "coords/coord_set.hpp"
 #include "core/recycler.hpp"
 #include "core/text.hpp"
-#include "espalier/expr/eval.hpp"
+#include "espalier/expr/fused.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/execute.hpp"
+#include "runtime/plan.hpp"
 #include "tensor/stored.hpp"
 
 namespace espalier::detail {
@@ -130,6 +131,13 @@ void evaluate(const Arg* operands, TermPtr* results, std::size_t count) {
     results[i] =
         result_of(operands[i], needs_kernel(operands[i]) ? *next++ : as_stored(operands[i]));
   }
+}
+
+void check_fused(const Arg& operand) {
+  if (!needs_kernel(operand)) return;
+  const ir::Request request = request_for(operand);
+  if (runtime::count_kernels({&request, 1}, operand.type.device) > 1)
+    fail("fused", "the statement needs ", runtime::explain({&request, 1}, operand.type.device));
 }
 
 std::string explain(const std::vector<Arg>& operands) {

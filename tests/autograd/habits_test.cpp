@@ -230,3 +230,12 @@ TEST_CASE("a long chain of statements is differentiated and freed", "[autograd][
   for (int i = 0; i < 2'001; ++i) y = -y;
   CHECK(holds(es::grad(y, x, x)[0], {-1, -2, -3}));
 }
+
+TEST_CASE("a backward function may return expressions", "[gradients][portable]") {
+  Samples samples(31);
+  auto x = samples.sparse(samples.cloud({5}), {3});
+  x.tensor.requires_grad_();
+  const auto doubled = [](const es::SparseTensor& dy) { return std::vector{dy.feats() * 2}; };
+  es::sum(es::with_backward(es::round(x.tensor), {x.tensor}, doubled).feats() * 3).backward();
+  CHECK(agrees(x.tensor.grad(), x.plain * 0 + 6));
+}

@@ -2,8 +2,8 @@
 cmake_minimum_required(VERSION 3.22)
 
 # Lowest first. The folders of one layer do not know each other. All of jit is below all of src.
-set(jit_layers "ir kernels" codegen templates schedule "backend cache" "cpu cuda" runtime)
-set(src_layers "coords autograd/tape" tensor "io ops" "autograd matrix" nn optim models)
+set(jit_layers "ir kernels" codegen templates schedule "backend cache" "cpu cuda" runtime passes)
+set(src_layers "coords autograd/tape" tensor "io ops" "autograd matrix" nn optim "catalog models")
 set(layers core ${jit_layers} ${src_layers})
 set(rank 0)
 foreach(layer IN LISTS layers)

@@ -1,5 +1,7 @@
 // Misuse of kinds must not compile. Each branch names a test, and the sentence that its error must
 // have. With none selected, this file is the control: the right way to say each, which compiles.
+#include <cmath>
+
 #include "espalier/espalier.hpp"
 #include "espalier/nn/module_base.hpp"
 
@@ -38,7 +40,7 @@ void use(const es::Tensor& dense, const es::VarLenTensor& ragged, const es::Spar
   dense.items();
 #elif defined(COORDS_OF_VARLEN)         // only a sparse tensor has coordinates
   ragged.coords();
-#elif defined(DOWNSAMPLE_OF_VARLEN)     // this op needs a sparse input
+#elif defined(DOWNSAMPLE_OF_VARLEN)     // downsample needs a sparse input
   es::eval(es::downsample(ragged));
 #elif defined(SPARSE_CAT_OF_VARLEN)     // a SparseTensor needs coordinates
   es::eval(es::sparse_cat(std::tuple{sparse, ragged}));
@@ -48,9 +50,9 @@ void use(const es::Tensor& dense, const es::VarLenTensor& ragged, const es::Spar
   es::eval(es::global_pool(dense));
 #elif defined(PRUNE_OF_DENSE)           // prune needs items
   es::eval(es::prune(dense, dense));
-#elif defined(DENSE_TO_DENSE)           // to_dense needs a sparse or variable-length operand
+#elif defined(DENSE_TO_DENSE)           // to_dense needs items
   es::eval(dense.to_dense());
-#elif defined(FROM_DENSE_OF_SPARSE)     // from_dense takes a dense tensor
+#elif defined(FROM_DENSE_OF_SPARSE)     // from_dense takes a dense
   es::eval(es::from_dense(sparse));
 #elif defined(SPARSE_STRIDED_WEIGHT)    // conv takes a dense weight
   es::eval(es::conv(sparse, sparse));
@@ -71,7 +73,30 @@ void use(const es::Tensor& dense, const es::VarLenTensor& ragged, const es::Spar
     es::nn::Parameter gain;
   };
   Unlisted().parameters();
+#elif defined(REASSIGNED_AUTO)          // declare it as es::Lazy
+  auto h = es::relu(sparse);
+  h = h + sparse;
+#elif defined(FUSED_CONV_OF_CONV)       // can never be one kernel
+  es::fused(es::subm_conv(es::relu(es::subm_conv(sparse, dense)), dense) + 1);
+#elif defined(SCALAR_OP_BRANCH)         // cannot branch on its operands
+  es::eval(es::scalar_op("f", [](auto x) { return x > 0 ? x : x; })(dense));
+#elif defined(SCALAR_OP_STD_FUNCTION)   // es::exp in place of std::exp
+  es::eval(es::scalar_op("f", [](auto x) { return std::exp(x); })(dense));
+#elif defined(SCALAR_OP_CAPTURE)        // captures nothing
+  const float slope = dense.item();
+  es::scalar_op("f", [slope](auto x) { return x * slope; });
+#elif defined(SCALAR_OP_FIVE_OPERANDS)  // one to four auto operands
+  es::scalar_op("f", [](auto a, auto, auto, auto, auto) { return a; });
+#elif defined(SCALAR_OP_FLOAT_OPERAND)  // hold them as auto
+  es::eval(es::scalar_op("f", [](float x) { return x * 2; })(dense));
+#elif defined(SCALAR_OP_ARITY)          // as many operands as its lambda
+  es::scalar_op("f", [](auto x, auto y) { return x * y; })(dense);
 #else
+  es::Lazy h = es::relu(sparse);
+  h = h + sparse;
+  es::fused(es::linear(es::relu(es::subm_conv(sparse, dense)), dense) + 1);
+  es::eval(
+      es::scalar_op("f", [](auto x, auto y) { return es::where(x > 0, es::exp(x), y); })(dense, 1));
   const es::Tensor feats = (sparse + 1).feats();
   const es::VarLenTensor rows = sparse + 1;
   const es::Lazy<es::SparseTensor> lazy = sparse + dense;

@@ -129,10 +129,11 @@ TEST_CASE("a user's op has a value on every path", "[layout]") {
   CHECK(y[1] == 6);
 }
 
-TEST_CASE("a user's op that does not compile throws, and the library goes on", "[layout]") {
+TEST_CASE("a user's op that does not compile throws, and the library goes on",
+          "[layout][portable]") {
   const es::CustomOp<1> broken("broken", "x + no_such_name");
   const auto x = Samples(233).dense({5, 6});
   CHECK_THROWS_AS(es::eval(broken(x.tensor)), es::CompileError);
-  CHECK_REFUSED(es::eval(broken(x.tensor)), "no_such_name");
+  CHECK_REFUSED(es::eval(broken(x.tensor)), "broken", "x + no_such_name", "the float x", "log1p");
   CHECK(agrees(x.tensor + 1, x.plain + 1));
 }

@@ -13,23 +13,24 @@
 namespace espalier {
 namespace detail {
 
-/// An op gives the kind with the most structure among its operands, unless it names a `Result`.
+/// The tag of an op whose result is not of the kind with the most structure among its operands.
+template <class Op, class Kind>
+struct Yielding : Op {};
+
 template <class Op, class... Args>
 struct ResultOf {
   using type = Richest<Args...>;
 };
 
-template <class Op, class... Args>
-requires requires { typename Op::Result; }
-struct ResultOf<Op, Args...> {
-  using type = typename Op::Result;
+template <class Op, class Kind, class... Args>
+struct ResultOf<Yielding<Op, Kind>, Args...> {
+  using type = Kind;
 };
 
 }  // namespace detail
 
-/// An op and its operands, held by value. Building one checks it; nothing runs until it is
-/// assigned to a tensor. Its template arguments are the library's own affair: hold one as `auto` or
-/// as a `Lazy`.
+/// An op and its operands, held by value: `a + b` is an `Expr<op::add, A, B>`. Building one checks
+/// it, and nothing runs until it is assigned to a tensor. Hold one as `auto` or as a `Lazy`.
 template <class Op, class... Args>
 class [[nodiscard]] Expr
     : public detail::Methods<Expr<Op, Args...>, typename detail::ResultOf<Op, Args...>::type> {
@@ -47,6 +48,20 @@ class [[nodiscard]] Expr
   [[gnu::noinline]] Expr(Expr&&) noexcept = default;
   ESPALIER_DETAIL_REBINDING(Expr)
   [[gnu::noinline]] ~Expr() = default;
+
+  template <Expression Other>
+  Expr& operator=(const Other&) & {
+    static_assert(
+        detail::kNever<Other>,
+        "an `auto` variable holds only its own type of expression: declare it as es::Lazy");
+    return *this;
+  }
+
+  /// The op's tag, and a Hana tuple of its operands, so that Hana algorithms can walk a statement.
+  /// An operand is an `Expr`, or else a leaf: a tensor, a number, or a `Lazy` for a named
+  /// expression.
+  const Op& op() const { return op_; }
+  const boost::hana::basic_tuple<Args...>& operands() const { return args_; }
 
  private:
   friend struct detail::Access;
@@ -134,9 +149,7 @@ struct Holding {
 
 namespace no_adl {
 
-/// An `Op` has a shape rule, `Type check(const Type&...)`, and a lowering,
-/// `Value lower(const Type& result, const Arg&...) const`. It has a `name()` too, unless it is a
-/// rule, which has seen its operands already.
+/// An `Op` is `Ruled` or `Elementwise`. A rule has already seen that its operands are defined.
 template <class Op, class... Ts>
 Expr<Op, typename Holding<Ts>::type...> make_expr(Op op, Ts&&... operands) {
   if constexpr (requires { op.name(); }) (check_defined(op.name(), &operands), ...);

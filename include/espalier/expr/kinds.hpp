@@ -68,9 +68,6 @@ concept TensorOrNumber = TensorOperand<T> || std::is_arithmetic_v<Bare<T>>;
 template <class T>
 concept Deferred = Expression<T> && !std::is_base_of_v<KindOf<T>, Bare<T>>;
 
-template <class... Ts>
-concept Operands = (TensorOrNumber<Ts> && ...) && (TensorOperand<Ts> || ...);
-
 /// The kind with the most structure among `Ts`.
 template <class... Ts>
 using Richest =

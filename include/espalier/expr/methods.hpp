@@ -113,38 +113,12 @@ class Methods : public Base {
   }
 
   auto operator[](const Subscript& which) const { return espalier::index(self(), which); }
-  auto reshape(const Dims& shape) const { return espalier::reshape(self(), shape); }
-  auto permute(const Dims& order) const { return espalier::permute(self(), order); }
+  ESPALIER_DETAIL_MEMBER_OPS(ESPALIER_DETAIL_MEMBER)
   auto unbind(int dim = 0) const { return espalier::unbind(self(), dim); }
-  auto to_dense(Channels channels = Channels::last) const {
-    return espalier::to_dense(self(), channels);
-  }
   auto to_tensor_list() const { return espalier::to_tensor_list(self()); }
   template <Expression... Parts>
   auto replace(const Parts&... feats_and_coords) const {
     return espalier::replace(self(), feats_and_coords...);
-  }
-
-  auto reduce(Reduction op, const Dims& dims = {}, bool keepdim = false) const {
-    return espalier::reduce(self(), op, dims, keepdim);
-  }
-  auto sum(const Dims& dims = {}, bool keepdim = false) const {
-    return reduce(Reduction::sum, dims, keepdim);
-  }
-  auto mean(const Dims& dims = {}, bool keepdim = false) const {
-    return reduce(Reduction::mean, dims, keepdim);
-  }
-  auto prod(const Dims& dims = {}, bool keepdim = false) const {
-    return reduce(Reduction::prod, dims, keepdim);
-  }
-  auto max(const Dims& dims = {}, bool keepdim = false) const {
-    return reduce(Reduction::max, dims, keepdim);
-  }
-  auto min(const Dims& dims = {}, bool keepdim = false) const {
-    return reduce(Reduction::min, dims, keepdim);
-  }
-  auto std(const Dims& dims = {}, bool keepdim = false, int correction = 0) const {
-    return espalier::std(self(), dims, keepdim, correction);
   }
 
   /// Evaluates a dense tensor of one element, and returns that.
@@ -193,8 +167,6 @@ class Methods : public Base {
   }
   /// int32 [rows, 4] as (item, x, y, z).
   auto coords() const { return Delayed<CoordinateSet, Self>(coordinate_set()).coords(); }
-  auto spatial_coords() const { return espalier::spatial_coords(self()); }
-  auto drop_finer_scales() const { return espalier::drop_finer_scales(self()); }
 
   // These are the coordinate set's.
   Int3 spatial_shape() const { return coordinate_set().spatial_shape(); }

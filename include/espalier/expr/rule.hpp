@@ -1,7 +1,4 @@
-// Ops whose shape rule and lowering are one function.
-//
-// A layout op works out where each element comes from while it checks its operands. So its function
-// in `rules` returns both: the result's type, and a closure that lowers it.
+// What the functions of ops need besides their entries (expr/op_entry.hpp).
 #pragma once
 
 #include <initializer_list>
@@ -13,43 +10,14 @@
 
 namespace espalier::detail {
 
-struct Rule;
-using RulePtr = std::shared_ptr<const Rule>;
-
-const Type& check_rule(const Rule& rule, std::initializer_list<const Type*> operands);
-Value lower_rule(const Rule& rule, std::initializer_list<const Arg*> operands);
-
-template <class Kind>
-struct Ruled {
-  using Result = Kind;
-  RulePtr rule;
-
-  template <class... Types>
-  Type check(const Types&... operands) const {
-    return check_rule(*rule, {&operands...});
-  }
-  template <class... Args>
-  Value lower(const Type&, const Args&... operands) const {
-    return lower_rule(*rule, {&operands...});
-  }
-};
-
-/// The expression of a rule that was made from these operands' types.
-template <class Kind, class... Ts>
+template <class Op, class Kind, class... Ts>
 auto by_rule(RulePtr rule, Ts&&... operands) {
-  return make_expr(Ruled<Kind>{std::move(rule)}, std::forward<Ts>(operands)...);
+  if constexpr (std::is_same_v<Kind, Richest<Ts...>>) {
+    return make_expr(Op{{std::move(rule)}}, std::forward<Ts>(operands)...);
+  } else {
+    return make_expr(Yielding<Op, Kind>{{{std::move(rule)}}}, std::forward<Ts>(operands)...);
+  }
 }
-
-namespace no_adl {
-
-template <class Operand>
-const Type& sparse_type_of(const Operand& operand, std::string_view op = __builtin_FUNCTION()) {
-  static_assert(SparseExpression<Operand>,
-                "this op needs a sparse input: this one has no coordinates");
-  return type_of(operand, op);
-}
-
-}  // namespace no_adl
 
 /// Evaluates an operand into memory that nobody else changes.
 TermPtr snapshot(const Arg& operand);

@@ -1,56 +1,57 @@
 // Arithmetic. Integers wrap on overflow.
 #pragma once
 
-#include "espalier/ops/elementwise.hpp"
+#include "espalier/ops/compare.hpp"
 
 namespace espalier {
 
-// These two are defined in core/scalar_op.hpp.
-ESPALIER_DETAIL_SPELL(add, add)
-ESPALIER_DETAIL_SPELL(operator+, add)
-ESPALIER_DETAIL_SPELL(mul, mul)
-ESPALIER_DETAIL_SPELL(operator*, mul)
+// clang-format off
 
-ESPALIER_DETAIL_OPERATOR(sub, -, modular, 1, "x - y", "1", "-1")
-/// True division: integers give float32.
-ESPALIER_DETAIL_OPERATOR(div, /, floating, 6, "x / y", "1.f / y", "-x / y / y")
+// The formulas of these three are in core/formula.hpp, because the IR needs them.
+#define ESPALIER_DETAIL_CORE_OPERATOR(name, symbol)       \
+  ESPALIER_DETAIL_SCALAR_TAG(name)                        \
+  ESPALIER_DETAIL_BINARY_FUNCTION(name, name)             \
+  ESPALIER_DETAIL_BINARY_FUNCTION(operator symbol, name)  \
+  ESPALIER_DETAIL_LIST_SCALAR_OP(name, "Also spelled `x " #symbol " y`.", {"y", "tensor"})
+ESPALIER_DETAIL_CORE_OPERATOR(add, +)
+ESPALIER_DETAIL_CORE_OPERATOR(sub, -)
+ESPALIER_DETAIL_CORE_OPERATOR(mul, *)
+#undef ESPALIER_DETAIL_CORE_OPERATOR
 
-/// As Python's `//` and `%`: the remainder has the divisor's sign. An integer divisor of 0 gives 0.
-ESPALIER_DETAIL_BINARY(floor_divide, numeric, 24, "each_lane(FlooredQuotient(), x, y)", "0", "0")
-ESPALIER_DETAIL_OPERATOR(remainder, %, numeric, 24, "each_lane(FlooredRemainder(), x, y)", "1",
-                         "-each_lane(FlooredQuotient(), x, y)")
+ESPALIER_DETAIL_OPERATOR(div, /, floating, "Integers give float32.",
+                         primitive::infix("/", 6)(x, y), 1 / y, -x / y / y)
+ESPALIER_DETAIL_BINARY(floor_divide, numeric, "As Python's `//`. An integer divisor of 0 gives 0.",
+                       primitive::call("floored_quotient", 24)(x, y), 0, 0)
+ESPALIER_DETAIL_OPERATOR(remainder, %, numeric,
+                         "It has the divisor's sign, as in Python. An integer divisor of 0 gives 0.",
+                         primitive::call("floored_remainder", 24)(x, y), 1, -floor_divide(x, y))
 
-ESPALIER_DETAIL_UNARY(neg, modular, 1, "-x", "-1")
-ESPALIER_DETAIL_UNARY(abs, numeric, 1, "abs(x)", "truth<T>(x > 0) - truth<T>(x < 0)")
-ESPALIER_DETAIL_UNARY(square, modular, 1, "x * x", "x + x")
-ESPALIER_DETAIL_UNARY(reciprocal, floating, 6, "1.f / x", "-1.f / x / x")
-ESPALIER_DETAIL_UNARY(sign, numeric, 3, "x > 0 ? all<T>(1) : x < 0 ? all<T>(-1) : all<T>(0)", "0")
+ESPALIER_DETAIL_UNARY(neg, modular, "Also spelled `-x`.", primitive::negate(x), -1)
+ESPALIER_DETAIL_UNARY_FUNCTION(operator-, neg)
+ESPALIER_DETAIL_UNARY(abs, numeric, "The absolute value.", primitive::call("abs", 1)(x), sign(x))
+ESPALIER_DETAIL_UNARY(square, modular, "`x * x`.", x * x)
+ESPALIER_DETAIL_UNARY(reciprocal, floating, "`1 / x`.", 1 / x)
+ESPALIER_DETAIL_UNARY(sign, numeric, "-1, 0 or 1. NaN gives 0.", where(x > 0, 1, where(x < 0, -1, 0)))
 
-/// A NaN on either side gives NaN.
-ESPALIER_DETAIL_BINARY(maximum, same, 2, "x != x ? x : x > y ? x : y",
-                       "0.5f * (truth<T>(x > y) + truth<T>(x >= y))",
-                       "0.5f * (truth<T>(y > x) + truth<T>(y >= x))")
-ESPALIER_DETAIL_BINARY(minimum, same, 2, "x != x ? x : x < y ? x : y",
-                       "0.5f * (truth<T>(x < y) + truth<T>(x <= y))",
-                       "0.5f * (truth<T>(y < x) + truth<T>(y <= x))")
+ESPALIER_DETAIL_BINARY(maximum, same, "A NaN on either side gives NaN. A tie shares the gradient.",
+                       where(x != x, x, where(x > y, x, y)),
+                       0.5f * ((x > y) + (x >= y)), 0.5f * ((y > x) + (y >= x)))
+ESPALIER_DETAIL_BINARY(minimum, same, "A NaN on either side gives NaN. A tie shares the gradient.",
+                       where(x != x, x, where(x < y, x, y)),
+                       0.5f * ((x < y) + (x <= y)), 0.5f * ((y < x) + (y <= x)))
 
 // Unlike the two above, these give `x` its whole gradient at the bound itself.
-ESPALIER_DETAIL_SCALAR_OP(clamp_min, 2, same, 2, "x != x ? x : x > y ? x : y", "truth<T>(x >= y)",
-                          "truth<T>(x < y)")
-ESPALIER_DETAIL_SCALAR_OP(clamp_max, 2, same, 2, "x != x ? x : x < y ? x : y", "truth<T>(x <= y)",
-                          "truth<T>(x > y)")
+ESPALIER_DETAIL_SCALAR_OP(clamp_min, 2, same, maximum(x, y), x >= y, x < y)
+ESPALIER_DETAIL_SCALAR_OP(clamp_max, 2, same, minimum(x, y), x <= y, x > y)
+ESPALIER_DETAIL_LIST_OP("clamp", "Limits `x` to the range from `low` to `high`.", "like(x)",
+                        {{"x", "tensor"}, {"low", "tensor"}, {"high", "tensor"}}, __FILE__)
+// clang-format on
 
-template <detail::TensorOperand X>
-auto operator-(X&& x) {
-  return neg(std::forward<X>(x));
-}
-
-template <detail::TensorOperand X, detail::TensorOrNumber Low, detail::TensorOrNumber High>
-auto clamp(X&& x, Low&& low, High&& high) {
-  return detail::elementwise(detail::scalar_ops::clamp_max,
-                             detail::elementwise(detail::scalar_ops::clamp_min, std::forward<X>(x),
-                                                 std::forward<Low>(low)),
-                             std::forward<High>(high));
+template <detail::ElementwiseOperand X, detail::OperandOrNumber Low, detail::OperandOrNumber High>
+constexpr auto clamp(X&& x, Low&& low, High&& high) {
+  return detail::apply_scalar_op<op::clamp_max>(
+      detail::apply_scalar_op<op::clamp_min>(std::forward<X>(x), std::forward<Low>(low)),
+      std::forward<High>(high));
 }
 
 ESPALIER_DETAIL_COMPOUND(+=, +)

@@ -10,6 +10,10 @@
 #include "espalier/expr/rule.hpp"
 
 namespace espalier {
+
+ESPALIER_DETAIL_OP_TAG(cat, rowwise)
+ESPALIER_DETAIL_OP_TAG(stack, rowwise)
+
 namespace detail {
 
 enum class Join : std::uint8_t { cat, stack };
@@ -45,25 +49,25 @@ struct Part : Lazy<Kind> {
 };
 
 /// `Kind` is the result's, or void to let the parts decide.
-template <class Kind, class... Ts>
-auto join_parts(Join how, std::tuple<Ts...> parts, int dim) {
+template <class Kind, Join How, class... Ts>
+auto join_parts(std::tuple<Ts...> parts, int dim) {
   static_assert((Expression<Ts> && ...), "only tensors and expressions can be joined");
   using Result = std::conditional_t<std::is_void_v<Kind>, Poorest<Ts...>, Kind>;
   const auto build = [&](auto&... part) {
     (as_kind<Result>(part), ...);
-    return by_rule<Result>(
-        rules::join(how, {&type_of(part, name_of(how))...}, dim, SparseExpression<Result>),
+    return by_rule<std::conditional_t<How == Join::cat, op::cat, op::stack>, Result>(
+        rules::join(How, {&type_of(part, name_of(How))...}, dim, SparseExpression<Result>),
         std::move(part)...);
   };
   return std::apply(build, parts);
 }
 
-template <class Kind, ExpressionRange Range>
-auto join_parts(Join how, const Range& parts, int dim) {
+template <class Kind, Join How, ExpressionRange Range>
+auto join_parts(const Range& parts, int dim) {
   using Result = std::conditional_t<std::is_void_v<Kind>, ElementKind<Range>, Kind>;
   if (parts.begin() != parts.end()) as_kind<Result>(*parts.begin());
   return Lazy<Result>(
-      join_terms(how, lower_all(parts, name_of(how)), dim, SparseExpression<Result>));
+      join_terms(How, lower_all(parts, name_of(How)), dim, SparseExpression<Result>));
 }
 
 }  // namespace detail
@@ -72,7 +76,7 @@ auto join_parts(Join how, const Range& parts, int dim) {
 #define ESPALIER_DETAIL_JOIN(name, Kind, how)                                            \
   template <detail::Joinable Parts>                                                      \
   auto name(Parts&& parts, int dim = 0) {                                                \
-    return detail::join_parts<Kind>(detail::Join::how, std::forward<Parts>(parts), dim); \
+    return detail::join_parts<Kind, detail::Join::how>(std::forward<Parts>(parts), dim); \
   }                                                                                      \
   ESPALIER_DETAIL_JOIN_LIST(name, Tensor)                                                \
   ESPALIER_DETAIL_JOIN_LIST(name, VarLenTensor)                                          \
@@ -85,9 +89,14 @@ auto join_parts(Join how, const Range& parts, int dim) {
   }
 
 ESPALIER_DETAIL_JOIN(cat, void, cat)
+ESPALIER_DETAIL_LIST_OP(
+    "cat",
+    "Joins tensors. Along axis 0 items are appended; along any other, the rows must be the same.",
+    "like(parts)", {{"parts", "tensors"}, {"dim", "int", "0"}}, __FILE__)
 ESPALIER_DETAIL_JOIN(sparse_cat, SparseTensor, cat)
 ESPALIER_DETAIL_JOIN(varlen_cat, VarLenTensor, cat)
-/// Joins along a new axis, which becomes axis `dim`.
 ESPALIER_DETAIL_JOIN(stack, void, stack)
+ESPALIER_DETAIL_LIST_OP("stack", "Joins tensors along a new axis, which becomes axis `dim`.",
+                        "like(parts)", {{"parts", "tensors"}, {"dim", "int", "0"}}, __FILE__)
 
 }  // namespace espalier

@@ -1,4 +1,4 @@
-// Elementwise ops of a user's own.
+// Elementwise ops whose formulas are known only at run time. See also ops/scalar_op.hpp.
 #pragma once
 
 #include <array>

@@ -1,9 +1,10 @@
-// What turns a `ScalarOp` into a lazy function: one shape rule and one lowering for them all.
+// What turns a scalar formula into an op: one shape rule and one lowering for them all.
 #pragma once
 
 #include <initializer_list>
 #include <utility>
 
+#include "espalier/core/formula.hpp"
 #include "espalier/core/scalar_op.hpp"
 #include "espalier/expr/expr.hpp"
 
@@ -13,7 +14,9 @@ Type check_elementwise(const ScalarOp& op, std::initializer_list<const Type*> op
 Value lower_elementwise(const ScalarOp& op, const Type& result,
                         std::initializer_list<Arg*> operands);
 
+/// The base of the tags of elementwise ops. It is itself the tag of one that is chosen at run time.
 struct Elementwise {
+  static constexpr Fusing kFusing = Fusing::rowwise;
   const ScalarOp* op;
 
   std::string_view name() const { return op->name; }
@@ -27,53 +30,95 @@ struct Elementwise {
   }
 };
 
+/// Elementwise functions take tensors, and inside a `scalar_op` they take formulas.
+template <class T>
+concept ElementwiseOperand = TensorOperand<T> || IsFormula<T>;
+
+template <class T>
+concept OperandOrNumber = ElementwiseOperand<T> || std::is_arithmetic_v<Bare<T>>;
+
+template <class... Ts>
+concept Operands = (OperandOrNumber<Ts> && ...) && (ElementwiseOperand<Ts> || ...);
+
 /// In masked_tensor.hpp.
 template <class... Ts>
 auto masked_elementwise(const ScalarOp& op, const Ts&... operands);
 
-template <class... Ts>
+template <class Op = Elementwise, class... Ts>
 auto elementwise(const ScalarOp& op, Ts&&... operands) {
   if constexpr ((MaskedExpression<Ts> || ...)) {
     return masked_elementwise(op, operands...);
   } else {
-    return make_expr(Elementwise{&op}, std::forward<Ts>(operands)...);
+    return make_expr(Op{{&op}}, std::forward<Ts>(operands)...);
+  }
+}
+
+/// Gives a formula of formulas, and an expression of tensors.
+template <class Op, class... Ts>
+constexpr auto apply_scalar_op(Ts&&... operands) {
+  if constexpr ((IsFormula<Ts> || ...)) {
+    return make_formula(typename Op::Definition(), operands...);
+  } else {
+    return elementwise<Op>(Op::compiled(), std::forward<Ts>(operands)...);
   }
 }
 
 }  // namespace espalier::detail
 
-/// Defines `detail::scalar_ops::name`. The arguments are those of `ScalarOp`: last come the body
-/// and its derivative by each operand.
-#define ESPALIER_DETAIL_SCALAR_OP(name, arity, typing, cost, ...)                  \
-  namespace detail::scalar_ops {                                                   \
-  inline constexpr ScalarOp name{#name, arity, Typing::typing, cost, __VA_ARGS__}; \
+// clang-format off
+
+/// The tag `op::NAME`, for the definition `detail::NAME_formula`.
+#define ESPALIER_DETAIL_SCALAR_TAG(name)                                              \
+  namespace op {                                                                      \
+  struct name : detail::Elementwise {                                                 \
+    using Definition = detail::name##_formula;                                        \
+    static constexpr const char* kName = #name;                                       \
+    static const detail::ScalarOp& compiled() { return detail::scalar_ops::name; }    \
+  };                                                                                  \
   }
 
-/// Defines the lazy function `name(x)`.
-#define ESPALIER_DETAIL_UNARY(name, typing, cost, ...)                        \
-  ESPALIER_DETAIL_SCALAR_OP(name, 1, typing, cost, __VA_ARGS__)               \
-  template <detail::TensorOperand X>                                          \
-  auto name(X&& x) {                                                          \
-    return detail::elementwise(detail::scalar_ops::name, std::forward<X>(x)); \
+/// Defines a scalar op with no function. Last come its formula and, if the formula should not be
+/// differentiated as it stands, the partial derivative by each operand.
+#define ESPALIER_DETAIL_SCALAR_OP(name, arity, typing, ...) \
+  ESPALIER_DETAIL_FORMULA(name, arity, __VA_ARGS__)         \
+  namespace detail::scalar_ops {                            \
+  extern const ScalarOp& name;                              \
+  }                                                         \
+  ESPALIER_DETAIL_SCALAR_TAG(name)                          \
+  ESPALIER_DETAIL_COMPILE_FORMULA(name, typing)
+
+/// Makes `function(x)` apply the op `name`.
+#define ESPALIER_DETAIL_UNARY_FUNCTION(function, name)                    \
+  constexpr auto function(detail::ElementwiseOperand auto&& x) {          \
+    return detail::apply_scalar_op<op::name>(std::forward<decltype(x)>(x)); \
   }
 
 /// Makes `function(x, y)` apply the op `name`. Either operand may be a number.
-#define ESPALIER_DETAIL_SPELL(function, name)                                                     \
-  template <class X, class Y>                                                                     \
-  requires detail::Operands<X, Y>                                                                 \
-  auto function(X&& x, Y&& y) {                                                                   \
-    return detail::elementwise(detail::scalar_ops::name, std::forward<X>(x), std::forward<Y>(y)); \
+#define ESPALIER_DETAIL_BINARY_FUNCTION(function, name)                                  \
+  template <class X, class Y>                                                            \
+  requires detail::Operands<X, Y>                                                        \
+  constexpr auto function(X&& x, Y&& y) {                                                \
+    return detail::apply_scalar_op<op::name>(std::forward<X>(x), std::forward<Y>(y));    \
   }
 
-/// Defines the lazy function `name(x, y)`.
-#define ESPALIER_DETAIL_BINARY(name, typing, cost, ...)         \
-  ESPALIER_DETAIL_SCALAR_OP(name, 2, typing, cost, __VA_ARGS__) \
-  ESPALIER_DETAIL_SPELL(name, name)
+/// Lists an elementwise function of `x`, and of the further `OpArgument`s.
+#define ESPALIER_DETAIL_LIST_SCALAR_OP(name, doc, ...) \
+  ESPALIER_DETAIL_LIST_OP(#name, doc, "like(x)", {{"x", "tensor"}, __VA_ARGS__}, __FILE__, &detail::scalar_ops::name)
 
-/// Likewise, and an operator that does the same.
-#define ESPALIER_DETAIL_OPERATOR(name, symbol, typing, cost, ...) \
-  ESPALIER_DETAIL_BINARY(name, typing, cost, __VA_ARGS__)         \
-  ESPALIER_DETAIL_SPELL(operator symbol, name)
+/// The entries of the ops `name(x)` and `name(x, y)`.
+#define ESPALIER_DETAIL_UNARY(name, typing, doc, ...)      \
+  ESPALIER_DETAIL_SCALAR_OP(name, 1, typing, __VA_ARGS__)  \
+  ESPALIER_DETAIL_UNARY_FUNCTION(name, name)               \
+  ESPALIER_DETAIL_LIST_SCALAR_OP(name, doc)
+#define ESPALIER_DETAIL_BINARY(name, typing, doc, ...)     \
+  ESPALIER_DETAIL_SCALAR_OP(name, 2, typing, __VA_ARGS__)  \
+  ESPALIER_DETAIL_BINARY_FUNCTION(name, name)              \
+  ESPALIER_DETAIL_LIST_SCALAR_OP(name, doc, {"y", "tensor"})
+
+/// The entry of a binary op that also has an operator.
+#define ESPALIER_DETAIL_OPERATOR(name, symbol, typing, doc, ...)                            \
+  ESPALIER_DETAIL_BINARY(name, typing, "Also spelled `x " #symbol " y`. " doc, __VA_ARGS__) \
+  ESPALIER_DETAIL_BINARY_FUNCTION(operator symbol, name)
 
 /// `x += y` is `x = x + y`: it rebinds `x`, and other tensors that shared its memory are unchanged.
 #define ESPALIER_DETAIL_COMPOUND(assignment, symbol)           \
@@ -81,3 +126,5 @@ auto elementwise(const ScalarOp& op, Ts&&... operands) {
   X& operator assignment(X& x, Y&& y) {                        \
     return x = x symbol std::forward<Y>(y);                    \
   }
+
+// clang-format on

@@ -8,14 +8,16 @@
 #include "espalier/expr/rule.hpp"
 
 namespace espalier {
+
+ESPALIER_DETAIL_OP(slice, like(x), rowwise,
+                   "A range of one axis: `slice(x, -1, {0, 3})` is the first three channels.",
+                   tensor(x), option(int, dim), option(const Slice&, range))
+
+ESPALIER_DETAIL_OP(select, like(x), rowwise,
+                   "One entry of an axis. The axis is removed, unless it is the items.", tensor(x),
+                   option(int, dim), option(std::int64_t, index))
+
 namespace detail {
-namespace rules {
-
-RulePtr index(const Type& x, const Subscript& which);
-RulePtr slice(const Type& x, int dim, const Slice& range);
-RulePtr select(const Type& x, int dim, std::int64_t index);
-
-}  // namespace rules
 
 std::vector<TermPtr> unbind(const Arg& x, int dim);
 std::vector<TermPtr> chunk(const Arg& x, std::int64_t pieces, int dim);
@@ -27,28 +29,6 @@ std::vector<Lazy<KindOf<X>>> pieces_of(const std::vector<TermPtr>& terms) {
 }
 
 }  // namespace detail
-
-/// Also spelled `x[which]`: picks along axis 0 by an integer, a `Slice`, a list or a mask. An
-/// integer removes a dense tensor's axis, and leaves any other with one item.
-template <Expression X>
-auto index(X&& x, const detail::Subscript& which) {
-  return detail::by_rule<detail::KindOf<X>>(detail::rules::index(detail::type_of(x), which),
-                                            std::forward<X>(x));
-}
-
-/// `slice(x, -1, {0, 3})` is the first three channels.
-template <Expression X>
-auto slice(X&& x, int dim, const Slice& range) {
-  return detail::by_rule<detail::KindOf<X>>(detail::rules::slice(detail::type_of(x), dim, range),
-                                            std::forward<X>(x));
-}
-
-/// One entry of an axis, which is removed unless it is the items.
-template <Expression X>
-auto select(X&& x, int dim, std::int64_t index) {
-  return detail::by_rule<detail::KindOf<X>>(detail::rules::select(detail::type_of(x), dim, index),
-                                            std::forward<X>(x));
-}
 
 /// `select` for each entry, as a vector of `Lazy`.
 template <Expression X>

@@ -1,26 +1,34 @@
 // Mathematical functions.
 #pragma once
 
-#include "espalier/ops/elementwise.hpp"
+#include "espalier/ops/arithmetic.hpp"
 
 namespace espalier {
 
-ESPALIER_DETAIL_UNARY(exp, floating, 14, "exp(x)", "exp(x)")
-ESPALIER_DETAIL_UNARY(expm1, floating, 24, "expm1(x)", "exp(x)")
-ESPALIER_DETAIL_UNARY(log, floating, 24, "log(x)", "1.f / x")
-ESPALIER_DETAIL_UNARY(log1p, floating, 32, "log1p(x)", "1.f / (1.f + x)")
-ESPALIER_DETAIL_UNARY(sqrt, floating, 8, "sqrt(x)", "0.5f * rsqrt(x)")
-ESPALIER_DETAIL_UNARY(rsqrt, floating, 12, "rsqrt(x)", "-0.5f * rsqrt(x) / x")
-ESPALIER_DETAIL_UNARY(sin, floating, 24, "sin(x)", "cos(x)")
-ESPALIER_DETAIL_UNARY(cos, floating, 24, "cos(x)", "-sin(x)")
-ESPALIER_DETAIL_UNARY(tanh, floating, 28, "tanh(x)", "1.f - tanh(x) * tanh(x)")
-ESPALIER_DETAIL_UNARY(erf, floating, 32, "erf(x)", "1.12837917f * exp(-x * x)")
-ESPALIER_DETAIL_BINARY(pow, floating, 64, "pow(x, y)", "y == 0 ? all<T>(0) : y * pow(x, y - 1.f)",
-                       "(x == 0) & (y >= 0) ? all<T>(0) : pow(x, y) * log(x)")
+// clang-format off
+ESPALIER_DETAIL_UNARY(exp, floating, "The exponential.", primitive::half_call("exp", 14)(x), exp(x))
+ESPALIER_DETAIL_UNARY(expm1, floating, "`exp(x) - 1`, accurate near 0.",
+                      primitive::call("expm1", 24)(x), exp(x))
+ESPALIER_DETAIL_UNARY(log, floating, "The natural logarithm.", primitive::call("log", 24)(x), 1 / x)
+ESPALIER_DETAIL_UNARY(log1p, floating, "`log(1 + x)`, accurate near 0.",
+                      primitive::call("log1p", 32)(x), 1 / (1 + x))
+ESPALIER_DETAIL_UNARY(sqrt, floating, "The square root.", primitive::call("sqrt", 8)(x), 0.5f * rsqrt(x))
+ESPALIER_DETAIL_UNARY(rsqrt, floating, "`1 / sqrt(x)`.",
+                      primitive::call("rsqrt", 12)(x), -0.5f * rsqrt(x) / x)
+ESPALIER_DETAIL_UNARY(sin, floating, "The sine.", primitive::call("sin", 24)(x), cos(x))
+ESPALIER_DETAIL_UNARY(cos, floating, "The cosine.", primitive::call("cos", 24)(x), -sin(x))
+ESPALIER_DETAIL_UNARY(tanh, floating, "The hyperbolic tangent.",
+                      primitive::call("tanh", 28)(x), 1 - square(tanh(x)))
+ESPALIER_DETAIL_UNARY(erf, floating, "The error function.",
+                      primitive::call("erf", 32)(x), 1.12837917f * exp(-x * x))
+ESPALIER_DETAIL_BINARY(pow, floating, "`x` to the power `y`.", primitive::call("pow", 64)(x, y),
+                       where(y == 0, 0, y * pow(x, y - 1)),
+                       where(x == 0 && y >= 0, 0, pow(x, y) * log(x)))
 
-ESPALIER_DETAIL_UNARY(floor, numeric, 2, "floor(x)", "0")
-ESPALIER_DETAIL_UNARY(ceil, numeric, 2, "-floor(-x)", "0")
-/// Halves go to the even neighbour.
-ESPALIER_DETAIL_UNARY(round, numeric, 2, "round(x)", "0")
+ESPALIER_DETAIL_UNARY(floor, numeric, "Rounds down.", primitive::call("floor", 2)(x), 0)
+ESPALIER_DETAIL_UNARY(ceil, numeric, "Rounds up.", -floor(-x))
+ESPALIER_DETAIL_UNARY(round, numeric, "Rounds to the nearest integer. Halves go to the even one.",
+                      primitive::call("round", 2)(x), 0)
+// clang-format on
 
 }  // namespace espalier

@@ -45,22 +45,14 @@ struct Voxelized {
   Tensor labels;
 };
 
-namespace detail::rules {
-
-RulePtr sample(const Type& x, const Evaluated& points, Sampling mode);
-
-}  // namespace detail::rules
-
 /// `points` is float32 [P, 3 or more], positions first: dense for one cloud, variable-length for a
 /// batch. Points whose position is not finite are dropped.
 Voxelized voxelize(const detail::Evaluated& points, const VoxelizeOptions& options = {});
 
-/// The features at float32 `points`: dense [P, 4] as (item, x, y, z), or variable-length [P, 3].
-/// Voxel i is centred on i + 0.5. A point with no voxel near it, in its item, gets zeros.
-template <Expression X, Expression Points>
-auto sample(X&& x, const Points& points, Sampling mode = Sampling::renormalize) {
-  return detail::by_rule<detail::KindOf<Points>>(
-      detail::rules::sample(detail::sparse_type_of(x), points, mode), std::forward<X>(x));
-}
+ESPALIER_DETAIL_OP(sample, like(points), rowwise,
+                   "The features at float32 `points`: dense [P, 4] as (item, x, y, z), or "
+                   "variable-length [P, 3]. Voxel i is centred on i + 0.5. A point with no voxel "
+                   "near it, in its item, gets zeros.",
+                   sparse(x), evaluated(points), option(Sampling, mode, Sampling::renormalize))
 
 }  // namespace espalier

@@ -7,35 +7,20 @@
 #include "espalier/expr/rule.hpp"
 
 namespace espalier {
-namespace detail::rules {
 
-RulePtr index_select(const Type& x, const Evaluated& index);
-RulePtr scatter_reduce(const Type& x, const Evaluated& index, std::int64_t rows, Reduction op);
-RulePtr scatter_reduce(const Type& x, const Evaluated& index, const CoordSet& rows, Reduction op);
+ESPALIER_DETAIL_OP(index_select, like(index), rowwise,
+                   "Row `index[i]` of `x` for each i, or zeros where that is -1. The result "
+                   "has the kind and the rows of `index`.",
+                   tensor(x), evaluated(index))
 
-}  // namespace detail::rules
+ESPALIER_DETAIL_OP(scatter_reduce, dense, rowwise,
+                   "A tensor of `rows` rows. Row r reduces, in order, the rows i of `x` with "
+                   "`index[i]` = r.",
+                   tensor(x), evaluated(index), option(std::int64_t, rows),
+                   option(Reduction, op, Reduction::sum))
 
-/// Row `index[i]` of `x` for each i, or zeros. The result has the kind and the rows of `index`.
-template <Expression X, Expression Index>
-auto index_select(X&& x, const Index& index) {
-  return detail::by_rule<detail::KindOf<Index>>(
-      detail::rules::index_select(detail::type_of(x), index), std::forward<X>(x));
-}
-
-/// A dense tensor of `rows` rows. Row r reduces, in order, the rows i of `x` with `index[i]` = r.
-template <Expression X, Expression Index>
-auto scatter_reduce(X&& x, const Index& index, std::int64_t rows, Reduction op = Reduction::sum) {
-  return detail::by_rule<Tensor>(detail::rules::scatter_reduce(detail::type_of(x), index, rows, op),
-                                 std::forward<X>(x));
-}
-
-/// Likewise onto the voxels of a set.
-template <Expression X, Expression Index>
-auto scatter_reduce(X&& x, const Index& index, const CoordinateSet& set,
-                    Reduction op = Reduction::sum) {
-  return detail::by_rule<SparseTensor>(
-      detail::rules::scatter_reduce(detail::type_of(x), index, detail::coord_set_of(set), op),
-      std::forward<X>(x));
-}
+ESPALIER_DETAIL_OVERLOAD(scatter_reduce, sparse, "Reduces rows onto the voxels of a set.",
+                         tensor(x), evaluated(index), option(const CoordinateSet&, set),
+                         option(Reduction, op, Reduction::sum))
 
 }  // namespace espalier

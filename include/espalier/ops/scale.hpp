@@ -9,68 +9,37 @@
 #include "espalier/expr/rule.hpp"
 
 namespace espalier {
-namespace detail::rules {
 
-RulePtr downsample(const Type& x, Int3 factor, Reduction op);
-RulePtr spatial2channel(const Type& x, Int3 factor);
-RulePtr upsample(const Type& x, Int3 factor, const Evaluated* mask);
-RulePtr channel2spatial(const Type& x, Int3 factor, const Evaluated* mask);
-RulePtr subdivision(const Type& x);
-RulePtr drop_finer_scales(const Type& x);
+ESPALIER_DETAIL_OP(downsample, sparse, gathers,
+                   "Reduces each coarse voxel's children that are present.", sparse(x),
+                   option(Int3, factor, 2), option(Reduction, op, Reduction::mean))
 
-}  // namespace detail::rules
+ESPALIER_DETAIL_OP(upsample, sparse, rowwise,
+                   "Copies each voxel to the children that it came from.", sparse(x),
+                   option(Int3, factor, 2))
 
-/// Reduces the children that are present.
-template <Expression X>
-auto downsample(X&& x, Int3 factor = 2, Reduction op = Reduction::mean) {
-  return detail::by_rule<SparseTensor>(
-      detail::rules::downsample(detail::sparse_type_of(x), factor, op), std::forward<X>(x));
-}
+ESPALIER_DETAIL_OVERLOAD(upsample, sparse,
+                         "Copies each voxel to the children that `mask`, boolean [rows, children], "
+                         "chooses.",
+                         sparse(x), option(Int3, factor), evaluated(mask))
 
-/// Copies each voxel to its children.
-template <Expression X>
-auto upsample(X&& x, Int3 factor = 2) {
-  return detail::by_rule<SparseTensor>(
-      detail::rules::upsample(detail::sparse_type_of(x), factor, nullptr), std::forward<X>(x));
-}
+ESPALIER_DETAIL_OP(spatial2channel, sparse, rowwise,
+                   "Child k fills the channels from k · C of its parent. Absent children leave "
+                   "zeros.",
+                   sparse(x), option(Int3, factor, 2))
 
-template <Expression X>
-auto upsample(X&& x, Int3 factor, const detail::Evaluated& mask) {
-  return detail::by_rule<SparseTensor>(
-      detail::rules::upsample(detail::sparse_type_of(x), factor, &mask), std::forward<X>(x));
-}
+ESPALIER_DETAIL_OP(channel2spatial, sparse, rowwise,
+                   "The inverse of `spatial2channel`, back to the children that the voxels "
+                   "came from.",
+                   sparse(x), option(Int3, factor, 2))
 
-/// Child k fills the channels from k · C; absent children leave zeros.
-template <Expression X>
-auto spatial2channel(X&& x, Int3 factor = 2) {
-  return detail::by_rule<SparseTensor>(
-      detail::rules::spatial2channel(detail::sparse_type_of(x), factor), std::forward<X>(x));
-}
+ESPALIER_DETAIL_OVERLOAD(channel2spatial, sparse,
+                         "Deals each voxel's channels to the children that `mask` chooses.",
+                         sparse(x), option(Int3, factor), evaluated(mask))
 
-template <Expression X>
-auto channel2spatial(X&& x, Int3 factor = 2) {
-  return detail::by_rule<SparseTensor>(
-      detail::rules::channel2spatial(detail::sparse_type_of(x), factor, nullptr),
-      std::forward<X>(x));
-}
-
-template <Expression X>
-auto channel2spatial(X&& x, Int3 factor, const detail::Evaluated& mask) {
-  return detail::by_rule<SparseTensor>(
-      detail::rules::channel2spatial(detail::sparse_type_of(x), factor, &mask), std::forward<X>(x));
-}
-
-/// The mask of the children that the voxels of `x` came from. Its features are not read.
-template <Expression X>
-auto subdivision(const X& x) {
-  return detail::by_rule<SparseTensor>(detail::rules::subdivision(detail::sparse_type_of(x)));
-}
-
-/// The same tensor with no way back up, so that keeping it does not keep the finer sets alive.
-template <Expression X>
-auto drop_finer_scales(X&& x) {
-  return detail::by_rule<SparseTensor>(detail::rules::drop_finer_scales(detail::sparse_type_of(x)),
-                                       std::forward<X>(x));
-}
+ESPALIER_DETAIL_OP(subdivision, sparse, rowwise,
+                   "The mask of the children that the voxels of `x` came from. Its features "
+                   "are not read.",
+                   sparse_rows(x))
 
 }  // namespace espalier

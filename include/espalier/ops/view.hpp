@@ -7,56 +7,20 @@
 #include "espalier/expr/rule.hpp"
 
 namespace espalier {
-namespace detail::rules {
 
-RulePtr reshape(const Type& x, const Dims& shape);
-RulePtr unsqueeze(const Type& x, int dim);
-RulePtr squeeze(const Type& x, int dim);
-RulePtr permute(const Type& x, const Dims& order);
-RulePtr transpose(const Type& x, int dim0, int dim1);
-RulePtr repeat_interleave(const Type& x, std::int64_t repeats, int dim);
+// `reshape` and `permute` are in expr/members.hpp.
 
-}  // namespace detail::rules
+ESPALIER_DETAIL_OP(unsqueeze, like(x), rowwise, "Adds an axis of size 1, which becomes axis `dim`.",
+                   tensor(x), option(int, dim))
 
-/// `shape` is that of a dense tensor, or of one row of any other. One size may be -1.
-template <Expression X>
-auto reshape(X&& x, const Dims& shape) {
-  return detail::by_rule<detail::KindOf<X>>(detail::rules::reshape(detail::type_of(x), shape),
-                                            std::forward<X>(x));
-}
+ESPALIER_DETAIL_OP(squeeze, like(x), rowwise, "Removes an axis of size 1.", tensor(x),
+                   option(int, dim))
 
-/// Adds an axis of size 1, which becomes axis `dim`.
-template <Expression X>
-auto unsqueeze(X&& x, int dim) {
-  return detail::by_rule<detail::KindOf<X>>(detail::rules::unsqueeze(detail::type_of(x), dim),
-                                            std::forward<X>(x));
-}
+ESPALIER_DETAIL_OP(transpose, like(x), rowwise, "Exchanges two axes.", tensor(x),
+                   option(int, dim0, -2), option(int, dim1, -1))
 
-/// Removes an axis of size 1.
-template <Expression X>
-auto squeeze(X&& x, int dim) {
-  return detail::by_rule<detail::KindOf<X>>(detail::rules::squeeze(detail::type_of(x), dim),
-                                            std::forward<X>(x));
-}
-
-/// Axis i of the result is axis `order[i]` of `x`. Items stay first.
-template <Expression X>
-auto permute(X&& x, const Dims& order) {
-  return detail::by_rule<detail::KindOf<X>>(detail::rules::permute(detail::type_of(x), order),
-                                            std::forward<X>(x));
-}
-
-template <Expression X>
-auto transpose(X&& x, int dim0 = -2, int dim1 = -1) {
-  return detail::by_rule<detail::KindOf<X>>(
-      detail::rules::transpose(detail::type_of(x), dim0, dim1), std::forward<X>(x));
-}
-
-/// Each entry of an axis, `repeats` times in a row.
-template <Expression X>
-auto repeat_interleave(X&& x, std::int64_t repeats, int dim) {
-  return detail::by_rule<detail::KindOf<X>>(
-      detail::rules::repeat_interleave(detail::type_of(x), repeats, dim), std::forward<X>(x));
-}
+ESPALIER_DETAIL_OP(repeat_interleave, like(x), rowwise,
+                   "Repeats each entry of an axis `repeats` times in a row.", tensor(x),
+                   option(std::int64_t, repeats), option(int, dim))
 
 }  // namespace espalier

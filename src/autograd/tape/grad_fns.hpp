@@ -38,7 +38,7 @@ struct History : ir::GradFn {
 struct Tape : History {
   struct Entry {
     ir::Node::Payload payload;
-    std::array<int, ir::kMaxOperands> operands;
+    ir::PerOperand<int> operands;
     std::string_view label;
     i64 size;
     DType dtype;

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "autograd/tape/grad_fns.hpp"
-#include "autograd/tape/partials.hpp"
 #include "autograd/tape/replay.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
@@ -67,21 +66,23 @@ std::vector<bool> kept_steps(const ir::Program& program, Device device) {
   return cache.known.insert_or_assign(hash, std::move(known)).first->second.kept;
 }
 
-/// Returns a mask in which bit i is set if the node's derivative reads its operand i. Bit
-/// `kMaxOperands` is set if it reads the node's result.
+/// The bit of `reads_of` that stands for the node's own result.
+constexpr unsigned kResultBit = 1u << 31;
+
+/// Bit i is set if a node's derivative reads its operand i.
 unsigned reads_of(const ir::Node& node) {
-  constexpr unsigned kAll = (2 << ir::kMaxOperands) - 1;
   const auto tracked = [&](int i) { return node.operands[i] && node.operands[i]->tracked; };
   if (const ir::Map* map = node.as<ir::Map>()) {
     unsigned reads = 0;
     for (int i = 0; i < map->op->arity; ++i) {
-      if (tracked(i)) reads |= operands_in(map->op->partials[i]);
+      const ScalarOp* derivative = map->op->derivatives[i];
+      if (tracked(i) && derivative != nullptr) reads |= derivative->reads;
     }
     return reads;
   }
   if (const ir::Reduce* reduce = node.as<ir::Reduce>()) return unsigned(!reduce->is_sum());
   if (node.as<ir::GatherGemm>() != nullptr) return unsigned(tracked(1)) | unsigned(tracked(0)) << 1;
-  return node.as<ir::Attend>() != nullptr ? kAll : 0;
+  return node.as<ir::Attend>() != nullptr ? ~0u : 0;
 }
 
 std::vector<int> saved_steps(const ir::Program& program, Device device) {
@@ -92,9 +93,9 @@ std::vector<int> saved_steps(const ir::Program& program, Device device) {
   for (int step = int(kept.size()) - 1; step >= 0; --step) {
     const bool flows = reached[step] && program.node(step).tracked;
     const unsigned reads = flows ? reads_of(program.node(step)) : 0;
-    if (reads >> ir::kMaxOperands != 0) needed[step] = true;
+    if ((reads & kResultBit) != 0) needed[step] = true;
     if (needed[step] && kept[step]) saved.push_back(step);
-    for (int i = 0; i < ir::kMaxOperands; ++i) {
+    for (int i = 0; i < std::ssize(program.steps[step].operands); ++i) {
       const int operand = program.steps[step].operands[i];
       if (operand < 0) continue;
       if (flows) reached[operand] = true;

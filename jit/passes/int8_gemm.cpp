@@ -6,11 +6,18 @@
 #include <limits>
 #include <optional>
 
-#include "espalier/ops/arithmetic.hpp"
-#include "ops/quantize.hpp"
+#include "espalier/core/formula_compiler.hpp"
+#include "ir/builders.hpp"
+#include "passes/passes.hpp"
 #include "runtime/devices.hpp"
 
-namespace espalier::detail {
+namespace espalier::detail::passes {
+
+constexpr ScalarOp dequantize =
+    internal_op("dequantize", Typing::floating, [](auto x, auto scale, auto zero) {
+      return primitive::infix("*")(primitive::infix("-")(x, zero), scale);
+    });
+
 namespace {
 
 struct QuantizedOperand {
@@ -29,7 +36,7 @@ struct QuantizedOperand {
 /// `width`.
 std::optional<QuantizedOperand> quantized_operand(const Value& x, i64 width) {
   const ir::Map* node = x->as<ir::Map>();
-  if (node == nullptr || node->op != &kDequantize) return std::nullopt;
+  if (node == nullptr || node->op != &dequantize) return std::nullopt;
   const auto parameter = [&](int i) -> std::optional<Source> {
     const Value& given = x->operands[i];
     if (!given) return std::bit_cast<float>(static_cast<std::uint32_t>(node->scalars[i]));
@@ -46,7 +53,7 @@ std::optional<QuantizedOperand> quantized_operand(const Value& x, i64 width) {
 /// Returns `size` int8 ones. They are cached on a stored weight, so that they are packed only once.
 Value ones_beside(const Value& weight, i64 size) {
   const ir::Input* stored = weight->as<ir::Input>();
-  if (stored == nullptr || stored->buffer->may_change()) return constant(1, int8, size);
+  if (stored == nullptr || stored->buffer->may_change()) return ir::constant(1, int8, size);
   const auto fill = [&] {
     return runtime::upload(stored->buffer->device, std::vector<std::int8_t>(size, 1));
   };
@@ -55,8 +62,12 @@ Value ones_beside(const Value& weight, i64 size) {
 
 }  // namespace
 
-Value integer_product(std::string_view op, const Value& x, const Value& weight, i64 rows,
-                      ir::GatherGemm how) {
+Value int8_gemm(const Gemm& gemm) {
+  const Value &x = gemm.source, &weight = gemm.weight;
+  if (x->as<ir::Map>() == nullptr || x->as<ir::Map>()->op != &dequantize) return nullptr;
+  const std::string_view op = gemm.label;
+  const i64 rows = gemm.rows;
+  ir::GatherGemm how = gemm.how;
   const i64 terms = weight->size / how.width, size = rows * how.width;
   const auto source = quantized_operand(x, how.source_width), w = quantized_operand(weight, terms);
   // The GEMM sums over the source's channels, so they must all have the same scale.
@@ -69,7 +80,7 @@ Value integer_product(std::string_view op, const Value& x, const Value& weight, 
     return ir::map(step, {int32, int32, size}, std::move(a), std::move(b));
   };
   const auto by_column = [&](const Source& given) {
-    return given.value ? Source(in_every_row(given.value, rows, how.width)) : given;
+    return given.value ? Source(ir::in_every_row(given.value, rows, how.width)) : given;
   };
   how.source_zero = static_cast<int>(source->zero.scalar.integer);
   Value sums = ir::gather_gemm(source->integers, w->integers, rows, int32, how, op);
@@ -81,16 +92,17 @@ Value integer_product(std::string_view op, const Value& x, const Value& weight, 
     const Value totals =
         ir::gather_gemm(source->integers, ones_beside(w->integers, how.groups * terms), rows, int32,
                         each_group, op);
-    const Value spread = along_rows(totals, totals->size, how.width / how.groups);
-    const Source shift = w->zero.value ? on_sums(scalar_ops::sub, whole(middle), by_column(w->zero))
-                                       : whole(middle - w->zero.scalar.integer);
+    const Value spread = ir::along_rows(totals, totals->size, how.width / how.groups);
+    const Source shift = w->zero.value
+                             ? on_sums(scalar_ops::sub, ir::whole(middle), by_column(w->zero))
+                             : ir::whole(middle - w->zero.scalar.integer);
     // The narrow GEMM comes first, so that the scheduler materialises it and not the wide one.
     sums = on_sums(scalar_ops::add, on_sums(scalar_ops::mul, spread, shift), sums);
   }
   const Source scale = w->scale.value
-                           ? apply(scalar_ops::mul, size, by_column(w->scale), source->scale)
+                           ? ir::apply(scalar_ops::mul, size, by_column(w->scale), source->scale)
                            : Source(w->scale.scalar.real * source->scale.scalar.real);
-  return apply(scalar_ops::mul, size, sums, scale);
+  return ir::apply(scalar_ops::mul, size, sums, scale);
 }
 
-}  // namespace espalier::detail
+}  // namespace espalier::detail::passes

@@ -1,0 +1,180 @@
+// The entry that declares an op. Scalar ops have a shorter one, in ops/elementwise.hpp.
+//
+//   ESPALIER_DETAIL_OP(softmax, like(x), rowwise, "Normalises one axis.",
+//                      tensor(x), option(int, dim, -1))
+//
+// This gives the tag `op::softmax`, the function `softmax(x, dim = -1)` with its compile-time
+// checks, an entry in `op_list()`, and the declaration of the op's one non-template function:
+//
+//   RulePtr rules::softmax(const Type& x, int dim);
+//
+// That checks the operands' types, and returns the result's type with a closure that lowers the op
+// to the IR (src/ops/rule.hpp). An op that is built from existing nodes needs no derivative of its
+// own.
+//
+// The result is `dense`, `varlen`, `sparse`, or `like(NAME)`. The third field is a `Fusing`. Then
+// come the doc comment and up to eight arguments:
+//
+//   tensor(x)                    An operand of any kind.
+//   dense(x), sparse(x)          An operand of that kind.
+//   varlen(x)                    A variable-length operand. Sparse tensors are that too.
+//   varlen_or_sparse(x)          The same, but the rule gets a `KindedType` to tell which.
+//   optional(x[, {}])            A dense operand that may be absent, such as a bias.
+//   varlen_rows(x)               Only its rows matter, so the expression does not hold it.
+//   sparse_rows(x)               The same, for a sparse operand.
+//   evaluated(x)                 Its values decide the result's rows, so it is evaluated at once.
+//   option(Type, name[, value])  Anything else, with its default.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "espalier/expr/kinds.hpp"
+#include "espalier/expr/op_list.hpp"
+#include "espalier/expr/term.hpp"
+
+namespace espalier::detail {
+
+/// What `es::fused` can know of an op at compile time.
+enum class Fusing : std::uint8_t {
+  rowwise,  ///< It may share a kernel with whatever comes before and after it.
+  anchor,   ///< Its result exists only in the block that computes it, as that of `linear` does.
+  gathers,  ///< It is an anchor, and reads other blocks' rows of its operands.
+};
+
+struct Rule;
+using RulePtr = std::shared_ptr<const Rule>;
+
+/// Both are defined in src/ops/rule.cpp.
+const Type& check_rule(const Rule& rule, std::initializer_list<const Type*> operands);
+Value lower_rule(const Rule& rule, std::initializer_list<const Arg*> operands);
+
+/// The base of the tags of ops that have a rule.
+struct Ruled {
+  RulePtr rule;
+
+  template <class... Types>
+  Type check(const Types&... operands) const {
+    return check_rule(*rule, {&operands...});
+  }
+  template <class... Args>
+  Value lower(const Type&, const Args&... operands) const {
+    return lower_rule(*rule, {&operands...});
+  }
+};
+
+struct KindedType : Type {
+  bool is_sparse;
+};
+
+class Evaluated;
+
+template <class T>
+concept Evaluable = Expression<T> || std::is_same_v<T, Evaluated>;
+
+/// The expression of a rule that was made from these operands' types. It is in expr/rule.hpp.
+template <class Op, class Kind, class... Ts>
+auto by_rule(RulePtr rule, Ts&&... operands);
+
+}  // namespace espalier::detail
+
+// clang-format off
+
+/// The tag of an op, which is the first argument of its expressions' type.
+#define ESPALIER_DETAIL_OP_TAG(name, fusing)                               \
+  namespace op {                                                           \
+  struct name : detail::Ruled {                                            \
+    static constexpr const char* kName = #name;                            \
+    static constexpr detail::Fusing kFusing = detail::Fusing::fusing;      \
+  };                                                                       \
+  }
+
+#define ESPALIER_DETAIL_OP(name, result, fusing, ...) \
+  ESPALIER_DETAIL_OP_TAG(name, fusing)                \
+  ESPALIER_DETAIL_OVERLOAD(name, result, __VA_ARGS__)
+
+/// A further signature of an op, with a rule of its own.
+#define ESPALIER_DETAIL_OVERLOAD(name, result, doc, ...)                                         \
+  namespace detail::rules {                                                                      \
+  RulePtr name(ESPALIER_DETAIL_COMMAS(RULE_PARAMETER, name, __VA_ARGS__));                       \
+  }                                                                                              \
+  auto name(ESPALIER_DETAIL_COMMAS(PARAMETER, name, __VA_ARGS__)) {                              \
+    ESPALIER_DETAIL_EACH(CHECK, name, __VA_ARGS__)                                               \
+    return detail::by_rule<::espalier::op::name, ESPALIER_DETAIL_RESULT_##result>(               \
+        detail::rules::name(ESPALIER_DETAIL_COMMAS(RULE_ARGUMENT, name, __VA_ARGS__))            \
+        ESPALIER_DETAIL_EACH(OPERAND, name, __VA_ARGS__));                                       \
+  }                                                                                              \
+  ESPALIER_DETAIL_LIST_OP(#name, doc, #result,                                                   \
+                          {ESPALIER_DETAIL_COMMAS(DESCRIPTION, name, __VA_ARGS__)}, __FILE__)
+
+/// The member function of the same entry, in which the tensor itself is the first argument.
+#define ESPALIER_DETAIL_MEMBER(name, result, fusing, doc, first, ...)                      \
+  auto name(__VA_OPT__(ESPALIER_DETAIL_COMMAS(PARAMETER, name, __VA_ARGS__))) const {      \
+    return espalier::name(self() __VA_OPT__(, ESPALIER_DETAIL_COMMAS(NAME, name, __VA_ARGS__))); \
+  }
+
+#define ESPALIER_DETAIL_RESULT_dense Tensor
+#define ESPALIER_DETAIL_RESULT_varlen VarLenTensor
+#define ESPALIER_DETAIL_RESULT_sparse SparseTensor
+#define ESPALIER_DETAIL_RESULT_like(x) detail::KindOf<decltype(x)>
+
+// Each kind of argument expands to seven fields, and then its default, if it has one:
+// whether the expression holds it, its name, its type in the function, its type in the rule, what is
+// passed to the rule, its check, and its description.
+#define ESPALIER_DETAIL_TENSOR(held, x, check) \
+  held, x, Expression auto&&, const Type&, detail::type_of(x), check, #check
+#define ESPALIER_DETAIL_ARG_tensor(x) ESPALIER_DETAIL_TENSOR(HELD, x, tensor)
+#define ESPALIER_DETAIL_ARG_dense(x) ESPALIER_DETAIL_TENSOR(HELD, x, dense)
+#define ESPALIER_DETAIL_ARG_varlen(x) ESPALIER_DETAIL_TENSOR(HELD, x, varlen)
+#define ESPALIER_DETAIL_ARG_sparse(x) ESPALIER_DETAIL_TENSOR(HELD, x, sparse)
+#define ESPALIER_DETAIL_ARG_varlen_rows(x) ESPALIER_DETAIL_TENSOR(UNHELD, x, varlen)
+#define ESPALIER_DETAIL_ARG_sparse_rows(x) ESPALIER_DETAIL_TENSOR(UNHELD, x, sparse)
+#define ESPALIER_DETAIL_ARG_varlen_or_sparse(x)    \
+  HELD, x, Expression auto&&, const KindedType&,   \
+  (detail::KindedType{detail::type_of(x), SparseExpression<decltype(x)>}), varlen, "varlen"
+#define ESPALIER_DETAIL_ARG_optional(x, ...) \
+  HELD, x, detail::Optional, const Type&, detail::type_of(x), tensor, "dense" __VA_OPT__(, __VA_ARGS__)
+#define ESPALIER_DETAIL_ARG_evaluated(x) \
+  UNHELD, x, const detail::Evaluable auto&, const Evaluated&, x, tensor, "tensor"
+#define ESPALIER_DETAIL_ARG_option(Type, x, ...) \
+  UNHELD, x, Type, Type, x, tensor, #Type __VA_OPT__(, __VA_ARGS__)
+
+// What each part of the entry takes from those fields.
+#define ESPALIER_DETAIL_NAME(op, held, x, ...) x
+#define ESPALIER_DETAIL_PARAMETER(op, held, x, Type, RuleType, passed, check, text, ...) \
+  Type x __VA_OPT__(= __VA_ARGS__)
+#define ESPALIER_DETAIL_RULE_PARAMETER(op, held, x, Type, RuleType, ...) RuleType x
+#define ESPALIER_DETAIL_RULE_ARGUMENT(op, held, x, Type, RuleType, passed, ...) passed
+#define ESPALIER_DETAIL_DESCRIPTION(op, held, x, Type, RuleType, passed, check, text, ...) \
+  {#x, text, #__VA_ARGS__}
+#define ESPALIER_DETAIL_OPERAND(op, held, x, ...) ESPALIER_DETAIL_##held(x)
+#define ESPALIER_DETAIL_HELD(x) , ::std::forward<decltype(x)>(x)
+#define ESPALIER_DETAIL_UNHELD(x)
+#define ESPALIER_DETAIL_CHECK(op, held, x, Type, RuleType, passed, check, ...) \
+  ESPALIER_DETAIL_CHECK_##check(op, x)
+#define ESPALIER_DETAIL_CHECK_tensor(op, x)
+#define ESPALIER_DETAIL_CHECK_dense(op, x) \
+  static_assert(DenseExpression<decltype(x)>, #op " takes a dense " #x);
+#define ESPALIER_DETAIL_CHECK_varlen(op, x) \
+  static_assert(VarLenExpression<decltype(x)>, #op " needs items, and " #x " is dense");
+#define ESPALIER_DETAIL_CHECK_sparse(op, x) \
+  static_assert(SparseExpression<decltype(x)>, #op " needs a sparse input: " #x " has no coordinates");
+
+// These apply ESPALIER_DETAIL_PART to each argument's fields, with commas between them or without.
+#define ESPALIER_DETAIL_COMMAS(part, op, first, ...) \
+  ESPALIER_DETAIL_PART(part, op, ESPALIER_DETAIL_ARG_##first) \
+  __VA_OPT__(ESPALIER_DETAIL_EACH_7(ESPALIER_DETAIL_AFTER_COMMA, part, op, __VA_ARGS__))
+#define ESPALIER_DETAIL_EACH(part, op, ...) ESPALIER_DETAIL_EACH_8(ESPALIER_DETAIL_PART, part, op, __VA_ARGS__)
+#define ESPALIER_DETAIL_PART(part, ...) ESPALIER_DETAIL_EXPANDED(ESPALIER_DETAIL_##part, __VA_ARGS__)
+#define ESPALIER_DETAIL_AFTER_COMMA(...) , ESPALIER_DETAIL_PART(__VA_ARGS__)
+#define ESPALIER_DETAIL_EXPANDED(macro, ...) macro(__VA_ARGS__)
+#define ESPALIER_DETAIL_EACH_1(f, part, op, a) f(part, op, ESPALIER_DETAIL_ARG_##a)
+#define ESPALIER_DETAIL_EACH_2(f, part, op, a, ...) f(part, op, ESPALIER_DETAIL_ARG_##a) __VA_OPT__(ESPALIER_DETAIL_EACH_1(f, part, op, __VA_ARGS__))
+#define ESPALIER_DETAIL_EACH_3(f, part, op, a, ...) f(part, op, ESPALIER_DETAIL_ARG_##a) __VA_OPT__(ESPALIER_DETAIL_EACH_2(f, part, op, __VA_ARGS__))
+#define ESPALIER_DETAIL_EACH_4(f, part, op, a, ...) f(part, op, ESPALIER_DETAIL_ARG_##a) __VA_OPT__(ESPALIER_DETAIL_EACH_3(f, part, op, __VA_ARGS__))
+#define ESPALIER_DETAIL_EACH_5(f, part, op, a, ...) f(part, op, ESPALIER_DETAIL_ARG_##a) __VA_OPT__(ESPALIER_DETAIL_EACH_4(f, part, op, __VA_ARGS__))
+#define ESPALIER_DETAIL_EACH_6(f, part, op, a, ...) f(part, op, ESPALIER_DETAIL_ARG_##a) __VA_OPT__(ESPALIER_DETAIL_EACH_5(f, part, op, __VA_ARGS__))
+#define ESPALIER_DETAIL_EACH_7(f, part, op, a, ...) f(part, op, ESPALIER_DETAIL_ARG_##a) __VA_OPT__(ESPALIER_DETAIL_EACH_6(f, part, op, __VA_ARGS__))
+#define ESPALIER_DETAIL_EACH_8(f, part, op, a, ...) f(part, op, ESPALIER_DETAIL_ARG_##a) __VA_OPT__(ESPALIER_DETAIL_EACH_7(f, part, op, __VA_ARGS__))
+
+// clang-format on
