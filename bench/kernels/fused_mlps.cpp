@@ -55,7 +55,7 @@ bool report(const Standin& standin, const char* name, int width,
 
 }  // namespace
 
-bool report_perceptrons(const Standin& standin, const es::Tensor& coords, bool joined_only) {
+bool report_fused_mlps(const Standin& standin, const es::Tensor& coords, bool joined_only) {
   std::puts(kHeading);
   Operands random(coords, es::float16);
   bool within = true;

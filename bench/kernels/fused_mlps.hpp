@@ -7,6 +7,6 @@ namespace bench {
 
 /// Prints a table, and returns whether no joined kernel spills. If `joined_only`, it has only
 /// those.
-bool report_perceptrons(const Standin& standin, const es::Tensor& coords, bool joined_only);
+bool report_fused_mlps(const Standin& standin, const es::Tensor& coords, bool joined_only);
 
 }  // namespace bench

@@ -118,7 +118,7 @@ void run(const Options& options) {
     within = report_products(*standin, coords, whole.cuda(), options.check) && within;
   }
   if (options.wants("convnext")) {
-    within = report_perceptrons(*standin, coords, options.check) && within;
+    within = report_fused_mlps(*standin, coords, options.check) && within;
   }
   if (options.wants("attention")) {
     within = report_attention(*standin, coords, options.check) && within;

@@ -16,8 +16,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = (["espalier-readme", "--source"], ["espalier-tutorial"], ["espalier-manual"])
-QUOTABLE = ("examples", "include", "tests/package/consumer")
-FOLDERS = ("bench", "cmake", "examples", "include", "jit", "scripts", "tests")
+QUOTABLE = ("examples", "include", "tests/package/consumer", "tests/support")
+FOLDERS = ("bench", "cmake", "core", "examples", "include", "jit", "scripts", "src", "tests")
 # Commands, build files, and output that differs from run to run.
 UNCHECKED = ("sh", "cmake", "console")
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
@@ -66,7 +66,7 @@ def public_ops() -> set[str]:
     """The functions and op-defining macros that start a line of a header, outside `detail`."""
     code = "\n".join(texts(("include/espalier/ops",), ".hpp").values())
     code = re.sub(r"(?ms)^namespace (\S*detail\S*) \{$.*?^\}  // namespace \1$", "", code)
-    defined = re.findall(r"(?m)^ESPALIER_DETAIL_(?!SCALAR_OP|SPELL)\w+\((\w+)", code)
+    defined = re.findall(r"(?m)^ESPALIER_DETAIL_(?:OP|UNARY|BINARY|(?:CORE_)?OPERATOR|LIST_SCALAR_OP)\((\w+)", code)
     declared = re.findall(r"(?m)^\w[^(=\n]*[ &]([a-z]\w*)\(", code)
     return {*defined, *declared}
 
@@ -93,7 +93,7 @@ def faults(output: str) -> Iterator[str]:
             if not (ROOT / name).exists():
                 yield f"{path.relative_to(ROOT)}: there is no {name}"
 
-    library = "\n".join(texts(("jit",), ".cpp").values())
+    library = "\n".join(texts(("core", "jit", "src"), ".cpp").values())
     yield from unnamed("docs/ops.md", public_ops())
     yield from unnamed("docs/limits.md", set(re.findall(r'\("(ESPALIER_[A-Z_]+)"[,)]', library)))
 

@@ -28,6 +28,10 @@ void fusion() {
   auto residual = x + es::subm_conv(es::silu(h), w);
   std::cout << es::explain(residual);
 
+  es::SparseTensor y = es::fused(x + es::silu(es::layer_norm(es::subm_conv(x, w))));
+
+  std::cout << es::explain(es::subm_conv(es::gelu(x), w));
+
   std::cout << es::explain(x + es::upsample(es::downsample(x, 2), 2));
 
   auto joined = es::cat({x, es::slice(x * 2, 1, {0, 16})}, 1);

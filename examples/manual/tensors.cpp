@@ -24,11 +24,25 @@ void ops() {
 
 void extending() {
   const es::SparseTensor x = cube(16), target = cube(16);
+  const es::Tensor weight = es::randn({16, 3, 3, 3, 16});
 
-  const es::CustomOp<1> mish("mish", "x * tanh(log1p(exp(x)))");
+  constexpr auto mish = es::scalar_op("mish", [](auto v) { return v * es::tanh(es::softplus(v)); });
+  es::SparseTensor y = mish(es::subm_conv(x, weight));  // one kernel, and differentiable
+
+  constexpr auto huber = es::scalar_op("huber", [](auto a, auto b) {
+    const auto gap = es::abs(a - b);
+    return es::where(gap < 1, gap * gap / 2, gap - 0.5f);
+  });
+  es::Tensor loss = es::mean(huber(y, target).feats());
+
+  constexpr auto log_cosh = es::scalar_op(
+      "log_cosh", [](auto v) { return v + es::softplus(-2 * v) - 0.693147f; },
+      [](auto v) { return es::tanh(v); });
+  y = log_cosh(y);
+
   const es::CustomOp<2> hypot("hypot", "sqrt(x * x + y * y)",
                               {"x * rsqrt(x * x + y * y)", "y * rsqrt(x * x + y * y)"});
-  es::SparseTensor y = mish(x) + hypot(x - target, 1.f);  // one kernel
+  y = hypot(x - target, 1.f);
 
   // Rounds in the forward pass, and lets the gradient straight through.
   es::SparseTensor rounded = es::with_backward(

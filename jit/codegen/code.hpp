@@ -39,9 +39,9 @@ struct Var {
   friend const std::string& to_string(const Var& var) { return var.text; }
 };
 
-/// Puts each statement in the outermost scope that has all it uses, and says nothing twice. That
-/// is all the hoisting and merging that the emitter needs. A scope takes its place in its parent
-/// when it closes, so whatever was hoisted out of it comes first.
+/// Hoists each statement to the outermost scope that has all its operands, and merges equal
+/// expressions. A scope takes its place in its parent when it closes, so whatever was hoisted out
+/// of it comes first.
 class Code {
  public:
   explicit Code(std::string thread_group);
@@ -67,7 +67,7 @@ class Code {
 
  private:
   std::deque<Scope> scopes_;
-  /// By scope too: an open scope need not enclose the place where its constant would be used.
+  /// The scope is part of the key, because an open scope need not enclose a later use.
   std::map<std::pair<const Scope*, std::string>, Var> constants_;
   std::map<char, int> used_;
 };

@@ -42,8 +42,8 @@ std::string KernelContext::op_name(const ScalarOp& op, DType compute, DType dtyp
     if (std::isalnum(letter) != 0) stem += char(starts_word ? std::toupper(letter) : letter);
     starts_word = letter == '_';
   }
-  // The suffix keeps an op from hiding a type of the skeletons, and a user's name may start with a
-  // digit.
+  // The suffix keeps an op from hiding a type of the kernel templates, and a user's name may start
+  // with a digit.
   stem = str(op.is_custom ? "Custom" : "", stem, "Op");
   const bool half_math =
       style.has_half_math && (dtype == float16 || dtype == bfloat16) && op.has_half_version;

@@ -37,7 +37,7 @@ std::string Hook::store_call(const Fusion::Result& result) {
   const bool waits_for_memory = anchor < 0 || kernel_.program.node(anchor).as<Reduce>() != nullptr;
   const bool whole_lines =
       result.width * size_of(kernel_.program.node(result.step).dtype) % 64 == 0;
-  // Every team of a crew has the whole result.
+  // If several thread groups share a row, each of them has the whole result.
   if (kernel_.groups_per_row > 1) return "if (thread_group_index(row) == 0) store(" + place;
   if (!kernel_.style.manages_cache || !waits_for_memory || !whole_lines) return "store(" + place;
   return str("store_stream(", kernel_.arguments.use(args::bypass, result.step), ", ", place);
@@ -75,7 +75,8 @@ void Hook::store(const std::vector<Store>& stores, i64 width) {
     const Var result = value(each.step, width == 1 ? index.whole_row() : index);
     calls.push_back(str(each.call, ", ", index.column, ", ", result, ");"));
   }
-  // A short chain needs no help to overlap the next, and a long one would compile slowly.
+  // Only bodies of middling cost interleave two vectors: the core overlaps cheap ones by itself,
+  // and costly ones would compile slowly.
   constexpr int kLeastCost = 16, kMostCost = 128;
   const int cost = costs_[&loop];
   if (kernel_.style.interleaves_vectors && extent_ == Extent::row && cost >= kLeastCost &&
@@ -155,8 +156,8 @@ Var Hook::load(int step, const Index& index) {
 }
 
 void Hook::prefetch(int step, const Index& index) {
-  // The core overlaps the reads of short rows by itself, and finds the rest of a long one.
-  // What is on its way fills half of L1 at most.
+  // Short rows need no prefetch, and the hardware prefetches the rest of a long row. The lines in
+  // flight fill at most half of L1.
   constexpr i64 kLeastBytes = 32, kMostBytes = 512, kBytesAhead = 16384, kMostAhead = 64;
   const i64 bytes =
       std::min(index.width * i64(size_of(kernel_.program.node(step).dtype)), kMostBytes);
@@ -232,7 +233,8 @@ Var Hook::compute(int step, const Gather& node, const Index& index) {
                    {source->present, result});
 }
 
-// Both of a pair are usually in one register. The source keeps the index's width either way.
+// The two elements of a pair are usually in one register. The source keeps the index's width either
+// way.
 Var Hook::swap_pairs(int step, const Index& index) {
   if (index.lanes == 0) {
     Index other = index;
@@ -247,7 +249,7 @@ Var Hook::swap_pairs(int step, const Index& index) {
 Var Hook::compute(int step, const GatherGemm&, const Index& index) {
   Var acc = read_accumulators(index);
   if (is_floating(kernel_.program.node(step).dtype)) return acc;
-  // Skeletons pass all sums along as the bits of floats.
+  // Kernel templates pass all accumulators as floats, so an integer one is cast back by its bits.
   return code_.let('v', str("view<int>(", acc, ")"), {acc});
 }
 

@@ -1,4 +1,4 @@
-// Writing the functions that a skeleton calls.
+// Writing hooks: the generated functions, such as the epilogue, that a kernel template calls.
 #pragma once
 
 #include <map>
@@ -60,11 +60,11 @@ class Hook {
 
   /// The start of the call that writes a result.
   std::string store_call(const Fusion::Result& result);
-  /// Finds what the group `r` has pooled, and opens a loop over its rows.
+  /// Computes the pooled values of the group `r`, and opens a loop over the group's rows.
   Scope& open_members();
   void store(const std::vector<Store>& stores, i64 width);
   /// Opens a loop over the columns of `row` in `scope`, and returns the index inside it. `loop`
-  /// names the skeleton's function.
+  /// names the function of the kernel template that runs the loop.
   Index open_pass(Scope& scope, const Index& row, std::string_view loop = "columns");
   void reduce_first(int step, const Index& row);
 
@@ -79,7 +79,7 @@ class Hook {
   Var read_accumulators(const Index& index);
   Var swap_pairs(int step, const Index& index);
   Var load(int step, const Index& index);
-  /// Asks for the row that a later entry will read, since the hardware cannot foresee it.
+  /// Prefetches the row that a later entry will gather, which the hardware cannot predict.
   void prefetch(int step, const Index& index);
   Var lane_by_lane(int step, const Index& index);
   Var reduce_row(int step, const Reduce& node, const Index& index);
@@ -90,7 +90,7 @@ class Hook {
   /// The expression that starts a fold of `width` elements, or of any number if that is 0.
   std::string start_fold(int step, i64 width, int lanes, const std::string& thread_group);
   /// Opens a loop over the source rows of `index`'s row. If it adds up floats, `acc` names them.
-  /// The threads of a `thread_group`, or the teams of a `groups_per_row`, take the entries in turn.
+  /// If `thread_group` threads or `groups_per_row` groups share the row, they take entries in turn.
   EntryLoop open_entries(int step, Scope& scope, const Index& index, const std::string& acc = {},
                          int thread_group = 1, int groups_per_row = 1);
   std::optional<BlockTerms> block_terms(int step, const Reduce& node) const;
@@ -115,7 +115,7 @@ class Hook {
   /// The row of the results.
   Var row_{"r"};
   std::set<int> prefetched_;
-  /// Of the ops that each scope has itself.
+  /// The cost of the ops in each scope, without those in the scopes that it contains.
   std::map<const Scope*, int> costs_;
   std::map<std::string, Var> values_;
   std::map<std::string, Carried> carried_;

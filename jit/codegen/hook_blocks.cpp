@@ -5,7 +5,7 @@
 namespace espalier::detail::codegen {
 
 std::optional<BlockTerms> Hook::block_terms(int step, const Reduce& node) const {
-  // The sums are on the stack.
+  // The accumulators are on the stack.
   constexpr i64 kMostAccumulators = 1 << 15;
   const Program& program = kernel_.program;
   const auto computed = [&](int other) {

@@ -23,8 +23,8 @@ int terms_per_block(const Reduce& node) {
   return node.summation == Summation::compensated ? 1 : node.rows->short_rows ? 256 : 32;
 }
 
-/// NVRTC puts an unrolled loop's loads side by side only if it can count the turns beforehand.
-/// Otherwise it leaves an exit, and so a wait for memory, between each two.
+/// NVRTC issues an unrolled loop's loads together only if it knows the trip count beforehand.
+/// Otherwise it leaves an exit branch between them, so each load waits for the one before.
 std::string counted_header(const std::string& entry, const EntryRange& range, i64 stride) {
   return str("for (i64 ", entry, " = ", range.first, ", left = turns<", stride, ">(", entry, ", ",
              range.last, "); left > 0; --left, ", entry, " += ", stride, ") {");
@@ -71,8 +71,8 @@ bool Hook::is_measured(int step, const Index& index) const {
   return reduces && below.size() <= kMostSteps && cost <= kMostCost;
 }
 
-// Emitting a row's reductions before the pass that uses them lets that pass take over what they
-// have read and computed. They would be hoisted without this, but would come too late to share.
+// A row's reductions are emitted before the pass that uses them, so that the pass can reuse the
+// values that they loaded and computed. Hoisting alone would place them there too late for that.
 void Hook::reduce_first(int step, const Index& row) {
   if (step < 0 || is_loaded(step) || !reduced_first_.insert(row_key(step, row)).second) return;
   const Node& node = kernel_.program.node(step);
@@ -114,7 +114,7 @@ Var Hook::reduce_row(int step, const Reduce& node, const Index& index) {
 
   reduce_first(source_of(step), row);
   Scope& scope = code_.scope_of({row.row, row.row_guard});
-  // What is measured is little code, and with no loop left several rows' chains overlap.
+  // The statistics are little code, so their loop is unrolled, which lets several rows overlap.
   const bool unrolls = measuring_ && row.width <= i64{16} * kernel_.style.lanes;
   const Index inside = open_pass(scope, row, unrolls ? "unrolled" : "columns");
   const std::string fold = code_.name('f');

@@ -39,11 +39,11 @@ struct Index {
   }
 };
 
-/// Texts that are equal where a step has the same row, or the same place in it.
+/// Keys for merging equal values: of a step at an index's row, and of a step at the whole index.
 std::string row_key(int step, const Index& index);
 std::string index_key(int step, const Index& index);
 
-/// A index in a Gather's source, and the condition under which it exists.
+/// An index in a Gather's source, and the condition under which it exists.
 struct Followed {
   Index index;
   Var present;
@@ -80,7 +80,7 @@ class Indexer {
 
   /// Declares that `member` is in the group `r` of the relation that `step` uses.
   void place_in_group(const Var& member, int step);
-  /// If `row` follows from a loop's entry, the row that the entry `distance` later leads to.
+  /// The row that will take the place of `row` after `distance` more iterations of its loop.
   Var ahead_of(const Var& row, i64 distance);
 
   /// The offset of the index's row, in elements.
@@ -95,7 +95,7 @@ class Indexer {
   /// The first tap of a regular relation's row, and its fastest dim.
   std::pair<Followed, Var> first_tap(int step, const Index& index);
   Followed through_table(int step, const Var& slot, const Index& index);
-  /// Unless the team `shares` the read, each of its threads makes its own.
+  /// If `shares`, one read serves the whole thread group. Otherwise each thread makes its own.
   Var read_index(const std::string& table, const Var& slot, const Var& guard, int otherwise,
                  bool shares = true);
   Var first_column(const Index& index);
@@ -108,8 +108,8 @@ class Indexer {
   Code& code_;
   Arguments& arguments_;
 
-  /// By their names: the variables of loops over adjacent entries, and the step and the index by
-  /// which a row was found in a table.
+  /// For prefetching, by their names: the variables of loops over adjacent entries, and for each
+  /// row that was read from a table, the step and the slot that it was read with.
   std::set<std::string> entries_;
   std::map<std::string, std::pair<int, Var>> looked_up_;
   std::string member_;

@@ -5,11 +5,10 @@
 // cannot reach it there, or storing it is cheaper. `Scheduler::read`, in rule.cpp, applies the rule
 // to one operand, and so a value is materialised for one of four reasons:
 //
-//   reads_other_rows   It follows from an anchor, and the consumer needs rows of other blocks.
-//   does_not_fit       The kernel would need a second anchor, a wider row on chip, or too much
-//   code. cheaper_to_store   (reads − 1) × its cost exceeds the cost of one store and of `reads`
-//   loads. must_be_stored     The template reads it only from memory, or its own kernel has already
-//   run.
+//   reads_other_rows  It follows from an anchor, and the consumer needs rows of other blocks.
+//   does_not_fit      The kernel would need a second anchor, a wider row or too much code.
+//   cheaper_to_store  (reads − 1) × its cost exceeds the cost of one store and `reads` loads.
+//   must_be_stored    The template reads it only from memory, or its kernel has already run.
 //
 // The scheduler knows no kernel and no target. It asks the templates (kernel_template.hpp) which
 // steps are *anchors*, such as a GEMM, and how those read their operands.

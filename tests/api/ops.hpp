@@ -97,6 +97,7 @@ inline void voxel_ops() {
 
 inline void users_ops() {
   are<Sparse>(es::CustomOp<1>("name", "x")(x), es::CustomOp<2>("name", "x", {"1", "0"})(x, 1));
+  are<Sparse>(es::scalar_op("name", [](auto a, auto b) { return a * b; })(x, 1), es::fused(x + 1));
   const es::CustomKernel one("name", "code"), two("name", es::KernelCode{.cpu = "", .cuda = ""});
   are<Tensors>(one(es::KernelGrid{.blocks = 1, .threads = 32, .shared_bytes = 0},
                    {es::KernelInput(x), 1, 1.f},

@@ -78,7 +78,7 @@ TEST_CASE("a weight's gradient over one row, and over several shares", "[gradien
   CHECK(conv_gradients_agree({32, 16, 1, es::float32, {1, 1, 3}, lengths}));
 }
 
-TEST_CASE("gradients through prologues, followers and wide layers", "[gradients]") {
+TEST_CASE("gradients through prologues, chained GEMMs and wide layers", "[gradients]") {
   const auto program = [](Samples& samples) -> Outcomes {
     const auto x = samples.dense({2, 35, 24}), gain = samples.dense({24});
     const auto up = samples.weight({300, 24}), down = samples.weight({24, 300});

@@ -80,7 +80,7 @@ TEST_CASE("wide groups do only their own work", "[.][standin]") {
   Samples samples(152);
   const auto x = samples.sparse(samples.cloud({1}), {64}, es::float16);
   const auto weight = samples.weight({288, 3, 3, 3, 32}, es::float16);
-  // One fragment and one tap, with each group's 144 outputs padded to two panels of 96.
+  // One fragment and one tap, with each group's 144 outputs padded to two column blocks of 96.
   CHECK(launch_of(es::subm_conv(x.tensor, weight.tensor)).mma_multiply_adds == 16 * 32 * 384);
 }
 

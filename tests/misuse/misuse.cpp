@@ -18,17 +18,17 @@ void use(const es::Tensor& dense, const es::VarLenTensor& ragged, const es::Spar
   const es::VarLenTensor y = dense + 1;
 #elif defined(LAZY_OF_NUMBER)           // Lazy takes Tensor, VarLenTensor or SparseTensor
   const es::Lazy<float> y;
-#elif defined(CONV_OF_DENSE)            // subm_conv needs a sparse input
+#elif defined(CONV_OF_DENSE)            // subm_conv was given .* `x` must be sparse
   es::eval(es::subm_conv(dense, dense));
-#elif defined(SPARSE_CONV_WEIGHT)       // subm_conv takes a dense weight
+#elif defined(SPARSE_CONV_WEIGHT)       // subm_conv was given .* `weight` must be dense
   es::eval(es::subm_conv(sparse, sparse));
-#elif defined(SPARSE_LINEAR_WEIGHT)     // linear takes a dense weight
+#elif defined(SPARSE_LINEAR_WEIGHT)     // linear was given .* `weight` must be dense
   es::eval(es::linear(sparse, sparse));
 #elif defined(SPARSE_BIAS)              // a bias or a gain is a dense tensor
   es::eval(es::linear(sparse, dense, sparse));
-#elif defined(PER_ROW_OF_SPARSE)        // per_row marks a dense tensor
+#elif defined(PER_ROW_OF_SPARSE)        // per_row was given .* must be dense
   es::eval(sparse * es::per_row(sparse));
-#elif defined(PER_BATCH_OF_SPARSE)      // per_batch marks a dense tensor
+#elif defined(PER_BATCH_OF_SPARSE)      // per_batch was given .* must be dense
   es::eval(sparse * es::per_batch(sparse));
 #elif defined(VECTOR_OF_SPARSE)         // reads a dense tensor: call it on feats
   sparse.to_vector<float>();
@@ -40,21 +40,21 @@ void use(const es::Tensor& dense, const es::VarLenTensor& ragged, const es::Spar
   dense.items();
 #elif defined(COORDS_OF_VARLEN)         // only a sparse tensor has coordinates
   ragged.coords();
-#elif defined(DOWNSAMPLE_OF_VARLEN)     // downsample needs a sparse input
+#elif defined(DOWNSAMPLE_OF_VARLEN)     // downsample was given .* `x` must be sparse
   es::eval(es::downsample(ragged));
 #elif defined(SPARSE_CAT_OF_VARLEN)     // a SparseTensor needs coordinates
   es::eval(es::sparse_cat(std::tuple{sparse, ragged}));
 #elif defined(CAT_OF_NUMBER)            // only tensors and expressions can be joined
   es::eval(es::cat(std::tuple{dense, 1}));
-#elif defined(POOL_OF_DENSE)            // global_pool needs items
+#elif defined(POOL_OF_DENSE)            // global_pool was given .* sparse or variable-length
   es::eval(es::global_pool(dense));
-#elif defined(PRUNE_OF_DENSE)           // prune needs items
+#elif defined(PRUNE_OF_DENSE)           // prune was given .* sparse or variable-length
   es::eval(es::prune(dense, dense));
-#elif defined(DENSE_TO_DENSE)           // to_dense needs items
+#elif defined(DENSE_TO_DENSE)           // to_dense was given .* sparse or variable-length
   es::eval(dense.to_dense());
-#elif defined(FROM_DENSE_OF_SPARSE)     // from_dense takes a dense
+#elif defined(FROM_DENSE_OF_SPARSE)     // from_dense was given .* must be dense
   es::eval(es::from_dense(sparse));
-#elif defined(SPARSE_STRIDED_WEIGHT)    // conv takes a dense weight
+#elif defined(SPARSE_STRIDED_WEIGHT)    // conv was given .* `weight` must be dense
   es::eval(es::conv(sparse, sparse));
 #elif defined(MATMUL_BY_SPARSE)         // matmul takes a dense second operand
   es::eval(es::matmul(dense, sparse));

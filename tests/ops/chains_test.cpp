@@ -94,7 +94,7 @@ TEST_CASE("a later kernel reads a chain's inner layer", "[linear]") {
   CHECK(warm_launches(y) == (on_cpu() ? 2 : 3));
 }
 
-TEST_CASE("a half perceptron is one kernel", "[linear]") {
+TEST_CASE("an MLP in a half type is one kernel", "[linear]") {
   using Widths = std::tuple<std::int64_t, std::int64_t, std::int64_t, es::DType>;
   const auto [in, hidden, out, dtype] =
       GENERATE(Widths{128, 512, 128, es::float16}, Widths{40, 72, 24, es::bfloat16});

@@ -60,7 +60,7 @@ TEST_CASE("linear with a prologue and an epilogue", "[linear]") {
   CHECK(all.agree());
 }
 
-TEST_CASE("a perceptron with a norm in front", "[linear]") {
+TEST_CASE("an MLP with a norm in front", "[linear]") {
   Samples samples(33);
   const auto x = samples.sparse(samples.cloud({90}), {24});
   const auto up = samples.weight({96, 24}), down = samples.weight({24, 96});

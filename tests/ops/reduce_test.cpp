@@ -76,7 +76,7 @@ TEST_CASE("reductions over all rows, over each item, and over everything", "[red
   CHECK(std::abs(es::square(x.tensor).sum().item() - squares) <= 1e-5 * squares);
 }
 
-// On a GPU a block's teams share these rows, and each takes several of a run.
+// On a GPU a block's thread groups share these rows, and each takes several of a run.
 TEST_CASE("reductions down many rows", "[reduce][portable]") {
   Samples samples(249);
   const auto x = samples.dense({4500, 24});

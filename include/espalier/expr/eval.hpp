@@ -76,7 +76,7 @@ std::vector<detail::ElementKind<Range>> eval(const Range& expressions) {
   return std::vector<detail::ElementKind<Range>>(results.begin(), results.end());
 }
 
-/// The kernels that `eval` would run: what each fuses, and why each cut was made.
+/// The kernels that `eval` would run: what each fuses, and why each value is stored.
 template <Expression E, Expression... Es>
 std::string explain(const E& first, const Es&... rest) {
   return detail::explain({detail::lowered(first), detail::lowered(rest)...});

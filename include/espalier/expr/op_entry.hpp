@@ -99,7 +99,9 @@ auto by_rule(RulePtr rule, Ts&&... operands);
   RulePtr name(ESPALIER_DETAIL_COMMAS(RULE_PARAMETER, name, __VA_ARGS__));                       \
   }                                                                                              \
   auto name(ESPALIER_DETAIL_COMMAS(PARAMETER, name, __VA_ARGS__)) {                              \
-    ESPALIER_DETAIL_EACH(CHECK, name, __VA_ARGS__)                                               \
+    constexpr int kWrongKinds = 0 ESPALIER_DETAIL_EACH(CHECK, name, __VA_ARGS__);                \
+    static_assert(!kWrongKinds, #name " was given the wrong kind of tensor."                     \
+                                ESPALIER_DETAIL_EACH(DEMAND, name, __VA_ARGS__));                \
     return detail::by_rule<::espalier::op::name, ESPALIER_DETAIL_RESULT_##result>(               \
         detail::rules::name(ESPALIER_DETAIL_COMMAS(RULE_ARGUMENT, name, __VA_ARGS__))            \
         ESPALIER_DETAIL_EACH(OPERAND, name, __VA_ARGS__));                                       \
@@ -151,14 +153,17 @@ auto by_rule(RulePtr rule, Ts&&... operands);
 #define ESPALIER_DETAIL_HELD(x) , ::std::forward<decltype(x)>(x)
 #define ESPALIER_DETAIL_UNHELD(x)
 #define ESPALIER_DETAIL_CHECK(op, held, x, Type, RuleType, passed, check, ...) \
-  ESPALIER_DETAIL_CHECK_##check(op, x)
-#define ESPALIER_DETAIL_CHECK_tensor(op, x)
-#define ESPALIER_DETAIL_CHECK_dense(op, x) \
-  static_assert(DenseExpression<decltype(x)>, #op " takes a dense " #x);
-#define ESPALIER_DETAIL_CHECK_varlen(op, x) \
-  static_assert(VarLenExpression<decltype(x)>, #op " needs items, and " #x " is dense");
-#define ESPALIER_DETAIL_CHECK_sparse(op, x) \
-  static_assert(SparseExpression<decltype(x)>, #op " needs a sparse input: " #x " has no coordinates");
+  ESPALIER_DETAIL_CHECK_##check(x)
+#define ESPALIER_DETAIL_CHECK_tensor(x)
+#define ESPALIER_DETAIL_CHECK_dense(x) + !DenseExpression<decltype(x)>
+#define ESPALIER_DETAIL_CHECK_varlen(x) + !VarLenExpression<decltype(x)>
+#define ESPALIER_DETAIL_CHECK_sparse(x) + !SparseExpression<decltype(x)>
+#define ESPALIER_DETAIL_DEMAND(op, held, x, Type, RuleType, passed, check, ...) \
+  ESPALIER_DETAIL_DEMAND_##check(x)
+#define ESPALIER_DETAIL_DEMAND_tensor(x)
+#define ESPALIER_DETAIL_DEMAND_dense(x) " `" #x "` must be dense."
+#define ESPALIER_DETAIL_DEMAND_varlen(x) " `" #x "` must be sparse or variable-length."
+#define ESPALIER_DETAIL_DEMAND_sparse(x) " `" #x "` must be sparse."
 
 // These apply ESPALIER_DETAIL_PART to each argument's fields, with commas between them or without.
 #define ESPALIER_DETAIL_COMMAS(part, op, first, ...) \

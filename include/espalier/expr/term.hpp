@@ -14,7 +14,7 @@ namespace espalier::detail {
 
 class CoordSet;
 
-/// How an operand that has no space lines up with one that has.
+/// How a dense operand is broadcast against a sparse or variable-length one.
 enum class Role : std::uint8_t { plain, per_row, per_batch, scalar, absent };
 
 /// The result of a shape rule.
