@@ -78,7 +78,8 @@ enum class Summation : std::uint8_t {
   compensated,
   /// Only for sums within a row; the result is the mean. The kernel sums the differences from a
   /// reference element, so a common offset costs no precision and a constant row gives its exact
-  /// value. The reference is the smallest of a few elements, because differences from an outlier
+  /// value. In a long row the reference is the smallest of a few elements, because differences from
+  /// an outlier
   /// would lose their low bits.
   mean,
 };

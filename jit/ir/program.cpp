@@ -130,7 +130,11 @@ class Linearizer {
 
     const Relation* rows = node.relation();
     const int relation = rows != nullptr ? relations_.add(rows->identity, step, uses(*rows)) : -1;
-    program_.steps.push_back({&node, operands, relation});
+    // Copying a small vector, and then moving it, takes longer than this.
+    Step& added = program_.steps.emplace_back();
+    added.node = &node;
+    added.relation = relation;
+    for (const int operand : operands) added.operands.push_back(operand);
     describe(node, key_);
     if (node.as<Input>() != nullptr) return step;
     // The node's description tells how many operands follow.
@@ -180,8 +184,9 @@ Program::Program(std::span<const Request> requests, std::pmr::memory_resource* m
 
 u64 Program::key_hash() const {
   u64 hash = 0;
-  for (const u64 word : key) hash = std::rotl(hash, 29) * kGoldenRatio + word;
-  return hash;
+  // The multiplications are outside the chain of dependent instructions, so they overlap.
+  for (const u64 word : key) hash = std::rotl(hash, 29) + word * kGoldenRatio;
+  return hash * kGoldenRatio;
 }
 
 }  // namespace espalier::detail::ir

@@ -157,7 +157,8 @@ struct RowSum {
   static constexpr int kBlockSteps = 64;
   static constexpr bool kLong = Width == 0 || Width > kBlockSteps* kLanes;
 
-  Fold<Plus, float> block{};
+  // Adding to -0 changes nothing, so the compiler leaves that addition out.
+  Fold<Plus, float> block{Vec<float>{}, all<Vec<float>>(-0.f)};
   Vec<float> totals{};
 
   template <int Count, class X>
@@ -194,6 +195,25 @@ struct RowMean {
 
   ES_FN float total(ThreadGroup thread_group) {
     return differences.total(thread_group) * (1.f / Width) + origin[0];
+  }
+};
+
+/// In a short row of whole vectors, each lane measures from its own first element, which needs no
+/// shuffle. The lanes' means are then added in a tree, which is exact if they are equal.
+template <int Width>
+requires(Width > 0 && Width % kLanes == 0 && Width <= 16 * kLanes) struct RowMean<Width> {
+  Vec<float> origins{}, differences = all<Vec<float>>(-0.f);
+
+  template <class X>
+  ES_FN void add(Run<kLanes> run, X value) {
+    const Vec<float> terms = all<Vec<float>>(value);
+    if (run.step == 0) origins = terms;
+    if (run.step > 0) differences += terms - origins;
+  }
+
+  ES_FN float total(ThreadGroup) {
+    const Vec<float> means = fma(differences, float(kLanes) / Width, origins) * (1.f / kLanes);
+    return Fold<Plus, float>::butterfly<kLanes / 2>(means)[0];
   }
 };
 
