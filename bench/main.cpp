@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <map>
 #include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -90,6 +91,9 @@ void initialize_google_benchmark(int argc, char** argv, bool small) {
   words.insert(words.end(), argv + 1, argv + argc);
   int count = static_cast<int>(words.size());
   benchmark::Initialize(&count, words.data());
+  for (const std::string word : std::span(words).first(count)) {
+    if (word.starts_with("--benchmark_")) throw std::runtime_error("there is no flag " + word);
+  }
 }
 
 void describe(const Options& options, const es::Tensor& coords, es::DType dtype) {

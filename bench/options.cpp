@@ -29,7 +29,7 @@ int run_with_options(int argc, char** argv, int default_resolution,
                      const std::function<void(const Options&)>& run) {
   Options options{.resolution = default_resolution};
   CLI::App app("Times the workloads on the default device (ESPALIER_DEVICE), then the overheads.",
-               "bench");
+               "scripts/bench");
   app.footer("Google Benchmark's flags work too, such as --benchmark_repetitions=21.");
   app.add_option("--data", options.data,
                  "A safetensors file with int32 coords [N, 4]; by default, a sphere and a torus");

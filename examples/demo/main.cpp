@@ -127,7 +127,8 @@ void run(const Options& options) {
 int main(int argc, char** argv) {
   demo::Options options;
   std::string up, out = "out";
-  CLI::App app("Voxelises a file, and runs a small network on it, fused and unfused.", "demo");
+  CLI::App app("Voxelises a file, and runs a small network on it, fused and unfused.",
+               "scripts/demo");
   app.add_option("file", options.input.path,
                  "A mesh, a point cloud, or points or coords in .npy or .safetensors");
   app.add_option("--resolution", options.input.resolution, "Voxels along the longest axis")

@@ -150,7 +150,7 @@ int main(int argc, char** argv) {
   trellis::Options options;
   CLI::App app("Runs the sparse stages of TRELLIS.2.", "espalier-trellis");
   // So that an option may also stand before the pipeline's name.
-  app.require_subcommand(1)->fallthrough();
+  app.require_subcommand(0, 1)->fallthrough();
   trellis::add_options(app, options);
 
   CLI::App* shape = app.add_subcommand("shape", "Makes a shape from a sparse structure");
@@ -166,5 +166,8 @@ int main(int argc, char** argv) {
   CLI::App* texture = app.add_subcommand("texture", "Textures a mesh");
   texture->add_option("mesh", options.input)->required();
   texture->add_option("--grid", options.grid, "The mesh's dual grid; by default a rough one");
-  return run_program(app, argc, argv, [&] { trellis::run(options, shape->parsed()); });
+  return run_program(app, argc, argv, [&] {
+    if (app.get_subcommands().empty()) throw espalier::Error("name a pipeline: shape or texture");
+    trellis::run(options, shape->parsed());
+  });
 }

@@ -101,8 +101,8 @@ std::vector<Tensor> grad(const detail::Terms& outputs, const detail::Terms& inpu
                          const detail::Terms& gradients = {}, GradOptions options = {});
 
 /// Evaluates `result` and gives it a custom backward function. `function` takes the result's
-/// gradient and returns a `std::vector<Tensor>` with the gradient of each input's features. An
-/// entry may be undefined only if its input requires no gradient.
+/// gradient and returns a `std::vector` of tensors or expressions, with the gradient of each
+/// input's features. An entry may be undefined only if its input requires no gradient.
 template <Expression Result, class Function>
 detail::KindOf<Result> with_backward(const Result& result, const detail::Terms& inputs,
                                      Function function) {

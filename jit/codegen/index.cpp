@@ -77,8 +77,8 @@ std::optional<Index> Indexer::reframe(const Index& index, i64 width) {
 }
 
 Var Indexer::read_index(const std::string& table, const Var& slot, const Var& guard, int otherwise,
-                        bool shares) {
-  const std::string thread_group = shares ? code_.scope_of({slot, guard}).thread_group : "alone";
+                        bool by_group) {
+  const std::string thread_group = by_group ? code_.scope_of({slot, guard}).thread_group : "alone";
   const std::string read = str("index_at(", thread_group, ", ", table, ", ", slot, ")");
   return code_.let('i', guard ? str(guard, " ? ", read, " : ", otherwise) : read, {slot, guard});
 }

@@ -95,9 +95,9 @@ class Indexer {
   /// The first tap of a regular relation's row, and its fastest dim.
   std::pair<Followed, Var> first_tap(int step, const Index& index);
   Followed through_table(int step, const Var& slot, const Index& index);
-  /// If `shares`, one read serves the whole thread group. Otherwise each thread makes its own.
+  /// If `by_group`, one read serves the whole thread group. Otherwise each thread makes its own.
   Var read_index(const std::string& table, const Var& slot, const Var& guard, int otherwise,
-                 bool shares = true);
+                 bool by_group = true);
   Var first_column(const Index& index);
   /// Makes `index` start at `column`, which is a scalar.
   void move_to(Index& index, const std::string& column, std::initializer_list<Var> uses);

@@ -82,6 +82,7 @@ Scheduler::Summary Scheduler::place_map(int step, const Map& node) {
 Scheduler::Summary Scheduler::place_gather(int step, const Gather& node) {
   const int source = operands(step)[0];
   const i64 width = summary(source).width;
+  // Swapping adjacent columns, as `rope` does, stays within a thread in rows of any even width.
   if (node.swaps_pairs() && width > 0 && width % 2 == 0) return summary(source);
   read(source, step,
        {.width = node.source_width,

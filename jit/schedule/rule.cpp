@@ -5,13 +5,11 @@
 #include "schedule/scheduler.hpp"
 
 namespace espalier::detail::schedule {
-namespace {
 
-std::string_view name_in_reason(const Node& node) {
-  return node.label.empty() ? "a later op" : node.label;
+std::string_view Scheduler::op_of(int step) const {
+  while (program_.node(step).label.empty() && last_reader_[step] > step) step = last_reader_[step];
+  return program_.node(step).label.empty() ? "a later op" : program_.node(step).label;
 }
-
-}  // namespace
 
 void Scheduler::read(int step, int consumer, const OperandUse& use) {
   if (use.width > 0) view_as(step, use.width);
@@ -24,7 +22,7 @@ void Scheduler::read(int step, int consumer, const OperandUse& use) {
 std::optional<Reason> Scheduler::out_of_reach(int step, int consumer, const OperandUse& use) const {
   if (use.must_be_stored != nullptr) return Reason{Why::must_be_stored, use.must_be_stored};
   const Summary value = summary(step);
-  const std::string_view reader = name_in_reason(program_.node(consumer));
+  const std::string_view reader = op_of(consumer);
   if (value.owner < 0) {
     // It would be a prologue, which can compute any row, but may see a wide one only in pieces.
     if (!value.reduces || use.width <= use.widest_row) return std::nullopt;
@@ -101,8 +99,8 @@ void Scheduler::materialize_beneath(int step, const Reason& reason) {
   place(step);
 }
 
-// A kernel of siblings has small results, so it takes more steps even after it has closed, provided
-// that they need nothing that runs after it.
+// A kernel that has siblings, such as several reductions over the same rows, has small results. So
+// it takes more steps even after it has closed, provided that they need nothing that runs after it.
 void Scheduler::leave_closed_kernel(int operand, int step) {
   const int owner = summary(operand).owner;
   if (owner < 0 || !kernels_[owner].closed()) return;

@@ -19,6 +19,9 @@
 // closes the kernel that writes it. Nothing depends on an open kernel, so the order in which
 // kernels close is an order in which they can run.
 //
+// `read` judges each operand by itself. What depends on several is decided where they meet, under
+// the same four reasons: two anchors in place.cpp, and a kernel's size in sizes.cpp.
+//
 // Afterwards `try_chain`, in chain.cpp, offers each producer and consumer to the templates, which
 // may run the two as one kernel.
 #pragma once
@@ -40,8 +43,9 @@ class Scheduler {
  private:
   using Why = Reason::Kind;
 
-  /// How much a value needs to be computed in rows of its own width. A `weak` one can be regrouped
-  /// into rows of another, but a `strong` one follows from an anchor or from a row's reduction.
+  /// How firmly a value is tied to the width of its rows. An elementwise op on loaded values has
+  /// `none`. A broadcast or a slice is `weak`: it has a width, but can be computed in rows of
+  /// another. What follows from an anchor or from a row's reduction is `strong`, and cannot.
   enum class Claim : std::uint8_t { none, weak, strong };
 
   /// What is known of a step, together with all that would be fused into it.
@@ -67,8 +71,8 @@ class Scheduler {
     ResultUse result;
   };
 
-  /// What later anchors will ask of a value. One that reads it only once is left out: it hides the
-  /// work beneath its own, where storing would take another kernel.
+  /// What later anchors will ask of a value. An anchor that reads each element only once is not
+  /// counted: computing the value there is cheap beside the anchor's own work.
   struct Demand {
     i64 reads = 0;
     const char* must_be_stored = nullptr;
@@ -97,7 +101,8 @@ class Scheduler {
   /// An output that follows from an anchor goes to that kernel. The others join a peer's if they
   /// can.
   void place_outputs();
-  /// Results that do not care about rows take their outputs' widths, unless all can stay flat.
+  /// Results that do not care about rows take their outputs' widths. If none of a kernel's results
+  /// cares, it stays *flat*: one loop over elements, which serves every width.
   void settle_widths(std::vector<Fusion::Result>& results) const;
 
   // In rule.cpp: whether a consumer can compute an operand.
@@ -105,6 +110,8 @@ class Scheduler {
   void read(int step, int consumer, const OperandUse& use);
   std::optional<Reason> out_of_reach(int step, int consumer, const OperandUse& use) const;
   std::optional<Reason> too_costly(int step, int consumer, const OperandUse& use) const;
+  /// The name of the op that a step is part of. Only an op's last step has its label.
+  std::string_view op_of(int step) const;
   Demand later_demand(int step, int consumer) const;
   /// Materialises a step that cannot be computed in rows of another width than its own.
   void view_as(int step, i64 width);
@@ -121,8 +128,9 @@ class Scheduler {
   int after(int step) const;
 
   // In sizes.cpp: keeping kernels within `kMaxKernelSize`.
-  /// A step's own share of a kernel: its code, its scalars and its relation's arguments.
-  int weight(int step) const;
+  /// The units of `kMaxKernelSize` that a step itself takes, for its code, its scalars and its
+  /// relation's arguments.
+  int own_size(int step) const;
   /// What a step adds to the kernel that owns it.
   int growth(int step) const;
   /// Counts a step and all that is fused into it, shared steps once. The source of a step that
@@ -151,7 +159,8 @@ class Scheduler {
   int current_ = 0;
   std::vector<Kernel> kernels_;
   std::vector<int> order_;
-  /// The latest kernel that can take siblings, for each template, relation and width.
+  /// Siblings are anchors that share a kernel, as a sum and a maximum over the same rows do. This
+  /// has the latest kernel that can take more, for each template, relation and width.
   std::map<std::tuple<const KernelTemplate*, int, i64>, int> siblings_;
 };
 

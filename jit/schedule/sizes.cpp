@@ -15,8 +15,9 @@ bool moves_elements(const Node& node) {
 
 }  // namespace
 
-int Scheduler::weight(int step) const {
+int Scheduler::own_size(int step) const {
   const Relation* rows = program_.node(step).relation();
+  // A relation passes about three arguments, or four for each dim of an affine map.
   if (rows != nullptr) return std::max(2 + 4 * static_cast<int>(rows->affine.dims.size()), 3);
   // Each scalar is an argument, and before CUDA 12.1 a kernel has room for 512.
   const Map* map = program_.node(step).as<Map>();
@@ -27,7 +28,7 @@ int Scheduler::weight(int step) const {
 }
 
 int Scheduler::growth(int step) const {
-  int size = weight(step);
+  int size = own_size(step);
   for (const int operand : operands(step)) {
     if (operand >= 0 && summary(operand).owner < 0) size += summary(operand).size;
   }
@@ -37,14 +38,14 @@ int Scheduler::growth(int step) const {
 int Scheduler::count(int step, std::unordered_set<int>& seen) const {
   if (step < 0 || !seen.insert(step).second) return 0;
   if (in_memory(step)) return 1;
-  if (moves_elements(program_.node(step))) return weight(step) + summary(operands(step)[0]).size;
-  int size = weight(step);
+  if (moves_elements(program_.node(step))) return own_size(step) + summary(operands(step)[0]).size;
+  int size = own_size(step);
   for (const int operand : operands(step)) size += count(operand, seen);
   return size;
 }
 
 int Scheduler::size_of(int step) const {
-  int bound = weight(step);
+  int bound = own_size(step);
   for (const int operand : operands(step)) bound += operand >= 0 ? summary(operand).size : 0;
   if (bound <= kMaxKernelSize) return bound;
   std::unordered_set<int> seen;
@@ -52,17 +53,17 @@ int Scheduler::size_of(int step) const {
 }
 
 int Scheduler::waist_of(int step) const {
-  // Each side may have its own copy of so little, such as a broadcast.
+  // A value this small, such as a broadcast, may be computed on both sides of the waist.
   constexpr int kSlight = 8;
   int waist = -1;
   std::set<int, std::greater<>> pending{step};
   std::set<int> slight;
   for (int above = 0; !pending.empty() && (waist < 0 || above <= kMaxKernelSize / 2);) {
     const int at = pending.extract(pending.begin()).value();
-    // What follows from a anchor node is stored by that anchor's kernel, which repeats nothing.
+    // What follows from an anchor is stored by that anchor's kernel, which repeats nothing.
     if (summary(at).owner >= 0) return -1;
     if (pending.empty() && at != step) waist = at;
-    above += weight(at);
+    above += own_size(at);
     if (moves_elements(program_.node(at))) continue;
     for (const int operand : operands(at)) {
       if (summary(operand).size > kSlight) {
@@ -76,10 +77,13 @@ int Scheduler::waist_of(int step) const {
 }
 
 void Scheduler::limit_size(int step) {
+  // An anchor's kernel may have a prologue and an epilogue of nearly the full size each. The margin
+  // leaves room for the template's own arguments.
+  constexpr int kMaxWithAnchor = 2 * kMaxKernelSize - 64;
   const auto too_large = [&] {
     for (const int operand : operands(step)) {
       const int owner = summary(operand).owner;
-      if (owner >= 0 && kernels_[owner].size + growth(step) > 2 * kMaxKernelSize - 64) return true;
+      if (owner >= 0 && kernels_[owner].size + growth(step) > kMaxWithAnchor) return true;
     }
     return size_of(step) > kMaxKernelSize;
   };

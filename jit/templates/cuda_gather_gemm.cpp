@@ -70,7 +70,7 @@ class GemmTilings {
     return weight_traffic * barriers * alone * few_warps * single_sectors;
   }
 
-  /// A step takes 128, 64 or 32 bytes of each row: the most that pads the row by little.
+  /// A step takes 128, 64 or 32 bytes of each row: the most that pads the row by at most an eighth.
   i64 max_block_k() const {
     // The threads that share a row in the prologue are within one warp.
     i64 block_k = std::min(128 / element_, kWarp * in_lanes_);
@@ -113,14 +113,15 @@ class GemmTilings {
     return tile;
   }
 
-  /// Of one step. A compressed 2:4 weight keeps half of its elements, with two bits for each.
+  /// Of one step. A compressed 2:4 weight keeps half of its elements, with two bits of metadata for
+  /// each, which makes 9/16 of the bytes.
   i64 weight_bytes(const Tile& tile) const {
     return block_n_ * tile.block_k * element_ * (compressed_ ? 9 : 16) / 16;
   }
 
   i64 shared_bytes(const Tile& tile) const {
     const i64 stage = tile.rows * tile.block_k * element_ + weight_bytes(tile);
-    return kernels::GemmLayout(tile.rows, held_, gemm_.taps(), tile.stages * stage,
+    return kernels::GemmLayout(tile.rows, accumulator_columns_, gemm_.taps(), tile.stages * stage,
                                passes_ == 1 && band_groups_ == 1)
         .bytes;
   }
@@ -130,7 +131,8 @@ class GemmTilings {
   int max_k_splits(const Tile& tile) const {
     const i64 streamed =
         ceil_div(gemm_.taps(), 2) * passes_ * in_ * (tile.rows + block_n_) * element_;
-    const double ratio = double(streamed) / kernels::accumulator_bytes(tile.rows, held_);
+    const double ratio =
+        double(streamed) / kernels::accumulator_bytes(tile.rows, accumulator_columns_);
     return int(std::clamp(i64(std::sqrt(ratio)), i64{1}, kMaxKSplits));
   }
 
@@ -145,13 +147,13 @@ class GemmTilings {
         "block_n"_a = block_n_, "block_k"_a = tile.block_k, "weights"_a = weight_bytes(tile),
         "warps_m"_a = tile.warps_m, "warps_n"_a = warps_n_);
     const i64 threads =
-        CudaGemmTemplate::epilogue_threads(std::min(held_, gemm_.width), out_lanes_);
+        CudaGemmTemplate::epilogue_threads(std::min(accumulator_columns_, gemm_.width), out_lanes_);
     return {.shape = {tile.rows, bands_ / passes_ * ceil_div(out_, block_n_),
                       int(kWarp * tile.warps_m * warps_n_), std::size_t(shared_bytes(tile))},
             .parameters = parameters(atom, tile.stages, in_lanes_, threads, band_groups_),
             .packing = {block_n_, round_up(in_, tile.block_k), bands_, operands_,
                         element_ == 1 ? 16 : 0, compressed_},
-            .split = {max_k_splits(tile), tile.rows * held_},
+            .split = {max_k_splits(tile), tile.rows * accumulator_columns_},
             .cost = cost(tile)};
   }
 
@@ -179,7 +181,7 @@ class GemmTilings {
   i64 warps_n_ = ceil_div(columns_, tensor_cores_ ? 64 : 32);
   i64 block_n_ = round_up(columns_, 16 * warps_n_);
   /// The columns of a block's accumulators in shared memory.
-  i64 held_ = passes_ > 1 ? gemm_.width : block_n_;
+  i64 accumulator_columns_ = passes_ > 1 ? gemm_.width : block_n_;
 };
 
 class CudaGatherGemm final : public CudaGemmTemplate {

@@ -79,7 +79,10 @@ void use(const es::Tensor& dense, const es::VarLenTensor& ragged, const es::Spar
 #elif defined(FUSED_CONV_OF_CONV)       // can never be one kernel
   es::fused(es::subm_conv(es::relu(es::subm_conv(sparse, dense)), dense) + 1);
 #elif defined(SCALAR_OP_BRANCH)         // cannot branch on its operands
-  es::eval(es::scalar_op("f", [](auto x) { return x > 0 ? x : x; })(dense));
+  es::eval(es::scalar_op("f", [](auto x) {
+    if (x > 0) return x;
+    return x * 0.1f;
+  })(dense));
 #elif defined(SCALAR_OP_STD_FUNCTION)   // es::exp in place of std::exp
   es::eval(es::scalar_op("f", [](auto x) { return std::exp(x); })(dense));
 #elif defined(SCALAR_OP_CAPTURE)        // captures nothing
@@ -89,6 +92,19 @@ void use(const es::Tensor& dense, const es::VarLenTensor& ragged, const es::Spar
   es::scalar_op("f", [](auto a, auto, auto, auto, auto) { return a; });
 #elif defined(SCALAR_OP_FLOAT_OPERAND)  // hold them as auto
   es::eval(es::scalar_op("f", [](float x) { return x * 2; })(dense));
+#elif defined(SCALAR_OP_NO_RETURN)      // must return one value
+  es::scalar_op("f", [](auto x) { x = x * 2; });
+#elif defined(SCALAR_OP_VARIABLE)       // must be constexpr
+  static float slope = 2;
+  es::scalar_op("f", [](auto x) { return x * slope; });
+#elif defined(SCALAR_OP_DERIVATIVES)    // one derivative for each
+  es::scalar_op(
+      "f", [](auto x, auto y) { return x * y; }, [](auto, auto y) { return y; });
+#elif defined(SCALAR_OP_TOO_LONG)       // about 500 steps
+  es::eval(es::scalar_op("f", [](auto x) {
+    for (int i = 0; i < 600; ++i) x = es::sin(x);
+    return x;
+  })(dense));
 #elif defined(SCALAR_OP_ARITY)          // as many operands as its lambda
   es::scalar_op("f", [](auto x, auto y) { return x * y; })(dense);
 #else

@@ -104,6 +104,26 @@ TEST_CASE("the side of a where that is not taken stays out of the gradient",
           "[scalar-op][portable]") {
   const auto root = es::scalar_op("root", [](auto x) { return es::where(x > 0, es::sqrt(x), x); });
   CHECK(gradient_at({-4, 0, 4}, root) == std::vector<float>{1, 1, 0.25f});
+  const auto inside = es::scalar_op(
+      "inside", [](auto x) { return es::sqrt(es::where(x > 0, x, 0)) + es::sqrt(es::relu(x)); });
+  CHECK(gradient_at({-4, 0, 4}, inside) == std::vector<float>{0, 0, 0.5f});
+}
+
+TEST_CASE("a scalar op may have variables, loops and local constants", "[scalar-op][portable]") {
+  constexpr float kHalf = 0.5f;
+  constexpr int kSteps = 20;
+  const auto newton = es::scalar_op("newton", [](auto a) {
+    auto root = a;
+    root = 1;
+    for (int step = 0; step < kSteps; ++step) {
+      root += a / root;
+      root = root * kHalf;
+    }
+    return root;
+  });
+  CHECK(agrees(newton(upload(Array::vector({4, 9, 100}))), Array::vector({2, 3, 10})));
+  const std::vector<float> slopes = gradient_at({4, 100}, newton);
+  CHECK((std::abs(slopes[0] - 0.25f) < 1e-6f && std::abs(slopes[1] - 0.05f) < 1e-6f));
 }
 
 TEST_CASE("scalar ops that share a name stay apart", "[scalar-op][portable]") {

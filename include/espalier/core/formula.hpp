@@ -1,8 +1,12 @@
-// Scalar formulas as expression templates.
+// Scalar formulas: expressions that are built and compiled while the C++ is.
 //
 // A scalar op is defined by a C++ function of its operands, such as `x * sigmoid(x)`. Calling that
-// function on placeholders gives a typed tree, a `Formula`, from which core/formula_compiler.hpp
-// derives the kernel text, the cost and the derivatives at compile time.
+// function on placeholders, in a constant expression, builds its expression graph. From the graph,
+// core/formula_compiler.hpp derives the kernel text, the cost and the derivatives.
+//
+// Unlike a statement's tree, the graph is a constexpr value and not a type. A typed tree doubles
+// with each reuse of a subexpression, so that eight Newton steps exceed the compiler's limits. With
+// one type for all values, a formula may also assign to its variables and have loops.
 //
 // A *definition* is a type with `kArity`, a static `formula(x, ...)`, and perhaps a static
 // `derivatives(x, ...)`, which returns a tuple with the partial derivative by each operand. Without
@@ -16,45 +20,41 @@
 #include <type_traits>
 
 namespace espalier {
+namespace detail {
+class FormulaListing;
+}
 
-/// An operand of a `scalar_op`'s lambda, or anything that is computed from those. Hold one as
-/// `auto`.
-template <class Op, class... Args>
-struct Formula {
-  using EspalierDetailFormula = Op;
+/// It is a template so that its conversions fail only when they are used.
+template <class Listing>
+struct BasicFormula {
+  Listing* listing;
+  /// The step that computes it, and the node through which it is differentiated.
+  int step, node;
 
-  Op op;
-  std::tuple<Args...> args;
+  template <class T>
+  requires std::is_arithmetic_v<T>
+  constexpr BasicFormula& operator=(T number) { return *this = listing->operand(number); }
 
   constexpr explicit operator bool() const {
-    static_assert(!sizeof(Op*),
+    static_assert(!sizeof(Listing*),
                   "a scalar_op cannot branch on its operands: use es::where(c, a, b)");
     return false;
   }
   constexpr operator double() const {
-    static_assert(!sizeof(Op*),
+    static_assert(!sizeof(Listing*),
                   "a scalar_op's operands are not numbers: hold them as auto, and call "
                   "Espalier's functions, such as es::exp in place of std::exp");
-    return 0;
+    return 1;
   }
 };
+
+/// An operand of a `scalar_op`'s lambda, or anything that is computed from those.
+using Formula = BasicFormula<detail::FormulaListing>;
 
 namespace detail {
 
 template <class T>
-concept IsFormula = requires {
-  typename std::remove_cvref_t<T>::EspalierDetailFormula;
-};
-
-/// The leaves of a formula.
-struct Placeholder {
-  int index;
-};
-struct Literal {
-  double real;
-  std::int64_t integer;
-  bool is_integer;
-};
+concept IsFormula = std::is_same_v<std::remove_cvref_t<T>, Formula>;
 
 /// A *condition* is the result of a comparison. On the CPU it is a mask and not a number, so the
 /// compiler converts wherever one is used as the other.
@@ -67,7 +67,7 @@ struct Primitive {
   bool has_half_version = false;
 
   template <class... Args>
-  constexpr auto operator()(const Args&... args) const;
+  constexpr Formula operator()(const Args&... args) const;
 
   constexpr bool takes_condition(int index) const {
     return notation == Notation::logic || (notation == Notation::select && index == 0);
@@ -103,30 +103,24 @@ inline constexpr Primitive select{Primitive::Notation::select, "?", 1};
 
 }  // namespace primitive
 
-/// A formula as it is, or a number as a `Literal`.
-template <class T>
-constexpr auto as_formula(const T& operand) {
-  if constexpr (IsFormula<T>) {
-    return operand;
-  } else if constexpr (std::is_integral_v<T>) {
-    return Formula<Literal>{{double(operand), std::int64_t(operand), true}, {}};
-  } else if constexpr (std::is_floating_point_v<T>) {
-    return Formula<Literal>{{double(operand), 0, false}, {}};
+/// The listing of the first formula among these.
+template <class First, class... Rest>
+constexpr auto& listing_of(const First& first, const Rest&... rest) {
+  if constexpr (IsFormula<First>) {
+    return *first.listing;
   } else {
-    static_assert(!sizeof(T*), "a scalar_op computes only with its own operands and with numbers");
-    return Formula<Literal>{};
+    return listing_of(rest...);
   }
 }
 
-/// `op` is a `Primitive` or a definition.
-template <class Op, class... Args>
-constexpr auto make_formula(const Op& op, const Args&... args) {
-  return Formula<Op, decltype(as_formula(args))...>{op, {as_formula(args)...}};
+template <class Definition, class... Args>
+constexpr Formula make_formula(const Args&... args) {
+  return listing_of(args...).template apply<Definition>(args...);
 }
 
 template <class... Args>
-constexpr auto Primitive::operator()(const Args&... args) const {
-  return make_formula(*this, args...);
+constexpr Formula Primitive::operator()(const Args&... args) const {
+  return listing_of(args...).primitive(*this, args...);
 }
 
 }  // namespace detail

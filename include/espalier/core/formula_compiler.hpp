@@ -11,8 +11,9 @@ namespace espalier::detail {
 template <std::size_t Capacity>
 class FormulaText {
  public:
-  constexpr FormulaText(const FormulaListing& listing, int root) {
-    if (root == FormulaListing::kNone) return;
+  constexpr FormulaText(const FormulaListing& listing, int root)
+      : overflowed(listing.overflowed()) {
+    if (root == FormulaListing::kNone || overflowed) return;
     std::array<bool, FormulaListing::kCapacity> needed{};
     needed[root] = true;
     for (int step = root; step >= 0; --step) {
@@ -38,7 +39,7 @@ class FormulaText {
   std::size_t length = 0;
   int cost = 0;
   unsigned reads = 0;
-  bool has_half_version = false;
+  bool has_half_version = false, overflowed;
   ScalarOp::Form form = ScalarOp::Form::general;
 
  private:
@@ -100,21 +101,20 @@ class FormulaText {
 /// `By` is the operand to differentiate by, or -1 for the formula itself.
 template <class Definition, int By, std::size_t Capacity>
 constexpr FormulaText<Capacity> write_formula() {
-  const auto formula = []<int... Index>(std::integer_sequence<int, Index...>) {
-    return make_formula(Definition(), Formula<Placeholder>{{Index}, {}}...);
+  FormulaListing listing;
+  const Formula result = [&]<int... Index>(std::integer_sequence<int, Index...>) {
+    return listing.apply<Definition>(listing.placeholder(Index)...);
   }
   (std::make_integer_sequence<int, Definition::kArity>());
-  FormulaListing listing;
-  if constexpr (By < 0) {
-    return {listing, listing.value_of(formula)};
-  } else {
-    return {listing, listing.derivative_of(formula, By)};
-  }
+  return {listing, By < 0 ? result.step : listing.derivative_of(result, By)};
 }
 
 template <class Definition, int By>
+inline constexpr FormulaText<0> kFormulaSize = write_formula<Definition, By, 0>();
+
+template <class Definition, int By>
 inline constexpr auto kFormulaText =
-    write_formula<Definition, By, write_formula<Definition, By, 0>().length>();
+    write_formula<Definition, By, kFormulaSize<Definition, By>.length>();
 
 /// FNV-1a.
 constexpr std::uint64_t hash_of_code(std::string_view code,
@@ -125,6 +125,9 @@ constexpr std::uint64_t hash_of_code(std::string_view code,
 
 template <class Definition, int By>
 constexpr ScalarOp formula_op(std::string_view name, Typing typing) {
+  static_assert(
+      !kFormulaSize<Definition, By>.overflowed,
+      "a scalar_op may have about 500 steps, with its derivative: divide it into several");
   const auto& text = kFormulaText<Definition, By>;
   const std::string_view code(text.letters.data(), text.length);
   return {.name = name,
@@ -158,10 +161,12 @@ template <class Lambda, class... Operands>
 constexpr int lambda_arity() {
   if constexpr (sizeof...(Operands) > kMaxScalarOperands) {
     return 0;
-  } else if constexpr (std::is_invocable_v<const Lambda&, Operands...>) {
+  } else if constexpr (requires(const Lambda& lambda, Operands... operands) {
+                         lambda(operands...);
+                       }) {
     return sizeof...(Operands);
   } else {
-    return lambda_arity<Lambda, Operands..., Formula<Placeholder>>();
+    return lambda_arity<Lambda, Operands..., Formula>();
   }
 }
 

@@ -1,22 +1,22 @@
-// A formula as a list of steps, in which equal subtrees are merged. All of it runs at compile time.
+// A formula's expression graph, and its reverse-mode derivatives. All of it runs at compile time.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <utility>
 
 #include "espalier/core/formula.hpp"
+#include "espalier/core/scalar_op.hpp"
 
 namespace espalier::detail {
 
-/// It has no definition, so a formula that calls it at compile time fails with this name.
-void the_scalar_op_has_too_many_steps();
-
-/// Operands come before the steps that read them. A step is known by its number.
+/// The graph is a list of *steps*, in which operands come first and equal steps are merged. Beside
+/// it is a tape of *nodes*, one for each use of a definition that has derivatives of its own.
 class FormulaListing {
  public:
-  static constexpr int kCapacity = 256;
-  /// In place of a step, for a derivative that does not exist.
+  static constexpr int kCapacity = 512;
+  /// In place of a step or a node, for a derivative that does not exist.
   static constexpr int kNone = -1;
 
   struct Step {
@@ -36,69 +36,105 @@ class FormulaListing {
   };
 
   constexpr const Step& operator[](int step) const { return steps_[step]; }
+  /// If so, what it holds means nothing.
+  constexpr bool overflowed() const { return overflowed_; }
 
   constexpr bool is_literal(int step, int number) const {
-    return steps_[step] == Step{.kind = Step::Kind::literal, .value = number};
+    return step != kNone && steps_[step] == Step{.kind = Step::Kind::literal, .value = number};
   }
 
-  /// Lists a formula, and returns the step that is its value.
-  template <class Op, class... Args>
-  constexpr int value_of(const Formula<Op, Args...>& formula) {
-    if constexpr (std::is_same_v<Op, Placeholder>) {
-      return add({.value = formula.op.index});
-    } else if constexpr (std::is_same_v<Op, Literal>) {
-      return literal(formula.op);
-    } else if constexpr (std::is_same_v<Op, Primitive>) {
-      Step step{Step::Kind::primitive, formula.op};
-      int count = 0;
-      std::apply([&](const auto&... arg) { ((step.args[count++] = value_of(arg)), ...); },
-                 formula.args);
-      return add(step);
+  /// The first nodes are the placeholders.
+  constexpr Formula placeholder(int index) { return {this, add({.value = index}), index}; }
+
+  /// A formula as it is, or a number as a literal.
+  template <class T>
+  constexpr Formula operand(const T& given) {
+    if constexpr (IsFormula<T>) {
+      return given;
+    } else if constexpr (std::is_integral_v<T>) {
+      return {this, integer(std::int64_t(given)), kConstant};
+    } else if constexpr (std::is_floating_point_v<T>) {
+      const auto bits = std::bit_cast<std::uint32_t>(static_cast<float>(given));
+      return {this, add({.kind = Step::Kind::literal, .value = bits, .is_float = true}), kConstant};
     } else {
-      return value_of(expansion(formula));
+      static_assert(!sizeof(T*),
+                    "a scalar_op computes only with its own operands and with numbers");
+      return operand(0);
     }
   }
 
-  /// Lists a formula's derivative by the operand `by`, by the chain rule.
-  template <class Op, class... Args>
-  constexpr int derivative_of(const Formula<Op, Args...>& formula, int by) {
-    if constexpr (std::is_same_v<Op, Placeholder>) {
-      return integer(formula.op.index == by);
-    } else if constexpr (std::is_same_v<Op, Literal>) {
-      return integer(0);
-    } else if constexpr (std::is_same_v<Op, Primitive>) {
-      return formula.op.gives_condition() ? integer(0) : kNone;
-    } else if constexpr (requires(Args... args) { Op::derivatives(args...); }) {
-      return chain(formula.args, by, std::index_sequence_for<Args...>(),
-                   std::apply([](auto... args) { return Op::derivatives(args...); }, formula.args));
+  template <class... Args>
+  constexpr Formula primitive(const Primitive& op, const Args&... args) {
+    Step step{Step::Kind::primitive, op};
+    int count = 0;
+    ((step.args[count++] = operand(args).step), ...);
+    return {this, add(step), op.gives_condition() ? kConstant : kNone};
+  }
+
+  template <class Definition, class... Args>
+  constexpr Formula apply(const Args&... args) {
+    const int nodes = node_count_;
+    const Formula value = operand(Definition::formula(operand(args)...));
+    if constexpr (requires { Definition::derivatives(operand(args)...); }) {
+      // One node replaces those of the formula's own parts.
+      node_count_ = nodes;
+      overflowed_ |= nodes == kCapacity;
+      if (overflowed_) return value;
+      nodes_[nodes] = {{operand(args)...}, sizeof...(Args), &partials_of<Definition>};
+      return {this, value.step, node_count_++};
     } else {
-      return derivative_of(expansion(formula), by);
+      return value;
     }
+  }
+
+  /// Lists the derivative of `result` by the placeholder `by`, and returns its step.
+  constexpr int derivative_of(const Formula& result, int by) {
+    if (result.node < 0) return result.node == kConstant ? integer(0) : kNone;
+    std::array<int, kCapacity> gradients{};
+    std::fill_n(gradients.begin(), node_count_, integer(0));
+    gradients[result.node] = integer(1);
+    for (int at = result.node; at >= kMaxScalarOperands; --at) {
+      if (is_literal(gradients[at], 0)) continue;
+      const Node node = nodes_[at];
+      const int nodes = node_count_;
+      const Partials partials = node.partials(*this, node.args);
+      node_count_ = nodes;
+      for (int i = 0; i < node.arity; ++i) {
+        const int source = node.args[i].node;
+        if (source == kNone) return kNone;
+        if (source == kConstant || (source < kMaxScalarOperands && source != by)) continue;
+        gradients[source] = plus(gradients[source], times(partials[i], gradients[at]));
+      }
+    }
+    return gradients[by];
   }
 
  private:
-  template <class Definition, class... Args>
-  static constexpr auto expansion(const Formula<Definition, Args...>& formula) {
-    return std::apply([](auto... args) { return as_formula(Definition::formula(args...)); },
-                      formula.args);
-  }
+  /// In place of a node, for a value that does not depend on the placeholders smoothly.
+  static constexpr int kConstant = -2;
 
-  /// The sum, over the arguments, of the partial derivative by each times its own derivative.
-  template <class Args, std::size_t... Index, class Partials>
-  constexpr int chain(const Args& args, int by, std::index_sequence<Index...>,
-                      const Partials& partials) {
-    int total = integer(0);
-    const auto add_term = [&]<std::size_t I>(std::integral_constant<std::size_t, I>) {
-      const int inner = derivative_of(std::get<I>(args), by);
-      if (inner != kNone && is_literal(inner, 0)) return;
-      if constexpr (I < std::tuple_size_v<Partials>) {
-        total = plus(total, times(value_of(as_formula(std::get<I>(partials))), inner));
-      } else {
-        total = kNone;
-      }
+  using Operands = std::array<Formula, kMaxScalarOperands>;
+  using Partials = std::array<int, kMaxScalarOperands>;
+
+  struct Node {
+    Operands args = {};
+    int arity = 0;
+    /// It is called only when needed, because a derivative may use its own op, as that of exp does.
+    Partials (*partials)(FormulaListing&, const Operands&) = nullptr;
+  };
+
+  template <class Definition>
+  static constexpr Partials partials_of(FormulaListing& listing, const Operands& args) {
+    Partials partials{kNone, kNone, kNone, kNone};
+    const auto list = [&](const auto&... partial) {
+      [[maybe_unused]] int count = 0;
+      ((partials[count++] = listing.operand(partial).step), ...);
     };
-    (add_term(std::integral_constant<std::size_t, Index>()), ...);
-    return total;
+    [&]<int... Index>(std::integer_sequence<int, Index...>) {
+      std::apply(list, Definition::derivatives(args[Index]...));
+    }
+    (std::make_integer_sequence<int, Definition::kArity>());
+    return partials;
   }
 
   constexpr int plus(int a, int b) {
@@ -107,38 +143,45 @@ class FormulaListing {
     return add({Step::Kind::primitive, primitive::infix("+"), {a, b, kNone}});
   }
 
-  constexpr int times(int partial, int inner) {
+  /// A condition selects and does not multiply, and so does a gradient that one has selected. So an
+  /// infinity or a NaN on the side of a `where` that is not taken stays out of the gradient.
+  constexpr int times(int partial, int gradient) {
     if (is_literal(partial, 0)) return partial;
-    if (inner == kNone || is_literal(partial, 1)) return inner;
-    if (is_literal(inner, 1)) return partial;
-    // A condition selects, so that an infinity or a NaN on the side not taken does not leak.
-    if (steps_[partial].is_condition())
-      return add({Step::Kind::primitive, primitive::select, {partial, inner, integer(0)}});
-    return add({Step::Kind::primitive, primitive::infix("*"), {partial, inner, kNone}});
+    if (partial == kNone || gradient == kNone) return kNone;
+    if (is_literal(partial, 1)) return gradient;
+    if (is_literal(gradient, 1)) return partial;
+    if (steps_[partial].is_condition()) return only_if(partial, gradient);
+    if (steps_[gradient].is_condition()) return only_if(gradient, partial);
+    if (const Step gate = steps_[gradient];
+        gate.primitive == primitive::select && is_literal(gate.args[2], 0) && !overflowed_)
+      return only_if(gate.args[0], times(partial, gate.args[1]));
+    return add({Step::Kind::primitive, primitive::infix("*"), {partial, gradient, kNone}});
+  }
+
+  constexpr int only_if(int condition, int value) {
+    return add({Step::Kind::primitive, primitive::select, {condition, value, integer(0)}});
   }
 
   constexpr int integer(std::int64_t number) {
     return add({.kind = Step::Kind::literal, .value = number});
   }
 
-  constexpr int literal(const Literal& number) {
-    if (number.is_integer) return integer(number.integer);
-    return add({.kind = Step::Kind::literal,
-                .value = std::bit_cast<std::uint32_t>(static_cast<float>(number.real)),
-                .is_float = true});
-  }
-
   constexpr int add(const Step& step) {
-    for (int earlier = 0; earlier < size_; ++earlier) {
-      if (steps_[earlier].args[0] == step.args[0] && steps_[earlier] == step) return earlier;
+    for (int earlier = std::max(step.args[0], step.args[1]) + 1; earlier < size_; ++earlier) {
+      const Step& other = steps_[earlier];
+      if (other.value == step.value && other.args[0] == step.args[0] && other == step)
+        return earlier;
     }
-    if (size_ == kCapacity) the_scalar_op_has_too_many_steps();
+    overflowed_ |= size_ == kCapacity;
+    if (overflowed_) return 0;
     steps_[size_] = step;
     return size_++;
   }
 
   std::array<Step, kCapacity> steps_{};
-  int size_ = 0;
+  std::array<Node, kCapacity> nodes_{};
+  int size_ = 0, node_count_ = kMaxScalarOperands;
+  bool overflowed_ = false;
 };
 
 }  // namespace espalier::detail

@@ -38,7 +38,8 @@ template <Expression E>
 detail::KindOf<E> fused(const E& expression) {
   static_assert(!detail::FusingOf<E>::kNeverFuses,
                 "this statement can never be one kernel: a convolution, pooling or attention reads "
-                "other rows of the result of another, or of a linear layer");
+                "other rows of the result of another, or of a linear layer. Write a 1x1x1 "
+                "convolution as es::linear");
   const detail::Arg operand = detail::lowered(expression);
   detail::check_fused(operand);
   return detail::KindOf<E>(detail::evaluate(operand));

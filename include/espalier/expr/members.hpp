@@ -67,8 +67,9 @@ ESPALIER_DETAIL_OVERLOAD(replace, sparse,
                          sparse_rows(x), tensor(feats), evaluated(coords))
 
 // These members call functions that are built from several ops.
-template <Expression X>
-auto unbind(const X& x, int dim = 0);
+ESPALIER_DETAIL_COMPOSITE(unbind, auto, [like(x)],
+                          "`select` for each entry, as a vector of `Lazy`.", operand(x),
+                          option(int, dim, 0));
 template <Expression X>
 auto to_tensor_list(const X& x);
 

@@ -24,6 +24,11 @@
 //   sparse_rows(x)               The same, for a sparse operand.
 //   evaluated(x)                 Its values decide the result's rows, so it is evaluated at once.
 //   option(Type, name[, value])  Anything else, with its default.
+//
+// A *composite*, such as a loss, is ordinary C++ that calls other ops. Its entry lists it and gives
+// the head of its function, which a body or a semicolon follows. Its tensors are `operand(x)`,
+// `maskable(x)` if they may have a mask, or `term(x)` if the function is compiled into the library.
+// `number(x)` keeps a number's C++ type.
 #pragma once
 
 #include <memory>
@@ -67,6 +72,9 @@ struct KindedType : Type {
   bool is_sparse;
 };
 
+template <class T>
+concept Arithmetic = std::is_arithmetic_v<T>;
+
 class Evaluated;
 
 template <class T>
@@ -109,6 +117,11 @@ auto by_rule(RulePtr rule, Ts&&... operands);
   ESPALIER_DETAIL_LIST_OP(#name, doc, #result,                                                   \
                           {ESPALIER_DETAIL_COMMAS(DESCRIPTION, name, __VA_ARGS__)}, __FILE__)
 
+#define ESPALIER_DETAIL_COMPOSITE(name, Result, result, doc, ...)                             \
+  ESPALIER_DETAIL_LIST_OP(#name, doc, #result,                                                \
+                          {ESPALIER_DETAIL_COMMAS(DESCRIPTION, name, __VA_ARGS__)}, __FILE__) \
+  Result name(ESPALIER_DETAIL_COMMAS(PARAMETER, name, __VA_ARGS__))
+
 /// The member function of the same entry, in which the tensor itself is the first argument.
 #define ESPALIER_DETAIL_MEMBER(name, result, fusing, doc, first, ...)                      \
   auto name(__VA_OPT__(ESPALIER_DETAIL_COMMAS(PARAMETER, name, __VA_ARGS__))) const {      \
@@ -138,6 +151,10 @@ auto by_rule(RulePtr rule, Ts&&... operands);
   HELD, x, detail::Optional, const Type&, detail::type_of(x), tensor, "dense" __VA_OPT__(, __VA_ARGS__)
 #define ESPALIER_DETAIL_ARG_evaluated(x) \
   UNHELD, x, const detail::Evaluable auto&, const Evaluated&, x, tensor, "tensor"
+#define ESPALIER_DETAIL_ARG_operand(x) HELD, x, const Expression auto&, , , tensor, "tensor"
+#define ESPALIER_DETAIL_ARG_maskable(x) HELD, x, detail::TensorOperand auto&&, , , tensor, "tensor"
+#define ESPALIER_DETAIL_ARG_term(x) HELD, x, const detail::AnyTerm&, , , tensor, "tensor"
+#define ESPALIER_DETAIL_ARG_number(x) UNHELD, x, detail::Arithmetic auto, , , tensor, "number"
 #define ESPALIER_DETAIL_ARG_option(Type, x, ...) \
   UNHELD, x, Type, Type, x, tensor, #Type __VA_OPT__(, __VA_ARGS__)
 

@@ -18,7 +18,8 @@ struct OpArgument {
 
 struct OpEntry {
   std::string_view name, doc;
-  /// "dense", "varlen" or "sparse", or "like(x)" for the kind of that argument.
+  /// "dense", "varlen" or "sparse", or "like(x)" for the kind of that argument. Several results are
+  /// in brackets.
   std::string_view result;
   std::vector<OpArgument> arguments;
   /// The header that has the entry.

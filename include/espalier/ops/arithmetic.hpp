@@ -47,11 +47,17 @@ ESPALIER_DETAIL_LIST_OP("clamp", "Limits `x` to the range from `low` to `high`."
                         {{"x", "tensor"}, {"low", "tensor"}, {"high", "tensor"}}, __FILE__)
 // clang-format on
 
-template <detail::ElementwiseOperand X, detail::OperandOrNumber Low, detail::OperandOrNumber High>
-constexpr auto clamp(X&& x, Low&& low, High&& high) {
+template <detail::TensorOperand X, detail::TensorOrNumber Low, detail::TensorOrNumber High>
+auto clamp(X&& x, Low&& low, High&& high) {
   return detail::apply_scalar_op<op::clamp_max>(
       detail::apply_scalar_op<op::clamp_min>(std::forward<X>(x), std::forward<Low>(low)),
       std::forward<High>(high));
+}
+
+template <detail::IsFormula X, detail::OperandOrNumber Low, detail::OperandOrNumber High>
+constexpr Formula clamp(X x, Low low, High high) {
+  return detail::apply_scalar_op<op::clamp_max>(detail::apply_scalar_op<op::clamp_min>(x, low),
+                                                high);
 }
 
 ESPALIER_DETAIL_COMPOUND(+=, +)

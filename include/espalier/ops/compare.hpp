@@ -38,11 +38,15 @@ ESPALIER_DETAIL_LIST_OP("where",
                         __FILE__, &detail::scalar_ops::where)
 // clang-format on
 
-template <detail::ElementwiseOperand Condition, detail::OperandOrNumber X,
-          detail::OperandOrNumber Y>
-constexpr auto where(Condition&& condition, X&& x, Y&& y) {
+template <detail::TensorOperand Condition, detail::TensorOrNumber X, detail::TensorOrNumber Y>
+auto where(Condition&& condition, X&& x, Y&& y) {
   return detail::apply_scalar_op<op::where>(std::forward<Condition>(condition), std::forward<X>(x),
                                             std::forward<Y>(y));
+}
+
+template <detail::IsFormula Condition, detail::OperandOrNumber X, detail::OperandOrNumber Y>
+constexpr Formula where(Condition condition, X x, Y y) {
+  return detail::make_formula<detail::where_formula>(condition, x, y);
 }
 
 }  // namespace espalier

@@ -18,36 +18,40 @@ inline Type dense_type(const Shape& shape, TensorOptions options) {
 
 }  // namespace detail
 
-template <class T>
-requires std::is_arithmetic_v<T> Lazy<Tensor> full(const Shape& shape, T value,
-                                                   TensorOptions options = {}) {
+ESPALIER_DETAIL_COMPOSITE(full, Lazy<Tensor>, dense, "A tensor whose elements are all `value`.",
+                          option(const Shape&, shape), number(value),
+                          option(TensorOptions, options, {})) {
   return Lazy<Tensor>(
       detail::filled_like(detail::dense_type(shape, options), detail::Number(value)));
 }
 
-Lazy<Tensor> zeros(const Shape& shape, TensorOptions options = {});
-Lazy<Tensor> ones(const Shape& shape, TensorOptions options = {});
+ESPALIER_DETAIL_COMPOSITE(zeros, Lazy<Tensor>, dense, "A tensor of zeros.",
+                          option(const Shape&, shape), option(TensorOptions, options, {}));
+ESPALIER_DETAIL_COMPOSITE(ones, Lazy<Tensor>, dense, "A tensor of ones.",
+                          option(const Shape&, shape), option(TensorOptions, options, {}));
 
-/// With the kind, the rows, the dtype and the device of `x`, which is not read.
-template <Expression X, class T>
-requires std::is_arithmetic_v<T>
-auto full_like(const X& x, T value) {
-  return Lazy<detail::KindOf<X>>(detail::filled_like(detail::type_of(x), detail::Number(value)));
+ESPALIER_DETAIL_COMPOSITE(
+    full_like, auto, like(x),
+    "With the kind, the rows, the dtype and the device of `x`, which is not read.", operand(x),
+    number(value)) {
+  return Lazy<detail::KindOf<decltype(x)>>(
+      detail::filled_like(detail::type_of(x), detail::Number(value)));
 }
 
-template <Expression X>
-auto zeros_like(const X& x) {
+ESPALIER_DETAIL_COMPOSITE(zeros_like, auto, like(x), "Zeros, with the type and the rows of `x`.",
+                          operand(x)) {
   return full_like(x, 0);
 }
 
-template <Expression X>
-auto ones_like(const X& x) {
+ESPALIER_DETAIL_COMPOSITE(ones_like, auto, like(x), "Ones, with the type and the rows of `x`.",
+                          operand(x)) {
   return full_like(x, 1);
 }
 
-/// int64, from `start` up to but not including `stop`.
-Lazy<Tensor> arange(std::int64_t start, std::int64_t stop, std::int64_t step = 1,
-                    Device device = {});
+ESPALIER_DETAIL_COMPOSITE(arange, Lazy<Tensor>, dense,
+                          "int64, from `start` up to but not including `stop`.",
+                          option(std::int64_t, start), option(std::int64_t, stop),
+                          option(std::int64_t, step, 1), option(Device, device, {}));
 Lazy<Tensor> arange(std::int64_t start, std::int64_t stop, Device device);
 Lazy<Tensor> arange(std::int64_t stop, Device device = {});
 

@@ -12,12 +12,14 @@ TermPtr dropout(const Arg& x, float p, bool training, Generator& generator);
 
 }  // namespace detail
 
-/// Zeroes each element with probability `p`, and divides the others by 1 − `p`. The mask follows
-/// from a key that is drawn now, and is never stored: the backward pass computes it again.
-template <Expression X>
-auto dropout(const X& x, float p = 0.5f, bool training = true,
-             Generator& generator = default_generator()) {
-  return Lazy<detail::KindOf<X>>(detail::dropout(detail::lowered(x), p, training, generator));
+ESPALIER_DETAIL_COMPOSITE(
+    dropout, auto, like(x),
+    "Zeroes each element with probability `p`, and divides the others by 1 − `p`. The mask follows "
+    "from a key that is drawn now, and is never stored: the backward pass computes it again.",
+    operand(x), option(float, p, 0.5f), option(bool, training, true),
+    option(Generator&, generator, default_generator())) {
+  return Lazy<detail::KindOf<decltype(x)>>(
+      detail::dropout(detail::lowered(x), p, training, generator));
 }
 
 }  // namespace espalier

@@ -38,7 +38,11 @@ template <class T>
 concept OperandOrNumber = ElementwiseOperand<T> || std::is_arithmetic_v<Bare<T>>;
 
 template <class... Ts>
-concept Operands = (OperandOrNumber<Ts> && ...) && (ElementwiseOperand<Ts> || ...);
+concept Operands = (TensorOrNumber<Ts> && ...) && (TensorOperand<Ts> || ...);
+
+/// Functions take these by value, so that a lambda can use a local constant without capturing it.
+template <class... Ts>
+concept FormulaOperands = (IsFormula<Ts> || ...) && (OperandOrNumber<Ts> && ...);
 
 /// In masked_tensor.hpp.
 template <class... Ts>
@@ -57,7 +61,7 @@ auto elementwise(const ScalarOp& op, Ts&&... operands) {
 template <class Op, class... Ts>
 constexpr auto apply_scalar_op(Ts&&... operands) {
   if constexpr ((IsFormula<Ts> || ...)) {
-    return make_formula(typename Op::Definition(), operands...);
+    return make_formula<typename Op::Definition>(operands...);
   } else {
     return elementwise<Op>(Op::compiled(), std::forward<Ts>(operands)...);
   }
@@ -88,17 +92,25 @@ constexpr auto apply_scalar_op(Ts&&... operands) {
   ESPALIER_DETAIL_COMPILE_FORMULA(name, typing)
 
 /// Makes `function(x)` apply the op `name`.
-#define ESPALIER_DETAIL_UNARY_FUNCTION(function, name)                    \
-  constexpr auto function(detail::ElementwiseOperand auto&& x) {          \
+#define ESPALIER_DETAIL_UNARY_FUNCTION(function, name)                      \
+  auto function(detail::TensorOperand auto&& x) {                           \
     return detail::apply_scalar_op<op::name>(std::forward<decltype(x)>(x)); \
+  }                                                                         \
+  constexpr Formula function(detail::IsFormula auto x) {                    \
+    return detail::make_formula<detail::name##_formula>(x);                 \
   }
 
 /// Makes `function(x, y)` apply the op `name`. Either operand may be a number.
-#define ESPALIER_DETAIL_BINARY_FUNCTION(function, name)                                  \
-  template <class X, class Y>                                                            \
-  requires detail::Operands<X, Y>                                                        \
-  constexpr auto function(X&& x, Y&& y) {                                                \
-    return detail::apply_scalar_op<op::name>(std::forward<X>(x), std::forward<Y>(y));    \
+#define ESPALIER_DETAIL_BINARY_FUNCTION(function, name)                               \
+  template <class X, class Y>                                                         \
+  requires detail::Operands<X, Y>                                                     \
+  auto function(X&& x, Y&& y) {                                                       \
+    return detail::apply_scalar_op<op::name>(std::forward<X>(x), std::forward<Y>(y)); \
+  }                                                                                   \
+  template <class X, class Y>                                                         \
+  requires detail::FormulaOperands<X, Y>                                              \
+  constexpr Formula function(X x, Y y) {                                              \
+    return detail::make_formula<detail::name##_formula>(x, y);                        \
   }
 
 /// Lists an elementwise function of `x`, and of the further `OpArgument`s.
@@ -125,6 +137,10 @@ constexpr auto apply_scalar_op(Ts&&... operands) {
   template <detail::TensorOperand X, detail::TensorOrNumber Y> \
   X& operator assignment(X& x, Y&& y) {                        \
     return x = x symbol std::forward<Y>(y);                    \
+  }                                                            \
+  template <detail::IsFormula X, detail::OperandOrNumber Y>    \
+  constexpr X& operator assignment(X& x, Y y) {                \
+    return x = x symbol y;                                     \
   }
 
 // clang-format on

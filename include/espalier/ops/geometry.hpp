@@ -31,21 +31,28 @@ ESPALIER_DETAIL_OP(reindex, sparse, rowwise,
 CoordinateSet set_union(const CoordinateSet& a, const CoordinateSet& b);
 CoordinateSet set_intersection(const CoordinateSet& a, const CoordinateSet& b);
 
-/// Both operands on the union of their voxels: `auto [p, q] = sparse_union(a, b)`.
-template <Expression A, Expression B>
-std::pair<Lazy<SparseTensor>, Lazy<SparseTensor>> sparse_union(const A& a, const B& b) {
+namespace detail {
+using SparsePair = std::pair<Lazy<SparseTensor>, Lazy<SparseTensor>>;
+}
+
+ESPALIER_DETAIL_COMPOSITE(
+    sparse_union, detail::SparsePair, [sparse],
+    "Both operands on the union of their voxels: `auto [p, q] = sparse_union(a, b)`.", operand(a),
+    operand(b)) {
   const CoordinateSet set = set_union(a.coordinate_set(), b.coordinate_set());
   return {reindex(a, set), reindex(b, set)};
 }
 
-template <Expression A, Expression B>
-std::pair<Lazy<SparseTensor>, Lazy<SparseTensor>> sparse_intersection(const A& a, const B& b) {
+ESPALIER_DETAIL_COMPOSITE(sparse_intersection, detail::SparsePair, [sparse],
+                          "Both operands on the voxels that they share.", operand(a), operand(b)) {
   const CoordinateSet set = set_intersection(a.coordinate_set(), b.coordinate_set());
   return {reindex(a, set), reindex(b, set)};
 }
 
-template <Expression A, Expression B>
-auto union_add(const A& a, const B& b) {
+ESPALIER_DETAIL_COMPOSITE(
+    union_add, auto, sparse,
+    "The sum on the union of the voxels, where an absent voxel counts as zero.", operand(a),
+    operand(b)) {
   const auto [first, second] = sparse_union(a, b);
   return first + second;
 }

@@ -30,10 +30,9 @@ std::vector<Lazy<KindOf<X>>> pieces_of(const std::vector<TermPtr>& terms) {
 
 }  // namespace detail
 
-/// `select` for each entry, as a vector of `Lazy`.
-template <Expression X>
-auto unbind(const X& x, int dim) {
-  return detail::pieces_of<X>(detail::unbind(detail::lowered(x), dim));
+// Its entry is in expr/members.hpp.
+auto unbind(const Expression auto& x, int dim) {
+  return detail::pieces_of<decltype(x)>(detail::unbind(detail::lowered(x), dim));
 }
 
 template <SparseExpression X>
@@ -46,16 +45,18 @@ auto varlen_unbind(const X& x, int dim) {
   return espalier::unbind(x, dim);
 }
 
-/// Consecutive pieces with these sizes, which add up to the axis.
-template <Expression X>
-auto split(const X& x, const std::vector<std::int64_t>& sizes, int dim = 0) {
-  return detail::pieces_of<X>(detail::split(detail::lowered(x), sizes, dim));
+ESPALIER_DETAIL_COMPOSITE(split, auto, [like(x)],
+                          "Consecutive pieces with these sizes, which add up to the axis.",
+                          operand(x), option(const std::vector<std::int64_t>&, sizes),
+                          option(int, dim, 0)) {
+  return detail::pieces_of<decltype(x)>(detail::split(detail::lowered(x), sizes, dim));
 }
 
-/// Pieces of the size of the axis over `pieces`, rounded up. The last ones may be short or empty.
-template <Expression X>
-auto chunk(const X& x, std::int64_t pieces, int dim = 0) {
-  return detail::pieces_of<X>(detail::chunk(detail::lowered(x), pieces, dim));
+ESPALIER_DETAIL_COMPOSITE(chunk, auto, [like(x)],
+                          "Pieces of the size of the axis over `pieces`, rounded up. The last ones "
+                          "may be short or empty.",
+                          operand(x), option(std::int64_t, pieces), option(int, dim, 0)) {
+  return detail::pieces_of<decltype(x)>(detail::chunk(detail::lowered(x), pieces, dim));
 }
 
 /// Likewise as an array: `auto [scale, shift] = chunk<2>(x, -1)`.

@@ -19,10 +19,10 @@ enum class LossReduction : std::uint8_t {
   batchmean,  ///< The sum over the number of rows, or the size of a dense tensor's first axis.
 };
 
-Lazy<Tensor> mse_loss(const detail::AnyTerm& input, const detail::AnyTerm& target,
-                      LossReduction reduction = LossReduction::mean);
-Lazy<Tensor> l1_loss(const detail::AnyTerm& input, const detail::AnyTerm& target,
-                     LossReduction reduction = LossReduction::mean);
+ESPALIER_DETAIL_COMPOSITE(mse_loss, Lazy<Tensor>, dense, "The squared differences.", term(input),
+                          term(target), option(LossReduction, reduction, LossReduction::mean));
+ESPALIER_DETAIL_COMPOSITE(l1_loss, Lazy<Tensor>, dense, "The absolute differences.", term(input),
+                          term(target), option(LossReduction, reduction, LossReduction::mean));
 
 struct KLDivOptions {
   LossReduction reduction = LossReduction::mean;
@@ -30,14 +30,15 @@ struct KLDivOptions {
   bool log_target = false;
 };
 
-/// target · (log target − input), of log-probabilities `input`. A probability of 0 in the target
-/// gives 0, and no gradient.
-Lazy<Tensor> kl_div(const detail::AnyTerm& input, const detail::AnyTerm& target,
-                    KLDivOptions options = {});
+ESPALIER_DETAIL_COMPOSITE(kl_div, Lazy<Tensor>, dense,
+                          "target · (log target − input), of log-probabilities `input`. A "
+                          "probability of 0 in the target gives 0, and no gradient.",
+                          term(input), term(target), option(KLDivOptions, options, {}));
 
-/// A VAE's (mean² + exp(logvar) − 1 − logvar) / 2: the divergence from the standard normal.
-Lazy<Tensor> gaussian_kl(const detail::AnyTerm& mean, const detail::AnyTerm& logvar,
-                         LossReduction reduction = LossReduction::mean);
+ESPALIER_DETAIL_COMPOSITE(
+    gaussian_kl, Lazy<Tensor>, dense,
+    "A VAE's (mean² + exp(logvar) − 1 − logvar) / 2: the divergence from the standard normal.",
+    term(mean), term(logvar), option(LossReduction, reduction, LossReduction::mean));
 
 struct BCEOptions {
   /// Of each term, and of its positive part. They broadcast to the input's features.
@@ -45,10 +46,9 @@ struct BCEOptions {
   LossReduction reduction = LossReduction::mean;
 };
 
-/// The target is a probability or a boolean.
-Lazy<Tensor> binary_cross_entropy_with_logits(const detail::AnyTerm& input,
-                                              const detail::AnyTerm& target,
-                                              const BCEOptions& options = {});
+ESPALIER_DETAIL_COMPOSITE(binary_cross_entropy_with_logits, Lazy<Tensor>, dense,
+                          "The target is a probability or a boolean.", term(input), term(target),
+                          option(const BCEOptions&, options, {}));
 
 struct CrossEntropyOptions {
   /// [classes]. A mean over labels then divides by the sum of their weights.
@@ -58,10 +58,11 @@ struct CrossEntropyOptions {
   LossReduction reduction = LossReduction::mean;
 };
 
-/// The last axis of `input` holds each class's logit. The target is either probabilities of that
-/// shape, or integer labels without that axis or with a 1 for it. Labels are evaluated and checked
-/// at once.
-Lazy<Tensor> cross_entropy(const detail::AnyTerm& input, const detail::AnyTerm& target,
-                           const CrossEntropyOptions& options = {});
+ESPALIER_DETAIL_COMPOSITE(cross_entropy, Lazy<Tensor>, dense,
+                          "The last axis of `input` holds each class's logit. The target is either "
+                          "probabilities of that shape, or integer labels without that axis or "
+                          "with a 1 for it. Labels are evaluated and checked at once.",
+                          term(input), term(target),
+                          option(const CrossEntropyOptions&, options, {}));
 
 }  // namespace espalier

@@ -45,9 +45,11 @@ struct Voxelized {
   Tensor labels;
 };
 
-/// `points` is float32 [P, 3 or more], positions first: dense for one cloud, variable-length for a
-/// batch. Points whose position is not finite are dropped.
-Voxelized voxelize(const detail::Evaluated& points, const VoxelizeOptions& options = {});
+ESPALIER_DETAIL_COMPOSITE(
+    voxelize, Voxelized, Voxelized,
+    "`points` is float32 [P, 3 or more], positions first: dense for one cloud, variable-length for "
+    "a batch. Points whose position is not finite are dropped.",
+    option(const detail::Evaluated&, points), option(const VoxelizeOptions&, options, {}));
 
 ESPALIER_DETAIL_OP(sample, like(points), rowwise,
                    "The features at float32 `points`: dense [P, 4] as (item, x, y, z), or "

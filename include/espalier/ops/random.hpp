@@ -34,21 +34,23 @@ TermPtr normal_like(const Type& type, Generator& generator);
 
 }  // namespace detail
 
-/// Uniform in [0, 1).
-Lazy<Tensor> rand(const Shape& shape, TensorOptions options = {},
-                  Generator& generator = default_generator());
-/// Standard normal. Devices agree to within the rounding of `log` and `cos`.
-Lazy<Tensor> randn(const Shape& shape, TensorOptions options = {},
-                   Generator& generator = default_generator());
+ESPALIER_DETAIL_COMPOSITE(rand, Lazy<Tensor>, dense, "Uniform in [0, 1).",
+                          option(const Shape&, shape), option(TensorOptions, options, {}),
+                          option(Generator&, generator, default_generator()));
+ESPALIER_DETAIL_COMPOSITE(
+    randn, Lazy<Tensor>, dense,
+    "Standard normal. Devices agree to within the rounding of `log` and `cos`.",
+    option(const Shape&, shape), option(TensorOptions, options, {}),
+    option(Generator&, generator, default_generator()));
 
-template <Expression X>
-auto rand_like(const X& x, Generator& generator = default_generator()) {
-  return Lazy<detail::KindOf<X>>(detail::uniform_like(detail::type_of(x), generator));
+ESPALIER_DETAIL_COMPOSITE(rand_like, auto, like(x), "`rand`, with the type and the rows of `x`.",
+                          operand(x), option(Generator&, generator, default_generator())) {
+  return Lazy<detail::KindOf<decltype(x)>>(detail::uniform_like(detail::type_of(x), generator));
 }
 
-template <Expression X>
-auto randn_like(const X& x, Generator& generator = default_generator()) {
-  return Lazy<detail::KindOf<X>>(detail::normal_like(detail::type_of(x), generator));
+ESPALIER_DETAIL_COMPOSITE(randn_like, auto, like(x), "`randn`, with the type and the rows of `x`.",
+                          operand(x), option(Generator&, generator, default_generator())) {
+  return Lazy<detail::KindOf<decltype(x)>>(detail::normal_like(detail::type_of(x), generator));
 }
 
 }  // namespace espalier

@@ -41,16 +41,15 @@ ESPALIER_DETAIL_OP(item_argmin, dense, rowwise,
                    "channels…]. An empty item gives 0.",
                    varlen(x))
 
-/// Whether some element is not 0.
-template <detail::TensorOperand X>
-auto any(X&& x, const Dims& dims = {}, bool keepdim = false) {
-  return max(std::forward<X>(x) != 0, dims, keepdim);
+ESPALIER_DETAIL_COMPOSITE(any, auto, dense, "Whether some element is not 0.", maskable(x),
+                          option(const Dims&, dims, {}), option(bool, keepdim, false)) {
+  return max(std::forward<decltype(x)>(x) != 0, dims, keepdim);
 }
 
-/// Whether no element is 0, as is true of none.
-template <detail::TensorOperand X>
-auto all(X&& x, const Dims& dims = {}, bool keepdim = false) {
-  return !max(std::forward<X>(x) == 0, dims, keepdim);
+ESPALIER_DETAIL_COMPOSITE(all, auto, dense, "Whether no element is 0, as is true of none.",
+                          maskable(x), option(const Dims&, dims, {}),
+                          option(bool, keepdim, false)) {
+  return !max(std::forward<decltype(x)>(x) == 0, dims, keepdim);
 }
 
 }  // namespace espalier

@@ -152,7 +152,8 @@ struct GatherGemm {
     // threads' copies visible, and ensures that no warp still reads the stage to be refilled.
     const StepLoader loader(a, work.band, work.tile_n, first_tap);
     Cursor<kSlices> loading(present, first), adding = loading;
-    int filled = 0;
+    // The stage that is loaded next. The one after it is the oldest, and is multiplied next.
+    int slot = 0;
 #pragma unroll 1
     for (int step = 1 - Stages; step < steps; ++step) {
       wait_group<Stages - 2>();
@@ -161,16 +162,17 @@ struct GatherGemm {
       const bool loads = step + Stages - 1 < steps;
       if (loads) {
         const int tap = loading.tap();
-        loader.start(a, tap, loading.slice, in.taps.sources[tap], in.stages[filled], copies);
+        loader.start(a, tap, loading.slice, in.taps.sources[tap], in.stages[slot], copies);
         loading.advance();
       }
       commit_group();
-      filled = filled + 1 < Stages ? filled + 1 : 0;
+      slot = slot + 1 < Stages ? slot + 1 : 0;
       if (step >= 0) {
-        if constexpr (BandGroups > 1) isolate_group(work.group, adding.slice, in.stages[filled]);
-        atom.multiply(in.stages[filled], Statement::kGathers ? adding.tap_bit() : 1);
+        if constexpr (BandGroups > 1) isolate_group(work.group, adding.slice, in.stages[slot]);
+        atom.multiply(in.stages[slot], Statement::kGathers ? adding.tap_bit() : 1);
         adding.advance();
       }
+      // What could not be copied asynchronously is in registers, and is stored only now.
       if (loads) copies.commit();
     }
     __syncthreads();

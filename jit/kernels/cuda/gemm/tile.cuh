@@ -10,7 +10,6 @@ namespace espalier::kernels {
 using Quad = Vec<float, 4>;
 
 ES_FN u32 lane_number() { return threadIdx.x % 32; }
-/// `total / piece`, rounded up.
 
 /// Reinterprets each lane as an `E`.
 template <class E, class T>
