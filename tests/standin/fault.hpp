@@ -4,12 +4,15 @@
 #include <cuda.h>
 
 #include <string>
+#include <string_view>
 
 namespace standin {
 
 struct Check {
   const char* name;
   CUresult result;
+
+  bool operator==(const Check& other) const { return std::string_view(name) == other.name; }
 };
 
 // Where hardware is silent there is no result to imitate, and a check gives LAUNCH_FAILED.
@@ -26,6 +29,11 @@ constexpr Check divergent_barrier{"divergent barrier", CUDA_ERROR_LAUNCH_FAILED}
 constexpr Check divergent_warp{"divergent warp", CUDA_ERROR_ILLEGAL_INSTRUCTION};
 constexpr Check bad_operand{"bad operand", CUDA_ERROR_ILLEGAL_INSTRUCTION};
 constexpr Check trap{"trap", CUDA_ERROR_LAUNCH_FAILED};
+constexpr Check missing_proxy_fence{"missing proxy fence", CUDA_ERROR_LAUNCH_FAILED};
+constexpr Check accumulator_in_flight{"accumulator in flight", CUDA_ERROR_LAUNCH_FAILED};
+constexpr Check stage_in_use{"stage in use", CUDA_ERROR_LAUNCH_FAILED};
+constexpr Check wrong_byte_count{"wrong byte count", CUDA_ERROR_LAUNCH_FAILED};
+constexpr Check deadlock{"deadlock", CUDA_ERROR_LAUNCH_TIMEOUT};
 constexpr Check no_progress{"no progress", CUDA_ERROR_LAUNCH_TIMEOUT};
 
 constexpr Check invalid_ptx{"invalid PTX", CUDA_ERROR_INVALID_PTX};

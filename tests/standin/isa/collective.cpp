@@ -138,11 +138,21 @@ void decode_activemask(Decoder& d) {
   d.emit(run, {d.destination<Mask>()});
 }
 
-constexpr Opcode kOpcodes[] = {{"shfl", decode_shfl},
-                               {"vote", decode_vote},
-                               {"match", decode_match},
-                               {"redux", decode_redux},
-                               {"activemask", decode_activemask}};
+/// The lowest member is chosen.
+void elect(Warp& warp, const Step& step, Mask lanes) {
+  const auto leader = [&](int lane) { return std::countr_zero(group_of(warp, lane)); };
+  assign_each(warp, step.operands[2], lanes, leader);
+  assign_each(warp, step.operands[3], lanes, [&](int lane) { return lane == leader(lane); });
+}
+
+void decode_elect(Decoder& d) {
+  d.needs(90);
+  emit_collective(d, elect, d.constant(0));
+}
+
+constexpr Opcode kOpcodes[] = {{"elect", decode_elect}, {"shfl", decode_shfl},
+                               {"vote", decode_vote},   {"match", decode_match},
+                               {"redux", decode_redux}, {"activemask", decode_activemask}};
 
 }  // namespace
 

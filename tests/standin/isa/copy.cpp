@@ -69,7 +69,11 @@ void decode_copy(Decoder& d) {
 void decode_cp(Decoder& d) {
   d.require("async");
   d.needs(80);
-  if (d.take("commit_group")) {
+  if (d.take("bulk")) {
+    decode_bulk_copy(d);
+  } else if (d.take("mbarrier")) {
+    decode_copy_arrival(d);
+  } else if (d.take("commit_group")) {
     d.emit(commit);
   } else if (d.take("wait_group")) {
     d.emit(await).target = d.literal(0);

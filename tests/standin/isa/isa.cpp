@@ -15,7 +15,7 @@ void decode_instruction(Decoder& decoder) {
   for (const Opcodes family :
        {arithmetic_for(decoder), move_opcodes(), memory_opcodes(), bit_opcodes(), compare_opcodes(),
         convert_opcodes(), atomic_opcodes(), copy_opcodes(), sync_opcodes(), collective_opcodes(),
-        matrix_opcodes(), mma_opcodes()}) {
+        matrix_opcodes(), mma_opcodes(), mbarrier_opcodes(), warpgroup_opcodes()}) {
     for (const Opcode& opcode : family) {
       if (opcode.name == decoder.opcode()) return opcode.decode(decoder);
     }

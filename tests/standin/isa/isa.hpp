@@ -25,6 +25,12 @@ Opcodes sync_opcodes();
 Opcodes collective_opcodes();
 Opcodes matrix_opcodes();
 Opcodes mma_opcodes();
+Opcodes mbarrier_opcodes();
+Opcodes warpgroup_opcodes();
+
+/// The kinds of `cp.async` that belong to other families.
+void decode_bulk_copy(Decoder& decoder);
+void decode_copy_arrival(Decoder& decoder);
 
 /// Emits the steps of any instruction that is not a jump.
 void decode_instruction(Decoder& decoder);

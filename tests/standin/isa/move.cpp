@@ -47,8 +47,9 @@ void decode_mov(Decoder& d) {
   if (packed == 2 || packed == 4) return decode_pack(d, type, packed);
   if (unpacked == 2 || unpacked == 4) return decode_unpack(d, type, unpacked);
   with_slot(type, [&]<class T>(T) {
-    compute_into(
-        d, d.destination<T>(), [](T a) { return a; }, d.source(d.argument(1), type));
+    auto same = [](T a) { return a; };
+    d.emit(Lanewise<decltype(same)>::run, {d.destination<T>(), d.source(d.argument(1), type)})
+        .moves = true;
   });
 }
 
@@ -69,7 +70,15 @@ void decode_cvta(Decoder& d) {
                d.constant(d.take("to") ? -window : window, true));
 }
 
-constexpr Opcode kOpcodes[] = {{"mov", decode_mov}, {"cvta", decode_cvta}};
+/// A cluster has one block, so the only rank is 0, and its addresses are the block's own.
+void decode_mapa(Decoder& d) {
+  d.needs(90);
+  d.require("shared::cluster");
+  d.require("u32");
+  map(d, [](uint32_t address, uint32_t rank) { return rank == 0 ? address : uint32_t(kPoison); });
+}
+
+constexpr Opcode kOpcodes[] = {{"mapa", decode_mapa}, {"mov", decode_mov}, {"cvta", decode_cvta}};
 
 }  // namespace
 

@@ -31,6 +31,23 @@ Handler take_reduction(Decoder& d) {
   return reduction([](unsigned votes, unsigned) { return votes != 0; });
 }
 
+template <bool Waits>
+void arrive_at_named(Warp& warp, const Step& step, Mask) {
+  warp.block.pipelines->barriers.arrive_at_named(warp, warp.get(step.operands[0], 0),
+                                                 warp.get(step.operands[1], 0), Waits);
+}
+
+/// A barrier with a count of threads. Only whole warps may arrive at one.
+void decode_named_barrier(Decoder& d) {
+  d.uses_pipelines();
+  d.take("aligned");
+  const bool waits = d.take("sync");
+  if (!waits) d.require("arrive");
+  d.emit(Flow::WholeWarp, waits ? arrive_at_named<true> : arrive_at_named<false>,
+         {d.source<uint32_t>(0), d.source<uint32_t>(1)});
+  d.emit(Flow::Await);
+}
+
 void decode_barrier(Decoder& d) {
   if (d.take("warp")) {
     d.require("sync");
@@ -39,9 +56,10 @@ void decode_barrier(Decoder& d) {
   }
   d.take("cta");
   const bool reduces = d.take("red");
+  if (!reduces && d.arity() == 2) return decode_named_barrier(d);
   if (!reduces) d.require("sync");
   if (d.arity() != (reduces ? 3 : 1)) {
-    fail(check::invalid_ptx, "barriers for a part of the block are not supported");
+    fail(check::invalid_ptx, "reductions over a part of the block are not supported");
   }
   Step& step = reduces ? d.emit(Flow::Barrier, take_reduction(d),
                                 {d.source<bool>(2), d.destination<uint32_t>()})
@@ -50,11 +68,31 @@ void decode_barrier(Decoder& d) {
   step.aligned = d.opcode() == "bar" || d.take("aligned");
 }
 
-/// Every store is seen by all at once, so a fence has nothing to do.
+void do_nothing(Warp&, const Step&, Mask) {}
+
+void fence_proxy(Warp& warp, const Step&, Mask lanes) {
+  warp.block.pipelines->clocks.fence_proxy(warp.index, lanes);
+}
+
+/// Every store is seen by all threads at once, so only a proxy fence has anything to do.
 void decode_fence(Decoder& d) {
+  if (d.take("proxy")) {
+    d.require("async");
+    d.needs(90);
+    d.uses_pipelines();
+    d.emit(d.take_space() == Space::Global ? do_nothing : fence_proxy);
+    return;
+  }
+  if (d.take("mbarrier_init")) d.require("release");
   d.take_any({"sc", "acq_rel"});
-  if (d.take_any({"cta", "gl", "gpu", "sys"}).empty()) d.unsupported();
-  d.emit([](Warp&, const Step&, Mask) {});
+  if (d.take_any({"cta", "cluster", "gl", "gpu", "sys"}).empty()) d.unsupported();
+  d.emit(do_nothing);
+}
+
+void decode_prefetch(Decoder& d) {
+  d.require("tensormap");
+  d.take_space();
+  d.emit(do_nothing);
 }
 
 void decode_nanosleep(Decoder& d) {
@@ -71,7 +109,8 @@ void decode_trap(Decoder& d) {
 
 constexpr Opcode kOpcodes[] = {{"bar", decode_barrier},         {"barrier", decode_barrier},
                                {"membar", decode_fence},        {"fence", decode_fence},
-                               {"nanosleep", decode_nanosleep}, {"trap", decode_trap}};
+                               {"nanosleep", decode_nanosleep}, {"trap", decode_trap},
+                               {"brkpt", decode_trap},          {"prefetch", decode_prefetch}};
 
 }  // namespace
 

@@ -24,6 +24,10 @@ Block::Block(const Launch& running, GlobalMemory& memory, StandinLaunch& tally)
       local_stride_(round_up(launch.kernel->local_bytes, sizeof(Payload))),
       local_(local_stride_ * launch.block.count()) {
   const int threads = static_cast<int>(launch.block.count());
+  if (launch.kernel->uses_pipelines) {
+    pipelines = std::make_unique<Pipelines>(warps_for(launch.block), shared.cell_count());
+    shared.report_to(pipelines->history);
+  }
   for (int first = 0; first < threads; first += kLanes) {
     const Mask present = lanes_where([&](int lane) { return first + lane < threads; });
     Warp& warp = warps_.emplace_back(*this, *launch.kernel, first / kLanes, present);
@@ -55,6 +59,7 @@ uint32_t Block::special_value(const SpecialRegister& special, int thread) const 
 }
 
 void Block::start() {
+  if (pipelines) pipelines->begin_block();
   shared.begin_block();
   std::fill_n(reinterpret_cast<uint64_t*>(local_.data()), local_.size() / 8, kPoison);
   for (Warp& warp : warps_) {
@@ -69,9 +74,18 @@ void Block::start() {
 void Block::run(uint64_t index, const std::vector<uint64_t>& warp_order) try {
   position_ = launch.grid.position(index);
   start();
-  do {
-    take_turns(warp_order);
-  } while (release_barrier());
+  try {
+    do {
+      take_turns(warp_order);
+    } while (release_barrier());
+  } catch (const Fault& fault) {
+    // A wrong count first shows as a wait that ends too early or never.
+    const bool may_be_miscount =
+        fault.check == check::copy_in_flight || fault.check == check::deadlock;
+    if (pipelines && may_be_miscount) pipelines->barriers.require_byte_counts();
+    throw;
+  }
+  if (pipelines) pipelines->barriers.require_byte_counts();
 } catch (Fault& fault) {
   const auto thread = launch.block.position(current_->index * kLanes + current_->lane);
   fault.detail += format("; kernel %s, block (%u, %u, %u), thread (%u, %u, %u), PTX line %u",
@@ -84,14 +98,25 @@ void Block::run(uint64_t index, const std::vector<uint64_t>& warp_order) try {
 void Block::take_turns(const std::vector<uint64_t>& warp_order) {
   for (int round = 0; round < kSpinRounds; ++round) {
     Warp* spinning = nullptr;
+    const uint32_t time = pipelines ? pipelines->clocks.now() : 0;
     for (uint64_t number : warp_order) {
       current_ = &warps_[number];
       if (current_->run()) spinning = current_;
     }
     if (!spinning) return;
     current_ = spinning;
+    if (pipelines && pipelines->clocks.now() != time) round = 0;
   }
+  if (pipelines) report_deadlock();
   fail(check::no_progress, "a loop keeps polling memory, but no other block runs until this ends");
+}
+
+void Block::report_deadlock() {
+  std::string places;
+  for (const Warp& warp : warps_) {
+    if (warp.live != 0) places += format(" warp %d at line %u,", warp.index, warp.step->line);
+  }
+  fail(check::deadlock, "every warp waits:%s and none can go on", places.c_str());
 }
 
 /// Every live lane of the warp must be at a barrier that agrees with `barrier`, the first one seen.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "machine/launch.hpp"
+#include "machine/pipelines.hpp"
 #include "machine/shared_memory.hpp"
 #include "machine/warp.hpp"
 
@@ -15,10 +16,13 @@ class Block {
   GlobalMemory& global;
   StandinLaunch& counts;
   SharedMemory shared;
+  /// Null unless the kernel uses them.
+  std::unique_ptr<Pipelines> pipelines;
 
   /// The threads at the barrier being released, and how many of them voted true.
   unsigned voters = 0, votes = 0;
 
+  std::span<Warp> warps() { return warps_; }
   size_t warp_count() const { return warps_.size(); }
   std::byte* local_memory(int thread) { return local_.data() + thread * local_stride_; }
 
@@ -28,6 +32,7 @@ class Block {
   uint32_t special_value(const SpecialRegister& special, int thread) const;
   void start();
   void take_turns(const std::vector<uint64_t>& warp_order);
+  [[noreturn]] void report_deadlock();
   void require_convergence(Warp& warp, const Step*& barrier);
   bool release_barrier();
 

@@ -207,6 +207,25 @@ void GlobalMemory::resolve(const Request& request, int device, bool counted,
   }
 }
 
+std::byte* GlobalMemory::resolve_range(uint64_t address, unsigned bytes, int device,
+                                       Access access) {
+  const Allocation& allocation = open(address, bytes, device);
+  const uint64_t offset = address - allocation.base;
+  Allocation::Use& use = *allocation.use;
+  if (writes(access)) {
+    std::memset(&allocation.states[offset], Allocation::Written | Allocation::WrittenByThisLaunch,
+                bytes);
+    use.first_written = std::min(use.first_written, offset);
+    use.end_written = std::max(use.end_written, offset + bytes);
+  } else {
+    require_written(allocation, address, bytes);
+  }
+  StandinTraffic& traffic = traffic_for(use.traffic, access);
+  traffic.bytes += bytes;
+  traffic.sectors += (address + bytes - 1) / 32 - address / 32 + 1;
+  return &allocation.data[offset];
+}
+
 std::vector<StandinBuffer> GlobalMemory::end_launch() {
   std::vector<StandinBuffer> buffers;
   for (Allocation* allocation : in_use_) {

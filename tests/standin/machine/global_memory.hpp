@@ -86,6 +86,8 @@ class GlobalMemory {
   /// be blamed for a fault.
   void resolve(const Request& request, int device, bool counted, Lanes<std::byte*>& bytes,
                int& lane);
+  /// Likewise for one range of a bulk copy.
+  std::byte* resolve_range(uint64_t address, unsigned bytes, int device, Access access);
   /// The traffic since the last call, by allocation.
   std::vector<StandinBuffer> end_launch();
 

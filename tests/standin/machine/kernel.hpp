@@ -80,6 +80,7 @@ enum class Flow : uint8_t {
   Exit,
   Collective,  ///< Waits for the lanes in `operands[0]`, showing them `operands[1]`.
   WholeWarp,   ///< Waits for all 32 lanes to reach this very step.
+  Await,       ///< Runs its handler, if any, and stays here while the warp is parked.
   Barrier      ///< Waits for the block at barrier `target`, voting `operands[0]`.
 };
 
@@ -104,6 +105,7 @@ struct Step {
   Access access = Access::Load;
   uint8_t count = 0;     ///< Elements of a vector, or matrices.
   uint8_t unused = 0;    ///< A bit for each element of a vector load that nothing reads.
+  bool moves = false;    ///< A plain `mov` from operand 1 to operand 0.
   bool aligned = false;  ///< A barrier that all must reach through the same instruction.
 };
 
@@ -143,7 +145,11 @@ struct Kernel {
   std::vector<Step> steps;
   std::vector<std::vector<uint32_t>> branch_tables;
 
-  uint32_t register_bytes = 0;
+  /// For steps with more operands than fit in one.
+  std::vector<std::vector<Operand>> operand_lists;
+
+  /// The first place is no register, so that it can stand for an absent operand.
+  uint32_t register_bytes = sizeof(Lanes<uint32_t>);
   std::vector<Constant> constants;
   std::vector<SpecialRegister> specials;
 
@@ -156,6 +162,10 @@ struct Kernel {
   unsigned shared_granule = 16;  ///< The narrowest access that could reach shared memory.
 
   std::vector<uint64_t> max_threads, required_threads;
+  /// What the launch bounds leave for each thread, or 0 if there are none.
+  uint64_t register_limit = 0;
+  /// Whether a block needs its `Pipelines`.
+  bool uses_pipelines = false;
 };
 
 }  // namespace standin

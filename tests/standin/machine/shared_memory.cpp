@@ -44,7 +44,13 @@ void SharedMemory::begin_block() {
   for (Copies& copies : copies_) copies.in_flight.clear();
 }
 
+void SharedMemory::barrier() {
+  last_barrier_ = ++now_;
+  if (history_) history_->clocks().sync_block();
+}
+
 void SharedMemory::sync_warp(int warp, Mask members) {
+  if (history_) return history_->clocks().sync_warp(warp, members);
   WarpClock& clock = clocks_[warp];
   ++now_;
   if (members == kAllLanes) {
@@ -128,10 +134,13 @@ inline void SharedMemory::visit_cell(size_t index, const Visit& visit, Access ac
   const auto join = [&](auto& history) {
     record(writes(access) ? history.writers : history.readers, visit.warp, visit.lane);
   };
-  require_after(cell);
-  if (is_coherent(access)) {
+  if (history_) [[unlikely]] {
+    history_->visit(index, visit.address, visit.warp * kLanes + visit.lane, access, changes_value);
+  } else if (is_coherent(access)) {
+    require_after(cell);
     join(coherent_cells_[index]);
   } else {
+    require_after(cell);
     if (!coherent_cells_.empty()) require_after(coherent_cells_[index]);
     join(cell);
   }
@@ -180,7 +189,7 @@ void SharedMemory::resolve(const Request& request, int warp, const Lanes<Payload
   const Access access = request.access;
   if (is_coherent(access)) coherent_cells_.resize(cells_.size());
   const unsigned skipped = discarded_cells(request, 1U << granule_bits_);
-  const bool plain_load = access == Access::Load && coherent_cells_.empty();
+  const bool plain_load = access == Access::Load && coherent_cells_.empty() && !history_;
   for_lanes(plain_load ? read_settled(request, warp, bytes) : request.lanes, [&](int next) {
     lane = next;
     const Visit visit{warp, next, request.addresses[next]};
@@ -200,19 +209,42 @@ void SharedMemory::resolve(const Request& request, int warp, const Lanes<Payload
   });
 }
 
+// The copy counts as written now, so a barrier before the wait publishes nothing.
+void SharedMemory::complete(const Copies::Copy& copy, int thread, int agent) {
+  const size_t first = copy.address >> granule_bits_;
+  for (size_t index = first; index < first + (copy.bytes >> granule_bits_); ++index) {
+    Cell& cell = cells_[index];
+    cell.in_flight = 0;
+    cell.written = now_;
+    cell.writers = {now_, lane_bit(thread % kLanes), static_cast<int8_t>(thread / kLanes)};
+    if (history_) history_->complete_copy(index, agent);
+  }
+}
+
 void SharedMemory::await_copies(int thread, uint32_t groups_left) {
   Copies& copies = copies_[thread];
   auto copy = copies.in_flight.begin();
-  for (; copy != copies.in_flight.end() && copy->group + groups_left < copies.groups; ++copy) {
-    // The copy counts as written now, so a barrier before the wait publishes nothing.
-    Cell* first = &cells_[copy->address >> granule_bits_];
-    for (Cell* cell = first; cell != first + (copy->bytes >> granule_bits_); ++cell) {
-      cell->in_flight = 0;
-      cell->written = now_;
-      cell->writers = {now_, lane_bit(thread % kLanes), static_cast<int8_t>(thread / kLanes)};
-    }
-  }
+  for (; copy != copies.in_flight.end() && copy->group + groups_left < copies.groups; ++copy)
+    complete(*copy, thread, thread);
   copies.in_flight.erase(copies.in_flight.begin(), copy);
+}
+
+void SharedMemory::hand_over_copies(int thread, int agent) {
+  for (const Copies::Copy& copy : copies_[thread].in_flight) complete(copy, thread, agent);
+  copies_[thread].in_flight.clear();
+}
+
+std::byte* SharedMemory::async_chunk(uint32_t address, const AsyncAccess& access) {
+  if (address >= data_.size()) refuse({}, address);
+  const size_t first = address >> granule_bits_;
+  for (size_t index = first; index < first + (sizeof(Payload) >> granule_bits_); ++index) {
+    Cell& cell = cells_[index];
+    const bool usable = access.writes ? cell.exists : cell.written >= block_start_;
+    if (!usable || cell.in_flight >= block_start_) refuse(cell, address);
+    history_->visit(index, address, access);
+    if (access.writes) cell.written = now_;
+  }
+  return &data_[address];
 }
 
 }  // namespace standin

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "machine/global_memory.hpp"
+#include "machine/history.hpp"
 
 namespace standin {
 
@@ -17,8 +18,12 @@ class SharedMemory {
  public:
   SharedMemory(const Kernel& kernel, uint64_t dynamic_bytes, int warps);
 
+  size_t cell_count() const { return cells_.size(); }
+  /// Leaves the order of accesses to `history`, for a kernel with barriers for parts of a block.
+  void report_to(History& history) { history_ = &history; }
+
   void begin_block();
-  void barrier() { last_barrier_ = ++now_; }
+  void barrier();
   void sync_warp(int warp, Mask members);
 
   /// Checks a request and finds each lane's bytes, as GlobalMemory::resolve does. Threads may store
@@ -29,6 +34,11 @@ class SharedMemory {
   /// A thread's copies stay in flight from their AsyncStore until it has waited for their group.
   void commit_copies(int thread) { ++copies_[thread].groups; }
   void await_copies(int thread, uint32_t groups_left);
+  /// Makes all the thread's copies complete on the mbarrier that is `agent`.
+  void hand_over_copies(int thread, int agent);
+
+  /// Checks an access to 16 aligned bytes, and finds them.
+  std::byte* async_chunk(uint32_t address, const AsyncAccess& access);
 
  private:
   /// The accesses of one kind to one cell since the last barrier. Reads by several warps conflict
@@ -78,8 +88,10 @@ class SharedMemory {
   void record(Visitors& visitors, int warp, int lane) const;
   void visit_cell(size_t index, const Visit& visit, Access access, bool changes_value);
   Mask read_settled(const Request& request, int warp, Lanes<std::byte*>& bytes);
+  void complete(const Copies::Copy& copy, int thread, int agent);
   [[noreturn]] void refuse(const Cell& cell, uint64_t address) const;
 
+  History* history_ = nullptr;
   int granule_bits_;
   std::vector<std::byte> data_;
   std::vector<Cell> cells_;

@@ -56,6 +56,30 @@ void Warp::start() {
   live = present;
   ready_ = {{0, live}};
   polls_ = 0;
+  parked = false;
+  complete_ = latest_async_write_ + 1;
+}
+
+void Warp::give_way() { polls_ = kPollsPerTurn; }
+
+void Warp::begin_async_writes(std::span<const Operand> registers, uint32_t time) {
+  async_writes_.resize(kernel_.register_bytes / sizeof(Lanes<uint32_t>));
+  for (const Operand each : registers) async_writes_[each.offset / sizeof(Lanes<uint32_t>)] = time;
+  latest_async_write_ = time;
+}
+
+// PTX has a new name for each copy of a value, and ptxas removes such moves. So a move only passes
+// the mark on.
+void Warp::watch_registers(const Step& at) {
+  const auto mark = [&](Operand operand) -> uint32_t& {
+    return async_writes_[operand.offset / sizeof(Lanes<uint32_t>)];
+  };
+  if (at.moves) {
+    mark(at.operands[0]) = mark(at.operands[1]);
+  } else if (std::ranges::any_of(at.operands,
+                                 [&](Operand each) { return mark(each) >= complete_; })) {
+    fail(check::accumulator_in_flight, "a register is used before the wait for its wgmma");
+  }
 }
 
 bool Warp::run() {
@@ -86,6 +110,9 @@ void Warp::follow(Path path, uint32_t rank_limit) {
     Mask active = lanes;
     if (now->guarded) active &= lanes_true(now->guard) ^ -Mask{now->guard_negated};
 
+    if (latest_async_write_ >= complete_ && active != 0) [[unlikely]]
+      watch_registers(*now);
+
     if (active == 0) {
       ++now;
     } else if (now->flow == Flow::Next || (now->flow == Flow::WholeWarp && active == kAllLanes)) {
@@ -114,6 +141,9 @@ void Warp::divide(const Step& at, Mask lanes) {
         if (entry >= table.size()) fail(check::bad_operand, "brx.idx has no target %u", entry);
         merge(ready_, table[entry], lane_bit(each));
       });
+    case Flow::Await:
+      if (at.run) at.run(*this, at, lanes);
+      return merge(parked ? spinning_ : ready_, &at - kernel_.steps.data() + !parked, lanes);
     case Flow::Exit: live &= ~lanes; return release_collectives();
     default: return wait(&at - kernel_.steps.data(), lanes);
   }

@@ -1,8 +1,10 @@
 // Thirty-two threads that run together while they agree, and as separate paths while they do not.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <span>
 
 #include "machine/kernel.hpp"
 
@@ -35,6 +37,10 @@ class Warp {
   /// Where the warp is, for reports of faults.
   const Step* step = nullptr;
   int lane = 0;
+  int thread() const { return index * kLanes + lane; }
+
+  /// Whether it must stay at its `Flow::Await` step until another warp clears this.
+  bool parked = false;
 
   /// What each lane brought to the collective that it is in.
   Lanes<uint64_t> offered{};
@@ -71,6 +77,13 @@ class Warp {
   bool run();
   /// Notes an access that a thread could be spinning on.
   void poll() { ++polls_; }
+  /// Notes a wait that has failed, so that the next turn of its loop comes after the other warps'.
+  void give_way();
+
+  /// A wgmma writes these registers from `time` on. Nothing else may touch them until a
+  /// `complete_async_writes` with a later time.
+  void begin_async_writes(std::span<const Operand> registers, uint32_t time);
+  void complete_async_writes(uint32_t time) { complete_ = std::max(complete_, time); }
 
   const std::vector<Path>& waiting() const { return waiting_; }
   /// Lets those of the waiting lanes that are in `lanes` carry out their steps and go on.
@@ -82,6 +95,7 @@ class Warp {
   };
 
   void follow(Path path, uint32_t rank_limit);
+  void watch_registers(const Step& at);
   void divide(const Step& at, Mask lanes);
   void wait(uint32_t at, Mask lanes);
   void release_collectives();
@@ -91,6 +105,9 @@ class Warp {
   std::byte* registers_;
   std::vector<Path> ready_, waiting_, spinning_;
   unsigned polls_ = 0;
+  /// When each register's last asynchronous write began, and the latest of those times.
+  std::vector<uint32_t> async_writes_;
+  uint32_t latest_async_write_ = 0, complete_ = 1;
 };
 
 }  // namespace standin

@@ -16,6 +16,9 @@ void find_unused_elements(Kernel& kernel) {
   for (const Step& step : kernel.steps) {
     for (const Operand operand : step.operands) ++mentions[slot(operand)];
   }
+  for (const std::vector<Operand>& list : kernel.operand_lists) {
+    for (const Operand operand : list) ++mentions[slot(operand)];
+  }
   for (Step& step : kernel.steps) {
     for_lanes(step.unused, [&](int element) {
       if (mentions[slot(step.operands[1 + element])] > 1) step.unused &= ~(1 << element);
@@ -23,12 +26,22 @@ void find_unused_elements(Kernel& kernel) {
   }
 }
 
+/// A multiprocessor has 65,536 registers, which a thread is given in eights.
+uint64_t register_limit(const Function& entry) {
+  if (entry.max_registers != 0) return entry.max_registers;
+  if (entry.max_threads.empty() || entry.min_blocks == 0) return 0;
+  uint64_t threads = entry.min_blocks;
+  for (const uint64_t side : entry.max_threads) threads *= side;
+  return std::min<uint64_t>(65536 / threads / 8 * 8, 256);
+}
+
 }  // namespace
 
 Kernel assemble(const ModuleSyntax& syntax, const Addresses& addresses, const Function& entry) {
   Kernel kernel{.name = entry.name,
                 .max_threads = entry.max_threads,
-                .required_threads = entry.required_threads};
+                .required_threads = entry.required_threads,
+                .register_limit = register_limit(entry)};
   Assembler(syntax, addresses, kernel).assemble_entry(entry);
   find_unused_elements(kernel);
   rank_steps(kernel);

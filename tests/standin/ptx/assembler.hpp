@@ -32,7 +32,9 @@ class Assembler {
 
   Layout& layout() { return layout_; }
   std::vector<Step>& steps() { return kernel_.steps; }
+  Kernel& kernel() { return kernel_; }
   int target() const { return syntax_.target; }
+  bool target_is_exact() const { return syntax_.target_is_exact; }
   /// Within an inlined function, whose parameters are in local memory.
   bool in_call() const { return !calls_.empty(); }
 

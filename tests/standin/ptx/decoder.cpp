@@ -82,6 +82,19 @@ void Decoder::needs(int version) const {
   }
 }
 
+void Decoder::needs_exactly(int version) const {
+  if (assembler_.target() != version || !assembler_.target_is_exact())
+    fail(check::invalid_ptx, "needs the target sm_%da", version);
+}
+
+void Decoder::uses_pipelines() { assembler_.kernel().uses_pipelines = true; }
+
+uint32_t Decoder::operand_list(std::vector<Operand> operands) {
+  auto& lists = assembler_.kernel().operand_lists;
+  lists.push_back(std::move(operands));
+  return lists.size() - 1;
+}
+
 void Decoder::unsupported() const { fail(check::invalid_ptx, "unknown instruction"); }
 
 void Decoder::finish() const {

@@ -45,6 +45,10 @@ class Decoder {
   Space take_space();
   /// Refuses the instruction in a module whose target is older than `sm_<version>`.
   void needs(int version) const;
+  /// Refuses it unless the target is `sm_<version>a`.
+  void needs_exactly(int version) const;
+  /// Gives the kernel's blocks their `Pipelines`.
+  void uses_pipelines();
   [[noreturn]] void unsupported() const;
 
   size_t arity() const { return statement_.arguments.size(); }
@@ -77,6 +81,8 @@ class Decoder {
   Operand constant(uint64_t value, bool wide = false);
   Operand temporary(bool wide);
   Operand carry_flag();
+  /// Returns its index in `Kernel::operand_lists`.
+  uint32_t operand_list(std::vector<Operand> operands);
 
   /// The step stays valid until the next is emitted.
   Step& emit(Flow flow, Handler run = nullptr, std::initializer_list<Operand> operands = {});

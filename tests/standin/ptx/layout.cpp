@@ -46,6 +46,8 @@ Operand Layout::dynamic_shared_address(uint64_t offset, bool wide) {
 std::optional<Operand> Layout::special_register(const std::string& name) {
   if (const auto known = specials_.find(name); known != specials_.end()) return known->second;
   if (name == "WARP_SZ") return constant(kLanes, false);
+  // A cluster has one block.
+  if (name == "%cluster_ctarank" || name.starts_with("%cluster_ctaid.")) return constant(0, false);
   const bool has_axis = name.ends_with(".x") || name.ends_with(".y") || name.ends_with(".z");
   const std::string_view stem(name.data(), name.size() - (has_axis ? 2 : 0));
   for (const auto& [spelling, kind] : kSpecials) {

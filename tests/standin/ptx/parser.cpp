@@ -112,6 +112,7 @@ class Parser : Lexer {
     if (accept("[")) {
       Argument address = scalar();
       address.kind = Argument::Address;
+      if (accept(",")) address.items = argument().items;
       expect("]");
       return address;
     }
@@ -221,8 +222,10 @@ class Parser : Lexer {
         result.max_threads = integers();
       } else if (accept(".reqntid")) {
         result.required_threads = integers();
-      } else if (accept(".minnctapersm") || accept(".maxnreg")) {
-        integer();
+      } else if (accept(".minnctapersm")) {
+        result.min_blocks = integer();
+      } else if (accept(".maxnreg")) {
+        result.max_registers = integer();
       } else if (!accept(".noreturn") && !skip_annotation()) {
         unexpected();
       }

@@ -7,7 +7,7 @@ namespace standin {
 std::optional<Space> space_named(std::string_view name) {
   if (name == "global") return Space::Global;
   if (name == "const") return Space::Const;
-  if (name == "shared" || name == "shared::cta") return Space::Shared;
+  if (name == "shared" || name == "shared::cta" || name == "shared::cluster") return Space::Shared;
   if (name == "local") return Space::Local;
   if (name == "param") return Space::Param;
   if (name == "reg") return Space::Register;

@@ -32,7 +32,7 @@ struct Argument {
     Integer,  ///< `value`
     Single,   ///< `value` holds the bits of a float
     Double,   ///< `value` holds the bits of a double
-    Address,  ///< `[name+value]`
+    Address,  ///< `[name+value]`, or `[name, {items}]` for a tensor map
     List,     ///< `{items}` or `(items)`
     Pair      ///< `item|item`
   };
@@ -69,6 +69,7 @@ struct Function {
   bool is_kernel = false;
   std::vector<Variable> results, parameters;
   std::vector<uint64_t> max_threads, required_threads;
+  uint64_t min_blocks = 0, max_registers = 0;
   std::vector<Statement> body;
 };
 

@@ -2,8 +2,10 @@
 // hardware's fragment layouts, so it gives the right product only if the stand-in has them too.
 #include <array>
 #include <bit>
+#include <cstring>
 
 #include "device.hpp"
+#include "kernels/cutlass_sm90_facts.h"
 
 namespace {
 
@@ -39,6 +41,26 @@ Buffer<uint16_t> operand(float (*at)(int, int), int lines, const Variant& varian
 
 const std::vector<std::string> kHeaders = {"-I" CUTLASS_INCLUDE, "-I" CUB_INCLUDE,
                                            "-I" CUDA_INCLUDE, "-default-device"};
+
+Program for_sm_90a(const std::string& header) {
+  std::vector<std::string> options = kHeaders;
+  options.insert(options.end(), {"-arch=compute_90a", "-DNDEBUG"});
+  return Program("#include \"" + header + '"', options);
+}
+
+/// Of a row-major matrix.
+void encode_map(std::byte* params, const GemmFacts::Map& facts, CUdeviceptr matrix, int rows,
+                int columns) {
+  alignas(64) CUtensorMap map;
+  const cuuint64_t sizes[] = {cuuint64_t(columns), cuuint64_t(rows), 1},
+                   strides[] = {2 * sizes[0], 0};
+  const cuuint32_t box[] = {facts.columns, facts.rows, 1}, steps[] = {1, 1, 1};
+  ok(cuTensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 3, std::bit_cast<void*>(matrix),
+                            sizes, strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+                            CUtensorMapSwizzle(facts.swizzle), CU_TENSOR_MAP_L2_PROMOTION_NONE,
+                            CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+  std::memcpy(params + facts.offset, &map, sizeof map);
+}
 
 /// Where CUTLASS's sparse GEMM wants the 16 bits of metadata for 16 columns of a row of A.
 int metadata_place(int row, int word, int rows) {
@@ -121,4 +143,86 @@ TEST_CASE_METHOD(Device, "CUTLASS multiplies bytes, and a 2:4 sparse matrix", "[
          Buffer<float>(std::vector(m * n, 1.F)), d, Buffer<uint16_t>(metadata));
   CHECK(d.read() == product(a, b));
   CHECK(last_launch().mma_multiply_adds == 64 * 128 * 192 / 2);
+}
+
+TEST_CASE_METHOD(Device, "CUTLASS's warp-specialised GEMMs, with TMA and with cp.async",
+                 "[cutlass-sm90]") {
+  const Program cutlass = for_sm_90a("cutlass_sm90.cuh");
+  // M and N are no multiples of a tile, and each block has several tiles. K wraps the four stages
+  // twice. It has no remainder, which the cp.async kernel would zero by stores with no proxy fence.
+  constexpr int m = 200, n = 264, k = 576;
+  // The results are small whole numbers, which bfloat16 holds exactly.
+  const auto trit = [](int index) { return float(int(noise(index) % 3) - 1); };
+  const auto left = [&](int row, int at) { return trit(row * k + at); };
+  const auto right = [&](int column, int at) { return trit(~(column * k + at)); };
+  const auto lefts = tabulate(m * k, trit),
+             rights = tabulate(n * k, [&](int at) { return trit(~at); });
+  const auto expected = tabulate(m * n, [&](int index) {
+    const float *row = &lefts[index / n * k], *column = &rights[index % n * k];
+    float sum = 0;
+    for (int at = 0; at < k; ++at) sum += row[at] * column[at];
+    return 2 * sum - trit(index);
+  });
+
+  for (const bool with_tma : {true, false}) {
+    const std::string kernel = with_tma ? "with_tma" : "with_cp_async";
+    INFO(kernel);
+    const bool bfloat = !with_tma;
+    const auto matrix = [&](const auto& at, int lines) {
+      return Buffer<uint16_t>(tabulate(lines * k, [&](int i) {
+        return encode(with_tma ? at(i / k, i % k) : at(i % lines, i / lines), bfloat);
+      }));
+    };
+    const Buffer<uint16_t> a = matrix(left, m), b = matrix(right, n), d(m * n);
+    const Buffer<uint16_t> c(
+        tabulate(m * n, [&](int index) { return encode(trit(index), bfloat); }));
+    const Buffer<std::byte> prepared(std::vector<std::byte>(4096));
+    const Buffer<GemmFacts> found(std::vector<GemmFacts>(1));
+    cutlass.launch(kernel + "_prepare", {1, 1}, prepared, found, a, b, c, d, m, n, k);
+    const GemmFacts facts = found.read()[0];
+    std::vector<std::byte> params = prepared.read();
+    if (with_tma) {
+      encode_map(params.data(), facts.maps[0], a.address, m, k);
+      encode_map(params.data(), facts.maps[1], b.address, n, k);
+      encode_map(params.data(), facts.maps[2], c.address, m, n);
+      encode_map(params.data(), facts.maps[3], d.address, m, n);
+    }
+
+    CUfunction function = cutlass.function(kernel);
+    ok(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                          int(facts.shared_bytes)));
+    for (const int seed : {0, 3}) {
+      controls().shuffle(seed);
+      void* arguments[] = {params.data()};
+      ok(cuLaunchKernel(function, facts.blocks_x, facts.blocks_y, 1, facts.threads, 1, 1,
+                        facts.shared_bytes, nullptr, arguments, nullptr));
+      CHECK(d.read() ==
+            tabulate(m * n, [&](int index) { return encode(expected[index], bfloat); }));
+    }
+    CHECK(last_launch().mma_multiply_adds == uint64_t(256) * (with_tma ? 384 : 320) * 576);
+  }
+}
+
+TEST_CASE_METHOD(Device, "wgmma reads each of CuTe's layouts, and A from registers",
+                 "[cutlass-sm90]") {
+  const Program cute = for_sm_90a("cute_wgmma.cuh");
+  constexpr int m = 64, n = 128, k = 64;
+  const auto a = tabulate(m * k, element),
+             b = tabulate(n * k, [](int index) { return element(~index); });
+  const auto halves = [](const std::vector<float>& values) {
+    return Buffer<uint16_t>(
+        tabulate(values.size(), [&](int at) { return encode(values[at], false); }));
+  };
+  const auto expected = tabulate(m * n, [&](int index) {
+    float sum = 0;
+    for (int at = 0; at < k; ++at) sum += a[index / n * k + at] * b[index % n * k + at];
+    return sum;
+  });
+  for (const char* kernel : {"k_inter", "k_sw32", "k_sw64", "k_sw128", "mn_inter", "mn_sw32",
+                             "mn_sw64", "mn_sw128", "from_registers"}) {
+    INFO(kernel);
+    const Buffer<float> d(m * n);
+    cute.launch(kernel, {1, 128}, halves(a), halves(b), d);
+    CHECK(d.read() == expected);
+  }
 }

@@ -2,6 +2,7 @@
 
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 void ok(CUresult result) {
@@ -66,8 +67,10 @@ std::string to_ptx(const std::string& source, std::vector<std::string> options) 
   nvrtcVersion(&major, &minor);
   // From 12.9 NVRTC would use the driver for a cache of its own.
   if (100 * major + minor >= 1209) options.emplace_back("--no-cache");
-  options.insert(options.end(), {"-arch=compute_" + std::to_string(architecture()), "-std=c++17",
-                                 "-fmad=false", "-w", std::string("-I") + KERNELS});
+  const auto names_target = [](const std::string& option) { return option.starts_with("-arch"); };
+  if (std::ranges::none_of(options, names_target))
+    options.push_back("-arch=compute_" + std::to_string(architecture()));
+  options.insert(options.end(), {"-std=c++17", "-fmad=false", "-w", std::string("-I") + KERNELS});
   std::vector<const char*> flags;
   flags.reserve(options.size());
   for (const std::string& option : options) flags.push_back(option.c_str());

@@ -179,7 +179,8 @@ TEST_CASE_METHOD(Device, "only PTX that is wholly understood is loaded", "[drive
   CHECK_THAT(refusal("add.s32 r, r;"), says("too few operands"));
   CHECK_THAT(refusal("add.s32 r, r 1;"), says("unexpected `1` at PTX line 5"));
   CHECK_THAT(refusal("bra away;"), says("no label"));
-  CHECK_THAT(refusal("bar.sync 1, 64;"), says("not supported"));
+  CHECK_THAT(refusal("{ .reg .pred p; .reg .u32 n; bar.red.popc.u32 n, 1, 64, p; }"),
+             says("not supported"));
   CHECK_THAT(refusal("call vprintf;"), says("not a function"));
   CHECK_THAT(refusal("call f; } .func f() { call f;"), says("recursive"));
   ok(load(".shared .b8 s[49152]; mov.u32 r, s;"));
