@@ -66,7 +66,8 @@ def public_ops() -> set[str]:
     """The functions and op-defining macros that start a line of a header, outside `detail`."""
     code = "\n".join(texts(("include/espalier/ops",), ".hpp").values())
     code = re.sub(r"(?ms)^namespace (\S*detail\S*) \{$.*?^\}  // namespace \1$", "", code)
-    defined = re.findall(r"(?m)^ESPALIER_DETAIL_(?:OP|COMPOSITE|UNARY|BINARY|(?:CORE_)?OPERATOR|LIST_SCALAR_OP)\((\w+)", code)
+    entries = "OP|COMPOSITE|UNARY|BINARY|OPERATOR|CORE_OPERATOR|LIST_SCALAR_OP"
+    defined = re.findall(rf"(?m)^ESPALIER_DETAIL_(?:{entries})\(\s*(\w+)", code)
     declared = re.findall(r"(?m)^\w[^(=\n]*[ &]([a-z]\w*)\(", code)
     return {*defined, *declared}
 

@@ -17,6 +17,7 @@ struct RowRead {
   /// Whether the columns have been sliced or permuted on the way.
   bool rearranged = false;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it takes the 0 of an ordering for a pointer.
   auto operator<=>(const RowRead&) const = default;
 };
 

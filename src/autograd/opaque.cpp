@@ -65,8 +65,8 @@ TermPtr with_backward(const Arg& result, const Terms& inputs,
     const Replay deriving(*log, Replay::Mode::derive);
     const std::vector<Tensor> gradients = function(make_term(type, gradient));
     if (gradients.size() != sources.size()) {
-      fail(kOp, "the function must give ", sources.size(),
-           " gradients, one for each input, but gave ", gradients.size());
+      fail(kOp, "there are ", sources.size(), " inputs, but the function gave gradients for ",
+           gradients.size());
     }
     std::vector<Opaque::Flow> flows;
     for (std::size_t i = 0; i < sources.size(); ++i) {

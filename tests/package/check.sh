@@ -51,7 +51,7 @@ case $mode in
   git)
     git init --quiet --bare --initial-branch main espalier.git
     git=(git -C "$from" --git-dir "$work/espalier.git" --work-tree .)
-    "${git[@]}" add CMakeLists.txt LICENSE bench cmake examples include jit tests
+    "${git[@]}" add CMakeLists.txt LICENSE bench cmake core examples include jit src tests
     "${git[@]}" -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false \
       commit --quiet --no-verify --message "The working tree"
     consume "$1" -DURL="file://$work/espalier.git" -DBUILD_SHARED_LIBS=ON \
