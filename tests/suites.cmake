@@ -4,6 +4,7 @@
 #   [host]      is about the CPU alone
 #   [cuda]      needs a CUDA device on any driver, and is hidden from a plain run. So are [repeats],
 #               which runs each kernel whose blocks cooperate many times, and [tilings]
+#   [wgmma]     is hidden too, and has the shapes for the templates that ESPALIER_MMA=wgmma chooses
 #   [standin]   needs the stand-in driver's counters, and is hidden too
 #   [offsets]   likewise runs on the stand-in alone, and needs ESPALIER_POOL=0
 #   [large]     needs up to 14 GB and takes minutes, so it is hidden and run by hand
@@ -100,6 +101,14 @@ if(cuda-standin IN_LIST back_ends)
                        "[tilings],[linear]~[host],[conv]~[host],[attention]~[host]"
                        LONG ENVIRONMENT ${settings})
   endforeach()
+  set(settings ESPALIER_POOL=0 ESPALIER_STANDIN_ARCH=90 ESPALIER_MMA=wgmma
+               ESPALIER_CACHE=${cuda_caches}/sm_90)
+  espalier_add_suite(cuda-standin sm_90.wgmma
+                     "[wgmma],[linear][portable],[conv][portable],[attention][portable]"
+                     COST 20 ENVIRONMENT ${settings})
+  espalier_add_suite(cuda-standin sm_90.wgmma.all-products
+                     "[linear]~[host],[conv]~[host],[attention]~[host],[gradients]~[host]"
+                     LONG ENVIRONMENT ${settings})
 endif()
 
 # The CPU's kernels differ with the vector width and the compiler.

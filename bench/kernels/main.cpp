@@ -15,6 +15,7 @@
 #include "options.hpp"
 #include "products.hpp"
 #include "ptxas.hpp"
+#include "wgmma.hpp"
 
 namespace bench {
 namespace {
@@ -100,7 +101,8 @@ void run(const Options& options) {
   if (options.json || options.overhead || !options.save_data.empty()) {
     throw std::runtime_error("--json, --overhead and --save-data do not go with --kernels");
   }
-  std::vector<std::string> names{"conv", "convnext", "attention", "weight_gradient", "launches"};
+  std::vector<std::string> names{"conv",     "convnext", "attention", "weight_gradient",
+                                 "launches", "wgmma"};
   for (const Family& family : kFamilies) names.push_back(family.name);
   options.require_known(names);
 
@@ -127,6 +129,7 @@ void run(const Options& options) {
     within = report_weight_gradients(*standin, coords, options.check) && within;
   }
   if (options.wants("launches")) within = report_launches(*standin, options.check) && within;
+  if (options.wants("wgmma")) within = report_wgmma(coords) && within;
   if (options.check && !within) throw std::runtime_error("a kernel exceeds its limits");
 }
 

@@ -12,8 +12,8 @@
 namespace bench {
 namespace {
 
-std::string verbose_log(const std::string& source, int architecture) {
-  const std::string target = "--gpu-architecture=sm_" + std::to_string(architecture);
+std::string verbose_log(const std::string& source, const std::string& architecture) {
+  const std::string target = "--gpu-architecture=sm_" + architecture;
   std::vector<const char*> flags{"--ptxas-options=-v", target.c_str()};
   std::ranges::copy(espalier::detail::cuda::kNvrtcFlags, std::back_inserter(flags));
   // A hit in the cache that NVRTC keeps from 12.9 on would not run ptxas.
@@ -51,10 +51,12 @@ std::vector<int> numbers_before(const std::string& words, const std::string& log
 
 }  // namespace
 
-Resources resources_of(const std::string& source, int architecture) {
+Resources resources_of(const std::string& source, const std::string& architecture) {
   const std::string log = verbose_log(source, architecture);
   Resources resources{.registers = std::ranges::max(numbers_before(" registers", log))};
   for (const int bytes : numbers_before(" bytes spill", log)) resources.spill_bytes += bytes;
+  // All that it says of wgmma and setmaxnreg has a code from C7500.
+  resources.warns = log.find("(C75") != std::string::npos;
   return resources;
 }
 

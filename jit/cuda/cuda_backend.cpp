@@ -31,6 +31,14 @@ int architecture_of(const Driver& api, int index) {
   return architecture;
 }
 
+/// The wgmma templates have not yet passed on real hardware, so they are not the default.
+bool wants_wgmma() {
+  const std::string wanted = environment("ESPALIER_MMA");
+  if (!wanted.empty() && wanted != "mma" && wanted != "wgmma")
+    fail("ESPALIER_MMA", "'", wanted, "' is neither mma nor wgmma");
+  return wanted == "wgmma";
+}
+
 struct Cuda {
   unsigned generation = fork_generation();
   const Driver& api = driver();
@@ -121,6 +129,7 @@ class CudaBackend final : public backend::Backend {
         gpu_(Device::cuda(index), primary_context(index)) {
     const Driver& api = driver();
     target_.multiprocessors = attribute_of(api, index, Driver::kMultiprocessors);
+    target_.wgmma = wants_wgmma() && target_.architecture == 90;
     target_.shared_bytes = attribute_of(api, index, Driver::kMostSharedBytes);
     int gpu = 0;
     std::array<char, 256> model{};

@@ -4,21 +4,7 @@
 namespace espalier::detail::templates {
 namespace {
 
-class CudaAttention final : public CudaAttentionTemplate {
-  bool matches(const KernelSpec& spec) const override {
-    return spec.anchor<Attend>() && spec.anchor<Attend>()->pass == Attend::Pass::forward;
-  }
-
-  OperandUse operand(const KernelSpec& spec, int index) const override {
-    OperandUse use = AttentionTemplate::operand(spec, index);
-    if (index == 0 || spec.anchor<Attend>()->windowed()) return use;
-    // A block has 128 queries, and a sequence is taken to have 4,096. A prologue also keeps the
-    // next tile from being copied while this one is multiplied.
-    use.reads = 32;
-    use.overhead = 6;
-    return use;
-  }
-
+class CudaAttention final : public CudaForwardAttentionTemplate {
   std::vector<Tiling> tilings(const KernelSpec& spec, KernelContext& code) const override {
     // All architectures have this much, and the later ones then fit two or three blocks at once.
     constexpr i64 kSharedBytes = 64 << 10;

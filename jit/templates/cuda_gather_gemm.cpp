@@ -70,24 +70,18 @@ class GemmTilings {
     return weight_traffic * barriers * alone * few_warps * single_sectors;
   }
 
-  /// A step takes 128, 64 or 32 bytes of each row: the most that pads the row by at most an eighth.
-  i64 max_block_k() const {
-    // The threads that share a row in the prologue are within one warp.
-    i64 block_k = std::min(128 / element_, kWarp * in_lanes_);
-    while (8 * round_up(in_, block_k) > 9 * round_up(in_, min_block_k_)) block_k /= 2;
-    return block_k;
-  }
-
   /// All tiles that fit in shared memory, with the deeper pipelines first.
   std::vector<Tile> fitting() const {
     // Without `cp.async` only one step is ever in flight.
     const bool asynchronous = target_.architecture >= 80;
+    const i64 max_block_k =
+        CudaGemmTemplate::widest_block_k(in_, in_lanes_, element_, min_block_k_);
     std::vector<Tile> tiles;
     for (const i64 rows : {128, 64, 32}) {
       // A warp takes at most 64 rows, and a block has four warps if its tile is large enough.
       const i64 warps_m = std::max(
           rows / 64, std::min(rows / kernels::kFragmentRows, ceil_pow2(ceil_div(4, warps_n_))));
-      for (i64 block_k = max_block_k(); block_k >= min_block_k_; block_k /= 2) {
+      for (i64 block_k = max_block_k; block_k >= min_block_k_; block_k /= 2) {
         const i64 most = !asynchronous ? 2 : block_k * element_ == 128 ? 3 : 4;
         for (i64 stages = most; stages >= (asynchronous ? 3 : 2); --stages) {
           const Tile tile{rows, block_k, stages, warps_m};

@@ -23,6 +23,15 @@ class CudaGemmTemplate : public GemmTemplate {
     return std::min(ceil_pow2(ceil_div(columns, lanes)), kWarp);
   }
 
+  /// The inputs that one step takes. They are 128, 64 or 32 bytes of each row: the most that pads
+  /// the row by at most an eighth. Each thread takes `lanes` of them through the prologue.
+  static i64 widest_block_k(i64 in, int lanes, i64 element_bytes, i64 least) {
+    // The threads that share a row in the prologue are within one warp.
+    i64 block_k = std::min(128 / element_bytes, kWarp * lanes);
+    while (8 * round_up(in, block_k) > 9 * round_up(in, least)) block_k /= 2;
+    return block_k;
+  }
+
  protected:
   /// The anchor's description, its prologue and its epilogue. Rows are copied 16 bytes at a time.
   static std::string members(const KernelSpec& spec, const Tiling& tiling, KernelContext& code) {

@@ -26,4 +26,21 @@ class CudaAttentionTemplate : public AttentionTemplate {
                               const HeadOperand& operand) const override;
 };
 
+class CudaForwardAttentionTemplate : public CudaAttentionTemplate {
+ public:
+  bool matches(const KernelSpec& spec) const override {
+    return spec.anchor<Attend>() && spec.anchor<Attend>()->pass == Attend::Pass::forward;
+  }
+
+  OperandUse operand(const KernelSpec& spec, int index) const override {
+    OperandUse use = AttentionTemplate::operand(spec, index);
+    if (index == 0 || spec.anchor<Attend>()->windowed()) return use;
+    // A block has 128 queries, and a sequence is taken to have 4,096. A prologue also keeps the
+    // next tile from being copied while this one is multiplied.
+    use.reads = 32;
+    use.overhead = 6;
+    return use;
+  }
+};
+
 }  // namespace espalier::detail::templates

@@ -31,7 +31,9 @@ EmittedKernel emit(const Program& program, const Fusion& fusion, const Target& t
 
   const std::string name = name_of(program, fusion);
   const int cluster = tiling.shape.cluster;
-  const std::string entry = cluster > 1 ? format("ES_CLUSTER_KERNEL({}, ", cluster) : "ES_KERNEL(";
+  const std::string entry = cluster > 1         ? format("ES_CLUSTER_KERNEL({}, ", cluster)
+                            : tiling.shape.sole ? "ES_SOLE_KERNEL("
+                                                : "ES_KERNEL(";
   const std::string generated =
       format(R"({ops}
 {types}{arguments}

@@ -1,6 +1,7 @@
 // What a back end needs in order to compile and launch a kernel.
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "core/numbers.hpp"
@@ -22,9 +23,14 @@ struct LaunchShape {
   /// The blocks in a thread block cluster, from sm_90. The grid is rounded up to whole clusters, so
   /// the kernel must let blocks past the last row do nothing.
   int cluster = 1;
+  /// Whether a block has its multiprocessor to itself, with all the registers.
+  bool sole = false;
+  /// If it is not 0, the most blocks that are launched. Each then loops over the tiles.
+  i64 persistent_blocks = 0;
 
   i64 blocks(i64 total_rows) const {
-    return round_up(ceil_div(total_rows, rows) * column_blocks, cluster);
+    const i64 tiles = ceil_div(total_rows, rows) * column_blocks;
+    return round_up(persistent_blocks > 0 ? std::min(tiles, persistent_blocks) : tiles, cluster);
   }
 };
 

@@ -18,6 +18,9 @@ const KernelTemplate& cuda_fused_mlp();
 const KernelTemplate& cuda_gather_gemm();
 const KernelTemplate& cuda_rows();
 const KernelTemplate& cuda_weight_grad();
+const KernelTemplate& sm90_attention();
+const KernelTemplate& sm90_gather_gemm();
+const KernelTemplate& sm90_weight_grad();
 
 namespace {
 
@@ -28,8 +31,9 @@ std::vector<const KernelTemplate*>& registered(bool cuda) {
                                                &cpu_linear(),      &cpu_gather_gemm(),
                                                &cpu_weight_grad(), &cpu_attention()};
     std::vector<const KernelTemplate*> for_cuda{
-        &cuda_rows(),        &cuda_depthwise(), &cuda_fused_mlp(),          &cuda_gather_gemm(),
-        &cuda_weight_grad(), &cuda_attention(), &cuda_attention_gradients()};
+        &cuda_rows(),        &cuda_depthwise(),          &cuda_fused_mlp(),   &sm90_gather_gemm(),
+        &cuda_gather_gemm(), &sm90_weight_grad(),        &cuda_weight_grad(), &sm90_attention(),
+        &cuda_attention(),   &cuda_attention_gradients()};
   };
   Registry& all = never_destroyed([] { return new Registry; });
   return cuda ? all.for_cuda : all.for_cpu;

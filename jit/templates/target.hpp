@@ -31,6 +31,8 @@ struct Target {
   int architecture = 0, multiprocessors = 0, shared_bytes = 0;
   /// CPU only: the integer products that one step adds into each lane, 2 of 16 bits or 4 of 8.
   int dot_products = 4;
+  /// sm_90 only: whether the templates that use wgmma are chosen where they apply.
+  bool wgmma = false;
 
   const Costs& costs() const { return cuda ? kCudaCosts : kCpuCosts; }
 };

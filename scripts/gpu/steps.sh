@@ -36,6 +36,10 @@ check_results() {
   while read -r name filter; do
     step "tests.$name" 240 "$tests" --warn NoAssertions "$filter"
   done <"$root/cuda-suites.txt"
+  # On any GPU but an sm_90, this setting changes nothing.
+  step tests.wgmma 240 env ESPALIER_MMA=wgmma "$tests" --warn NoAssertions \
+    '[wgmma],[linear]~[host],[conv]~[host],[attention]~[host]'
+  step tests.wgmma.repeats 240 env ESPALIER_MMA=wgmma "$tests" --warn NoAssertions '[repeats]'
 
   for name in core layout conv nets special grad; do
     if [[ ! -d $root/conformance ]]; then
@@ -92,6 +96,11 @@ measure_speed() {
   local at_once=1
   step speed 90 "$bench" "${bunny[@]}" "${small[@]}" --only "${row_work[@]}" "${conv_work[@]}" \
     "${matrix_work[@]}" attention first_kernel_nvrtc
+  local mma
+  for mma in mma wgmma; do
+    step "speed.$mma" 120 env ESPALIER_MMA=$mma "$bench" "${bunny[@]}" "${small[@]}" \
+      --only conv64 conv128 conv256 convnext_train "${dense_work[@]}" decoder
+  done
   beside_torch limits.ops 120 limits.py "${bunny[@]}" --only "${row_work[@]}" "${conv_work[@]}" \
     "${matrix_work[@]}" "${dense_work[@]}"
   beside_torch limits.networks 120 limits.py "${bunny[@]}" --only "${networks[@]}"

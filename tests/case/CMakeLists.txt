@@ -25,6 +25,7 @@ if(NOT Python3_FOUND OR numpy_missing)
 endif()
 
 set(groups core layout conv nets special grad)
+list(TRANSFORM groups PREPEND ${ESPALIER_CONFORMANCE}/ OUTPUT_VARIABLE folders)
 foreach(back_end IN LISTS back_ends)
   set(device cuda)
   # The cases' kernels are more instances of what the tests compile for every architecture.
@@ -38,6 +39,14 @@ foreach(back_end IN LISTS back_ends)
       COMMAND ${Python3_EXECUTABLE} ${ESPALIER_CONFORMANCE}/check.py ${ESPALIER_CONFORMANCE}/${group}
               --runner $<TARGET_FILE:espalier-case> --device ${device})
   endforeach()
+  if(back_end STREQUAL cuda-standin)
+    foreach(mma mma wgmma)
+      espalier_add_test(${back_end} conformance.sm_90.${mma} LONG
+        ENVIRONMENT ESPALIER_STANDIN_ARCH=90 ESPALIER_MMA=${mma} ESPALIER_CACHE=${cuda_caches}/sm_90
+        COMMAND ${Python3_EXECUTABLE} ${ESPALIER_CONFORMANCE}/check.py ${folders}
+                --runner $<TARGET_FILE:espalier-case> --device cuda)
+    endforeach()
+  endif()
   espalier_add_test(${back_end} conformance.conv.gather_scatter COST 15
     ENVIRONMENT ${cache} ESPALIER_CONV=gather_scatter
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/values_only.sh

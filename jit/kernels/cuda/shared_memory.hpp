@@ -85,19 +85,20 @@ constexpr int kWeightGradThreads = 128;
 /// it would make two rows that are written together conflict, so those are swizzled instead.
 constexpr int slab_pitch(int chunks) { return chunks < 8 ? chunks : chunks + 1; }
 
+/// Both rows of each pair, and a count for each warp.
+constexpr int pair_list_bytes(int round) { return 4 * (2 * round + kWeightGradThreads / 32); }
+
 /// The pipeline stages of both operands, and a round's list of pairs.
 struct WeightGradLayout {
-  Region gradients, sources, from, to, of_warp;
+  Region gradients, sources, pairs;
   int bytes;
 
   constexpr WeightGradLayout(int element, int outs, int ins, int block_k, int stages, int round)
       : gradients{0, stages * block_k * kChunkBytes * slab_pitch(outs * element / kChunkBytes)},
         sources(gradients.then(stages * block_k * kChunkBytes *
                                slab_pitch(ins * element / kChunkBytes))),
-        from(sources.then(4 * round)),
-        to(from.then(4 * round)),
-        of_warp(to.then(4 * kWeightGradThreads / 32)),
-        bytes(of_warp.end()) {}
+        pairs(sources.then(pair_list_bytes(round))),
+        bytes(pairs.end()) {}
 };
 
 /// Whether rows of so many chunks avoid bank conflicts by a swizzle. The others have an odd pitch.
@@ -139,6 +140,56 @@ struct AttentionGradientsLayout {
         statistics(others.then((of_keys ? streamed : rows) * kChunkBytes)),
         results{0, accumulator_bytes(8 * warps, result)},
         bytes(last_of(statistics, results).end()) {}
+};
+
+// The kernels of sm_90 have one producer warpgroup and two consumers. wgmma's operands come first,
+// since its swizzle needs them to be aligned to 1,024 bytes.
+constexpr int kWarpgroupThreads = 128, kConsumerWarps = 8, kWgmmaRows = 64;
+
+/// Two mbarriers and a note for each stage.
+constexpr int ring_bytes(int stages) { return pieces(20 * stages, kChunkBytes) * kChunkBytes; }
+/// Half-precision rows, padded to panels of 64 columns.
+constexpr int panel_tile_bytes(int rows, int width) { return rows * pieces(width, 64) * 128; }
+/// The rows that a consumer's warp passes to the epilogue at a time.
+constexpr int epilogue_batch(int columns) { return columns > 128 ? 4 : 8; }
+
+struct Sm90GemmLayout {
+  Region stages, results, taps, ring, ends;
+  int bytes;
+
+  constexpr Sm90GemmLayout(int rows, int columns, int tap_count, int stage_count, int stage_bytes)
+      : stages{0, stage_count * stage_bytes},
+        results(stages.then(kConsumerWarps * accumulator_bytes(epilogue_batch(columns), columns))),
+        taps(results.then(taps_bytes(rows, tap_count))),
+        ring(taps.then(ring_bytes(stage_count))),
+        ends(ring.then(16)),
+        bytes(ends.end()) {}
+};
+
+struct Sm90WeightGradLayout {
+  Region gradients, sources, pairs, ring;
+  int bytes;
+
+  constexpr Sm90WeightGradLayout(int outs, int ins, int block_k, int stages, int round)
+      : gradients{0, stages * panel_tile_bytes(block_k, outs)},
+        sources(gradients.then(stages * panel_tile_bytes(block_k, ins))),
+        pairs(sources.then(pair_list_bytes(round))),
+        ring(pairs.then(ring_bytes(stages))),
+        bytes(ring.end()) {}
+};
+
+struct Sm90AttentionLayout {
+  Region queries, keys, values, results, key_ring, value_ring;
+  int bytes;
+
+  constexpr Sm90AttentionLayout(int head_dim, int width, int tile, int stages)
+      : queries{0, panel_tile_bytes(2 * kWgmmaRows, head_dim)},
+        keys(queries.then(stages * panel_tile_bytes(tile, head_dim))),
+        values(keys.then(stages * panel_tile_bytes(tile, width))),
+        results(values.then(kConsumerWarps * accumulator_bytes(8, width))),
+        key_ring(results.then(ring_bytes(stages))),
+        value_ring(key_ring.then(ring_bytes(stages))),
+        bytes(value_ring.end()) {}
 };
 
 }  // namespace espalier::kernels

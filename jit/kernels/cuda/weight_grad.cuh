@@ -18,16 +18,15 @@
 namespace espalier::kernels {
 
 /// One operand's pipeline stage: `BlockK` gathered rows, cut to the block's columns.
-template <class Side, class T, int BlockK, int Columns>
+template <class T, int BlockK, int Columns>
 struct Slab {
+  using Element = T;
+  static constexpr int kRows = BlockK, kColumns = Columns;
   static constexpr int kPerChunk = sizeof(Chunk) / sizeof(T), kChunks = Columns / kPerChunk;
-  static constexpr bool kDirect = Side::kStored && Side::kWidth % kPerChunk == 0;
-  using StepCopies = AsyncCopies<BlockK * kChunks, kWeightGradThreads>;
-
-  static constexpr int kBlockK = BlockK, kPitch = slab_pitch(kChunks);
+  static constexpr int kPitch = slab_pitch(kChunks);
   /// Rows avoid bank conflicts by padding, or else by a swizzle.
   static constexpr bool kSwizzled = kPitch == kChunks;
-  static_assert(!kSwizzled || (kChunks == 4 && Side::kRun <= kPerChunk));
+  static_assert(!kSwizzled || kChunks == 4);
   Chunk rows[BlockK][kPitch];
 
   ES_FN static u32 place(u32 row, u32 chunk) { return kSwizzled ? chunk ^ row / 2 % 4 : chunk; }
@@ -36,33 +35,50 @@ struct Slab {
   ES_FN u32 address(u32 row, u32 chunk, int down = 0) const {
     return shared_address(&rows[row][place(row, chunk)]) + down * kPitch * sizeof(Chunk);
   }
+  ES_FN T* element(u32 row, u32 column) {
+    return reinterpret_cast<T*>(&rows[row][place(row, column / kPerChunk)]) + column % kPerChunk;
+  }
+};
 
-  /// Starts filling the stage. Row i is the operand's row `listed[i]`, or zeros if i ≥ `count`.
+/// Fills a stage of one operand, by async copies or through its prologue.
+template <class Side, class Tile>
+struct SlabLoader {
+  using T = typename Tile::Element;
+  static constexpr int kRows = Tile::kRows, kChunks = Tile::kChunks, kPerChunk = Tile::kPerChunk;
+  static constexpr bool kDirect = Side::kStored && Side::kWidth % kPerChunk == 0;
+  using StepCopies = AsyncCopies<kRows * kChunks, kWeightGradThreads>;
+
+  /// Row i is the operand's row `listed[i]`, or zeros if i ≥ `count`.
   template <class Args>
-  ES_FN void start(const Args& a, const int* listed, int count, int first_column,
-                   StepCopies& copies) {
+  ES_FN static void start(const Args& a, const int* listed, int count, int first_column, Tile& to,
+                          StepCopies& copies) {
     if constexpr (kDirect) {
-      deal<BlockK * kChunks, kWeightGradThreads>([&](int turn, int first) {
+      deal<kRows * kChunks, kWeightGradThreads>([&](int turn, int first) {
         const int i = (first + threadIdx.x) / kChunks, chunk = (first + threadIdx.x) % kChunks;
         const int column = first_column + chunk * kPerChunk;
         const bool present = i < count && column < Side::kWidth;
         const T* from = static_cast<const T*>(Side::stored(a));
         if (present) from += i64(listed[i]) * Side::kWidth + column;
-        copies.start(turn, address(i, chunk), from, present);
+        copies.start(turn, to.address(i, chunk), from, present);
       });
     } else {
-      constexpr int kRun = Side::kRun, kGroupSize = smaller(Columns / kRun, 32);
+      constexpr int kRun = Side::kRun, kGroupSize = smaller(Tile::kColumns / kRun, 32);
+      constexpr int kPiece = smaller(kRun, kPerChunk);
 #pragma unroll 1
-      for (int i = threadIdx.x / kGroupSize; i < BlockK; i += kWeightGradThreads / kGroupSize) {
+      for (int i = threadIdx.x / kGroupSize; i < kRows; i += kWeightGradThreads / kGroupSize) {
 #pragma unroll 1
-        for (int at = threadIdx.x % kGroupSize * kRun; at < Columns; at += kGroupSize * kRun) {
+        for (int at = threadIdx.x % kGroupSize * kRun; at < Tile::kColumns;
+             at += kGroupSize * kRun) {
           Vec<T, kRun> values;
           const int column = first_column + at;
           run_prologue<Side, kGroupSize>(
               a, i < count ? listed[i] : -1, column,
               Narrowed<T, kRun>{values, i < count && column < Side::kWidth});
-          T* chunk = reinterpret_cast<T*>(&rows[i][place(i, at / kPerChunk)]);
-          *reinterpret_cast<Vec<T, kRun>*>(chunk + at % kPerChunk) = values;
+          ES_UNROLL
+          for (int first = 0; first < kRun; first += kPiece) {
+            *reinterpret_cast<Vec<T, kPiece>*>(to.element(i, at + first)) =
+                generate<kPiece>([&](int lane) { return values.lanes[first + lane]; });
+          }
         }
       }
     }
@@ -70,6 +86,51 @@ struct Slab {
 
   ES_FN static void commit(StepCopies& copies) {
     if constexpr (kDirect) copies.commit();
+  }
+};
+
+/// The pairs of one round, in the order of their positions.
+template <int Round>
+struct PairList {
+  /// Pair i is source row `from[i]` and result row `to[i]`.
+  int from[Round], to[Round];
+  int of_warp[kWeightGradThreads / 32];
+
+  /// Lists those of the positions from `first`, and returns how many there are. It ends in a
+  /// barrier.
+  template <class Tiles, class Barrier = BlockBarrier>
+  ES_FN int list(const Tiles& tile, i64 first, Barrier barrier = {}) {
+    constexpr int kTurns = Round / kWeightGradThreads;
+    const int warp = threadIdx.x / 32;
+    first += warp * 32 * kTurns + lane_number();
+    int sources[kTurns], own = 0;
+    ES_UNROLL
+    for (int turn = 0; turn < kTurns; ++turn) {
+      const i64 position = first + 32 * turn;
+      sources[turn] = position < tile.last ? tile.source_at(tile.tap, position) : -1;
+    }
+    ES_UNROLL
+    for (const int source : sources) own += __popc(__ballot_sync(~0u, source >= 0));
+    if (lane_number() == 0) of_warp[warp] = own;
+    barrier();
+    int count = 0, place = 0;
+    ES_UNROLL
+    for (int other = 0; other < kWeightGradThreads / 32; ++other) {
+      if (other == warp) place = count;
+      count += of_warp[other];
+    }
+    ES_UNROLL
+    for (int turn = 0; turn < kTurns; ++turn) {
+      const u32 present = __ballot_sync(~0u, sources[turn] >= 0);
+      if (sources[turn] >= 0) {
+        const int at = place + __popc(present & ((1u << lane_number()) - 1));
+        from[at] = sources[turn];
+        to[at] = tile.row_at(first + 32 * turn);
+      }
+      place += __popc(present);
+    }
+    barrier();
+    return count;
   }
 };
 
@@ -86,7 +147,7 @@ struct WeightGradAccumulators {
   ES_FN void add(const Gradients& gradients, const Sources& sources) {
     const u32 lane = lane_number();
     ES_UNROLL
-    for (int k = 0; k < Sources::kBlockK; k += 16) {
+    for (int k = 0; k < Sources::kRows; k += 16) {
       Chunk b[Ins / 32];
       ES_UNROLL
       for (int n = 0; n < Ins / 32; ++n) {
@@ -127,7 +188,7 @@ struct WeightGradAccumulators<float, Outs, Ins> {
   ES_FN void add(const Gradients& gradients, const Sources& sources) {
     static_assert(!Gradients::kSwizzled && !Sources::kSwizzled);
 #pragma unroll 4
-    for (int k = 0; k < Sources::kBlockK; ++k) {
+    for (int k = 0; k < Sources::kRows; ++k) {
       Quad b[Ins / 32];
       ES_UNROLL
       for (int n = 0; n < Ins / 32; ++n)
@@ -159,9 +220,11 @@ struct WeightGradAccumulators<float, Outs, Ins> {
 
 template <WeightGradHooks Statement, class Tiles, class T, int Round, int BlockK, int Stages>
 struct WeightGrad {
-  static constexpr int kThreads = kWeightGradThreads, kTurns = Round / kThreads;
-  using Gradients = Slab<typename Statement::Gradient, T, BlockK, Tiles::kOuts>;
-  using Sources = Slab<typename Statement::Source, T, BlockK, Tiles::kIns>;
+  static constexpr int kThreads = kWeightGradThreads;
+  using Gradients = Slab<T, BlockK, Tiles::kOuts>;
+  using Sources = Slab<T, BlockK, Tiles::kIns>;
+  using GradientLoader = SlabLoader<typename Statement::Gradient, Gradients>;
+  using SourceLoader = SlabLoader<typename Statement::Source, Sources>;
 
   static constexpr WeightGradLayout kLayout{sizeof(T), Tiles::kOuts, Tiles::kIns,
                                             BlockK,    Stages,       Round};
@@ -169,46 +232,8 @@ struct WeightGrad {
   struct Shared {
     Gradients* gradients = shared_at<Gradients[Stages], kLayout.gradients>();
     Sources* sources = shared_at<Sources[Stages], kLayout.sources>();
-    /// Pair i is source row `from[i]` and result row `to[i]`.
-    int* from = shared_at<int[Round], kLayout.from>();
-    int* to = shared_at<int[Round], kLayout.to>();
-    int* of_warp = shared_at<int[kThreads / 32], kLayout.of_warp>();
+    PairList<Round>& pairs = shared_at<PairList<Round>, kLayout.pairs>();
   };
-
-  /// Lists a round's pairs in the order of their positions, and returns how many there are. It ends
-  /// in a barrier.
-  ES_FN static int list_pairs(const Tiles& tile, i64 first, Shared& shared) {
-    const int warp = threadIdx.x / 32;
-    first += warp * 32 * kTurns + lane_number();
-    int sources[kTurns], own = 0;
-    ES_UNROLL
-    for (int turn = 0; turn < kTurns; ++turn) {
-      const i64 position = first + 32 * turn;
-      sources[turn] = position < tile.last ? tile.source_at(tile.tap, position) : -1;
-    }
-    ES_UNROLL
-    for (const int source : sources) own += __popc(__ballot_sync(~0u, source >= 0));
-    if (lane_number() == 0) shared.of_warp[warp] = own;
-    __syncthreads();
-    int count = 0, place = 0;
-    ES_UNROLL
-    for (int other = 0; other < kThreads / 32; ++other) {
-      if (other == warp) place = count;
-      count += shared.of_warp[other];
-    }
-    ES_UNROLL
-    for (int turn = 0; turn < kTurns; ++turn) {
-      const u32 present = __ballot_sync(~0u, sources[turn] >= 0);
-      if (sources[turn] >= 0) {
-        const int at = place + __popc(present & ((1u << lane_number()) - 1));
-        shared.from[at] = sources[turn];
-        shared.to[at] = tile.row_at(first + 32 * turn);
-      }
-      place += __popc(present);
-    }
-    __syncthreads();
-    return count;
-  }
 
   template <class Args>
   ES_FN static void run(const Args& a) {
@@ -217,27 +242,29 @@ struct WeightGrad {
     WeightGradAccumulators<T, Tiles::kOuts, Tiles::kIns> acc;
 #pragma unroll 1
     for (i64 first = tile.first; first < tile.last; first += Round) {
-      const int count = list_pairs(tile, first, shared), steps = pieces(count, BlockK);
+      const int count = shared.pairs.list(tile, first), steps = pieces(count, BlockK);
       // The first `Stages` - 1 iterations only load. Each later one refills the stage that the
       // previous iteration multiplied, which is safe after the barrier.
-      int filled = 0;
+      int slot = 0;
 #pragma unroll 1
       for (int step = 1 - Stages; step < steps && count > 0; ++step) {
         wait_group<Stages - 2>();
         __syncthreads();
-        typename Gradients::StepCopies gradients;
-        typename Sources::StepCopies sources;
+        typename GradientLoader::StepCopies gradients;
+        typename SourceLoader::StepCopies sources;
         const int next = (step + Stages - 1) * BlockK;
         if (next < count) {
-          shared.gradients[filled].start(a, shared.to + next, count - next, tile.out, gradients);
-          shared.sources[filled].start(a, shared.from + next, count - next, tile.in, sources);
+          GradientLoader::start(a, shared.pairs.to + next, count - next, tile.out,
+                                shared.gradients[slot], gradients);
+          SourceLoader::start(a, shared.pairs.from + next, count - next, tile.in,
+                              shared.sources[slot], sources);
         }
         commit_group();
-        filled = filled + 1 < Stages ? filled + 1 : 0;
-        if (step >= 0) acc.add(shared.gradients[filled], shared.sources[filled]);
+        slot = slot + 1 < Stages ? slot + 1 : 0;
+        if (step >= 0) acc.add(shared.gradients[slot], shared.sources[slot]);
         if (next < count) {
-          Gradients::commit(gradients);
-          Sources::commit(sources);
+          GradientLoader::commit(gradients);
+          SourceLoader::commit(sources);
         }
       }
     }

@@ -87,7 +87,7 @@ struct AttentionBlock {
   ES_FN static void put_accumulators(AccumulatorRow to, int first,
                                      const Spread<Fragments, Pieces>& acc, int i) {
     ES_UNROLL
-    for (int n = 0; n < Pieces; ++n) {
+    for (int n = 0; n < smaller(Pieces, accumulator_pitch(Statement::kResult) / 8); ++n) {
       const float* pair = acc[i / 2][n] + i % 2 * 2;
       put(to, first + AttentionAtom<T>::column(n), Vec<float, 2>{pair[0], pair[1]});
     }

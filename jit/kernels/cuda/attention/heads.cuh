@@ -62,10 +62,13 @@ ES_FN void stage(HeadRow<Tile> to, Run<Lanes> run, const X& value) {
 
 /// Fills a tile with one head of an operand's rows, and with zeros after the last row. An operand
 /// that is stored as the atom reads it arrives by async copy, and any other through its prologue.
-template <class Statement, int Threads, class Args>
+/// The `Threads` that load are those from `First`.
+template <class Statement, int Threads, class Args, int First = 0>
 struct HeadLoader {
   const Args& a;
   int head;
+
+  ES_FN static u32 thread() { return threadIdx.x - First; }
 
   /// `span` must not be empty. Other threads may read the tile after `wait_group` and a barrier.
   template <class Operand, class Tile>
@@ -93,7 +96,7 @@ struct HeadLoader {
                   kThreadGroups = Threads / kGroupSize;
     // Before sm_80 the copies pass through registers, so they are made in small batches.
     constexpr int kTurns = pieces(Tile::kRows, kThreadGroups), kBatch = smaller(kTurns, 4);
-    const u32 chunk = first + threadIdx.x % kGroupSize, top = threadIdx.x / kGroupSize;
+    const u32 chunk = first + thread() % kGroupSize, top = thread() / kGroupSize;
     if (chunk >= Tile::kChunks || (kThreadGroups > Tile::kRows && top >= Tile::kRows)) return;
     const bool inside = chunk * Tile::kPerChunk < Tile::kWidth;
     const Run<Tile::kPerChunk> run{head * Tile::kWidth +
@@ -120,7 +123,7 @@ struct HeadLoader {
     constexpr int kGroupSize = Operand::kGroupSize;
     const ThreadGroup<kGroupSize> thread_group{};
 #pragma unroll 1
-    for (u32 row = threadIdx.x / kGroupSize; row < Tile::kRows; row += Threads / kGroupSize) {
+    for (u32 row = thread() / kGroupSize; row < Tile::kRows; row += Threads / kGroupSize) {
       const bool present = int(row) < span.size();
       if (present) {
         const i64 source = side.row<Statement::kListed>(span.first + row);

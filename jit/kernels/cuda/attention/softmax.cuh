@@ -25,17 +25,25 @@ struct RunningSoftmax {
   template <int Pieces>
   ES_FN void weigh(Spread<Fragments, Pieces>& scores) {
     ES_UNROLL
-    for (int i = 0; i < kRows; ++i) {
-      float most = largest[i];
-      along(scores, i, [&](int, float score) { most = ::fmaxf(most, score); });
-      most = ::fmaxf(most, __shfl_xor_sync(~0u, most, 1));
-      most = ::fmaxf(most, __shfl_xor_sync(~0u, most, 2));
-      const float keep = power_of_two(largest[i] - most);
-      largest[i] = most;
-      total[i] *= keep;
-      along(scores, i, [&](int, float& score) { total[i] += score = power_of_two(score - most); });
-      along(acc, i, [&](int, float& sum) { sum *= keep; });
-    }
+    for (int i = 0; i < kRows; ++i) rescale_row(i, weigh_row(scores, i));
+  }
+
+  /// The first half of that, for one row. It returns the factor for `rescale_row`.
+  template <int Pieces>
+  ES_FN float weigh_row(Spread<Fragments, Pieces>& scores, int i) {
+    float most = largest[i];
+    along(scores, i, [&](int, float score) { most = ::fmaxf(most, score); });
+    most = ::fmaxf(most, __shfl_xor_sync(~0u, most, 1));
+    most = ::fmaxf(most, __shfl_xor_sync(~0u, most, 2));
+    const float keep = power_of_two(largest[i] - most);
+    largest[i] = most;
+    total[i] *= keep;
+    along(scores, i, [&](int, float& score) { total[i] += score = power_of_two(score - most); });
+    return keep;
+  }
+
+  ES_FN void rescale_row(int i, float keep) {
+    along(acc, i, [&](int, float& sum) { sum *= keep; });
   }
 
   /// Divides the accumulators by the row's total weight. A row that saw no key gives zeros.

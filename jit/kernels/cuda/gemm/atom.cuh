@@ -6,8 +6,6 @@
 //   multiply(stage, tap)    accumulates one stage; `tap` is that stage's bit in the masks
 //   for_each(f)             calls f(row, column, acc) for each of the thread's `Piece`s, which
 //                           are accumulators in adjacent columns
-//
-// The rest of the GEMM works through this interface, so `wgmma` would be one more atom.
 #pragma once
 
 #include "kernels/cuda/gemm/stage.cuh"

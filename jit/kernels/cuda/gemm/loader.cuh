@@ -71,12 +71,27 @@ class Loader {
   ES_FN void start(const Args& a, int tap, int slice, const int* sources, Stage& to,
                    StepCopies& copies) const {
     if constexpr (Statement::kDirect) copy_rows(slice * kBlockK, sources, to, copies);
-    const Chunk* from = weights_ + (i64(tap) * kBands * kTilesN * kSlices + slice) * kWeightChunks;
+    const Chunk* from = weights(tap, slice);
     const u32 target = shared_address(to.weights) + weights_at_;
     deal<kWeightChunks, Threads>([&](int turn, int first) {
       copies.weights.start(turn, target + first * sizeof(Chunk), from + first);
     });
     if constexpr (!Statement::kDirect) compute_rows(a, slice * kBlockK, sources, to);
+  }
+
+  /// The same for the rows alone, from sm_80.
+  template <class Args>
+  ES_FN void start_rows(const Args& a, int slice, const int* sources, Stage& to) const {
+    if constexpr (StepCopies copies; Statement::kDirect) {
+      copy_rows(slice * kBlockK, sources, to, copies);
+    } else {
+      compute_rows(a, slice * kBlockK, sources, to);
+    }
+  }
+
+  /// This thread's first chunk of a step's weights. Thread 0 has their start.
+  ES_FN const Chunk* weights(int tap, int slice) const {
+    return weights_ + (i64(tap) * kBands * kTilesN * kSlices + slice) * kWeightChunks;
   }
 
  private:

@@ -11,6 +11,11 @@ using Quad = Vec<float, 4>;
 
 ES_FN u32 lane_number() { return threadIdx.x % 32; }
 
+/// The barrier of code that the whole block runs. On sm_90 the producer runs it with its own.
+struct BlockBarrier {
+  ES_FN void operator()() const { __syncthreads(); }
+};
+
 /// Reinterprets each lane as an `E`.
 template <class E, class T>
 ES_FN auto view(const T& x) {
@@ -21,7 +26,11 @@ ES_FN auto view(const T& x) {
 template <class T, Region Where>
 ES_FN T& shared_at() {
   static_assert(sizeof(T) == Where.bytes, "shared_memory.hpp gives this object another size");
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  extern __shared__ __align__(1024) Words<kChunkBytes> shared_memory[];
+#else
   extern __shared__ __align__(128) Words<kChunkBytes> shared_memory[];
+#endif
   return *reinterpret_cast<T*>(shared_memory + Where.offset / kChunkBytes);
 }
 
@@ -72,8 +81,9 @@ struct Taps {
   /// Reads the round that starts at `first_tap`, with one thread for each row, and ends in a
   /// barrier. Returns the mask of the taps that any row has. `of_row`, if given, receives each
   /// row's mask.
-  template <class Args>
-  ES_FN u32 find(const Args& a, i64 first, int first_tap, u32* of_row = nullptr) {
+  template <class Args, class Barrier = BlockBarrier>
+  ES_FN u32 find(const Args& a, i64 first, int first_tap, u32* of_row = nullptr,
+                 Barrier barrier = {}) {
     if (const u32 r = threadIdx.x; r < Rows) {
       // All the loads come first, so that the tile waits for memory once.
       int found[kRound];
@@ -95,7 +105,7 @@ struct Taps {
       }
       if (r % kFragmentRows == 0) of_fragment[r / kFragmentRows] = taps;
     }
-    __syncthreads();
+    barrier();
     u32 taps = 0;
     ES_UNROLL
     for (const u32 some : of_fragment) taps |= some;
