@@ -25,7 +25,9 @@ struct Sm90Attention {
   using Scores = Spread<1, TileKeys / 8>;
   using Weights = Chunk[TileKeys / 16];
   using Place = RingPlace<Stages>;
-  using Budget = Registers<72>;
+  using Budget = Registers<
+      Statement::Queries::kDirect && Statement::Keys::kDirect && Statement::Values::kDirect ? 72
+                                                                                            : 88>;
   static constexpr int kThreads = 3 * kWarpgroupThreads;
   static constexpr Sm90AttentionLayout kLayout{Statement::kHeadDim, Statement::kWidth, TileKeys,
                                                Stages};
@@ -109,6 +111,10 @@ struct Sm90Attention {
       meeting.mask(scores);
       ES_UNROLL
       for (int i = 0; i < 2; ++i) keep[i] = softmax.weigh_row(scores, i);
+      // This wait also ends a basic block. Otherwise ptxas would move the wait for the values'
+      // products above the softmax, which is meant to run during them.
+      hold(scores[0]);
+      if (left.size() > 0) shared.key_ring.await_full(at.next());
     };
     const auto round_weights = [&] {
       ES_UNROLL
@@ -131,7 +137,6 @@ struct Sm90Attention {
     while (left.size() > 0) {
       const Place before = at;
       at = at.next();
-      shared.key_ring.await_full(at);
       turn.await();
       issue_scores(shared, consumer, at, scores);
       issue_values(shared, before, weights, softmax);
