@@ -19,6 +19,7 @@ std::vector<CacheEntry> Voxels::inventory() const {
     if (bytes > 0) entries.push_back({std::move(name), bytes});
   };
   note("sorted keys", bytes_of(entries_));
+  note("hash table", bytes_of(hash_table_));
   note("layout", layout_->bytes());
   neighbors_.for_each([&](const std::array<int, 6>& key, const auto& relation) {
     note(str("neighbors, kernel ", Int3(key[0], key[1], key[2]), ", dilation ",

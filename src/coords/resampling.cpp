@@ -97,8 +97,7 @@ ir::RelationPtr Resampling::taps(bool backward) const {
         device_, source_rows_,
         kernels::WindowTable{all, output_of_->as<int>(), rows, backward, table->as<int>()},
         all.per_row());
-    return device_.is_cuda() ? ordered_by_mask(*table, nullptr, rows, window_.kernel)
-                             : ir::Tables{table};
+    return device_.is_cuda() ? ordered_by_mask(*table, rows, window_.kernel) : ir::Tables{table};
   });
   return ir::table_relation(tables, count);
 }

@@ -1,7 +1,9 @@
 #include "coords/survey.hpp"
 
+#include "coords/sort.hpp"
 #include "core/text.hpp"
 #include "espalier/coords/types.hpp"
+#include "kernels/coords/hash.hpp"
 #include "kernels/coords/survey.hpp"
 #include "runtime/tasks.hpp"
 
@@ -66,29 +68,46 @@ BufferPtr entries_of(const Buffer& coords, i64 rows) {
   return entries;
 }
 
+i64 hash_slots(i64 rows) { return ceil_pow2(4 * std::max<i64>(rows, 1)); }
+
+BufferPtr hash_table_of(const Buffer& coords, i64 rows, int* duplicate) {
+  BufferPtr table = runtime::filled(coords.device, hash_slots(rows), kNoFault);
+  runtime::run_on_gpu(
+      coords.device, rows,
+      kernels::InsertVoxels{coords.as<Voxel>(), table->as<int>(), hash_slots(rows), duplicate});
+  return table;
+}
+
 Measured measure(std::string_view op, const Buffer& coords, i64 rows) {
   if (rows == 0) return {};
   return within_limits(op, runtime::download<Findings>(*report_on(coords, rows), 1).front());
 }
 
-Surveyed survey(std::string_view op, const Buffer& coords, i64 rows, const Buffer& sorted) {
+Surveyed survey(std::string_view op, const Buffer& coords, i64 rows) {
   if (rows == 0) return {{}, {0}};
   const Device device = coords.device;
   const Voxel* voxels = coords.as<Voxel>();
   const BufferPtr report = report_on(coords, rows);
   auto* findings = report->as<Findings>();
-  runtime::run_task(device, rows, kernels::FindDuplicate{sorted.as<Entry>(), findings});
+  BufferPtr index;
+  if (device.is_cuda()) {
+    index = hash_table_of(coords, rows, &findings->duplicate);
+  } else {
+    index = sort_entries(entries_of(coords, rows), rows);
+    runtime::run_task(device, rows, kernels::FindDuplicate{index->as<Entry>(), findings});
+  }
   runtime::run_task(device, Findings::kOffsets,
                     kernels::FindOffsets{voxels, rows, findings->offsets});
 
   const Findings found = runtime::download<Findings>(*report, 1).front();
   const auto [bounds, items] = within_limits(op, found);
   refuse_disorder(op, found, coords);
-  if (items < Findings::kOffsets) return {bounds, {found.offsets, found.offsets + items + 1}};
+  if (items < Findings::kOffsets)
+    return {bounds, {found.offsets, found.offsets + items + 1}, index};
   const BufferPtr all = runtime::allocate<int>(device, items + 1);
   runtime::run_task(device, items + 1, kernels::FindOffsets{voxels, rows, all->as<int>()});
   const std::vector<int> starts = runtime::download<int>(*all, items + 1);
-  return {bounds, {starts.begin(), starts.end()}};
+  return {bounds, {starts.begin(), starts.end()}, index};
 }
 
 }  // namespace espalier::detail

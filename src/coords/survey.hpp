@@ -31,17 +31,22 @@ struct Surveyed {
   Bounds bounds;
   /// The item offsets, up to the last item that has a row.
   std::vector<i64> offsets;
+  /// What found the duplicates: the hash table on a GPU, and the sorted entries on the CPU.
+  BufferPtr index = nullptr;
 };
 
 /// Each row's `kernels::Entry`, in the rows' order.
 BufferPtr entries_of(const Buffer& coords, i64 rows);
 
+/// A GPU's hash table of the voxels, with `hash_slots(rows)` slots. See kernels/coords/hash.hpp.
+BufferPtr hash_table_of(const Buffer& coords, i64 rows, int* duplicate = nullptr);
+i64 hash_slots(i64 rows);
+
 /// Throws for a negative item or a coordinate beyond the limit. It synchronises with the device
 /// once.
 Measured measure(std::string_view op, const Buffer& coords, i64 rows);
 
-/// Like `measure`, but also throws for interleaved items and duplicates. `sorted` is the result of
-/// sorting `entries_of(coords)`.
-Surveyed survey(std::string_view op, const Buffer& coords, i64 rows, const Buffer& sorted);
+/// Like `measure`, but also throws for interleaved items and duplicates.
+Surveyed survey(std::string_view op, const Buffer& coords, i64 rows);
 
 }  // namespace espalier::detail

@@ -77,8 +77,7 @@ ir::RelationPtr transposed_taps(const ir::Relation& table, i64 rows, i64 source_
         kernels::TransposeTaps{forward.sources->as<int>(), data_of<int>(forward.order), rows,
                                source_rows, taps, back.sources->as<int>()},
         taps);
-    if (device.is_cuda())
-      back = ordered_by_mask(*back.sources, nullptr, source_rows, {int(taps), 1, 1});
+    if (device.is_cuda()) back = ordered_by_mask(*back.sources, source_rows, {int(taps), 1, 1});
     back.sources->keep(kCompanion, back.order);
     return back.sources;
   };

@@ -28,14 +28,17 @@ Voxels::Voxels(LayoutPtr layout, CoordsPtr coords, const Facts& facts)
 VoxelsPtr Voxels::checked(std::string_view op, BufferPtr coords, i64 rows, const Declared& declared,
                           i64 least_items) {
   check_rows(op, rows);
-  BufferPtr entries = sort_entries(entries_of(*coords, rows), rows);
-  Surveyed found = survey(op, *coords, rows, *entries);
+  Surveyed found = survey(op, *coords, rows);
   found.offsets.resize(std::max<i64>(std::ssize(found.offsets), least_items + 1), rows);
   apply_declared(op, declared, found.bounds, found.offsets);
   auto layout = std::make_shared<Layout>(coords->device, std::move(found.offsets));
   auto voxels = std::make_shared<Voxels>(layout, std::make_shared<Coords>(std::move(coords)),
                                          Facts{declared.grid, found.bounds, true});
-  voxels->entries_.get([&] { return entries; });
+  if (found.index) {
+    (voxels->device().is_cuda() ? voxels->hash_table_ : voxels->entries_).get([&] {
+      return found.index;
+    });
+  }
   return voxels;
 }
 
@@ -70,7 +73,11 @@ ir::RelationPtr Voxels::neighbors(Int3 kernel, Int3 dilation) const {
                                 .taps = kernel.volume(),
                                 .symmetric = kernel.volume() % 2 == 1};
     return std::make_unique<ir::Relation>(form, [=, this] {
-      return find_neighbors(*entries(), rows(), facts_.hull, kernel, dilation);
+      if (!device().is_cuda())
+        return find_neighbors(*entries(), rows(), facts_.hull, kernel, dilation);
+      const Buffer& coords = *coords_->buffer();
+      const BufferPtr& table = hash_table_.get([&] { return hash_table_of(coords, rows()); });
+      return look_up_neighbors(coords, *table, rows(), kernel, dilation);
     });
   });
   return {shared_from_this(), relation.get()};

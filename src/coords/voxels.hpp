@@ -82,7 +82,7 @@ class Voxels : public std::enable_shared_from_this<Voxels> {
   mutable std::atomic<u64> equality_class_;
 
   Once<Bounds> bounds_;
-  Once<BufferPtr> entries_;
+  Once<BufferPtr> entries_, hash_table_;
   /// These relations point back to the set. So `neighbors` returns aliasing pointers that own the
   /// set.
   Memo<std::array<int, 6>, std::unique_ptr<const ir::Relation>> neighbors_;

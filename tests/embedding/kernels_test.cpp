@@ -197,7 +197,7 @@ TEST_CASE("a profile lists each launch of its lifetime, with its bytes") {
   CHECK((events[0].name == "es_mul" && events[0].bytes == 40000 && events[0].thread == 0));
   CHECK(events[1].thread == 1);
   CHECK((events[2].name == "scaled" && events[2].bytes == 60000));
-  const char* search = es::default_device().is_cuda() ? "SearchNeighbors" : "FindInSlab";
+  const char* search = es::default_device().is_cuda() ? "LookUpNeighbors" : "FindInSlab";
   CHECK(std::ranges::count(events, search, &es::KernelEvent::name) == 1);
   for (const es::KernelEvent& event : events) {
     CHECK((event.device == x.device() && event.start >= 0 && event.duration >= 0));

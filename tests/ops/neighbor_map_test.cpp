@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "support/testing.hpp"
 
@@ -44,6 +45,26 @@ TEST_CASE("neighbor_map on many rows, in any order", "[conv]") {
   check_map(Cloud(voxels));
   std::sort(voxels.begin(), voxels.end());
   check_map(Cloud(voxels));
+}
+
+TEST_CASE("a GPU builds a map in ten launches, and orders it by its taps", "[.][cuda]") {
+  const es::Tensor coords = upload(Samples(53).voxels({9000, 6000}, 30));
+  const std::int64_t before = es::stats().launches;
+  const es::NeighborMap map = es::CoordinateSet(coords).neighbor_map(3);
+  CHECK(es::stats().launches - before <= 10);
+
+  // Positions with the same taps are adjacent, and in the order of their rows.
+  const std::vector<int> sources = map.sources.to_vector<int>(), rows = map.rows.to_vector<int>();
+  std::set<int> seen;
+  int faults = 0;
+  for (std::size_t at = 0, previous = -1; at < rows.size(); ++at) {
+    std::size_t mask = 0;
+    for (int tap = 0; tap < 27; ++tap)
+      mask |= std::size_t(sources[tap * rows.size() + at] >= 0) << tap;
+    faults += mask == previous ? rows[at] < rows[at - 1] : !seen.insert(int(mask)).second;
+    previous = mask;
+  }
+  CHECK(faults == 0);
 }
 
 TEST_CASE("neighbours do not wrap round at the limits", "[conv]") {

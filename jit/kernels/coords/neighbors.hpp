@@ -1,5 +1,4 @@
-// Builds a submanifold convolution's index map (rulebook), and reorders its positions by their
-// taps.
+// Builds a submanifold convolution's index map (rulebook) from sorted voxels, on the CPU.
 #pragma once
 
 #include "kernels/coords/entry.hpp"
@@ -65,44 +64,6 @@ struct FindNeighbors {
     }
     cursor = next - sorted;
     return at;
-  }
-};
-
-/// Makes a sort key for each position from the mask of the taps that it has, so that a GEMM tile
-/// gets rows with similar taps. The mask covers the `count` taps in `ranked`, most significant
-/// first.
-struct MaskEntries {
-  ES_TASK(MaskEntries, "coords/neighbors.hpp");
-  static constexpr int kMostTaps = 63;
-  const int* sources;
-  i64 rows, count;
-  Entry* entries;
-  int ranked[kMostTaps];
-
-  ES_FN void operator()(i64 at) const {
-    // The mask is read as a Gray code, so that neighbours in the order differ in few taps. Starting
-    // from odd parity reverses the order: the emptiest tiles come last, and fill a launch's tail.
-    u64 mask = 0, parity = 1;
-    for (i64 i = 0; i < count; ++i) {
-      parity ^= u64(sources[ranked[i] * rows + at] >= 0);
-      mask = mask << 1 | parity;
-    }
-    entries[at] = {mask, 0, int(at)};
-  }
-};
-
-/// Puts an index map's positions in the order of `entries`.
-struct ReorderTable {
-  ES_TASK(ReorderTable, "coords/neighbors.hpp");
-  const Entry* entries;
-  const int *sources, *order;
-  i64 rows, taps;
-  int *new_sources, *new_order;
-
-  ES_FN void operator()(i64 at) const {
-    const i64 from = entries[at].row;
-    new_order[at] = order != nullptr ? order[from] : int(from);
-    for (i64 tap = 0; tap < taps; ++tap) new_sources[tap * rows + at] = sources[tap * rows + from];
   }
 };
 
