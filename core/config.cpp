@@ -48,7 +48,7 @@ class Setting {
 };
 
 constinit Setting<ConvAlgorithm> algorithm_setting;
-constinit Setting<bool> tuning_setting;
+constinit Setting<bool> tuning_setting, tf32_setting;
 
 }  // namespace
 
@@ -74,5 +74,11 @@ bool config::tuning() {
 }
 
 void config::set_tuning(bool on) { tuning_setting.set(on); }
+
+bool config::allow_tf32() {
+  return tf32_setting.get([] { return detail::environment("ESPALIER_TF32") == "1"; });
+}
+
+void config::set_allow_tf32(bool on) { tf32_setting.set(on); }
 
 }  // namespace espalier

@@ -35,6 +35,8 @@ class Launch {
   /// Whether the step's output is so large that it should be written past the CPU's caches.
   virtual bool bypasses_cache(int step) = 0;
   virtual const KSplits& k_splits() const = 0;
+  /// Gives a launch that splits its sums by a rule of its own the memory for that.
+  virtual const KSplits& own_splits(i64 partials, i64 arrivals) = 0;
 
   /// These list a buffer as used by the kernel, and return its address. Null gives null.
   const void* reads(const Buffer* buffer) { return use(buffer, false); }

@@ -17,9 +17,10 @@ struct Packing {
   i64 together = 0;
   /// Whether only the kept half of a 2:4 weight is packed, as `kernels::PackSemiStructured` says.
   bool compressed = false;
+  bool tf32 = false;
 
-  /// `ldmatrix` takes 8 inputs of one output together.
-  i64 interleave() const { return dtype == float32 ? 1 : 8; }
+  /// `ldmatrix` takes 16 bytes of one output's inputs together.
+  i64 interleave() const { return tf32 ? 4 : dtype == float32 ? 1 : 8; }
 };
 
 }  // namespace espalier::detail::codegen

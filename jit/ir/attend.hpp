@@ -50,6 +50,8 @@ struct Attend {
   float scale = 1;
   /// Whether a sequence's query i sees only its keys 0 to i.
   bool causal = false;
+  /// Whether some sequence has few queries and many keys, which a GPU's forward pass then divides.
+  bool splits_keys = false;
   Pass pass = Pass::forward;
 
   /// Whether this is windowed attention, whose sequences are assumed to be short.

@@ -57,12 +57,12 @@ void describe(const Node& node, const Reduce& how, KeyWriter& words) {
 void describe(const Node& node, const GatherGemm& how, KeyWriter& words) {
   words.push(
       first_word(node, how.transposed, how.mirrored, how.source_zero != 0, how.semi_structured),
-      how.width, how.source_width, how.groups, how.stacked);
+      how.width, how.source_width, how.groups, how.stacked, how.tf32);
 }
 
 void describe(const Node& node, const Attend& how, KeyWriter& words) {
-  words.push(first_word(node, how.causal, how.windowed(), how.pass), how.heads, how.head_dim,
-             how.width);
+  words.push(first_word(node, how.causal, how.windowed(), how.splits_keys, how.pass), how.heads,
+             how.head_dim, how.width);
 }
 
 void describe(const Node& node, const WeightGrad& how, KeyWriter& words) {
@@ -88,7 +88,7 @@ auto fields_of(const Reduce& how) {
 
 auto fields_of(const GatherGemm& how) {
   return std::tie(how.width, how.source_width, how.groups, how.stacked, how.transposed,
-                  how.mirrored, how.source_zero, how.semi_structured);
+                  how.mirrored, how.source_zero, how.semi_structured, how.tf32);
 }
 
 auto fields_of(const Attend& how) {

@@ -6,6 +6,7 @@
 #include "core/recycler.hpp"
 #include "core/release.hpp"
 #include "core/text.hpp"
+#include "espalier/core/config.hpp"
 
 namespace espalier::detail::ir {
 namespace {
@@ -127,6 +128,7 @@ Value reduce(Value source, i64 rows, Reduce how, std::string_view label) {
 Value gather_gemm(Value source, Value weight, i64 rows, DType dtype, GatherGemm how,
                   std::string_view label) {
   const i64 size = rows * how.width;
+  how.tf32 = config::allow_tf32();
   return make<GatherGemm>(dtype, size, label, std::array{&source, &weight}, std::move(how));
 }
 
@@ -138,6 +140,7 @@ Value attend(Value q, Value k, Value v, DType dtype, Attend how, std::string_vie
 Value weight_grad(Value source, Value gradient, i64 k_splits, WeightGrad how,
                   std::string_view label) {
   const i64 size = k_splits * how.width();
+  how.gemm.tf32 = config::allow_tf32();
   return make<WeightGrad>(float32, size, label, std::array{&source, &gradient}, std::move(how));
 }
 

@@ -117,6 +117,8 @@ struct GatherGemm {
   int source_zero = 0;
   /// A promise that the weight is 2:4 sparse: at most two of every four inputs are non-zero.
   bool semi_structured = false;
+  /// Whether float32 operands may be rounded to TF32. The builders set it from the configuration.
+  bool tf32 = false;
 
   bool depthwise() const { return groups > 1 && groups == width && groups == source_width; }
   bool dense() const { return !rows && groups == 1; }

@@ -11,8 +11,9 @@
 
 namespace espalier::kernels {
 
-/// Each index writes `run` consecutive elements, within one row of `block_n` outputs. If the packed
-/// weight has a half type (`interleave` > 1), the weight must have the same type, and `run` be 1.
+/// Each index writes `run` consecutive elements, within one row of `block_n` outputs. If
+/// `interleave` is more than 1, `run` must be 1. If it is 8, the packed weight has the weight's own
+/// half type.
 struct PackWeight {
   ES_TASK(PackWeight, "pack.hpp");
   enum class From : i64 { f32, f16, bf16 };
@@ -54,7 +55,7 @@ struct PackWeight {
     const i64 first = slab % tiles_n * block_n + place % block_n;
     for (i64 i = 0; i < run; ++i) {
       const i64 source = find(tap, band, k, first + i);
-      if (interleave > 1) {
+      if (interleave == 8) {
         static_cast<u16*>(packed)[at + i] =
             source < 0 ? 0 : static_cast<const u16*>(weight)[source];
       } else {

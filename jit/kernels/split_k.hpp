@@ -1,4 +1,4 @@
-// The argument of a GEMM on a GPU that may use split-K.
+// Dividing a sum among the blocks of a GPU: split-K for a GEMM, and the like for attention's keys.
 #pragma once
 
 #include "kernels/base.hpp"
@@ -12,5 +12,15 @@ struct SplitK {
   u32* arrivals;
   i64 k_splits;
 };
+
+/// Attention divides a sequence's keys among blocks if one block has all its queries, which would
+/// otherwise leave the GPU idle. That depends on the sequence's own lengths alone, so its bits do
+/// not depend on the rest of the batch.
+constexpr int kKeysPerSplit = 1024, kMostKeySplits = 16, kMostSplitQueries = 128;
+
+constexpr int key_splits(i64 queries, i64 keys) {
+  const i64 splits = queries <= kMostSplitQueries ? keys / kKeysPerSplit : 1;
+  return int(splits < 1 ? 1 : splits < kMostKeySplits ? splits : kMostKeySplits);
+}
 
 }  // namespace espalier::kernels

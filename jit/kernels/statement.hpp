@@ -45,6 +45,14 @@ struct Operands {
   }
 };
 
+/// The calls of one kernel that are launched together. Call i has the arguments at `i * stride`
+/// bytes, and the blocks from `first_blocks[i]`.
+struct BatchTable {
+  const char* arguments;
+  const i64* first_blocks;
+  i64 calls, stride;
+};
+
 /// `index / size`, for an index that is not negative, without the slow 64-bit division.
 /// `reciprocal` is (2⁶⁴ − 1) / size, so the estimate is at most 1 too small.
 ES_FN i64 quotient(u64 index, u64 size, u64 reciprocal) {

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 #include <utility>
 
 #include "cpu/last_cache.hpp"
+#include "runtime/batch.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/dry_run.hpp"
@@ -46,6 +48,23 @@ class Execution final : public codegen::Launch {
     for (const Plan::Launch& launch : plan.launches) run(launch);
   }
 
+  /// Adds the launch's call to `batch` if that is given, and then frees nothing.
+  void run(const Plan::Launch& launch, Batch* batch = nullptr) {
+    const i64 rows = program_.node(launch.first_result).size / launch.width;
+    if (launch.tuner && rows > 0 && Tuner::is_wanted()) {
+      const auto trial = [&](const Routine& routine) { call(routine, rows); };
+      call(launch.tuner->choose(program_, rows, trial), rows);
+    } else {
+      call(launch.routine, rows, batch);
+    }
+    if (batch != nullptr) return;
+    for (const int step : launch.frees) buffers_[step].reset();
+  }
+
+  void collect(std::span<BufferPtr> results) const {
+    for (std::size_t i = 0; i < results.size(); ++i) results[i] = result(program_.outputs[i].step);
+  }
+
   /// Makes the step's kernel write directly into `destination`.
   void direct(int step, const BufferPtr& destination) {
     buffers_[step] = passing_view(destination);
@@ -63,17 +82,6 @@ class Execution final : public codegen::Launch {
     return stored == nullptr || substitutes_.empty() ? stored : &substitutes_[step];
   }
 
-  void run(const Plan::Launch& launch) {
-    const i64 rows = program_.node(launch.first_result).size / launch.width;
-    if (launch.tuner && rows > 0 && Tuner::is_wanted()) {
-      const auto trial = [&](const Routine& routine) { call(routine, rows); };
-      call(launch.tuner->choose(program_, rows, trial), rows);
-    } else {
-      call(launch.routine, rows);
-    }
-    for (const int step : launch.frees) buffers_[step].reset();
-  }
-
   /// The buffer that kernels read for a step. An input that may change is read through
   /// `current_view`.
   const BufferPtr& buffer(int step) {
@@ -84,7 +92,7 @@ class Execution final : public codegen::Launch {
     return buffers_[step];
   }
 
-  void call(const Routine& routine, i64 rows) {
+  void call(const Routine& routine, i64 rows, Batch* batch = nullptr) {
     templates::LaunchShape shape = routine.shape;
     routine_ = &routine;
     k_splits_ = split_tiles(device_, routine.split, shape.blocks(rows));
@@ -101,6 +109,8 @@ class Execution final : public codegen::Launch {
     const i64 spare = shape.ragged < 0 ? 0 : program_.node(shape.ragged).as<Attend>()->own().count;
     if (rows == 0) return;
     if (observing != nullptr) (*observing)(program_, routine);
+    if (batch != nullptr)
+      return batch->add(std::as_bytes(std::span(arguments_)), uses_, rows, bytes_used_);
     const Timed timed(device_, routine.name, bytes_used_);
     routine.kernel->launch(arguments, uses_, rows + spare * shape.rows, shape);
     k_splits_ = {};
@@ -126,6 +136,10 @@ class Execution final : public codegen::Launch {
   bool bypasses_cache(int step) override { return cpu::bypasses_cache(output(step)); }
 
   const codegen::KSplits& k_splits() const override { return k_splits_; }
+
+  const codegen::KSplits& own_splits(i64 partials, i64 arrivals) override {
+    return k_splits_ = {1, allocate<float>(device_, partials), backend_.zeroed_counters(arrivals)};
+  }
 
   void* use(const Buffer* used, bool written) override {
     if (used == nullptr) return nullptr;
@@ -182,9 +196,36 @@ void execute(std::span<const Request> requests, Device device, std::span<BufferP
   const std::shared_ptr<const Plan> plan = plan_for(program, device);
   Execution execution(program, device, &memory);
   execution.run(*plan);
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    results[i] = execution.result(program.outputs[i].step);
+  execution.collect(results);
+}
+
+void execute_each(std::span<const Statement> statements, Device device) {
+  // A captured graph could not upload a batch's table.
+  if (!device.is_cuda() || is_capturing(device) || DryRun::active() != nullptr) {
+    for (const auto& [requests, results] : statements) execute(requests, device, results);
+    return;
   }
+  std::pmr::monotonic_buffer_resource memory(std::pmr::new_delete_resource());
+  std::deque<Program> programs;
+  std::deque<Execution> executions;
+  std::vector<std::pair<std::shared_ptr<const Plan>, std::vector<std::size_t>>> by_plan;
+  for (const Statement& statement : statements) {
+    const std::shared_ptr<const Plan> plan =
+        plan_for(programs.emplace_back(statement.requests, &memory), device);
+    auto same = std::ranges::find(by_plan, plan, [](const auto& entry) { return entry.first; });
+    if (same == by_plan.end()) same = by_plan.insert(same, {plan, {}});
+    same->second.push_back(executions.size());
+    executions.emplace_back(programs.back(), device, &memory);
+  }
+  for (const auto& [plan, members] : by_plan) {
+    for (const Plan::Launch& launch : plan->launches) {
+      Batch batch(launch.routine);
+      const bool shared = launch.batch_kernel && members.size() > 1;
+      for (const std::size_t i : members) executions[i].run(launch, shared ? &batch : nullptr);
+      if (shared) batch.launch(launch.batch_kernel->get(programs[members.front()], device), device);
+    }
+  }
+  for (std::size_t i = 0; i < statements.size(); ++i) executions[i].collect(statements[i].results);
 }
 
 void execute_into(std::span<const Request> requests, Device device,

@@ -26,6 +26,16 @@ void execute(std::span<const Request> requests, Device device, std::span<BufferP
 void execute_into(std::span<const Request> requests, Device device,
                   std::span<const BufferPtr> destinations);
 
+/// The arguments of one `execute`.
+struct Statement {
+  std::span<const Request> requests;
+  std::span<BufferPtr> results;
+};
+
+/// Executes statements that do not read each other's results. On a GPU, those that have the same
+/// plan share its launches of row kernels, whatever their number and their sizes.
+void execute_each(std::span<const Statement> statements, Device device);
+
 /// Computes one value, and returns its buffer.
 BufferPtr execute(const Value& value, Device device);
 

@@ -51,6 +51,9 @@ std::string explain(const Program& program, const templates::Target& target,
   std::string text = str(counted(fusions.size(), "kernel"), " on ", device, "\n");
   for (std::size_t i = 0; i < fusions.size(); ++i) {
     text += str("  kernel ", i + 1, ": ", describe(program, fusions[i]));
+    const templates::KernelSpec spec{program, fusions[i], target};
+    if (const std::string remark = find_template(spec)->remark(spec); !remark.empty())
+      text += str("    ", remark, "\n");
   }
   return text;
 }

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "cpu/parallel.hpp"
+#include "runtime/batch.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/tuner.hpp"
 #include "runtime/user_errors.hpp"
@@ -51,7 +52,8 @@ Plan make_plan(const Program& program, Device device) {
     const codegen::Fusion::Result& first = fusions[index].leader();
     plan.launches[index] = {
         load(runner, emitted),
-        emitted.choices > 1 ? std::make_shared<Tuner>(fusions[index], device) : nullptr, first.step,
+        emitted.choices > 1 ? std::make_shared<Tuner>(fusions[index], device) : nullptr,
+        emitted.batches ? std::make_shared<BatchKernel>(fusions[index]) : nullptr, first.step,
         std::max<i64>(first.width, 1)};
   }
 

@@ -11,6 +11,7 @@ namespace espalier::detail::runtime {
 
 using namespace ir;
 
+class BatchKernel;
 class Tuner;
 
 /// A loaded kernel, and how to call it.
@@ -32,6 +33,8 @@ struct Plan {
     Routine routine;
     /// Null unless the kernel has other tilings to choose from.
     std::shared_ptr<const Tuner> tuner;
+    /// Null unless several statements can share this launch.
+    std::shared_ptr<const BatchKernel> batch_kernel;
     /// The launch's row count is the size of step `first_result` divided by `width`.
     int first_result;
     i64 width;

@@ -47,7 +47,8 @@ const Buffer& packed_weight(const Buffer& weight, DType dtype, const GatherGemm&
                             const codegen::Packing& packing) {
   const DerivedName key("packed weight", gemm.width, gemm.taps(), gemm.groups, gemm.stacked,
                         gemm.transposed, gemm.mirrored, packing.block_n, packing.padded_k,
-                        packing.bands, packing.dtype, packing.compressed, packing.together);
+                        packing.bands, packing.dtype, packing.compressed, packing.together,
+                        packing.tf32);
   return *weight.repacked.get(key, [&] { return pack(weight, dtype, gemm, packing); });
 }
 

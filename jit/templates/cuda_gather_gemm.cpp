@@ -133,7 +133,7 @@ class GemmTilings {
   Tiling tiling(const Tile& tile) const {
     const char* name = compressed_     ? "SparseMmaAtom"
                        : element_ == 1 ? "Int8MmaAtom"
-                       : element_ == 2 ? "HalfMmaAtom"
+                       : tensor_cores_ ? "HalfMmaAtom"
                                        : "FmaAtom";
     const std::string atom = format(
         "{name}<Stage<{type}, {rows}, {block_n}, {block_k}, {weights}>, {warps_m}, {warps_n}>",
@@ -146,7 +146,7 @@ class GemmTilings {
                       int(kWarp * tile.warps_m * warps_n_), std::size_t(shared_bytes(tile))},
             .parameters = parameters(atom, tile.stages, in_lanes_, threads, band_groups_),
             .packing = {block_n_, round_up(in_, tile.block_k), bands_, operands_,
-                        element_ == 1 ? 16 : 0, compressed_},
+                        element_ == 1 ? 16 : 0, compressed_, tf32_},
             .split = {max_k_splits(tile), tile.rows * accumulator_columns_},
             .cost = cost(tile)};
   }
@@ -156,7 +156,7 @@ class GemmTilings {
   DType operands_;
   /// What a thread of the prologue and of the epilogue takes at a time.
   int in_lanes_, out_lanes_;
-  bool tensor_cores_ = operands_ != float32;
+  bool tf32_ = uses_tf32(gemm_, operands_, target_), tensor_cores_ = operands_ != float32 || tf32_;
   i64 element_ = i64(size_of(operands_));
   bool compressed_ = gemm_.semi_structured && element_ == 2 && target_.architecture >= 80;
   /// The inputs of one `mma`, or as many bytes of floats.
@@ -185,6 +185,16 @@ class CudaGatherGemm final : public CudaGemmTemplate {
 
   std::vector<Tiling> tilings(const KernelSpec& spec, KernelContext& code) const override {
     return GemmTilings(spec, code).list();
+  }
+
+  std::string remark(const KernelSpec& spec) const override {
+    const DType source = spec.program.node(spec.operand(0)).dtype,
+                weight = spec.program.node(spec.operand(1)).dtype;
+    if (source == weight || !is_floating(source) ||
+        uses_tf32(*spec.anchor<GatherGemm>(), float32, spec.target))
+      return {};
+    return format("uses no tensor cores, because it multiplies {} by {}", to_string(source),
+                  to_string(weight));
   }
 
   KernelText write(const KernelSpec& spec, const Tiling& tiling,

@@ -1,5 +1,7 @@
 #include "templates/cuda_heads.hpp"
 
+#include "kernels/split_k.hpp"
+
 namespace espalier::detail::templates {
 namespace {
 
@@ -8,6 +10,22 @@ namespace {
 i64 head_threads(const KernelContext& code, i64 width) {
   const i64 vectors = ceil_pow2(width / code.lanes(width));
   return std::min(vectors, std::clamp<i64>(vectors / 4, 8, 32));
+}
+
+/// Each `kKeysPerSplit` keys have a place for every head, which is enough for any tiling: a row has
+/// its padded accumulators and its statistics, and a block has at most eight warps.
+constexpr ArgumentKind kKeySplits{
+    "key_splits", "SplitK", [](Launch& launch, const Node& anchor, const Binding&) {
+      const Attend& node = *anchor.as<Attend>();
+      const i64 places = anchor.operands[1]->size / node.head_dim / kernels::kKeysPerSplit;
+      const KSplits& splits = launch.own_splits(
+          places * kernels::kMostSplitQueries * (round_up(node.width, 64) + 8), 8 * places);
+      return kernels::SplitK{launch.writes(splits.partials.get()),
+                             static_cast<kernels::u32*>(launch.writes(splits.arrivals.get())), 0};
+    }};
+
+int most_splits(const KernelSpec& spec) {
+  return spec.anchor<Attend>()->splits_keys ? kernels::kMostKeySplits : 1;
 }
 
 }  // namespace
@@ -57,15 +75,21 @@ KernelText CudaAttentionTemplate::text_of(const KernelSpec& spec, KernelContext&
                                           i64 epilogue_width) const {
   const KernelText text = common_text(spec, code);
   return {std::move(template_name), std::move(file),
-          format("  static constexpr int kGroupSize = {threads};\n{members}",
-                 "threads"_a = head_threads(code, epilogue_width), "members"_a = text.members),
+          format(R"(  static constexpr int kGroupSize = {threads}, kKeySplits = {splits};
+  ES_FN static SplitK key_splits(const Args& a) {{ return {memory}; }}
+{members})",
+                 "threads"_a = head_threads(code, epilogue_width), "splits"_a = most_splits(spec),
+                 "memory"_a = code.arguments.use_if(most_splits(spec) > 1, kKeySplits,
+                                                    spec.fusion.anchor, "{}"),
+                 "members"_a = text.members),
           text.preamble};
 }
 
 LaunchShape CudaAttentionTemplate::launch_of(const KernelSpec& spec, i64 rows, i64 warps,
                                              i64 bytes) {
   const i64 heads = spec.anchor<Attend>()->heads;
-  return {rows * heads, heads, int(32 * warps), std::size_t(bytes), spec.fusion.anchor};
+  return {rows * heads, heads * most_splits(spec), int(32 * warps), std::size_t(bytes),
+          spec.fusion.anchor};
 }
 
 }  // namespace espalier::detail::templates

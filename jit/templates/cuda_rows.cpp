@@ -30,6 +30,8 @@ class CudaRows final : public RowsTemplate {
     return {{{threads / group, 1, threads}, parameters(threads / group, group)}};
   }
 
+  bool batches() const override { return true; }
+
   KernelText write(const KernelSpec& spec, const Tiling& tiling,
                    KernelContext& code) const override {
     if (is_flat(spec)) return write_flat(code, "cuda/rows.cuh");

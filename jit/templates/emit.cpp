@@ -20,7 +20,8 @@ std::string name_of(const Program& program, const Fusion& fusion) {
 
 }  // namespace
 
-EmittedKernel emit(const Program& program, const Fusion& fusion, const Target& target, int choice) {
+EmittedKernel emit(const Program& program, const Fusion& fusion, const Target& target, int choice,
+                   bool batched) {
   const KernelSpec spec{program, fusion, target};
   const KernelTemplate& family = *find_template(spec);
   KernelContext code{program, fusion, style_of(target)};
@@ -31,7 +32,8 @@ EmittedKernel emit(const Program& program, const Fusion& fusion, const Target& t
 
   const std::string name = name_of(program, fusion);
   const int cluster = tiling.shape.cluster;
-  const std::string entry = cluster > 1         ? format("ES_CLUSTER_KERNEL({}, ", cluster)
+  const std::string entry = batched             ? "ES_BATCH_KERNEL("
+                            : cluster > 1       ? format("ES_CLUSTER_KERNEL({}, ", cluster)
                             : tiling.shape.sole ? "ES_SOLE_KERNEL("
                                                 : "ES_KERNEL(";
   const std::string generated =
@@ -52,7 +54,8 @@ EmittedKernel emit(const Program& program, const Fusion& fusion, const Target& t
           code.arguments.bindings(),
           code.arguments.bytes(),
           code.packings,
-          int(tilings.size())};
+          int(tilings.size()),
+          family.batches()};
 }
 
 }  // namespace espalier::detail::templates

@@ -15,10 +15,12 @@ struct EmittedKernel {
   std::vector<Packing> packings;
   /// How many tilings there are to choose from.
   int choices;
+  /// Whether it can also be emitted `batched`.
+  bool batches;
 };
 
 /// `choice` counts the tilings from the cheapest.
 EmittedKernel emit(const Program& program, const Fusion& fusion, const Target& target,
-                   int choice = 0);
+                   int choice = 0, bool batched = false);
 
 }  // namespace espalier::detail::templates

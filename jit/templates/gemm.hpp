@@ -29,6 +29,11 @@ DType tensor_core_type(const Target& target, DType dtype);
 /// weight.
 DType operand_type(const Program& program, int step, const Target& target);
 
+/// Whether operands of that type are rounded to TF32, for tensor cores.
+inline bool uses_tf32(const GatherGemm& gemm, DType operands, const Target& target) {
+  return gemm.tf32 && operands == float32 && target.architecture >= 80 && !gemm.depthwise();
+}
+
 /// A band is a few adjacent groups of a grouped convolution, which are multiplied as one
 /// block-diagonal matrix. This returns as many bands as can each have the least widths, in
 /// multiples of `step`.

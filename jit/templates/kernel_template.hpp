@@ -123,6 +123,10 @@ class KernelTemplate {
   virtual ResultUse result(const KernelSpec& spec) const = 0;
   /// Offers to run two kernels as one. It must then match the fusion that it returns.
   virtual Chained chain(const Chain&) const { return {}; }
+  /// What `explain` should say of this kernel, such as why it is slow; or nothing.
+  virtual std::string remark(const KernelSpec&) const { return {}; }
+  /// Whether several calls of its kernels can share a launch. See runtime/batch.hpp.
+  virtual bool batches() const { return false; }
 
   /// At least one. It may adjust how `code` divides rows among threads.
   virtual std::vector<Tiling> tilings(const KernelSpec& spec, KernelContext& code) const = 0;

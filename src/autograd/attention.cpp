@@ -24,6 +24,7 @@ Value part_of_pass(const Value& pass, i64 first, i64 width) {
 Value backward_pass(ir::Attend how, ir::Attend::Pass pass, Value own, Value other,
                     Value statistics) {
   how.pass = pass;
+  how.splits_keys = false;
   return ir::attend(std::move(own), std::move(other), std::move(statistics), float32,
                     std::move(how),
                     pass == ir::Attend::Pass::queries ? "attention_dq" : "attention_dkv");

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "coords/partition.hpp"
+#include "kernels/split_k.hpp"
 #include "ops/rule.hpp"
 
 namespace espalier::detail::rules {
@@ -60,6 +61,20 @@ ir::RowRanges items_as_runs(const Type& x) {
   return {items_of(x), x.coord_set->layout().starts()};
 }
 
+i64 length_of_item(const Type& x, i64 item) {
+  if (x.coord_set == nullptr) return x.shape[1];
+  const std::vector<i64>& offsets = x.coord_set->layout().offsets();
+  return offsets[item + 1] - offsets[item];
+}
+
+bool splits_some_keys(const Type& q, const Type& k) {
+  for (i64 item = 0; item < items_of(q); ++item) {
+    const i64 queries = length_of_item(q, item);
+    if (queries > 0 && kernels::key_splits(queries, length_of_item(k, item)) > 1) return true;
+  }
+  return false;
+}
+
 RulePtr attended(std::string_view op, const Type& q, const Type& k, const Type& v,
                  const ir::Attend& node) {
   Type result = shaped(q, q.shape.with(-1, node.width));
@@ -77,6 +92,8 @@ RulePtr attention(const Type& q, const Type& k, const Type& v, const AttentionOp
   ir::Attend node = checked(kOp, q, k, v, options);
   node.queries = items_as_runs(q);
   node.keys = items_as_runs(k);
+  // Under a causal mask, few queries see few keys.
+  node.splits_keys = q.device.is_cuda() && !node.causal && splits_some_keys(q, k);
   return attended(kOp, q, k, v, node);
 }
 

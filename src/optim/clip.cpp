@@ -11,8 +11,6 @@
 
 namespace espalier {
 
-// A running total passes from one parameter's kernels to the next, so that no kernel depends on the
-// number of parameters.
 Tensor detail::total_norm(const std::vector<nn::Parameter>& params, float norm_type,
                           double factor) {
   // Viewing every gradient as rows of one width lets them use the same vectorised kernels. A
@@ -20,20 +18,25 @@ Tensor detail::total_norm(const std::vector<nn::Parameter>& params, float norm_t
   constexpr i64 kLanes = 32;
   if (!(norm_type > 0)) fail("grad_norm", "norm_type must be positive, but is ", norm_type);
   const bool largest = std::isinf(norm_type);
-  Tensor total = zeros({}, params.empty() ? Device() : params.front().device());
+  Lazy<Tensor> total = zeros({}, params.empty() ? Device() : params.front().device());
+  const auto add_to_total = [&](const std::vector<Tensor>& results) {
+    const Tensor& part = results.front();
+    if (total.device() != part.device()) total = Tensor(total).to(part.device());
+    total = largest ? Lazy(maximum(total, part)) : Lazy(total + part);
+  };
+  ParameterBatch batch;
   for (const nn::Parameter& parameter : params) {
     const Tensor gradient = gradient_if_any(parameter);
     if (!gradient.defined()) continue;
     const i64 width = gradient.numel() % kLanes == 0 ? kLanes : 1;
     const Lazy<Tensor> x =
         with_shape(gradient, {gradient.numel() / width, width}).float32() * factor;
-    total = total.to(gradient.device());
-    if (largest) {
-      total = maximum(total, max(abs(x)));
-    } else {
-      total = total + sum(norm_type == 2 ? Lazy(square(x)) : Lazy(pow(abs(x), norm_type)));
-    }
+    const Lazy<Tensor> part = largest          ? Lazy(max(abs(x)))
+                              : norm_type == 2 ? Lazy(sum(square(x)))
+                                               : Lazy(sum(pow(abs(x), norm_type)));
+    batch.add({part}, add_to_total);
   }
+  batch.finish();
   if (largest) return total;
   return norm_type == 2 ? Tensor(sqrt(total)) : Tensor(pow(total, 1 / norm_type));
 }
@@ -43,12 +46,16 @@ namespace {
 /// Replaces each gradient by `change(gradient)`, which receives it flattened and in float32.
 template <class Change>
 void change_gradients(const std::vector<nn::Parameter>& params, const Change& change) {
+  detail::ParameterBatch batch;
   for (const nn::Parameter& parameter : params) {
     const Tensor gradient = detail::gradient_if_any(parameter);
     if (!gradient.defined()) continue;
-    const Tensor changed = change(Lazy(detail::flattened(gradient).float32())).to(gradient.dtype());
-    detail::change_gradient(parameter, changed);
+    batch.add({change(Lazy(detail::flattened(gradient).float32())).to(gradient.dtype())},
+              [&parameter](const std::vector<Tensor>& changed) {
+                detail::change_gradient(parameter, changed.front());
+              });
   }
+  batch.finish();
 }
 
 // The scale is known, but dividing it out here would be unsafe: a program that has already

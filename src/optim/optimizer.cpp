@@ -138,12 +138,14 @@ StepResult Optimizer::step(const StepOptions& options) {
     if (result.skipped) return result;
     if (options.max_grad_norm) factor *= std::min(*options.max_grad_norm / (norm + 1e-6), 1.0);
   }
-  for (Slot& slot : slots_) step(slot, factor);
+  detail::ParameterBatch batch;
+  for (Slot& slot : slots_) step(slot, factor, batch);
+  batch.finish();
   for (Slot& slot : slots_) slot.applied.reset();
   return result;
 }
 
-void Optimizer::step(Slot& slot, double gradient_factor) const {
+void Optimizer::step(Slot& slot, double gradient_factor, detail::ParameterBatch& batch) const {
   const nn::Parameter& parameter = slot.parameter;
   const Tensor gradient = detail::gradient_if_any(parameter);
   if (!gradient.defined() || slot.applied.lock() == detail::buffer_of(gradient)) return;
@@ -163,17 +165,18 @@ void Optimizer::step(Slot& slot, double gradient_factor) const {
   std::vector<Lazy<Tensor>> wanted = std::move(update.moments);
   if (narrow) wanted.push_back(update.weight);
   wanted.emplace_back(update.weight.to(parameter.dtype()));
-  std::vector<Tensor> results = eval(wanted);
-  const auto take_last = [&] {
-    Tensor last = std::move(results.back());
-    results.pop_back();
-    return last;
-  };
-  parameter.assign(with_shape(take_last(), parameter.shape()));
-  slot.master = narrow ? take_last() : Tensor();
-  slot.moments = std::move(results);
-  slot.steps = update.step;
-  slot.applied = detail::buffer_of(gradient);
+  batch.add(wanted, [&slot, narrow, gradient, step = update.step](std::vector<Tensor> results) {
+    const auto take_last = [&] {
+      Tensor last = std::move(results.back());
+      results.pop_back();
+      return last;
+    };
+    slot.parameter.assign(with_shape(take_last(), slot.parameter.shape()));
+    slot.master = narrow ? take_last() : Tensor();
+    slot.moments = std::move(results);
+    slot.steps = step;
+    slot.applied = detail::buffer_of(gradient);
+  });
 }
 
 void Optimizer::set_precision(DType dtype) {

@@ -33,6 +33,31 @@ bool is_plainly_clipped(const nn::Parameter& parameter) {
   return leaf.clipped_as_unscaled;
 }
 
+void ParameterBatch::add(const std::vector<Lazy<Tensor>>& wanted, Take take) {
+  // A batch's results exist beside the tensors that they replace, so this bounds the extra memory.
+  // It is about 100 microseconds of an H100's work, beside which a launch is nothing.
+  constexpr i64 kMostBytes = 128 << 20;
+  statements_.push_back(wanted);
+  takers_.push_back(std::move(take));
+  for (const Lazy<Tensor>& result : wanted)
+    bytes_ += result.shape().numel() * i64(size_of(result.dtype()));
+  if (bytes_ >= kMostBytes || !wanted.front().device().is_cuda()) finish();
+}
+
+void ParameterBatch::finish() {
+  if (statements_.empty()) return;
+  std::vector<std::vector<Arg>> operands;
+  operands.reserve(statements_.size());
+  for (const auto& wanted : statements_) operands.push_back(lower_all(wanted, "eval"));
+  const std::vector<std::vector<TermPtr>> results = evaluate_each(operands);
+  operands.clear();
+  statements_.clear();
+  for (std::size_t i = 0; i < results.size(); ++i)
+    takers_[i](std::vector<Tensor>(results[i].begin(), results[i].end()));
+  takers_.clear();
+  bytes_ = 0;
+}
+
 void change_gradient(const nn::Parameter& parameter, const Tensor& gradient) {
   Leaf& leaf = leaf_of_parameter(parameter);
   BufferPtr buffer = buffer_of(gradient);

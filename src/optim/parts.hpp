@@ -1,10 +1,12 @@
 // What the optimisers and their helpers share.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "core/text.hpp"
+#include "espalier/expr/eval.hpp"
 #include "espalier/nn/reflection.hpp"
 #include "tensor/stored.hpp"
 
@@ -22,6 +24,21 @@ inline Tensor flattened(const Tensor& x) { return with_shape(x, {x.numel()}); }
 inline Tensor gradient_if_any(const nn::Parameter& parameter) {
   return parameter.requires_grad() ? parameter.grad() : Tensor();
 }
+
+/// Collects a statement for each parameter, so that a GPU can run many of them in one launch.
+class ParameterBatch {
+ public:
+  using Take = std::function<void(std::vector<Tensor>)>;
+
+  /// `take` is given the results, by this call, a later one or `finish`.
+  void add(const std::vector<Lazy<Tensor>>& wanted, Take take);
+  void finish();
+
+ private:
+  std::vector<std::vector<Lazy<Tensor>>> statements_;
+  std::vector<Take> takers_;
+  i64 bytes_ = 0;
+};
 
 /// Returns the norm of all the parameters' gradients, each multiplied by `factor`.
 Tensor total_norm(const std::vector<nn::Parameter>& params, float norm_type, double factor);

@@ -40,14 +40,17 @@ WeightAverage::WeightAverage(std::vector<nn::Parameter> params, std::optional<fl
 void WeightAverage::update_parameters() {
   const double share = decay_ && n_averaged_ > 0 ? 1.0 - *decay_ : 1.0 / double(n_averaged_ + 1);
   std::vector<Tensor> next(params_.size());
+  detail::ParameterBatch batch;
   for (std::size_t i = 0; i < params_.size(); ++i) {
     detail::runtime::refuse_capture(
         params_[i].device(), "the update of a WeightAverage, which a replay could not advance,");
     const Tensor latest = detail::flattened(params_[i].value());
     const Tensor average = n_averaged_ > 0 ? detail::flattened(averages_[i].to(latest.device()))
                                            : Tensor(zeros(latest.shape(), latest.device()));
-    next[i] = average + share * (latest - average);
+    batch.add({average + share * (latest - average)},
+              [&next, i](const std::vector<Tensor>& results) { next[i] = results.front(); });
   }
+  batch.finish();
   averages_ = std::move(next);
   ++n_averaged_;
 }

@@ -1,6 +1,9 @@
 // Converting between tensors and their buffers.
 #pragma once
 
+#include <span>
+#include <vector>
+
 #include "espalier/tensor/tensor.hpp"
 #include "ir/node.hpp"
 
@@ -23,5 +26,9 @@ Tensor narrowed_coords(std::string_view op, const Tensor& coords);
 
 /// The elements in a row: all the channels of a sparse row, or a dense tensor's last axis.
 i64 row_width(const Type& type);
+
+/// Evaluates statements that do not depend on each other, as `runtime::execute_each` does. There is
+/// at least one, and each has an operand.
+std::vector<std::vector<TermPtr>> evaluate_each(std::span<const std::vector<Arg>> statements);
 
 }  // namespace espalier::detail

@@ -133,6 +133,35 @@ void evaluate(const Arg* operands, TermPtr* results, std::size_t count) {
   }
 }
 
+std::vector<std::vector<TermPtr>> evaluate_each(std::span<const std::vector<Arg>> statements) {
+  std::vector<std::vector<TermPtr>> results(statements.size());
+  std::vector<std::vector<ir::Request>> requests(statements.size());
+  std::vector<std::vector<BufferPtr>> buffers(statements.size());
+  std::vector<runtime::Statement> plain;
+  const Device device = statements.front().front().type.device;
+  const auto is_plain = [&](const Arg& operand) {
+    return needs_kernel(operand) && !operand.value->tracked && operand.type.device == device;
+  };
+  for (std::size_t i = 0; i < statements.size(); ++i) {
+    results[i].resize(statements[i].size());
+    if (Replay::is_active() || !std::ranges::all_of(statements[i], is_plain)) {
+      evaluate(statements[i].data(), results[i].data(), results[i].size());
+      continue;
+    }
+    requests[i] = requests_for("eval", statements[i]);
+    buffers[i].resize(requests[i].size());
+    plain.push_back({requests[i], buffers[i]});
+  }
+  runtime::execute_each(plain, device);
+  for (std::size_t i = 0; i < statements.size(); ++i) {
+    runtime::copy_repeats(buffers[i]);
+    const std::vector<Value> stored = ir::inputs_for(requests[i], buffers[i]);
+    for (std::size_t j = 0; j < stored.size(); ++j)
+      results[i][j] = result_of(statements[i][j], stored[j]);
+  }
+  return results;
+}
+
 void check_fused(const Arg& operand) {
   if (!needs_kernel(operand)) return;
   const ir::Request request = request_for(operand);

@@ -69,6 +69,23 @@ TEST_CASE("attention at odd head sizes and at the limits", "[attention]") {
   CHECK(attends({2, 37, 200, es::bfloat16, false}, {70, 2}, {33, 1}));
 }
 
+TEST_CASE("few queries with many keys, whose bits do not depend on other items",
+          "[attention][portable]") {
+  // The second, third and last of these have their keys divided among blocks on a GPU.
+  CHECK(attends({2, 16, 40, es::float16, false}, {3, 1, 70, 0, 130, 128},
+                {1500, 2048, 3300, 2100, 2050, 2200}));
+  CHECK(attends({1, 8, 8, es::float32, false}, {5, 2}, {17500, 3}));
+
+  Samples samples(61);
+  const auto q = ragged(samples, {40, 9, 200}, 2, 16, es::float16);
+  const auto k = ragged(samples, {700, 3100, 90}, 2, 16, es::float16);
+  const es::VarLenTensor together = es::attention(q.tensor, k.tensor, k.tensor);
+  for (const int item : {1, 2}) {
+    const es::VarLenTensor queries = q.tensor[item], keys = k.tensor[item];
+    CHECK(same_bits(es::attention(queries, keys, keys).feats(), together[item].feats()));
+  }
+}
+
 TEST_CASE("causal attention in float16", "[attention][portable]") {
   CHECK(attends({2, 64, 24, es::float16, true}));
 }

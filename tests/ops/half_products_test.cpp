@@ -1,6 +1,9 @@
 // Products whose operands are both in a half type, which a GPU gives to its tensor cores.
+#include <bit>
 #include <cmath>
 
+#include "runtime/devices.hpp"
+#include "support/gradients.hpp"
 #include "support/testing.hpp"
 
 namespace {
@@ -51,4 +54,50 @@ TEST_CASE("a half linear with a norm in front", "[linear]") {
   CHECK(agrees(y, oracle::linear(as_multiplied(oracle::layer_norm(x.plain)), weight.plain),
                nearly(es::float16, 5e-4)));
   CHECK(warm_launches(y) == 1);
+}
+
+TEST_CASE("float32 products use TF32 only where it is allowed", "[conv][portable]") {
+  struct Allowing {
+    Allowing() { es::config::set_allow_tf32(true); }
+    Allowing(const Allowing&) = delete;
+    ~Allowing() { es::config::set_allow_tf32(false); }
+  };
+  const bool rounds =
+      es::detail::runtime::backend(es::default_device()).target().architecture >= 80;
+  const auto as_tf32 = [&](const Array& x) {
+    const auto round = [](double v) {
+      return std::bit_cast<float>((std::bit_cast<std::uint32_t>(float(v)) + 0x1000) & ~0x1fffU);
+    };
+    return rounds ? oracle::map(round, x) : x;
+  };
+  Samples samples(143);
+  const Cloud cloud = samples.cloud({150, 40});
+  auto x = samples.sparse(cloud, {36});
+  auto weight = samples.weight({72, 3, 3, 3, 36});
+  const Array exact = oracle::subm_conv(cloud.voxels, x.plain, weight.plain);
+  CHECK(agrees(es::subm_conv(x.tensor, weight.tensor), exact));
+  {
+    const Allowing allowing;
+    CHECK(agrees(es::subm_conv(x.tensor, weight.tensor),
+                 oracle::subm_conv(cloud.voxels, as_tf32(x.plain), as_tf32(weight.plain))));
+    const auto program = [&](Samples& drawn) -> std::vector<Outcome> {
+      const auto input = drawn.sparse(cloud, {36});
+      const auto kernel = drawn.weight({72, 3, 3, 3, 36});
+      return {{es::subm_conv(input.tensor, kernel.tensor),
+               oracle::subm_conv(cloud.voxels, input.plain, kernel.plain)}};
+    };
+    CHECK(gradients_agree(program, 1e-3));
+  }
+  CHECK(agrees(es::subm_conv(x.tensor, weight.tensor), exact));
+}
+
+TEST_CASE("explain says when mixed dtypes keep a product off the tensor cores", "[linear]") {
+  Samples samples(144);
+  const es::Tensor x = samples.dense({4, 16}, es::float16).tensor,
+                   weight = samples.weight({16, 16}).tensor;
+  const auto remarks = [](const std::string& text) {
+    return text.find("no tensor cores") != std::string::npos;
+  };
+  CHECK(remarks(es::explain(es::linear(x, weight))) == es::default_device().is_cuda());
+  CHECK(!remarks(es::explain(es::linear(x, weight.half()))));
 }

@@ -328,3 +328,29 @@ TEST_CASE("optimisers leave frozen parameters alone, and refuse bad options", "[
   optimizer.options().lr = NAN;
   CHECK_REFUSED(optimizer.step(), "lr", "nan");
 }
+
+TEST_CASE("a GPU clips and updates many parameters in a few launches", "[.][cuda]") {
+  const auto train = [](es::Device device) {
+    Samples samples(77);
+    std::vector<es::nn::Parameter> params;
+    for (int i = 0; i < 100; ++i)
+      params.emplace_back(samples.dense({1 + i * i % 97, 32}).tensor.to(device));
+    es::optim::AdamW optimizer(params);
+    std::int64_t launches = 0;
+    for (int step = 0; step < 2; ++step) {
+      for (const auto& parameter : params)
+        parameter.set_grad(samples.dense({parameter.shape()[0], 32}).tensor.to(device));
+      const std::int64_t before = es::stats().launches;
+      es::optim::clip_grad_norm_(params, 1);
+      optimizer.step();
+      launches = es::stats().launches - before;
+    }
+    return std::pair(params, launches);
+  };
+  const auto [got, launches] = train(es::default_device());
+  CHECK(launches <= 10);
+  // The CPU launches each statement by itself, and other tests hold it to the oracle.
+  const std::vector<es::nn::Parameter> want = train(es::Device()).first;
+  for (std::size_t i = 0; i < got.size(); ++i)
+    CHECK(agrees(got[i].value(), download(want[i].value())));
+}

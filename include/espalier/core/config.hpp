@@ -29,5 +29,12 @@ void set_conv_algorithm(std::string_view name);
 bool tuning();
 void set_tuning(bool on);
 
+/// Whether a GPU from sm_80 may round the float32 operands of `linear` and of convolutions to TF32,
+/// which has 10 bits of fraction, to use its tensor cores. Until it is set, the environment
+/// variable `ESPALIER_TF32=1` turns this on. A `Lazy` keeps the setting that was in force when it
+/// was created.
+bool allow_tf32();
+void set_allow_tf32(bool on);
+
 }  // namespace config
 }  // namespace espalier

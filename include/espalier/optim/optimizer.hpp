@@ -9,6 +9,10 @@
 
 #include "espalier/nn/reflection.hpp"
 
+namespace espalier::detail {
+class ParameterBatch;
+}
+
 namespace espalier::optim {
 
 /// How a step adjusts the gradients before it uses them. No `grad()` is changed.
@@ -107,7 +111,7 @@ class Optimizer {
   virtual void advance(Update& update) const = 0;
 
   void check(const Setting& setting, float value) const;
-  void step(Slot& slot, double gradient_factor) const;
+  void step(Slot& slot, double gradient_factor, detail::ParameterBatch& batch) const;
 
   const char* name_;
   std::vector<const char*> moment_names_;

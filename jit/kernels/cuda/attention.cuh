@@ -71,6 +71,7 @@ struct Attention {
     if (block.own.size() == 0) return;
     Softmax softmax;
     if (block.others.size() > 0) attend(a, sequences, block, softmax);
+    if (!block.merge(a, softmax)) return;
     softmax.conclude();
     block.run_epilogue(a, sequences.own, results, [&](AccumulatorRow to, int i) {
       Block::put_accumulators(to, 0, softmax.acc, i);

@@ -13,10 +13,18 @@
 #include "kernels/cuda/vector.cuh"
 #include "kernels/hooks.hpp"
 #include "kernels/summation.hpp"
+#include "kernels/task.hpp"
 
 #define ES_KERNEL(name, ...)                                                                 \
   extern "C" __global__ void __launch_bounds__((__VA_ARGS__::kThreads)) name(const Args a) { \
     __VA_ARGS__::run(a);                                                                     \
+  }
+
+// The same, for a row kernel that makes several calls in one launch.
+#define ES_BATCH_KERNEL(name, ...)                                      \
+  extern "C" __global__ void __launch_bounds__((__VA_ARGS__::kThreads)) \
+      name(const BatchTable batch) {                                    \
+    run_batch<__VA_ARGS__, Args>(batch);                                \
   }
 
 // The same, for a kernel that is launched in thread block clusters.
@@ -274,9 +282,9 @@ struct Rows {
   static constexpr int kThreads = BlockRows * GroupsPerRow * GroupSize;
 
   template <class Args>
-  ES_FN static void run(const Args& a) {
-    const i64 r = i64(blockIdx.x / Windows) * BlockRows + threadIdx.x / (GroupsPerRow * GroupSize);
-    const int first = blockIdx.x % Windows * Columns;
+  ES_FN static void run(const Args& a, u32 block = blockIdx.x) {
+    const i64 r = i64(block / Windows) * BlockRows + threadIdx.x / (GroupsPerRow * GroupSize);
+    const int first = block % Windows * Columns;
     if (r < a.rows) Statement::epilogue(a, r, ThreadGroup<GroupSize>{first, first + Columns});
   }
 };
@@ -287,12 +295,22 @@ struct Flat {
   static constexpr int kThreads = Chunk / Lanes;
 
   template <class Args>
-  ES_FN static void run(const Args& a) {
-    i64 r = i64(blockIdx.x) * Chunk + threadIdx.x * Lanes;
+  ES_FN static void run(const Args& a, u32 block = blockIdx.x) {
+    i64 r = i64(block) * Chunk + threadIdx.x * Lanes;
     if (r + Lanes <= a.rows) return Statement::run(a, r, Run<Lanes>{});
 #pragma unroll 1
     for (; r < a.rows; ++r) Statement::run(a, r, Run<1>{});
   }
 };
+
+template <class Kernel, class Args>
+ES_FN void run_batch(const BatchTable& batch) {
+  const i64 call =
+      partition_point(1, batch.calls,
+                      [&](i64 i) { return __ldg(batch.first_blocks + i) <= blockIdx.x; }) -
+      1;
+  const Args a = *reinterpret_cast<const Args*>(batch.arguments + call * batch.stride);
+  Kernel::run(a, u32(blockIdx.x - batch.first_blocks[call]));
+}
 
 }  // namespace espalier::kernels

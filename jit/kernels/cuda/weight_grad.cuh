@@ -134,7 +134,10 @@ struct PairList {
   }
 };
 
-/// The accumulators for half types, on tensor cores. Each warp has a quarter of the tile. K runs
+/// Stands for float32 operands that are multiplied on tensor cores.
+struct Tf32 {};
+
+/// The accumulators on tensor cores. Each warp has a quarter of the tile. K runs
 /// down the rows of both staged operands, so `ldmatrix` transposes both.
 template <class T, int Outs, int Ins>
 struct WeightGradAccumulators {
@@ -145,6 +148,40 @@ struct WeightGradAccumulators {
 
   template <class Gradients, class Sources>
   ES_FN void add(const Gradients& gradients, const Sources& sources) {
+    if constexpr (is_same<T, Tf32>) {
+      add_tf32(gradients, sources);
+    } else {
+      add_halves(gradients, sources);
+    }
+  }
+
+  /// `ldmatrix` cannot transpose floats, so each thread loads its own elements.
+  template <class Gradients, class Sources>
+  ES_FN void add_tf32(const Gradients& gradients, const Sources& sources) {
+    // A thread's two values of k are adjacent rows, which a pitch of four floats puts in other
+    // banks.
+    const auto element = [](const auto& slab, int k, int column) {
+      return to_tf32(reinterpret_cast<const u32*>(
+          slab.rows[k + lane_number() % 4 * 2])[column + lane_number() / 4]);
+    };
+    ES_UNROLL
+    for (int k = 0; k < Sources::kRows; k += 8) {
+      u32 b[Ins / 16][2];
+      ES_UNROLL
+      for (int i = 0; i < Ins / 8; ++i)
+        b[i / 2][i % 2] = element(sources, k + i % 2, first_in() + i / 2 * 8);
+      ES_UNROLL
+      for (int m = 0; m < Outs / 32; ++m) {
+        const Chunk a = generate<4>(
+            [&](int i) { return element(gradients, k + i / 2, first_out() + 16 * m + i % 2 * 8); });
+        ES_UNROLL
+        for (int n = 0; n < Ins / 16; ++n) mma<float>(acc[m][n], a.lanes, b[n]);
+      }
+    }
+  }
+
+  template <class Gradients, class Sources>
+  ES_FN void add_halves(const Gradients& gradients, const Sources& sources) {
     const u32 lane = lane_number();
     ES_UNROLL
     for (int k = 0; k < Sources::kRows; k += 16) {
@@ -218,7 +255,8 @@ struct WeightGradAccumulators<float, Outs, Ins> {
   }
 };
 
-template <WeightGradHooks Statement, class Tiles, class T, int Round, int BlockK, int Stages>
+template <WeightGradHooks Statement, class Tiles, class T, int Round, int BlockK, int Stages,
+          class Multiplied = T>
 struct WeightGrad {
   static constexpr int kThreads = kWeightGradThreads;
   using Gradients = Slab<T, BlockK, Tiles::kOuts>;
@@ -239,7 +277,7 @@ struct WeightGrad {
   ES_FN static void run(const Args& a) {
     Shared shared;
     const Tiles tile(a, blockIdx.x);
-    WeightGradAccumulators<T, Tiles::kOuts, Tiles::kIns> acc;
+    WeightGradAccumulators<Multiplied, Tiles::kOuts, Tiles::kIns> acc;
 #pragma unroll 1
     for (i64 first = tile.first; first < tile.last; first += Round) {
       const int count = shared.pairs.list(tile, first), steps = pieces(count, BlockK);

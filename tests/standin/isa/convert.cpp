@@ -207,7 +207,17 @@ class Conversion {
   bool to_whole_, flush_, saturate_;
 };
 
-constexpr Opcode kOpcodes[] = {{"cvt", [](Decoder& d) { Conversion(d).emit(); }}};
+void decode_cvt(Decoder& d) {
+  if (!d.take("tf32")) return Conversion(d).emit();
+  d.needs(80);
+  for (const char* modifier : {"rna", "f32"}) d.require(modifier);
+  // To nearest, with ties away from zero.
+  map(d, [](float a) {
+    return (std::bit_cast<uint32_t>(canonical(a)) + (a == a ? 0x1000 : 0)) & ~0x1fffU;
+  });
+}
+
+constexpr Opcode kOpcodes[] = {{"cvt", decode_cvt}};
 
 }  // namespace
 

@@ -47,10 +47,17 @@ struct Bytes {
   static int32_t widen(uint8_t bits) { return static_cast<Byte>(bits); }
 };
 
+/// Tensor cores ignore the low 13 bits.
+struct TensorFloat32 {
+  static float widen(uint32_t bits) { return std::bit_cast<float>(bits & ~0x1fffU); }
+};
+
 template <class Format>
 struct Tile {
   using Sum = decltype(Format::widen(0));
-  using Bits = std::conditional_t<std::is_integral_v<Sum>, uint8_t, uint16_t>;
+  using Bits = std::conditional_t<
+      std::is_integral_v<Sum>, uint8_t,
+      std::conditional_t<std::is_same_v<Format, TensorFloat32>, uint32_t, uint16_t>>;
   static constexpr int kDepth = 16 / sizeof(Bits);
   alignas(32) Sum values[kSide * kDepth];
 
@@ -244,6 +251,12 @@ void decode_mma(Decoder& d) {
   for (const char* modifier : {"sync", "aligned", "row", "col"}) d.require(modifier);
   if (d.take("sp")) return decode_sparse<false>(d);
   if (d.take("sp::ordered_metadata")) return decode_sparse<true>(d);
+  if (d.take("tf32")) {
+    for (const char* modifier : {"m16n8k8", "tf32", "f32", "f32"}) d.require(modifier);
+    d.needs(80);
+    emit_mma(d, {multiply_halves<TensorFloat32>, 2, 2, 2});
+    return;
+  }
   d.has("s32") ? decode_bytes(d) : decode_halves(d);
 }
 

@@ -101,7 +101,7 @@ TEST_CASE_METHOD(Device, "CUTLASS multiplies float16 and bfloat16 matrices", "[c
   }
 }
 
-TEST_CASE_METHOD(Device, "CUTLASS multiplies bytes, and a 2:4 sparse matrix", "[cutlass]") {
+TEST_CASE_METHOD(Device, "CUTLASS multiplies bytes, TF32 and a 2:4 sparse matrix", "[cutlass]") {
   const Program cutlass("#include \"cutlass_gemm.cuh\"\nBYTE_AND_SPARSE_GEMMS", kHeaders);
   // Whole tiles, since beyond an edge the sparse kernel reads shared memory that it never wrote.
   int m = 64, n = 128, k = 192;
@@ -143,6 +143,9 @@ TEST_CASE_METHOD(Device, "CUTLASS multiplies bytes, and a 2:4 sparse matrix", "[
          Buffer<float>(std::vector(m * n, 1.F)), d, Buffer<uint16_t>(metadata));
   CHECK(d.read() == product(a, b));
   CHECK(last_launch().mma_multiply_adds == 64 * 128 * 192 / 2);
+
+  launch("tf32_k8", Buffer<float>(a), Buffer<float>(b), Buffer<float>(std::vector(m * n, 1.F)), d);
+  CHECK(d.read() == product(a, b));
 }
 
 TEST_CASE_METHOD(Device, "CUTLASS's warp-specialised GEMMs, with TMA and with cp.async",

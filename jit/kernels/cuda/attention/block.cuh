@@ -26,22 +26,69 @@ struct AttentionBlock {
   Span own, others;
   /// The position on the other side that has the same index in its sequence as the first own row.
   int level;
+  /// If the sequence's keys are divided among `splits` blocks, `others` is this block's part.
+  /// `place` is that of the first block's partial results.
+  int split = 0, splits = 1, place = 0;
 
   /// Finds this block's sequence and rows by binary search. Sequence i starts at block start(i) /
   /// `kRows` + i, which needs no table, and gives each sequence enough blocks and at most one too
   /// many. A surplus block gets no rows.
   ES_FN static AttentionBlock find(const Sequences& sequences) {
-    const u32 blocks = gridDim.x / kHeads, block = blockIdx.x % blocks;
+    constexpr u32 kSplits = Statement::kKeySplits;
+    const u32 index = blockIdx.x / kSplits, blocks = gridDim.x / kSplits / kHeads,
+              block = index % blocks;
     const auto first_block = [&](i64 i) { return u32(sequences.own.start(i)) / kRows + i; };
     const i64 sequence =
         partition_point(1, sequences.count, [&](i64 i) { return first_block(i) <= block; }) - 1;
     const Span whole = sequences.own.span(sequence), others = sequences.others_of(sequence);
     const int before = int(smaller<i64>((block - first_block(sequence)) * kRows, whole.size()));
     const int first = whole.first + before, rows = smaller(kRows, whole.size() - before);
-    return {int(blockIdx.x / blocks),
-            {first, first + rows},
-            in_sight<kSight>(others, before, rows),
-            others.first + smaller(before, others.size())};
+    AttentionBlock found{int(index / blocks),
+                         {first, first + rows},
+                         in_sight<kSight>(others, before, rows),
+                         others.first + smaller(before, others.size())};
+    if constexpr (kSplits > 1) found.take_split(blockIdx.x % kSplits, whole.size());
+    return found;
+  }
+
+  ES_FN void take_split(int index, int queries) {
+    split = index;
+    splits = queries <= kRows ? key_splits(queries, others.size()) : 1;
+    place = others.first / kKeysPerSplit;
+    if (split >= splits) own.last = own.first;
+    const auto bound = [&](i64 i) {
+      return i >= splits ? others.last : others.first + int(others.size() * i / splits / 128 * 128);
+    };
+    others = {bound(split), bound(split + 1)};
+  }
+
+  /// If the keys are split, each warp writes its running softmax to memory. The last block's warp
+  /// to arrive merges them all, in order. Returns whether this warp has the whole result.
+  template <class Args, class Softmax>
+  ES_FN bool merge(const Args& a, Softmax& softmax) const {
+    if (Statement::kKeySplits == 1 || splits == 1) return true;
+    if (first_row() >= own.size()) return false;
+    const SplitK memory = Statement::key_splits(a);
+    const auto of_warp = [&](int i) {
+      return ((i64(place) + i) * kHeads + head) * WarpCount + threadIdx.x / 32;
+    };
+    const auto partial = [&](int i) {
+      return static_cast<float*>(memory.partials) + of_warp(i) * Softmax::kFloats * 32 +
+             lane_number();
+    };
+    softmax.save(partial(split));
+    // As in `Accumulators::merge`, the fences order the partial results around the count.
+    __threadfence();
+    __syncwarp();
+    const u32 rest = splits - 1;
+    const bool last = lane_number() == 0 && atomicInc(memory.arrivals + of_warp(0), rest) == rest;
+    __threadfence();
+    __syncwarp();
+    if (!__any_sync(~0u, last)) return false;
+    softmax = Softmax();
+#pragma unroll 1
+    for (int i = 0; i < splits; ++i) softmax.absorb(partial(i));
+    return true;
   }
 
   ES_FN static int first_row() { return threadIdx.x / kWarpThreads * kWarpRows; }

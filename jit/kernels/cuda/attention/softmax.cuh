@@ -46,6 +46,31 @@ struct RunningSoftmax {
     along(acc, i, [&](int, float& sum) { sum *= keep; });
   }
 
+  /// The floats that `save` writes for each thread, 32 apart.
+  static constexpr int kFloats = kRows * (2 * AccPieces + 2);
+
+  ES_FN void save(float* to) {
+    ES_UNROLL
+    for (int i = 0; i < kRows; ++i, to += 64) {
+      along(acc, i, [&](int, float sum) { __stcg(to, sum), to += 32; });
+      __stcg(to, largest[i]);
+      __stcg(to + 32, total[i]);
+    }
+  }
+
+  /// Adds what another block has saved, for other keys of the same queries.
+  ES_FN void absorb(const float* from) {
+    ES_UNROLL
+    for (int i = 0; i < kRows; ++i, from += 64) {
+      const float theirs = __ldcg(from + 64 * AccPieces), most = ::fmaxf(largest[i], theirs);
+      const float keep = power_of_two(largest[i] - most), take = power_of_two(theirs - most);
+      largest[i] = most;
+      along(acc, i,
+            [&](int, float& sum) { sum = fma(sum, keep, __ldcg(from) * take), from += 32; });
+      total[i] = fma(total[i], keep, __ldcg(from + 32) * take);
+    }
+  }
+
   /// Divides the accumulators by the row's total weight. A row that saw no key gives zeros.
   ES_FN void conclude() {
     ES_UNROLL

@@ -171,6 +171,7 @@ struct Sm90Attention {
       Budget::as_consumer();
       Softmax softmax;
       if (block.others.size() > 0) consume(sequences, block, warpgroup, shared, softmax);
+      if (!block.merge(a, softmax)) return;
       softmax.conclude();
       block.run_epilogue(a, sequences.own, shared.results, [&](AccumulatorRow to, int i) {
         Block::put_accumulators(to, 0, softmax.acc, i);

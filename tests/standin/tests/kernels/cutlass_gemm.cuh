@@ -73,6 +73,7 @@ __device__ void sparse_gemm(Element* a, Element* b, float* c, float* d, unsigned
 
 #define BYTE_AND_SPARSE_GEMMS                                                                      \
   GEMM(s8_k32, int8_t, int, RowMajor, ColumnMajor, 32, cutlass::arch::OpMultiplyAddSaturate)       \
+  GEMM(tf32_k8, cutlass::tfloat32_t, float, RowMajor, ColumnMajor, 8)                              \
   KERNEL sparse_f16(cutlass::half_t* a, cutlass::half_t* b, float* c, float* d, unsigned short* e, \
                     int m, int n, int k) {                                                         \
     sparse_gemm(a, b, c, d, e, m, n, k);                                                           \
