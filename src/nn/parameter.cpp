@@ -105,6 +105,15 @@ void Cell::convert(TensorOptions options) const {
   if (options.dtype == dtype() && options.device == device()) return;
   const Tensor value = cell.value.defined() ? converted(cell.value.detach(), options) : Tensor();
   auto leaf = cell.leaf ? std::make_shared<Leaf>(options.device, options.dtype) : nullptr;
+  if (leaf) {
+    std::unique_lock lock(Leaf::gradients_mutex);
+    const BufferPtr gradient = cell.leaf->gradient;
+    leaf->gradient_is_scaled = cell.leaf->gradient_is_scaled;
+    leaf->clipped_as_unscaled = cell.leaf->clipped_as_unscaled;
+    lock.unlock();
+    if (gradient)
+      leaf->gradient = buffer_of(converted(stored_tensor(gradient, shape(), dtype()), options));
+  }
   if (!value.defined() && options.dtype != dtype()) {
     // Round to the old dtype first, so that the value does not depend on when it is first read.
     cell.initial = cast(cast(cell.initial, dtype()), options.dtype);

@@ -49,6 +49,7 @@ inline void settings(const es::KernelEvent& event, es::Stats stats = es::stats()
   es::config::set_conv_algorithm(es::config::conv_algorithm());
   es::config::set_conv_algorithm("spconv");
   es::config::set_tuning(es::config::tuning());
+  es::config::set_allow_tf32(es::config::allow_tf32());
   are<std::int64_t>(stats.launches, stats.compiles, stats.map_builds);
   es::Profile profile;
   profile.stop();

@@ -184,7 +184,8 @@ TEST_CASE("users supply derivatives, and a missing one is refused", "[autograd]"
   const es::Tensor h = es::with_backward(x, x * x, reversed);
   CHECK(holds(h, {3, 5, 8}));
   CHECK(holds(es::grad(h, x, ones)[0], {-6, -10, -16}));
-  CHECK_REFUSED(es::with_backward(x, {x, y}, reversed).backward(ones), "2 inputs", "1 gradients");
+  CHECK_REFUSED(es::with_backward(x, {x, y}, reversed).backward(ones), "2 inputs",
+                "gradients for 1");
 }
 
 TEST_CASE("misuse of gradients is refused", "[autograd]") {
@@ -193,7 +194,7 @@ TEST_CASE("misuse of gradients is refused", "[autograd]") {
   CHECK_REFUSED(plain.sum().backward(), "requires no gradient", "requires_grad_");
   CHECK_REFUSED((x * x).backward(), "[3]", "needs a gradient");
   CHECK_REFUSED((x * x).backward(unused), "[3]", "[1]");
-  CHECK_REFUSED(es::backward({x, x}, plain), "2 outputs", "1 gradients");
+  CHECK_REFUSED(es::backward({x, x}, plain), "2 outputs", "gradients for 1");
   CHECK_REFUSED(es::grad(x * x, plain, plain), "input 0", "requires no gradient");
   CHECK_REFUSED(es::grad(x * x, x * x, plain), "input 0", "expression");
   CHECK_REFUSED(es::grad(x * x, {x, unused}, plain), "input 1", "allow_unused");
@@ -238,4 +239,15 @@ TEST_CASE("a backward function may return expressions", "[gradients][portable]")
   const auto doubled = [](const es::SparseTensor& dy) { return std::vector{dy.feats() * 2}; };
   es::sum(es::with_backward(es::round(x.tensor), {x.tensor}, doubled).feats() * 3).backward();
   CHECK(agrees(x.tensor.grad(), x.plain * 0 + 6));
+}
+
+TEST_CASE("converting a module keeps its gradients", "[gradients]") {
+  es::nn::Linear layer(2, 1);
+  layer.to(es::default_device());
+  layer.weight.requires_grad_();
+  const es::Tensor x = upload(Array({1, 2}, {3, 5}));
+  es::sum(layer(x)).backward();
+  layer.to(es::float16);
+  es::sum(layer(x.half())).backward();
+  CHECK(agrees(layer.weight.grad(), Array({1, 2}, {6, 10}), exactly(es::float16)));
 }

@@ -29,7 +29,7 @@ class Cell : public Methods<Cell, Tensor, Tensor::Lookup>, public TrackedMember 
   /// Like `assign`, but lazy: `initial` is computed at the first read, and is then cast and moved
   /// to the cell's dtype and device.
   void initialize(const Lazy<Tensor>& initial) const;
-  /// Casts and moves the tensor, for this and all its copies.
+  /// Casts and moves the tensor and its gradient, for this and all its copies.
   void convert(TensorOptions options) const;
 
   /// Sets whether this cell and all its copies require gradients. A new parameter does not until
