@@ -9,6 +9,9 @@
 namespace espalier::detail {
 namespace {
 
+// The literals know their lengths: counting their characters would pass clang's limit of steps.
+using namespace std::string_view_literals;
+
 struct File {
   std::string_view name, text;
 };
