@@ -82,23 +82,25 @@ struct SortByDigit {
       sum = {sum.x + counts.x, sum.y + counts.y};
     };
     const u32 group = tile / own.group, lane = threadIdx.x % 32;
-    uint2 earlier{};
-    for (u32 i = 0; i < group; ++i) add(earlier, own.of_group(i));
-    uint2 all = earlier;
-    for (u32 i = group; i < own.groups(); ++i) add(all, own.of_group(i));
-    for (u32 i = group * own.group; i < tile; ++i) add(earlier, own.of_tile(i));
+    // They are followed by the rest of their digit, from this tile on, and by all higher digits.
+    uint2 rest{};
+    for (u32 i = group + 1; i < own.groups(); ++i) add(rest, own.of_group(i));
+    uint2 all = rest;
+    for (u32 i = 0; i <= group; ++i) add(all, own.of_group(i));
+    for (u32 i = tile; i < smaller<u32>((group + 1) * own.group, own.tiles); ++i)
+      add(rest, own.of_tile(i));
 
-    u32 lower = all.x + all.y;
+    u32 higher = all.x + all.y;
     ES_UNROLL
     for (int distance = 1; distance < 32; distance *= 2) {
-      const u32 more = __shfl_up_sync(~0u, lower, distance);
-      if (lane >= distance) lower += more;
+      const u32 more = __shfl_down_sync(~0u, higher, distance);
+      if (lane + distance < 32) higher += more;
     }
-    if (lane == 31) of_warp[threadIdx.x / 32] = lower;
+    if (lane == 0) of_warp[threadIdx.x / 32] = higher;
     __syncthreads();
-    lower -= all.x + all.y;
-    for (u32 warp = 0; warp < threadIdx.x / 32; ++warp) lower += of_warp[warp];
-    return {lower + earlier.x, lower + all.x + earlier.y};
+    higher -= all.x + all.y;
+    for (u32 warp = threadIdx.x / 32 + 1; warp < kWarps; ++warp) higher += of_warp[warp];
+    return {u32(rows) - higher - all.y - rest.x, u32(rows) - higher - rest.y};
   }
 
   ES_FN void operator()(i64 index) const {

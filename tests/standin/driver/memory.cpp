@@ -73,9 +73,9 @@ void fill(uint64_t target, T value, uint64_t count, CUstream handle) {
   require(count <= kDeviceBytes, "the count is larger than the device's memory");
   require_range(target, count * sizeof(T));
   submit(stream, [=] {
-    const Range range = range_at(target, count * sizeof(T));
-    std::fill_n(reinterpret_cast<T*>(range.data), count, value);
-    std::memset(range.states, Allocation::Written, count * sizeof(T));
+    Allocation& allocation = driver().memory.holder(target, count * sizeof(T));
+    allocation.fill(target - allocation.base, count * sizeof(T),
+                    sizeof(T) == 1 ? value * 0x01010101U : value);
   });
 }
 

@@ -1,10 +1,12 @@
 #include "machine/global_memory.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cinttypes>
 #include <cstring>
+#include <vector>
 
 #include "fault.hpp"
 
@@ -84,6 +86,30 @@ std::unique_ptr<T[], Allocation::Free> untouched_pages(uint64_t size) {
 void Allocation::Free::operator()(void* pointer) const {
   if (mapped_bytes == 0) return std::free(pointer);
   ::munmap(pointer, mapped_bytes);
+}
+
+void Allocation::fill(uint64_t offset, uint64_t bytes, uint32_t pattern) {
+  const auto write = [&](uint64_t from, uint64_t to) {
+    for (; from < to; ++from) data[from] = static_cast<std::byte>(pattern >> from % 4 * 8);
+  };
+  constexpr uint64_t kChunk = uint64_t{1} << 22;
+  const uint64_t end = offset + bytes;
+  uint64_t next = round_up(offset, kChunk);
+  if (!hollow()) std::memset(&states[offset], Written, bytes);
+  if (!hollow() || next + kChunk > end) return write(offset, end);
+
+  // All the whole chunks map one file, and a page is copied only when it is written.
+  write(offset, next);
+  const int file = memfd_create("pattern", MFD_CLOEXEC);
+  const std::vector chunk(kChunk / 4, pattern);
+  bool mapped = ::write(file, chunk.data(), kChunk) == kChunk;
+  for (; mapped && next + kChunk <= end; next += kChunk) {
+    mapped = mmap(&data[next], kChunk, PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file, 0) != MAP_FAILED;
+  }
+  close(file);
+  if (!mapped) fail(check::not_supported, "the host cannot map %" PRIu64 " bytes", bytes);
+  write(next, end);
 }
 
 void require_written(const Allocation& allocation, uint64_t address, uint64_t bytes) {

@@ -52,6 +52,8 @@ struct Allocation {
   bool holds(uint64_t address, uint64_t bytes) const {
     return address - base <= size && bytes <= size - (address - base);
   }
+  /// Repeats the four bytes of `pattern`. A hollow allocation takes almost no room for them.
+  void fill(uint64_t offset, uint64_t bytes, uint32_t pattern);
 };
 
 /// One warp's access: `bytes` at an address for each of `lanes`.
