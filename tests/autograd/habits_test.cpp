@@ -194,7 +194,7 @@ TEST_CASE("misuse of gradients is refused", "[autograd]") {
   CHECK_REFUSED(plain.sum().backward(), "requires no gradient", "requires_grad_");
   CHECK_REFUSED((x * x).backward(), "[3]", "needs a gradient");
   CHECK_REFUSED((x * x).backward(unused), "[3]", "[1]");
-  CHECK_REFUSED(es::backward({x, x}, plain), "2 outputs", "gradients for 1");
+  CHECK_REFUSED(es::backward({x, x}, plain), "2 outputs", "1 gradients");
   CHECK_REFUSED(es::grad(x * x, plain, plain), "input 0", "requires no gradient");
   CHECK_REFUSED(es::grad(x * x, x * x, plain), "input 0", "expression");
   CHECK_REFUSED(es::grad(x * x, {x, unused}, plain), "input 1", "allow_unused");

@@ -8,6 +8,9 @@ namespace optim = es::optim;
 
 namespace {
 
+/// A GPU updates all the parameters in one launch.
+int launches_for(int parameters) { return es::default_device().is_cuda() ? 1 : parameters; }
+
 /// Parameters of several shapes, beside the oracle's values of them.
 struct Learners {
   Samples samples{810};
@@ -84,7 +87,7 @@ TEST_CASE("AdamW is one kernel for all shapes, steps and options") {
   for (int step = 0; step < 8; ++step) {
     model.draw_gradients();
     const es::Stats work = work_of([&] { optimizer.step(); });
-    if (step > 0) CHECK((work.launches == 3 && work.compiles == 0));
+    if (step > 0) CHECK((work.launches == launches_for(3) && work.compiles == 0));
     model.follow(rules);
   }
   model.check();
@@ -135,7 +138,7 @@ TEST_CASE("master weights keep updates that float16 would lose") {
     }
     model.draw_gradients();
     const es::Stats work = work_of([&] { optimizer.step(); });
-    CHECK(work.launches == 3);
+    CHECK(work.launches == launches_for(3));
     model.follow(rules);
   }
   CHECK(agrees(model.params[0].value(), model.plain[0], nearly(es::float16)));
