@@ -336,6 +336,7 @@ TEST_CASE("a GPU clips and updates many parameters in a few launches", "[.][cuda
   const auto train = [](es::Device device) {
     Samples samples(77);
     std::vector<es::nn::Parameter> params;
+    params.reserve(100);
     for (int i = 0; i < 100; ++i)
       params.emplace_back(samples.dense({1 + i * i % 97, 32}).tensor.to(device));
     es::optim::AdamW optimizer(params);

@@ -51,7 +51,7 @@ Program for_sm_90a(const std::string& header) {
 /// Of a row-major matrix.
 void encode_map(std::byte* params, const GemmFacts::Map& facts, CUdeviceptr matrix, int rows,
                 int columns) {
-  alignas(64) CUtensorMap map;
+  CUtensorMap map;
   const cuuint64_t sizes[] = {cuuint64_t(columns), cuuint64_t(rows), 1},
                    strides[] = {2 * sizes[0], 0};
   const cuuint32_t box[] = {facts.columns, facts.rows, 1}, steps[] = {1, 1, 1};

@@ -56,7 +56,7 @@ TEST_CASE_METHOD(Device, "wgmma needs sm_90a, and a tensor map needs a legal box
 
   const Buffer<uint16_t> matrix(1 << 16);
   const auto encode = [&](cuuint64_t stride, cuuint32_t columns) {
-    alignas(64) CUtensorMap map;
+    CUtensorMap map;
     const cuuint64_t sizes[] = {256, 256};
     const cuuint32_t box[] = {columns, 8}, steps[] = {1, 1};
     return cuTensorMapEncodeTiled(
