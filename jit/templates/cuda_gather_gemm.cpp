@@ -2,19 +2,17 @@
 // This file chooses its tiles.
 #include <cmath>
 
-#include "kernels/split_k.hpp"
 #include "templates/cuda_gemm.hpp"
+#include "templates/split_k.hpp"
 
 namespace espalier::detail::templates {
 namespace {
 
-constexpr ArgumentKind kSplitK{
-    "split_k", "SplitK", [](Launch& launch, const Node&, const Binding&) {
-      const KSplits& splits = launch.k_splits();
-      return kernels::SplitK{launch.writes(splits.partials.get()),
-                             static_cast<kernels::u32*>(launch.writes(splits.arrivals.get())),
-                             splits.count};
-    }};
+constexpr ArgumentKind kSplitK{"split_k", "SplitK",
+                               [](Launch& launch, const Node&, const Binding&) {
+                                 const KSplits& splits = launch.k_splits();
+                                 return split_k_argument(launch, splits, splits.count);
+                               }};
 
 /// The tilings that suit one GEMM. Its widths fix `block_n`, and what remains to choose is the
 /// tile's height, `block_k`, the depth of the pipeline, and the number of warps.

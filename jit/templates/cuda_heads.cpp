@@ -1,6 +1,6 @@
 #include "templates/cuda_heads.hpp"
 
-#include "kernels/split_k.hpp"
+#include "templates/split_k.hpp"
 
 namespace espalier::detail::templates {
 namespace {
@@ -20,8 +20,7 @@ constexpr ArgumentKind kKeySplits{
       const i64 places = anchor.operands[1]->size / node.head_dim / kernels::kKeysPerSplit;
       const KSplits& splits = launch.own_splits(
           places * kernels::kMostSplitQueries * (round_up(node.width, 64) + 8), 8 * places);
-      return kernels::SplitK{launch.writes(splits.partials.get()),
-                             static_cast<kernels::u32*>(launch.writes(splits.arrivals.get())), 0};
+      return split_k_argument(launch, splits, 0);
     }};
 
 int most_splits(const KernelSpec& spec) {
