@@ -46,8 +46,10 @@ inline Value rewrite_gemm(const Gemm& gemm) {
 
 /// The index maps of a convolution that computes only some children of each parent voxel.
 struct ChildMaps {
-  /// Each child's taps, and its number within its parent.
-  ir::RelationPtr taps, numbers;
+  /// Each child reads the same source rows as its parent, in the segment for its child number.
+  ir::RelationPtr taps;
+  /// Maps each child to its number among its parent's possible children.
+  ir::RelationPtr numbers;
 };
 
 /// Fuses `channel2spatial` into a convolution. `x` must be a convolution, with or without a bias,

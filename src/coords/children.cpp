@@ -47,8 +47,8 @@ BufferPtr order_children(const BufferPtr& parent_order, i64 parents, const Buffe
 
 }  // namespace
 
-ChildTaps child_taps(const ir::Relation& table, i64 parents, const Buffer& slots, i64 rows,
-                     i64 children) {
+passes::ChildMaps child_taps(const ir::Relation& table, i64 parents, const Buffer& slots, i64 rows,
+                             i64 children) {
   const ir::Tables& theirs = table.tables();
   const BufferPtr& order = slots.repacked.get(
       {"child order", address(theirs.order.get()), children},

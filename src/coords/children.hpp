@@ -3,19 +3,13 @@
 #pragma once
 
 #include "ir/relation.hpp"
+#include "passes/passes.hpp"
 
 namespace espalier::detail {
 
-struct ChildTaps {
-  /// Each child reads the same source rows as its parent, in the segment for its child number.
-  ir::RelationPtr taps;
-  /// Maps each child to its number among its parent's possible children.
-  ir::RelationPtr numbers;
-};
-
 /// `table` is the convolution's table, with `parents` rows. `slots` gives, for each of `rows`
 /// children, parent · `children` + child number. The result is cached on `slots`.
-ChildTaps child_taps(const ir::Relation& table, i64 parents, const Buffer& slots, i64 rows,
-                     i64 children);
+passes::ChildMaps child_taps(const ir::Relation& table, i64 parents, const Buffer& slots, i64 rows,
+                             i64 children);
 
 }  // namespace espalier::detail

@@ -77,9 +77,8 @@ RulePtr channels_spread(const Type& x, Int3 factor, const Evaluated* mask) {
   return rule(kOp, result, [=, rows = result.shape[0], width = result.shape[1]](Values in) {
     // On a surface about half of the children are absent, and a convolution need not compute those.
     const auto maps_of = [&](const ir::Relation& neighbors, i64 parents) {
-      const ChildTaps maps =
-          child_taps(neighbors, parents, *children.slots->tables().sources, rows, factor.volume());
-      return passes::ChildMaps{maps.taps, maps.numbers};
+      return child_taps(neighbors, parents, *children.slots->tables().sources, rows,
+                        factor.volume());
     };
     const Value direct =
         children.slots->partial
