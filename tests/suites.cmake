@@ -101,6 +101,17 @@ if(cuda-standin IN_LIST back_ends)
                        "[tilings],[linear]~[host],[conv]~[host],[attention]~[host]"
                        LONG ENVIRONMENT ${settings})
   endforeach()
+  # Small inputs fill a device of one multiprocessor, and so take the tiles of large ones.
+  foreach(mma mma wgmma)
+    set(settings ESPALIER_POOL=0 ESPALIER_STANDIN_ARCH=90 ESPALIER_STANDIN_MULTIPROCESSORS=1
+                 ESPALIER_MMA=${mma} ESPALIER_CACHE=${cuda_caches}/sm_90)
+    espalier_add_suite(cuda-standin sm_90.${mma}.tall-tiles
+                       "[wgmma],[linear][portable],[conv][portable],[attention][portable]"
+                       COST 20 ENVIRONMENT ${settings})
+    espalier_add_suite(cuda-standin sm_90.${mma}.all-tall-tiles
+                       "[linear]~[host],[conv]~[host],[attention]~[host]"
+                       LONG ENVIRONMENT ${settings})
+  endforeach()
   set(settings ESPALIER_POOL=0 ESPALIER_STANDIN_ARCH=90 ESPALIER_MMA=wgmma
                ESPALIER_CACHE=${cuda_caches}/sm_90)
   espalier_add_suite(cuda-standin sm_90.wgmma

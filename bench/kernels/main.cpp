@@ -15,6 +15,7 @@
 #include "options.hpp"
 #include "products.hpp"
 #include "ptxas.hpp"
+#include "runtime/tuner.hpp"
 #include "wgmma.hpp"
 
 namespace bench {
@@ -113,6 +114,8 @@ void run(const Options& options) {
   std::printf("Counts, not timings: %ld of %ld voxels on %s.\n", coords.shape()[0],
               whole.shape()[0], es::device_name(coords.device()).c_str());
 
+  // The inputs are small, but the tiles to count are those of large ones.
+  const es::detail::runtime::ForcedTiling usual(0);
   bool within = true;
   const auto wanted = [&](const Family& family) { return options.wants(family.name); };
   if (std::ranges::any_of(kFamilies, wanted)) within = report_rows(*standin, options, coords);

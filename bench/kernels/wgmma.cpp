@@ -51,7 +51,7 @@ bool report_wgmma(const es::Tensor& coords) {
               "shared", "seconds");
   Operands random(coords, es::float16);
   bool within = true;
-  for (const int width : {64, 128, 256, 1024}) {
+  for (const int width : {128, 256, 1024}) {
     const es::SparseTensor x = random.sparse(width);
     es::Tensor weight = random.dense({width, 3, 3, 3, width});
     const std::string name = "conv " + std::to_string(width);

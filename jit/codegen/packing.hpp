@@ -21,6 +21,7 @@ struct Packing {
 
   /// `ldmatrix` takes 16 bytes of one output's inputs together.
   i64 interleave() const { return tf32 ? 4 : dtype == float32 ? 1 : 8; }
+  bool operator==(const Packing&) const = default;
 };
 
 }  // namespace espalier::detail::codegen

@@ -16,6 +16,11 @@ backend::Backend& backend(Device device) {
   return device.is_cpu() ? cpu::cpu_backend() : cuda::cuda_backend(device.index());
 }
 
+templates::Target target_of(Device device) {
+  const bool absent = device.is_cuda() && device.index() >= cuda_device_count();
+  return absent ? templates::kCudaTarget : backend(device).target();
+}
+
 bool is_capturing(Device device) {
   if (device.is_cpu()) return false;
   cuda::Gpu& gpu = cuda::gpu_of("capture", device);

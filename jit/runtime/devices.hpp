@@ -11,6 +11,9 @@ namespace espalier::detail::runtime {
 
 backend::Backend& backend(Device device);
 
+/// What kernels are written for. A GPU that is absent is described as an A100.
+templates::Target target_of(Device device);
+
 /// Whether this thread's current stream on the device is being captured into a CUDA graph.
 bool is_capturing(Device device);
 /// Throws if the stream is being captured. `what` names the operation in the message.

@@ -51,12 +51,10 @@ class Execution final : public codegen::Launch {
   /// Adds the launch's call to `batch` if that is given, and then frees nothing.
   void run(const Plan::Launch& launch, Batch* batch = nullptr) {
     const i64 rows = program_.node(launch.first_result).size / launch.width;
-    if (launch.tuner && rows > 0 && Tuner::is_wanted()) {
-      const auto trial = [&](const Routine& routine) { call(routine, rows); };
-      call(launch.tuner->choose(program_, rows, trial), rows);
-    } else {
-      call(launch.routine, rows, batch);
-    }
+    const auto trial = [this, rows](const Routine& routine) { call(routine, rows); };
+    const Routine* other =
+        launch.tuner && rows > 0 ? launch.tuner->choose(program_, rows, trial) : nullptr;
+    call(other != nullptr ? *other : launch.routine, rows, batch);
     if (batch != nullptr) return;
     for (const int step : launch.frees) buffers_[step].reset();
   }
@@ -138,7 +136,8 @@ class Execution final : public codegen::Launch {
   const codegen::KSplits& k_splits() const override { return k_splits_; }
 
   const codegen::KSplits& own_splits(i64 partials, i64 arrivals) override {
-    return k_splits_ = {1, allocate<float>(device_, partials), backend_.zeroed_counters(arrivals)};
+    return k_splits_ = {1, partials > 0 ? allocate<float>(device_, partials) : nullptr,
+                        backend_.zeroed_counters(arrivals)};
   }
 
   void* use(const Buffer* used, bool written) override {

@@ -4,16 +4,12 @@
 #include "espalier/core/shape.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/execute.hpp"
+#include "runtime/tuner.hpp"
 #include "schedule/schedule.hpp"
 #include "templates/emit.hpp"
 
 namespace espalier::detail::runtime {
 namespace {
-
-templates::Target target_of(Device device) {
-  const bool absent = device.is_cuda() && device.index() >= cuda_device_count();
-  return absent ? templates::kCudaTarget : backend(device).target();
-}
 
 std::string counted(std::size_t count, std::string_view noun) {
   return str(count, " ", noun, count == 1 ? "" : "s");
@@ -64,7 +60,8 @@ std::string source(std::span<const Request> requests, Device device) {
   std::vector<templates::KernelSource> sources;
   std::unordered_set<std::string> names;
   for (const codegen::Fusion& fusion : schedule::make_fusions(program, target)) {
-    templates::KernelSource kernel = templates::emit(program, fusion, target).source;
+    templates::KernelSource kernel =
+        templates::emit(program, fusion, target, ForcedTiling::choice()).source;
     // Kernels with the same ops have the same name, which would collide in one source file.
     if (!names.insert(kernel.name).second) {
       const std::string renamed = str(kernel.name, "_", sources.size() + 1);

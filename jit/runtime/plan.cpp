@@ -52,7 +52,7 @@ Plan make_plan(const Program& program, Device device) {
     const codegen::Fusion::Result& first = fusions[index].leader();
     plan.launches[index] = {
         load(runner, emitted),
-        emitted.choices > 1 ? std::make_shared<Tuner>(fusions[index], device) : nullptr,
+        emitted.choices > 1 ? std::make_shared<Tuner>(fusions[index], device, emitted) : nullptr,
         emitted.batches ? std::make_shared<BatchKernel>(fusions[index]) : nullptr, first.step,
         std::max<i64>(first.width, 1)};
   }

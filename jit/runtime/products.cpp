@@ -5,6 +5,7 @@
 #include "kernels/pack.hpp"
 #include "runtime/narrow_weights.hpp"
 #include "runtime/tasks.hpp"
+#include "templates/gpu_cost.hpp"
 
 namespace espalier::detail::runtime {
 namespace {
@@ -54,12 +55,11 @@ const Buffer& packed_weight(const Buffer& weight, DType dtype, const GatherGemm&
 
 codegen::KSplits split_tiles(Device device, const templates::SplitLimit& limit, i64 tiles) {
   if (limit.k_splits == 1 || tiles == 0) return {};
-  // Tiles are shaped so that two blocks fit on a multiprocessor.
-  const i64 places = i64{2} * backend(device).target().multiprocessors;
-  const i64 count = std::min<i64>(places / tiles, limit.k_splits);
+  const templates::Target target = backend(device).target();
+  const i64 count = templates::k_splits_for(target, limit, tiles);
   if (count <= 1) return {};
   return {count, allocate<float>(device, tiles * count * limit.accumulators),
-          backend(device).zeroed_counters(places / 2)};
+          backend(device).zeroed_counters(target.multiprocessors)};
 }
 
 }  // namespace espalier::detail::runtime

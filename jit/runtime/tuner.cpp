@@ -37,26 +37,31 @@ ForcedTiling::ForcedTiling(int choice)
 
 ForcedTiling::~ForcedTiling() { forced_tiling = outer_; }
 
-bool Tuner::is_wanted() { return forced_tiling != nullptr || config::tuning(); }
-
-Tuner::Forced Tuner::load_forced(const Program& program, int choice) const {
-  backend::Backend& runner = backend(device_);
-  const templates::EmittedKernel by_rule = templates::emit(program, fusion_, runner.target());
-  if (choice >= by_rule.choices) return {load(runner, by_rule), ""};
-  const templates::EmittedKernel chosen =
-      templates::emit(program, fusion_, runner.target(), choice);
-  return {load(runner, chosen), chosen.tiling.parameters};
+std::optional<int> ForcedTiling::choice() {
+  return forced_tiling != nullptr ? std::optional(forced_tiling->choice_) : std::nullopt;
 }
 
-const Routine& Tuner::choose(const Program& program, i64 rows, const Trial& trial) const {
+const Tuner::Numbered& Tuner::numbered(const Program& program, int choice) const {
+  return numbered_.get(choice, [&]() -> Numbered {
+    backend::Backend& runner = backend(device_);
+    const templates::EmittedKernel kernel =
+        templates::emit(program, fusion_, runner.target(), choice);
+    return {load(runner, kernel), kernel.choice == choice ? kernel.tiling.parameters : ""};
+  });
+}
+
+const Routine* Tuner::choose(const Program& program, i64 rows, const Trial& trial) const {
   if (forced_tiling != nullptr) {
-    const int choice = forced_tiling->choice_;
-    const Forced& forced = forced_.get(choice, [&] { return load_forced(program, choice); });
+    const Numbered& forced = numbered(program, forced_tiling->choice_);
     if (!forced.shape.empty()) forced_tiling->shape_ = forced.shape;
-    return forced.routine;
+    return &forced.routine;
   }
-  const int size = int(std::bit_width(u64(rows)));
-  return chosen_.get(size, [&] { return find(program, size, trial); });
+  if (config::tuning()) {
+    const int size = int(std::bit_width(u64(rows)));
+    return &tuned_.get(size, [&] { return find(program, size, trial); });
+  }
+  const int choice = by_class_[templates::row_class(program, fusion_)];
+  return choice == planned_ ? nullptr : &numbered(program, choice).routine;
 }
 
 Routine Tuner::find(const Program& program, int size, const Trial& trial) const {

@@ -25,22 +25,36 @@ class GemmTilings {
         in_lanes_(code.lanes(gemm_.source_width)),
         out_lanes_(code.lanes(gemm_.width)) {}
 
-  /// The cheapest tile, the best of a few other heights and depths, and the cheapest with twice the
-  /// warps. The tuner times these.
+  /// The cheapest tile for each row class, the best of a few other heights and depths, and the
+  /// usual one with twice the warps. The tuner times these.
   std::vector<Tiling> list() const {
-    std::vector<Tile> tiles = fitting(), chosen;
-    std::ranges::stable_sort(tiles, {}, [&](const Tile& tile) { return cost(tile); });
-    for (const Tile& tile : tiles) {
-      const auto alike = [&](const Tile& other) {
-        return other.rows == tile.rows && other.block_k == tile.block_k;
+    struct Candidate {
+      Tile tile;
+      Tiling tiling;
+    };
+    std::vector<Candidate> all, chosen;
+    for (const Tile& tile : fitting()) all.push_back({tile, tiling(tile)});
+    const auto take = [&](const Candidate& candidate) {
+      const auto alike = [&](const Candidate& other) {
+        return other.tile.rows == candidate.tile.rows &&
+               other.tile.block_k == candidate.tile.block_k;
       };
-      if (chosen.size() < kMostTiles && std::ranges::none_of(chosen, alike)) chosen.push_back(tile);
+      if (chosen.size() < kMostTiles && std::ranges::none_of(chosen, alike))
+        chosen.push_back(candidate);
+    };
+    for (int size = kRowClasses - 1; size >= 0; --size) {
+      take(std::ranges::min(all, {},
+                            [&](const Candidate& each) { return each.tiling.costs[size]; }));
     }
-    if (const Tile other = with_more_warps(chosen.front()); other.warps_m != chosen.front().warps_m)
-      chosen.push_back(other);
+    std::ranges::stable_sort(all, {},
+                             [](const Candidate& each) { return each.tiling.costs.back(); });
+    std::ranges::for_each(all, take);
+
     std::vector<Tiling> tilings;
-    tilings.reserve(chosen.size());
-    for (const Tile& tile : chosen) tilings.push_back(tiling(tile));
+    tilings.reserve(chosen.size() + 1);
+    for (const Candidate& candidate : chosen) tilings.push_back(candidate.tiling);
+    const Tile usual = chosen.front().tile, other = with_more_warps(usual);
+    if (other.warps_m != usual.warps_m) tilings.push_back(tiling(other));
     return tilings;
   }
 
@@ -55,18 +69,6 @@ class GemmTilings {
   static constexpr i64 kWarp = CudaGemmTemplate::kWarp, kMostWarps = 8, kMaxKSplits = 16;
   /// What the driver keeps of a multiprocessor's shared memory for each block.
   static constexpr i64 kReservedBytes = 1024;
-
-  /// The factors are guesses, since none has been timed on a GPU.
-  double cost(const Tile& tile) const {
-    const auto step_bytes = double(tile.block_k * element_);
-    const double weight_traffic = 1 + 4.0 / double(tile.rows);  // Each tile reads the whole weight.
-    const double barriers = 1 + 0.5 / step_bytes;
-    const double alone =
-        leaves_room(tile) ? 1 : 1.15;  // No other block works while this one waits.
-    const double few_warps = tile.rows < 64 ? 1.4 : 1;
-    const double single_sectors = step_bytes == 32 ? 2 : 1;
-    return weight_traffic * barriers * alone * few_warps * single_sectors;
-  }
 
   /// All tiles that fit in shared memory, with the deeper pipelines first.
   std::vector<Tile> fitting() const {
@@ -140,13 +142,28 @@ class GemmTilings {
         "warps_m"_a = tile.warps_m, "warps_n"_a = warps_n_);
     const i64 threads =
         CudaGemmTemplate::epilogue_threads(std::min(accumulator_columns_, gemm_.width), out_lanes_);
-    return {.shape = {tile.rows, bands_ / passes_ * ceil_div(out_, block_n_),
-                      int(kWarp * tile.warps_m * warps_n_), std::size_t(shared_bytes(tile))},
+    const GemmTile modelled{
+        .atom = compressed_     ? MmaAtom::semi_structured
+                : element_ == 1 ? MmaAtom::int8
+                : tf32_         ? MmaAtom::tf32
+                : tensor_cores_ ? MmaAtom::half
+                                : MmaAtom::fma,
+        .element_bytes = element_,
+        .shape = {tile.rows, bands_ / passes_ * ceil_div(out_, block_n_),
+                  int(kWarp * tile.warps_m * warps_n_), std::size_t(shared_bytes(tile))},
+        .block_n = block_n_,
+        .padded_k = passes_ * round_up(in_, tile.block_k),
+        .block_k = tile.block_k,
+        .stages = tile.stages,
+        .atoms_m = tile.warps_m,
+        .atoms_n = warps_n_,
+        .split = {max_k_splits(tile), tile.rows * accumulator_columns_}};
+    return {.shape = modelled.shape,
             .parameters = parameters(atom, tile.stages, in_lanes_, threads, band_groups_),
             .packing = {block_n_, round_up(in_, tile.block_k), bands_, operands_,
                         element_ == 1 ? 16 : 0, compressed_, tf32_},
-            .split = {max_k_splits(tile), tile.rows * accumulator_columns_},
-            .cost = cost(tile)};
+            .split = modelled.split,
+            .costs = gemm_costs(target_, gemm_, modelled)};
   }
 
   const Target& target_;
@@ -182,7 +199,7 @@ class CudaGatherGemm final : public CudaGemmTemplate {
   }
 
   std::vector<Tiling> tilings(const KernelSpec& spec, KernelContext& code) const override {
-    return GemmTilings(spec, code).list();
+    return mma_gemm_tilings(spec, code);
   }
 
   std::string remark(const KernelSpec& spec) const override {
@@ -210,6 +227,10 @@ class CudaGatherGemm final : public CudaGemmTemplate {
 };
 
 }  // namespace
+
+std::vector<Tiling> mma_gemm_tilings(const KernelSpec& spec, const KernelContext& code) {
+  return GemmTilings(spec, code).list();
+}
 
 const KernelTemplate& cuda_gather_gemm() { return *new CudaGatherGemm; }
 

@@ -3,6 +3,7 @@
 
 #include "kernels/cuda/shared_memory.hpp"
 #include "templates/gemm.hpp"
+#include "templates/gpu_cost.hpp"
 
 namespace espalier::detail::templates {
 
@@ -41,5 +42,8 @@ class CudaGemmTemplate : public GemmTemplate {
     return text + epilogue_member(code, extent_of(tiling.shape));
   }
 };
+
+/// Those of the template that uses `mma.sync`. They depend only on the anchor.
+std::vector<Tiling> mma_gemm_tilings(const KernelSpec& spec, const KernelContext& code);
 
 }  // namespace espalier::detail::templates

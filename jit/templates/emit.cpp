@@ -18,16 +18,36 @@ std::string name_of(const Program& program, const Fusion& fusion) {
   return name;
 }
 
+/// The first tiling is the usual one. Every class keeps its weight layout, so that a weight is
+/// packed once.
+PerRowClass<int> choose_by_class(const std::vector<Tiling>& tilings) {
+  PerRowClass<int> choices{};
+  for (int size = 0; size < kRowClasses; ++size) {
+    double least = kWorthChanging * tilings.front().costs[size];
+    for (int i = 1; i < std::ssize(tilings); ++i) {
+      if (tilings[i].costs[size] >= least || tilings[i].packing != tilings.front().packing)
+        continue;
+      least = tilings[i].costs[size];
+      choices[size] = i;
+    }
+  }
+  return choices;
+}
+
 }  // namespace
 
-EmittedKernel emit(const Program& program, const Fusion& fusion, const Target& target, int choice,
-                   bool batched) {
+EmittedKernel emit(const Program& program, const Fusion& fusion, const Target& target,
+                   std::optional<int> choice, bool batched) {
   const KernelSpec spec{program, fusion, target};
   const KernelTemplate& family = *find_template(spec);
   KernelContext code{program, fusion, style_of(target)};
   std::vector<Tiling> tilings = family.tilings(spec, code);
-  std::ranges::stable_sort(tilings, {}, &Tiling::cost);
-  const Tiling& tiling = tilings.at(choice);
+  std::ranges::stable_sort(tilings, {}, [](const Tiling& each) { return each.costs.back(); });
+  const PerRowClass<int> by_class = choose_by_class(tilings);
+  const int chosen = !choice                         ? by_class[row_class(program, fusion)]
+                     : *choice < std::ssize(tilings) ? *choice
+                                                     : 0;
+  const Tiling& tiling = tilings.at(chosen);
   const KernelText text = family.write(spec, tiling, code);
 
   const std::string name = name_of(program, fusion);
@@ -55,6 +75,8 @@ EmittedKernel emit(const Program& program, const Fusion& fusion, const Target& t
           code.arguments.bytes(),
           code.packings,
           int(tilings.size()),
+          chosen,
+          by_class,
           family.batches()};
 }
 

@@ -13,14 +13,16 @@ struct EmittedKernel {
   std::size_t argument_bytes;
   /// By the index of a weight's binding.
   std::vector<Packing> packings;
-  /// How many tilings there are to choose from.
-  int choices;
+  /// How many tilings there are, which of them this is, and which each row class takes.
+  int choices, choice;
+  PerRowClass<int> choice_by_class;
   /// Whether it can also be emitted `batched`.
   bool batches;
 };
 
-/// `choice` counts the tilings from the cheapest.
+/// `choice` counts the tilings from the one that is cheapest for many rows, which also stands in
+/// for any that does not exist. By default it is the one for the program's own row class.
 EmittedKernel emit(const Program& program, const Fusion& fusion, const Target& target,
-                   int choice = 0, bool batched = false);
+                   std::optional<int> choice = {}, bool batched = false);
 
 }  // namespace espalier::detail::templates

@@ -20,6 +20,7 @@
 #include "codegen/context.hpp"
 #include "codegen/format.hpp"
 #include "templates/launch.hpp"
+#include "templates/row_class.hpp"
 #include "templates/target.hpp"
 
 namespace espalier::detail::templates {
@@ -97,8 +98,8 @@ struct Tiling {
   /// The layout of the anchor's weight, if it has one.
   Packing packing = {};
   SplitLimit split = {};
-  /// An estimate of the time, relative to the kernel's other tilings. The cheapest is the default.
-  double cost = 1;
+  /// Estimates of the time, relative to the kernel's other tilings.
+  PerRowClass<double> costs = {};
 };
 
 /// The generated part of a kernel.

@@ -4,6 +4,9 @@
 #include "coords/pairs.hpp"
 #include "espalier/core/config.hpp"
 #include "passes/passes.hpp"
+#include "runtime/devices.hpp"
+#include "templates/gemm.hpp"
+#include "templates/gpu_cost.hpp"
 
 namespace espalier::detail {
 namespace {
@@ -38,14 +41,26 @@ Value gather_and_scatter(std::string_view op, const Value& x, const Value& weigh
       dtype);
 }
 
-Value gemm_of(std::string_view op, const Value& x, Value weight, i64 rows, DType dtype,
-              ir::GatherGemm how) {
-  if (Value rewritten = passes::rewrite_gemm({op, x, weight, rows, dtype, how})) return rewritten;
+bool takes_gather_scatter(const Value& x, const Value& weight, i64 rows, Device device,
+                          ir::GatherGemm how) {
   // Gather-scatter has no derivative, and a depthwise convolution has no GEMM for it to batch.
-  if (how.rows && !how.depthwise() && !ir::is_tracked(x) && !ir::is_tracked(weight) &&
-      config::conv_algorithm() == ConvAlgorithm::gather_scatter) {
+  if (!how.rows || how.depthwise() || ir::is_tracked(x) || ir::is_tracked(weight)) return false;
+  const ConvAlgorithm algorithm = config::conv_algorithm();
+  if (algorithm != ConvAlgorithm::automatic || !device.is_cuda())
+    return algorithm == ConvAlgorithm::gather_scatter;
+  const templates::Target target = runtime::target_of(device);
+  how.tf32 = config::allow_tf32();
+  const DType operands =
+      x->dtype == weight->dtype ? templates::tensor_core_type(target, x->dtype) : float32;
+  return templates::prefers_gather_scatter(target, how, operands, rows);
+}
+
+Value gemm_of(std::string_view op, const Value& x, Value weight, i64 rows, const Type& result,
+              ir::GatherGemm how) {
+  const DType dtype = result.dtype;
+  if (Value rewritten = passes::rewrite_gemm({op, x, weight, rows, dtype, how})) return rewritten;
+  if (takes_gather_scatter(x, weight, rows, result.device, how))
     return gather_and_scatter(op, x, weight, rows, dtype, std::move(how));
-  }
   return ir::gather_gemm(x, std::move(weight), rows, dtype, std::move(how), op);
 }
 
@@ -91,7 +106,7 @@ Value lower_product(std::string_view op, ir::RelationPtr rows, const Type& resul
   const i64 groups = source_width > 0 ? source_width / weight.type.shape[-1] : 1;
   Value sums = source_width == 0 ? ir::tracked_as(constant(0, result.dtype, size),
                                                   std::array{x.value, weight.value})
-                                 : gemm_of(op, x.value, weight.value, size / width, result.dtype,
+                                 : gemm_of(op, x.value, weight.value, size / width, result,
                                            {std::move(rows), width, source_width, groups});
   return bias.value ? scale_and_shift(std::move(sums), nullptr, bias.value, result, "bias") : sums;
 }

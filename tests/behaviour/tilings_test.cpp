@@ -40,7 +40,7 @@ int check_tilings(const Product& product, int most) {
   return int(shapes.size());
 }
 
-/// Between them they take every number of warps, stages and passes that the rule gives.
+/// Between them they take every number of warps, stages and passes that the cost model gives.
 const Product kProducts[]{{32, 32, 3, es::float16},   {64, 64, 3, es::float16},
                           {128, 128, 3, es::float16}, {64, 256, 3, es::bfloat16},
                           {512, 384, 1, es::float16}, {64, 64, 3, es::float32},
@@ -56,7 +56,7 @@ std::vector<fs::path> choices_in(const fs::path& cache) {
 
 }  // namespace
 
-TEST_CASE("the rule's tile shapes give the right product", "[.][rule-tilings]") {
+TEST_CASE("the usual tile shapes give the right product", "[.][rule-tilings]") {
   for (const Product& product : kProducts) CHECK(check_tilings(product, 1) == 1);
 }
 
@@ -116,4 +116,38 @@ TEST_CASE("the tuner times tilings once, and later processes find its choice", "
 
   std::ofstream(stored) << "damaged";
   CHECK(run("1").first > by_rule.first);
+}
+
+TEST_CASE("a row class has its own tiling, whichever size came first", "[.][cuda]") {
+  Samples samples(161);
+  const auto weight = samples.weight({32, 3, 1, 3, 32}, es::float32);
+  const auto run = [&](std::int64_t rows) {
+    const Cloud cloud(samples.voxels({rows}, 40));
+    const auto x = samples.sparse(cloud, {32});
+    const auto y = es::subm_conv(x.tensor, weight.tensor);
+    CHECK(agrees(y, oracle::subm_conv(cloud.voxels, x.plain, weight.plain), nearly(es::float32)));
+    static std::pair<unsigned, unsigned> launched;
+    const Spy spy(&Driver::launch,
+                  [](void*, unsigned, unsigned, unsigned, unsigned threads, unsigned, unsigned,
+                     unsigned shared_bytes, void*, void**, void**) {
+                    launched = {threads, shared_bytes};
+                  });
+    es::eval(y);
+    return launched;
+  };
+  const auto few = run(200), many = run(4'200);
+  CHECK(few != many);
+  CHECK(run(300) == few);
+}
+
+TEST_CASE("attention's tilings give the same bits", "[.][cuda]") {
+  Samples samples(162);
+  const Cloud cloud = samples.cloud({200, 70});
+  const es::SparseTensor q = samples.sparse(cloud, {2, 64}, es::float16).tensor;
+  const auto bits = [&](int choice) {
+    const es::detail::runtime::ForcedTiling forced(choice);
+    return es::Tensor(es::attention(q, q, q, {.causal = true}).feats().to(es::float32))
+        .to_vector<float>();
+  };
+  CHECK(bits(0) == bits(1));
 }

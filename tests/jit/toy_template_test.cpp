@@ -66,7 +66,7 @@ struct Dot final : templates::KernelTemplate {
 
   std::vector<Tiling> tilings(const KernelSpec&, KernelContext&) const override {
     return {
-        {.shape = {.rows = 64, .threads = 64}, .parameters = "64", .cost = 2},
+        {.shape = {.rows = 64, .threads = 64}, .parameters = "64", .costs = {2, 2, 2}},
         {.shape = {.rows = 32, .threads = 32, .cluster = for_hopper ? 2 : 1}, .parameters = "32"}};
   }
 

@@ -32,20 +32,23 @@ TEST_CASE("a linear layer in which each block takes several tiles", "[.][wgmma]"
 
 TEST_CASE("a convolution in which each block takes tiles with different taps", "[.][wgmma]") {
   Samples samples(151);
-  const Cloud cloud(samples.voxels({30000, 0, 22000}, 100));
+  const Cloud cloud(samples.voxels({20000, 0, 9000}, 100));
   const auto x = samples.sparse(cloud, {8}, es::float16);
-  const auto weight = samples.weight({8, 3, 3, 1, 8}, es::float16);
-  const auto y = x.tensor + es::subm_conv(x.tensor, weight.tensor);
+  const auto weight = samples.weight({72, 3, 3, 1, 8}, es::float16);
+  const auto y = es::subm_conv(x.tensor, weight.tensor);
   CHECK(uses_if_chosen(y, "Sm90GatherGemm"));
-  CHECK(agrees(y, x.plain + oracle::subm_conv(cloud.voxels, x.plain, weight.plain),
-               nearly(es::float16)));
+  CHECK(agrees(y, oracle::subm_conv(cloud.voxels, x.plain, weight.plain), nearly(es::float16)));
 }
 
 TEST_CASE("half convolutions of each width, with more taps than a round", "[.][wgmma]") {
   Samples samples(152);
   const Cloud cloud = samples.cloud({150, 1, 60});
-  for (const auto& [in, out, side] :
-       {std::array{5, 3, 5}, {32, 64, 3}, {136, 100, 3}, {128, 200, 3}, {64, 520, 1}}) {
+  for (const auto& [in, out, side] : {std::array{5, 67, 5},
+                                      {72, 3, 3},
+                                      {96, 64, 3},
+                                      {136, 100, 3},
+                                      {128, 200, 3},
+                                      {64, 520, 1}}) {
     INFO(in << " to " << out);
     const auto x = samples.sparse(cloud, {in}, es::float16);
     const auto weight = samples.weight({out, side, side, side, in}, es::float16);

@@ -154,7 +154,7 @@ constexpr int panel_tile_bytes(int rows, int width) { return rows * pieces(width
 constexpr int epilogue_batch(int columns) { return columns > 128 ? 4 : 8; }
 
 struct Sm90GemmLayout {
-  Region stages, results, taps, ring, ends;
+  Region stages, results, taps, ring, ends, claimed;
   int bytes;
 
   constexpr Sm90GemmLayout(int rows, int columns, int tap_count, int stage_count, int stage_bytes)
@@ -163,7 +163,8 @@ struct Sm90GemmLayout {
         taps(results.then(taps_bytes(rows, tap_count))),
         ring(taps.then(ring_bytes(stage_count))),
         ends(ring.then(16)),
-        bytes(ends.end()) {}
+        claimed(ends.then(4)),
+        bytes(claimed.end()) {}
 };
 
 struct Sm90WeightGradLayout {

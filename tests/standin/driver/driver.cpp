@@ -35,6 +35,8 @@ Architecture chosen_architecture() {
 
 void initialize(Driver& state) {
   state.architecture = chosen_architecture();
+  int& multiprocessors = state.architecture.multiprocessors;
+  multiprocessors = static_cast<int>(setting("ESPALIER_STANDIN_MULTIPROCESSORS", multiprocessors));
   state.shuffle_seed = setting("ESPALIER_STANDIN_SHUFFLE", state.shuffle_seed);
   const uint64_t devices = setting("ESPALIER_STANDIN_DEVICES", 1);
   require(devices <= kMaxDevices, "ESPALIER_STANDIN_DEVICES must be at most 64");

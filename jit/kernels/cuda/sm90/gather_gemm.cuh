@@ -1,8 +1,9 @@
 // Sparse convolutions and linear layers on sm_90, with wgmma. It computes what cuda/gather_gemm.cuh
 // does, with the same hooks, map and packed weight, and that file explains the terms.
 //
-// Blocks are persistent: each takes every `gridDim.x`th tile, and its producer and consumers
-// (sm90/ring.cuh) go through those in the same order.
+// Blocks are persistent. Tiles differ in length, and the map puts the shortest last, so a block's
+// producer (sm90/ring.cuh) claims the next tile from a counter whenever it has finished one. A
+// tile's result does not depend on which block takes it.
 //
 // The producer reads a tile's part of the map, and fills one stage for each slice of each tap that
 // is present. The copy engine cannot gather rows, so threads copy them by `cp.async`, or compute
@@ -32,8 +33,9 @@ struct Sm90GatherGemm {
   static constexpr int kAtoms = kRows / kWgmmaRows, kBatch = epilogue_batch(kBlockN);
   static constexpr Sm90GemmLayout kLayout{kRows, kBlockN, Statement::kTaps, Stages, sizeof(Stage)};
 
-  /// A stage's note has a bit for each 64 rows that have its tap, and this one if it ends its tile.
-  static constexpr u32 kLast = 1 << kAtoms;
+  /// A stage's note has a bit for each 64 rows that have its tap, and `kLast` if it ends its tile.
+  /// The bits above those count the tile.
+  static constexpr u32 kLast = 1 << kAtoms, kTileUnit = 2 * kLast;
 
   using Results = Accumulators<kBatch, kBlockN, 32>;
   struct Shared {
@@ -43,6 +45,7 @@ struct Sm90GatherGemm {
     Ring<Stages>& ring = shared_at<Ring<Stages>, kLayout.ring>();
     /// Where each consumer's last tile ended, which is where the other's next begins.
     Place (&ends)[2] = shared_at<Place[2], kLayout.ends>();
+    u32& claimed = shared_at<u32, kLayout.claimed>();
   };
 
   struct Tile {
@@ -62,10 +65,10 @@ struct Sm90GatherGemm {
 
   /// Fills the stages for one round of a tile's taps.
   template <class Args>
-  ES_FN static void produce_round(const Args& a, Tile tile, int first_tap, Shared& shared,
-                                  Place& at) {
+  ES_FN static void produce_round(const Args& a, Tile tile, u32 index, int first_tap,
+                                  Shared& shared, Place& at) {
     // The threads may still be reading the last round's map.
-    ProducerBarrier()();
+    if (first_tap > 0) ProducerBarrier()();
     u32 taps = shared.taps.find(a, tile.first, first_tap, nullptr, ProducerBarrier());
     u32 of_atom[kAtoms] = {};
     ES_UNROLL
@@ -79,7 +82,7 @@ struct Sm90GatherGemm {
 #pragma unroll 1
     for (; taps != 0; taps &= taps - 1) {
       const int tap = __ffs(taps) - 1;
-      u32 note = 0;
+      u32 note = index * kTileUnit;
       ES_UNROLL
       for (int m = 0; m < kAtoms; ++m) note |= (of_atom[m] >> tap & 1) << m;
 #pragma unroll 1
@@ -96,6 +99,26 @@ struct Sm90GatherGemm {
         shared.ring.template fill<Statement::kDirect>(at);
       }
     }
+  }
+
+  /// Fills the stages of the block's tiles, and then an empty one whose note names no tile.
+  template <class Args>
+  ES_FN static void produce(const Args& a, u32 tiles_m, Shared& shared) {
+    const u32 tiles = tiles_m * kTilesN;
+    Place at;
+#pragma unroll 1
+    for (u32 index = blockIdx.x; index < tiles; index = shared.claimed) {
+#pragma unroll 1
+      for (int tap = 0; tap < Statement::kTaps; tap += TileTaps::kRound)
+        produce_round(a, tile_at(index, tiles_m), index, tap, shared, at);
+      // There is one claim after each tile, so the last one wraps the counter to zero.
+      if (threadIdx.x == 0) shared.claimed = gridDim.x + atomicInc(Statement::claims(a), tiles - 1);
+      ProducerBarrier()();
+    }
+    shared.ring.await_empty(at);
+    if (threadIdx.x == 0) shared.ring.announce(at, tiles * kTileUnit);
+    shared.ring.template fill<Statement::kDirect>(at);
+    await_own_copies();
   }
 
   /// Issues one stage's products, for the atoms from `First` up to `Last`.
@@ -152,21 +175,31 @@ struct Sm90GatherGemm {
   ES_FN static void consume(const Args& a, u32 tiles_m, u32 consumer, Shared& shared) {
     const Turn turn{consumer};
     const u32 tiles = tiles_m * kTilesN, warp = threadIdx.x / 32 - 4;
+    const auto pass_on = [&](Place end) {
+      if (threadIdx.x % kWarpgroupThreads == 0) shared.ends[consumer] = end;
+      turn.pass();
+    };
 #pragma unroll 1
-    for (u32 index = blockIdx.x + consumer * gridDim.x; index < tiles; index += 2 * gridDim.x) {
-      const Tile tile = tile_at(index, tiles_m);
-      const i64 position = tile.first + lane_number() / kFragmentRows * kWgmmaRows +
-                           warp % 4 * kFragmentRows + lane_number() % kFragmentRows;
-      const int result = position < a.rows ? row_at<Statement>(a, position) : -1;
+    for (bool starts = consumer == 0;; starts = false) {
       float acc[kAtoms][kBlockN / 8][4] = {};
       ES_UNROLL
       for (auto& atom : acc) hold(atom);
 
       Place at, before;
-      if (index != blockIdx.x) {
+      if (!starts) {
         turn.await();
         at = shared.ends[1 - consumer];
       }
+      // The consumer that meets the empty stage tells the other, with a place outside the ring.
+      if (at.stage == Stages) return;
+      shared.ring.await_full(at);
+      const u32 index = shared.ring.note(at) / kTileUnit;
+      if (index == tiles) return pass_on({Stages});
+      const Tile tile = tile_at(index, tiles_m);
+      const i64 position = tile.first + lane_number() / kFragmentRows * kWgmmaRows +
+                           warp % 4 * kFragmentRows + lane_number() % kFragmentRows;
+      const int result = position < a.rows ? row_at<Statement>(a, position) : -1;
+
       // One stage's products stay in flight while the next stage's are issued.
       u32 note = 0;
 #pragma unroll 1
@@ -188,10 +221,7 @@ struct Sm90GatherGemm {
         before = at;
         at = at.next();
       }
-      if (index + gridDim.x < tiles) {
-        if (threadIdx.x % kWarpgroupThreads == 0) shared.ends[consumer] = at;
-        turn.pass();
-      }
+      pass_on(at);
       await_products<0>();
       ES_UNROLL
       for (auto& atom : acc) hold(atom);
@@ -208,14 +238,7 @@ struct Sm90GatherGemm {
     const u32 tiles_m = u32((a.rows + kRows - 1) / kRows), warpgroup = warpgroup_number();
     if (warpgroup == 0) {
       Budget::as_producer();
-      Place at;
-#pragma unroll 1
-      for (u32 index = blockIdx.x; index < tiles_m * kTilesN; index += gridDim.x) {
-#pragma unroll 1
-        for (int tap = 0; tap < Statement::kTaps; tap += TileTaps::kRound)
-          produce_round(a, tile_at(index, tiles_m), tap, shared, at);
-      }
-      await_own_copies();
+      produce(a, tiles_m, shared);
     } else {
       Budget::as_consumer();
       consume(a, tiles_m, warpgroup - 1, shared);
