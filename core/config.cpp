@@ -50,6 +50,13 @@ class Setting {
 constinit Setting<ConvAlgorithm> algorithm_setting;
 constinit Setting<bool> tuning_setting, tf32_setting;
 
+bool is_switched_on(const char* variable) {
+  const std::string value = detail::environment(variable);
+  if (!value.empty() && value != "0" && value != "1")
+    detail::fail(variable, "it must be 0 or 1, but is '", value, '\'');
+  return value == "1";
+}
+
 }  // namespace
 
 std::string to_string(ConvAlgorithm algorithm) {
@@ -70,13 +77,13 @@ void config::set_conv_algorithm(std::string_view name) {
 }
 
 bool config::tuning() {
-  return tuning_setting.get([] { return detail::environment("ESPALIER_TUNE") == "1"; });
+  return tuning_setting.get([] { return is_switched_on("ESPALIER_TUNE"); });
 }
 
 void config::set_tuning(bool on) { tuning_setting.set(on); }
 
 bool config::allow_tf32() {
-  return tf32_setting.get([] { return detail::environment("ESPALIER_TF32") == "1"; });
+  return tf32_setting.get([] { return is_switched_on("ESPALIER_TF32"); });
 }
 
 void config::set_allow_tf32(bool on) { tf32_setting.set(on); }

@@ -36,6 +36,17 @@ ResultUse AttentionTemplate::result(const KernelSpec& spec) const {
   return {.width = spec.anchor<Attend>()->result_width()};
 }
 
+std::string AttentionTemplate::remark(const KernelSpec& spec) const {
+  const auto dtype = [&](int index) {
+    return to_string(spec.program.node(spec.operand(index)).dtype);
+  };
+  if (!spec.target.cuda || spec.anchor<Attend>()->pass != Attend::Pass::forward ||
+      (dtype(0) == dtype(1) && dtype(1) == dtype(2)))
+    return {};
+  return format("uses no tensor cores, because q, k and v are {}, {} and {}", dtype(0), dtype(1),
+                dtype(2));
+}
+
 // Tensor cores take operands that all have one half type. Gradients are float32 whatever they take.
 DType AttentionTemplate::multiplied_in(const KernelSpec& spec) {
   const bool forward = spec.anchor<Attend>()->pass == Attend::Pass::forward;

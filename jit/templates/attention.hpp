@@ -26,6 +26,7 @@ class AttentionTemplate : public KernelTemplate {
  public:
   OperandUse operand(const KernelSpec& spec, int index) const override;
   ResultUse result(const KernelSpec& spec) const override;
+  std::string remark(const KernelSpec& spec) const override;
 
  protected:
   /// The type that the operands are multiplied in.

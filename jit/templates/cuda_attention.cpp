@@ -20,7 +20,9 @@ class CudaAttention final : public CudaForwardAttentionTemplate {
     const bool roomy = node.width <= 64 || (copied && spec.target.architecture < 100);
     const i64 keys = large && roomy ? 64 : 32;
     // Few queries fill more of their last wave in blocks half as tall. The keys' tile is the same
-    // in both, so the bits are too.
+    // in both, so the bits are too. That would not hold if keys were split, since a sequence splits
+    // them only if one block has all its queries.
+    if (large && node.splits_keys) return {tiling(spec, 2, keys)};
     std::vector<Tiling> tilings{tiling(spec, 1, keys)};
     if (large) tilings.push_back(tiling(spec, 2, keys));
     return tilings;

@@ -137,7 +137,7 @@ bool prefers_gather_scatter(const Target& target, const ir::GatherGemm& gemm, DT
                       .stages = 4,
                       .atoms_m = 2,
                       .atoms_n = 2,
-                      .split = {.k_splits = 16}};
+                      .split = {.k_splits = operands != float32 && target.wgmma ? 1 : 16}};
   const double implicit =
       mean_cost(size, [&](i64 count) { return gemm_cycles(target, gemm, tile, count); });
   const double by_pairs = mean_cost(size, [&](i64 count) {

@@ -3,6 +3,7 @@
 #include "coords/neighbors.hpp"
 #include "coords/pairs.hpp"
 #include "espalier/core/config.hpp"
+#include "espalier/expr/fused.hpp"
 #include "passes/passes.hpp"
 #include "runtime/devices.hpp"
 #include "templates/gemm.hpp"
@@ -48,6 +49,7 @@ bool takes_gather_scatter(const Value& x, const Value& weight, i64 rows, Device 
   const ConvAlgorithm algorithm = config::conv_algorithm();
   if (algorithm != ConvAlgorithm::automatic || !device.is_cuda())
     return algorithm == ConvAlgorithm::gather_scatter;
+  if (OneKernelWanted::is_active()) return false;
   const templates::Target target = runtime::target_of(device);
   how.tf32 = config::allow_tf32();
   const DType operands =

@@ -18,6 +18,8 @@
 namespace espalier::detail {
 namespace {
 
+constinit thread_local int one_kernel_scopes = 0;
+
 ir::Request request_for(const Arg& operand) {
   const i64 width = row_width(operand.type);
   return {operand.value.get(), operand.value->size / width, width};
@@ -161,6 +163,12 @@ std::vector<std::vector<TermPtr>> evaluate_each(std::span<const std::vector<Arg>
   }
   return results;
 }
+
+OneKernelWanted::OneKernelWanted() { ++one_kernel_scopes; }
+
+OneKernelWanted::~OneKernelWanted() { --one_kernel_scopes; }
+
+bool OneKernelWanted::is_active() { return one_kernel_scopes > 0; }
 
 void check_fused(const Arg& operand) {
   if (!needs_kernel(operand)) return;

@@ -151,3 +151,29 @@ TEST_CASE("attention's tilings give the same bits", "[.][cuda]") {
   };
   CHECK(bits(0) == bits(1));
 }
+
+TEST_CASE("a sequence that splits its keys has the same bits in any row class", "[.][tilings]") {
+  Samples samples(163);
+  const es::Tensor q = samples.dense({4'200, 1, 128}, es::float16).tensor,
+                   k = samples.dense({2'056, 1, 128}, es::float16).tensor;
+  const auto first_item = [&](const std::vector<std::int64_t>& queries,
+                              const std::vector<std::int64_t>& keys) {
+    const auto items = [](const es::Tensor& x, const std::vector<std::int64_t>& lengths) {
+      return es::VarLenTensor(es::slice(x, 0, {0, lengths[0] + lengths[1]}), lengths);
+    };
+    return es::Tensor(es::attention(items(q, queries), items(k, keys), items(k, keys))[0].feats());
+  };
+  CHECK(same_bits(first_item({100, 0}, {2'048, 0}), first_item({100, 4'100}, {2'048, 8})));
+}
+
+TEST_CASE("fused keeps the implicit GEMM where gather-scatter would be chosen", "[.][standin]") {
+  Samples samples(164);
+  const Cloud cloud = samples.cloud({5});
+  const auto x = samples.sparse(cloud, {512});
+  const auto weight = samples.weight({512, 3, 3, 3, 512});
+  const auto y = es::subm_conv(x.tensor, weight.tensor);
+  const Array want = oracle::subm_conv(cloud.voxels, x.plain, weight.plain);
+  CHECK(es::explain(y).starts_with("2 kernels"));
+  CHECK(agrees(y, want));
+  CHECK(agrees(es::fused(y), want));
+}

@@ -29,6 +29,17 @@ struct FusingOf<Expr<Op, Args...>> {
       boost::hana::unpack(kOperands, [](auto... operand) { return (operand.kNeverFuses || ...); });
 };
 
+/// While one exists, this thread's ops choose no algorithm that takes two kernels, unless the
+/// configuration names it.
+class OneKernelWanted {
+ public:
+  OneKernelWanted();
+  OneKernelWanted(const OneKernelWanted&) = delete;
+  ~OneKernelWanted();
+
+  static bool is_active();
+};
+
 }  // namespace detail
 
 /// Evaluates a statement that must be one kernel. It does not compile if the statement never can
@@ -40,6 +51,7 @@ detail::KindOf<E> fused(const E& expression) {
                 "this statement can never be one kernel: a convolution, pooling or attention reads "
                 "other rows of the result of another, or of a linear layer. Write a 1x1x1 "
                 "convolution as es::linear");
+  const detail::OneKernelWanted one_kernel;
   const detail::Arg operand = detail::lowered(expression);
   detail::check_fused(operand);
   return detail::KindOf<E>(detail::evaluate(operand));

@@ -54,16 +54,20 @@ struct Sm90Attention {
     };
     // The queries are published with the first keys.
     loader.template start<Queries>(shared.queries, sequences.own, block.own);
+    loader.template start<Keys>(shared.keys[0], sequences.other, block.others);
+    constexpr bool kCopied = Keys::kDirect || Queries::kDirect,
+                   kStored = !Keys::kDirect || !Queries::kDirect;
     Place at;
+    publish.template operator()<kCopied, kStored>(shared.key_ring, at);
+    // The keys run one tile ahead of the values, as the consumers need them. Otherwise a tile of
+    // keys would wait for a stage of values to be released.
 #pragma unroll 1
-    for (Span left = block.others; left.size() > 0;
-         left.first += smaller(TileKeys, left.size()), at = at.next()) {
-      shared.key_ring.await_empty(at);
-      loader.template start<Keys>(shared.keys[at.stage], sequences.other, left);
-      if (Keys::kDirect != Queries::kDirect && left.first == block.others.first) {
-        publish.template operator()<true, true>(shared.key_ring, at);
-      } else {
-        publish.template operator()<Keys::kDirect, !Keys::kDirect>(shared.key_ring, at);
+    for (Span left = block.others, next = left; left.size() > 0; left = next, at = at.next()) {
+      next.first += smaller(TileKeys, left.size());
+      if (next.size() > 0) {
+        shared.key_ring.await_empty(at.next());
+        loader.template start<Keys>(shared.keys[at.next().stage], sequences.other, next);
+        publish.template operator()<Keys::kDirect, !Keys::kDirect>(shared.key_ring, at.next());
       }
       shared.value_ring.await_empty(at);
       loader.template start<Values>(shared.values[at.stage], sequences.other, left);
