@@ -4,7 +4,6 @@
 // object. FOLDER gets the seeded weights, the inputs and the result, for PyTorch to use.
 #include <sys/resource.h>
 
-#include <chrono>
 #include <cstdio>
 #include <fstream>
 #include <functional>
@@ -12,6 +11,7 @@
 
 #include "geometry.hpp"
 #include "networks.hpp"
+#include "process.hpp"
 #include "trellis/vae.hpp"
 
 namespace {
@@ -64,22 +64,6 @@ Pass flow(const std::string& folder, es::Safetensors& inputs) {
   return [=] { return block(es::SparseTensor(feats, coords), mod, context); };
 }
 
-/// A line of /proc/self/status.
-double megabytes(const std::string& field) {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  while (status >> word && word != field) continue;
-  double kilobytes = 0;
-  status >> kilobytes;
-  return kilobytes / 1024;
-}
-
-double seconds_of(const Pass& pass) {
-  const auto start = std::chrono::steady_clock::now();
-  pass();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
 double compiler_seconds() {
   rusage usage{};
   getrusage(RUSAGE_CHILDREN, &usage);
@@ -95,12 +79,12 @@ void run(const std::string& model, const std::string& folder, const std::string&
       model == "vae" ? vae(folder, bench::coords_from(data, 160), file) : flow(folder, file);
   const es::Stats before = es::stats();
   const double compiling = compiler_seconds();
-  const double cold = seconds_of(pass);
+  const double cold = bench::seconds_of(pass);
   const es::Stats between = es::stats();
 
-  std::ofstream("/proc/self/clear_refs") << 5;  // Resets the peak.
-  const double resident = megabytes("VmRSS:");
-  const double warm = seconds_of([&] {
+  bench::forget_peak_memory();
+  const double resident = bench::megabytes("VmRSS:");
+  const double warm = bench::seconds_of([&] {
     es::SparseTensor result = pass();
     file.tensors["result"] = result.feats();
     return result;
@@ -110,7 +94,7 @@ void run(const std::string& model, const std::string& folder, const std::string&
       R"("compilations": %ld, "resident_mb": %.0f, "activations_mb": %.0f})"
       "\n",
       warm, cold, compiler_seconds() - compiling, es::stats().launches - between.launches,
-      between.compiles - before.compiles, resident, megabytes("VmHWM:") - resident);
+      between.compiles - before.compiles, resident, bench::megabytes("VmHWM:") - resident);
   es::save_safetensors(folder + "/case.safetensors", file);
 }
 

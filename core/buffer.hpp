@@ -68,6 +68,12 @@ struct Buffer {
   /// Whether this is cached data, such as an index map, which may be dropped and built again.
   bool derived = Building::under_way();
 
+  /// A parameter's elements, or a sparse tensor's channels; otherwise 0. It is only a hint, which
+  /// tells layers apart in jit/runtime/open_extents.hpp.
+  mutable std::atomic<i64> fixed_size{0};
+  /// Whether this is a `runtime::StowedWeight`, which has no `data`.
+  bool is_stowed = false;
+
   /// If true, nothing may be cached on this buffer or keyed by its address, and the data may be
   /// misaligned. It is never true of an `Evaluated` operand.
   bool may_change() const { return exposure.load(std::memory_order_relaxed) > Exposure::frozen; }

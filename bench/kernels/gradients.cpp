@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <string>
 
-#include "autograd/products.hpp"
+#include "ops/product.hpp"
 #include "ptxas.hpp"
 
 namespace bench {

@@ -26,6 +26,7 @@ bool report_work(const char* name, const std::function<void()>& work) {
   int kernels = 0, faults = 0;
   const detail::runtime::DryRun dry(kH100, [&](const detail::ir::Program& program) {
     for (const auto& fusion : detail::schedule::make_fusions(program, kH100)) {
+      if (fusion.is_call(program)) continue;
       const auto kernel = detail::templates::emit(program, fusion, kH100);
       if (!kernel.source.architecture_specific) continue;
       const auto start = std::chrono::steady_clock::now();

@@ -1,13 +1,16 @@
 #include "backend/backend.hpp"
 
+#include "core/counters.hpp"
 #include "core/text.hpp"
 #include "kernels/embedded.hpp"
 
 namespace espalier::detail::backend {
 
 KernelPtr Backend::kernel(const templates::KernelSource& source) {
-  return kernels_.get(source.template_file + source.text,
-                      [&] { return load(assemble({source}), source); });
+  return kernels_.get(source.template_file + source.text, [&] {
+    ++counters.loads;
+    return load(assemble({source}), source);
+  });
 }
 
 BufferPtr Backend::zeroed_counters(std::size_t count) {

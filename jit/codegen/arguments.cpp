@@ -1,6 +1,7 @@
 #include "codegen/arguments.hpp"
 
 #include "codegen/format.hpp"
+#include "kernels/grid.hpp"
 
 namespace espalier::detail::codegen {
 namespace {
@@ -45,6 +46,7 @@ constexpr ArgumentKind bypass{"bypass", "i64", [](Launch& launch, const Node&, c
 constexpr ArgumentKind scalar{
     "s", "alignas(8) {compute}",
     [](Launch&, const Node& node, const Binding& at) { return node.as<Map>()->scalars[at.index]; }};
+constexpr ArgumentKind extent = constant_argument("extent");
 constexpr ArgumentKind weight{"weight", "const void*",
                               [](Launch& launch, const Node&, const Binding& at) {
                                 return launch.reads(&launch.packed_weight(at.step, at.index));
@@ -57,6 +59,16 @@ constexpr ArgumentKind picks = table_argument<&Tables::picks>("picks");
 constexpr ArgumentKind length = relation_argument("length", [](const Relation& rows, int) {
   return rows.tables().sources ? rows.tables().sources->bytes / sizeof(int) : 0;
 });
+constexpr ArgumentKind grid{
+    "grid", "Grid",
+    [](Launch&, const Node& node, const Binding&) {
+      kernels::Grid window{};
+      std::ranges::transform(
+          node.relation()->grid.axes, window.axes,
+          [](const GridWindow::Axis& axis) { return std::bit_cast<kernels::Grid::Axis>(axis); });
+      return window;
+    },
+    ArgumentKind::Of::relation};
 constexpr ArgumentKind pitch =
     relation_argument("pitch", [](const Relation& rows, int) { return rows.pitch; });
 constexpr ArgumentKind taps =
@@ -103,6 +115,10 @@ std::string Arguments::use(const ArgumentKind& kind, int step, int index) {
 std::string Arguments::use_if(bool wanted, const ArgumentKind& kind, int step,
                               std::string_view otherwise) {
   return wanted ? use(kind, step) : std::string(otherwise);
+}
+
+std::string Arguments::number(i64 value, bool open) {
+  return open ? use(args::extent, 0, int(value)) : std::to_string(value);
 }
 
 std::size_t Arguments::bytes() const { return round_up(end_, alignment_); }

@@ -89,16 +89,26 @@ struct ArgumentKind {
   void (*bind)(Launch&, const Node&, const Binding&, std::byte* arguments) = nullptr;
 };
 
+/// A kind whose value is its binding's `index`.
+constexpr ArgumentKind constant_argument(std::string_view name) {
+  return {name, "alignas(8) int",
+          [](Launch&, const Node&, const Binding& at) { return i64{at.index}; }};
+}
+
 /// The kinds that hooks use. A kernel template defines any others that it needs.
 namespace args {
 
 extern const ArgumentKind input, output, bypass;
 /// Operand `index` of a Map, where that is a number.
 extern const ArgumentKind scalar;
+/// The number `index` itself.
+extern const ArgumentKind extent;
 /// A GEMM's weight, in the kernel's packing number `index`.
 extern const ArgumentKind weight;
 /// The parts of the step's relation. `length` is that of `sources`.
 extern const ArgumentKind sources, length, offsets, order, picks, pitch, taps, offset;
+/// The window of a relation over a dense grid.
+extern const ArgumentKind grid;
 /// The parts of dimension `index` of an affine relation. `reciprocal` is that of `size`.
 extern const ArgumentKind size, reciprocal, stride, first, last;
 
@@ -116,6 +126,9 @@ class Arguments {
   /// Likewise if `wanted`, and otherwise returns `otherwise`.
   std::string use_if(bool wanted, const ArgumentKind& kind, int step,
                      std::string_view otherwise = "nullptr");
+
+  /// The number as text, or if it is `open`, an argument that has it.
+  std::string number(i64 value, bool open);
 
   /// The definition of `struct Args`. Its first member, `rows`, has no binding.
   std::string definition() const;

@@ -35,6 +35,10 @@ struct KernelContext {
   /// Whether a thread asks for several entries before it waits for the first.
   bool unrolls_entries = false;
 
+  /// A width as text: a number, or an argument if it is open.
+  std::string extent(i64 width) { return arguments.number(width, fusion.is_open(width)); }
+  /// A width as a template's constant, which is 0 if it is open.
+  i64 constant(i64 width) const { return fusion.is_open(width) ? 0 : width; }
   /// The elements that one thread takes at once from a row of `width`.
   int lanes(i64 width) const;
   /// The name of the type that applies `op` to values of `compute`, for a result of `dtype`.

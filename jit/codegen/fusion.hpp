@@ -26,6 +26,9 @@ struct Reason {
   std::string detail;
 };
 
+/// A larger width may be an argument of its kernel. See runtime/open_extents.hpp.
+inline constexpr i64 kLargestFixedExtent = 64;
+
 struct Fusion {
   struct Result {
     int step;
@@ -45,7 +48,13 @@ struct Fusion {
   /// If there are any, the kernel takes the groups of its anchor, a Reduce, in turn. It computes
   /// these values for a group, keeps them on chip, and writes the results of the group's own rows.
   std::vector<Result> pooled;
+  /// The widths, and other extents within a row, that the kernel's text must not depend on.
+  std::vector<i64> open = {};
 
+  bool is_open(i64 extent) const { return std::ranges::count(open, std::abs(extent)) > 0; }
+  bool is_call(const Program& program) const {
+    return anchor >= 0 && program.node(anchor).as<Call>() != nullptr;
+  }
   bool flat() const { return results.front().width == 0; }
   bool loads(int step) const { return std::ranges::binary_search(loaded, step); }
   bool computes(int step) const { return std::ranges::binary_search(computed, step); }

@@ -36,6 +36,7 @@ std::string Hook::store_call(const Fusion::Result& result) {
   const int anchor = kernel_.fusion.anchor;
   const bool waits_for_memory = anchor < 0 || kernel_.program.node(anchor).as<Reduce>() != nullptr;
   const bool whole_lines =
+      !kernel_.fusion.is_open(result.width) &&
       result.width * size_of(kernel_.program.node(result.step).dtype) % 64 == 0;
   // If several thread groups share a row, each of them has the whole result.
   if (kernel_.groups_per_row > 1) return "if (thread_group_index(row) == 0) store(" + place;
@@ -55,6 +56,10 @@ Scope& Hook::open_members() {
   row_ = members.source.row;
   indexer_.place_in_group(row_, kernel_.fusion.anchor);
   return members.body;
+}
+
+void Hook::return_element(int step) {
+  Code::say(code_.root(), str("return ", value(step, {.row = row_}), ";"));
 }
 
 void Hook::stage(int step, i64 width) { store({{step, "stage(staged"}}, width); }
@@ -89,10 +94,14 @@ void Hook::store(const std::vector<Store>& stores, i64 width) {
 Index Hook::open_pass(Scope& scope, const Index& row, std::string_view loop) {
   Index index = row.whole_row();
   index.lanes = kernel_.lanes(row.width);
-  index.even = index.lanes % 2 == 0 && row.width % 2 == 0;
+  const bool open = kernel_.fusion.is_open(row.width);
+  index.even = !open && index.lanes % 2 == 0 && row.width % 2 == 0;
   const std::string column = code_.name('c');
-  const std::string header = str(loop, "<", row.width, ", ", index.lanes, ">(", scope.thread_group,
-                                 ", ES_EACH(Run<", index.lanes, ">, ", column, ") {");
+  const std::string call =
+      open ? str("open_", loop, "<", index.lanes, ">(", scope.thread_group, ", ",
+                 kernel_.extent(row.width))
+           : str(loop, "<", row.width, ", ", index.lanes, ">(", scope.thread_group);
+  const std::string header = str(call, ", ES_EACH(Run<", index.lanes, ">, ", column, ") {");
   Scope& pass = code_.open(scope, header, "});", "alone");
   index.column = {column, &pass};
   index.loop = loop == "window" ? nullptr : &pass;
@@ -101,7 +110,8 @@ Index Hook::open_pass(Scope& scope, const Index& row, std::string_view loop) {
 
 bool Hook::can_carry(const Index& index) const {
   return index.loop != nullptr && !index.column_guard && index.width <= kWidestCarried &&
-         index.row.scope != index.loop && index.row_guard.scope != index.loop;
+         !kernel_.fusion.is_open(index.width) && index.row.scope != index.loop &&
+         index.row_guard.scope != index.loop;
 }
 
 Var Hook::carried(int step, const Index& index) {
@@ -159,8 +169,8 @@ void Hook::prefetch(int step, const Index& index) {
   // Short rows need no prefetch, and the hardware prefetches the rest of a long row. The lines in
   // flight fill at most half of L1.
   constexpr i64 kLeastBytes = 32, kMostBytes = 512, kBytesAhead = 16384, kMostAhead = 64;
-  const i64 bytes =
-      std::min(index.width * i64(size_of(kernel_.program.node(step).dtype)), kMostBytes);
+  const i64 width = kernel_.fusion.is_open(index.width) ? kLargestFixedExtent : index.width;
+  const i64 bytes = std::min(width * i64(size_of(kernel_.program.node(step).dtype)), kMostBytes);
   if (index.loop == nullptr || index.loop->parent != index.row.scope || bytes < kLeastBytes ||
       prefetched_.contains(step)) {
     return;
@@ -170,7 +180,7 @@ void Hook::prefetch(int step, const Index& index) {
   prefetched_.insert(step);
   Code::say(*index.row.scope,
             str("prefetch<", bytes, ">(", kernel_.arguments.use(args::input, step), " + ", later,
-                " * ", index.width, ");"));
+                " * ", kernel_.extent(index.width), ");"));
 }
 
 Var Hook::lane_by_lane(int step, const Index& index) {
@@ -256,6 +266,10 @@ Var Hook::compute(int step, const GatherGemm&, const Index& index) {
 Var Hook::compute(int, const Attend&, const Index& index) { return read_accumulators(index); }
 
 Var Hook::compute(int, const WeightGrad&, const Index& index) { return read_accumulators(index); }
+
+Var Hook::compute(int, const Call&, const Index&) {
+  fail("emit", "the result of a Call must be stored");
+}
 
 Var Hook::read_accumulators(const Index& index) {
   const std::string call = index.column_guard ? str("load_if(", index.column_guard, ", ") : "load(";

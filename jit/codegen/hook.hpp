@@ -29,6 +29,9 @@ class Hook {
   /// Writes `step` to `staged`, a row of `width` on chip.
   void stage(int step, i64 width);
 
+  /// Returns element `r` of `step`, counted as if it had no rows. The extent must be `run`.
+  void return_element(int step);
+
   /// Makes this hook read the row's statistics, where they are cheap to find, from an array
   /// `measured`. It lists their steps in `steps`.
   void read_measured(std::vector<int>& steps) { measured_ = &steps; }
@@ -76,6 +79,7 @@ class Hook {
   Var compute(int step, const GatherGemm& node, const Index& index);
   Var compute(int step, const Attend& node, const Index& index);
   Var compute(int step, const WeightGrad& node, const Index& index);
+  Var compute(int step, const Call& node, const Index& index);
   Var read_accumulators(const Index& index);
   Var swap_pairs(int step, const Index& index);
   Var load(int step, const Index& index);

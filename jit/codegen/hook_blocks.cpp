@@ -11,8 +11,9 @@ std::optional<BlockTerms> Hook::block_terms(int step, const Reduce& node) const 
   const auto computed = [&](int other) {
     return other >= 0 && !is_loaded(other) && is_floating(program.node(other).dtype);
   };
-  if (!kernel_.style.tiles_blocks || node.rows->kind != Relation::Kind::csr || node.rows->partial ||
-      !node.is_sum() || node.source_width > kMostAccumulators || !computed(source_of(step))) {
+  if (!kernel_.style.tiles_blocks || kernel_.fusion.is_open(node.source_width) ||
+      node.rows->kind != Relation::Kind::csr || node.rows->partial || !node.is_sum() ||
+      node.source_width > kMostAccumulators || !computed(source_of(step))) {
     return {};
   }
   const Map* terms = program.node(source_of(step)).as<Map>();

@@ -99,10 +99,14 @@ Var Hook::compute(int step, const Reduce& node, const Index& index) {
 std::string Hook::start_fold(int step, i64 width, int lanes, const std::string& thread_group) {
   const Node& node = kernel_.program.node(step);
   const Reduce& fold = *node.as<Reduce>();
-  if (!adds_floats(node))
-    return str("fold<", folding_op(step), ", ", lanes, ">(", start_of(fold, registers(step)), ")");
-  return str(fold.summation == Summation::mean ? "row_mean<" : "row_sum<", width, ", ", lanes, ">(",
-             thread_group, ")");
+  const bool open = kernel_.fusion.is_open(width);
+  if (!adds_floats(node)) {
+    return str(open ? "open_fold<" : "fold<", folding_op(step), ", ", lanes, ">(",
+               open ? kernel_.extent(width) + ", " : "", start_of(fold, registers(step)), ")");
+  }
+  const char* name = fold.summation == Summation::mean ? "row_mean<" : "row_sum<";
+  return open ? str("open_", name, lanes, ">(", thread_group, ", ", kernel_.extent(width), ")")
+              : str(name, width, ", ", lanes, ">(", thread_group, ")");
 }
 
 Var Hook::reduce_row(int step, const Reduce& node, const Index& index) {
@@ -115,7 +119,8 @@ Var Hook::reduce_row(int step, const Reduce& node, const Index& index) {
   reduce_first(source_of(step), row);
   Scope& scope = code_.scope_of({row.row, row.row_guard});
   // The statistics are little code, so their loop is unrolled, which lets several rows overlap.
-  const bool unrolls = measuring_ && row.width <= i64{16} * kernel_.style.lanes;
+  const bool unrolls = measuring_ && !kernel_.fusion.is_open(row.width) &&
+                       row.width <= i64{16} * kernel_.style.lanes;
   const Index inside = open_pass(scope, row, unrolls ? "unrolled" : "columns");
   const std::string fold = code_.name('f');
   Scope& pass = *inside.loop;

@@ -18,9 +18,9 @@ std::string for_header(const std::string& entry, const EntryRange& range, i64 st
              ") {");
 }
 
-std::string Indexer::row_start(const Index& index) const {
+std::string Indexer::row_start(const Index& index) {
   if (index.row.text == "0" || index.width <= 1) return index.row.text;
-  return str(index.row, " * ", index.width);
+  return str(index.row, " * ", arguments_.number(index.width, fusion_.is_open(index.width)));
 }
 
 Var Indexer::both(const Var& a, const Var& b) {
@@ -48,29 +48,37 @@ std::optional<Index> Indexer::reframe(const Index& index, i64 width) {
   Index result = index;
   result.width = width;
   const Var at = first_column(index);
+  // The text may not depend on whether an open width happens to be a multiple of a vector.
+  const bool from_open = fusion_.is_open(index.width), to_open = fusion_.is_open(width);
+  const auto ratio = [&](i64 wide, i64 narrow) {
+    return arguments_.number(wide / narrow, from_open != to_open);
+  };
   if (width % index.width == 0) {
-    const i64 parts = width / index.width;
+    const std::string parts = ratio(width, index.width);
     result.row = code_.let('i', str(index.row, " / ", parts), {index.row});
-    move_to(result, str("int(", index.row, " % ", parts, ") * ", index.width, " + ", at),
+    move_to(result,
+            str("int(", index.row, " % ", parts, ") * ", arguments_.number(index.width, from_open),
+                " + ", at),
             {index.row, at});
-    result.aligned &= index.lanes == 0 || index.width % index.lanes == 0;
+    result.aligned &= index.lanes == 0 || (!from_open && index.width % index.lanes == 0);
     return result;
   }
   const bool divides = index.width % width == 0;
-  if (index.lanes > 0 && !(divides && index.aligned && width % index.lanes == 0))
+  if (index.lanes > 0 && !(divides && index.aligned && !to_open && width % index.lanes == 0))
     return std::nullopt;
   // The row now depends on the column, and so does its guard.
   result.row_guard = both(index.row_guard, index.column_guard);
   result.column_guard = {};
+  const std::string columns = arguments_.number(width, to_open);
   if (divides) {
     const std::string row =
-        str("i64(", index.row, ") * ", index.width / width, " + ", at, " / ", width);
+        str("i64(", index.row, ") * ", ratio(index.width, width), " + ", at, " / ", columns);
     result.row = code_.let('i', row, {index.row, at});
-    move_to(result, str(at, " % ", width), {at});
+    move_to(result, str(at, " % ", columns), {at});
   } else {
     const Var element = code_.let('i', str("i64(", row_start(index), ") + ", at), {index.row, at});
-    result.row = code_.let('i', str(element, " / ", width), {element});
-    move_to(result, str("int(", element, " % ", width, ")"), {element});
+    result.row = code_.let('i', str(element, " / ", columns), {element});
+    move_to(result, str("int(", element, " % ", columns, ")"), {element});
   }
   if (width == 1) result = result.at_element({"0"});
   return result;
@@ -165,12 +173,18 @@ std::optional<Followed> Indexer::follow_columns(const Gather& node, const Index&
     return result;
   }
 
+  // If any of the node's extents is open, then all its large ones are, and their products too.
+  bool open = false;
+  node.each_extent([&](i64 extent) { open |= fusion_.is_open(extent); });
+  const auto is_open = [&](i64 extent) { return open && std::abs(extent) > kLargestFixedExtent; };
+  const auto number = [&](i64 extent) { return arguments_.number(extent, is_open(extent)); };
+
   const Dim& fastest = dims.back();
   const bool run = index.lanes > 0 && fastest.stride == 1;
   if (index.lanes > 0) {
     // All lanes must share their other dims, and fall on the same side of each bound.
     const auto between_runs = [&](i64 column) {
-      return index.aligned && column % index.lanes == 0;
+      return index.aligned && !is_open(column) && column % index.lanes == 0;
     };
     const bool whole = (dims.size() == 1 || between_runs(fastest.size)) &&
                        (fastest.first == 0 || between_runs(fastest.first)) &&
@@ -179,15 +193,16 @@ std::optional<Followed> Indexer::follow_columns(const Gather& node, const Index&
   }
 
   const Var at = first_column(index);
-  std::string sum = str(node.columns.offset);
+  std::string sum = number(node.columns.offset);
   i64 place = 1, starts = node.columns.offset;
   for (auto dim = dims.rbegin(); dim != dims.rend(); place *= dim++->size) {
-    std::string value = place == 1 ? at.text : str(at, " / ", place);
-    if (&*dim != &dims.front()) value += str(" % ", dim->size);
-    if (dim->stride != 0) sum += str(" + ", value, " * ", dim->stride);
+    std::string value = place == 1 ? at.text : str(at, " / ", number(place));
+    if (&*dim != &dims.front()) value += " % " + number(dim->size);
+    if (dim->stride != 0) sum += str(" + ", value, " * ", number(dim->stride));
     if (&*dim != &fastest) starts |= dim->stride;
     if (dim->bounded()) {
-      const std::string inside = str("within(", value, ", ", dim->first, ", ", dim->last, ")");
+      const std::string first = number(dim->first), last = number(dim->last);
+      const std::string inside = str("within(", value, ", ", first, ", ", last, ")");
       result.present = both(result.present, code_.let('p', inside, {at}));
     }
   }
@@ -198,7 +213,7 @@ std::optional<Followed> Indexer::follow_columns(const Gather& node, const Index&
   }
   if (!may_start_at(index, starts | node.source_width)) return std::nullopt;
   move_to(source, sum, {at});
-  source.aligned &= starts % index.lanes == 0;
+  source.aligned &= !open && starts % index.lanes == 0;
   if (node.source_width == 1) source = source.at_element({"0"});
   return result;
 }

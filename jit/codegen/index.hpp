@@ -61,6 +61,7 @@ class Indexer {
  public:
   Indexer(KernelContext& kernel, Code& code)
       : program_(kernel.program),
+        fusion_(kernel.fusion),
         aligned_vectors_(kernel.style.aligned_vectors),
         code_(code),
         arguments_(kernel.arguments) {}
@@ -84,7 +85,7 @@ class Indexer {
   Var ahead_of(const Var& row, i64 distance);
 
   /// The offset of the index's row, in elements.
-  std::string row_start(const Index& index) const;
+  std::string row_start(const Index& index);
   /// The conjunction of two conditions, either of which may be empty.
   Var both(const Var& a, const Var& b);
 
@@ -104,6 +105,7 @@ class Indexer {
   bool may_start_at(const Index& index, i64 offset) const;
 
   const Program& program_;
+  const Fusion& fusion_;
   bool aligned_vectors_;
   Code& code_;
   Arguments& arguments_;

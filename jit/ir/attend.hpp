@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "core/buffer.hpp"
 
@@ -16,6 +17,15 @@ struct RowRanges {
   i64 length = 0;
 
   bool operator==(const RowRanges&) const = default;
+};
+
+/// Where an operand has the element for a score. `query` and `key` multiply rows, or else places
+/// `within_items` of equal length.
+struct ScoreStrides {
+  i64 item = 0, query = 0, key = 0, head = 0;
+  bool within_items = false;
+
+  bool operator==(const ScoreStrides&) const = default;
 };
 
 /// softmax(`scale` · q kᵀ) v for each head of each sequence, or its gradients. Neighbouring nodes
@@ -47,12 +57,20 @@ struct Attend {
 
   /// q and k have heads of `head_dim`, and v of `width`.
   i64 heads = 0, head_dim = 0, width = 0;
+  i64 key_rows = 0;
   float scale = 1;
   /// Whether a sequence's query i sees only its keys 0 to i.
   bool causal = false;
   /// Whether some sequence has few queries and many keys, which a GPU's forward pass then divides.
   bool splits_keys = false;
   Pass pass = Pass::forward;
+  /// The operands `kBias` and `kDropout` are added to the scores, and multiply the softmax's
+  /// weights. Kernels compute only the elements that they need. Either is null if it has no strides
+  /// here.
+  std::optional<ScoreStrides> bias = {}, dropout = {};
+  static constexpr int kBias = 3, kDropout = 4;
+
+  bool has_terms() const { return bias || dropout; }
 
   /// Whether this is windowed attention, whose sequences are assumed to be short.
   bool windowed() const { return queries.members != nullptr; }

@@ -24,7 +24,8 @@ u64 first_word(const Node& node, Flags... flags) {
 }
 
 void describe(const Relation& rows, KeyWriter& words) {
-  const bool tabled = rows.kind == Relation::Kind::table || rows.kind == Relation::Kind::segments;
+  const bool tabled = rows.kind == Relation::Kind::table || rows.kind == Relation::Kind::segments ||
+                      rows.kind == Relation::Kind::grid;
   words.push(as_word(rows.kind, rows.partial, rows.listed, rows.ordered, rows.short_rows,
                      rows.reuses, rows.few_rows),
              as_word(rows.regular, rows.consecutive()), rows.span, rows.affine.dims.size());
@@ -57,16 +58,20 @@ void describe(const Node& node, const Reduce& how, KeyWriter& words) {
 void describe(const Node& node, const GatherGemm& how, KeyWriter& words) {
   words.push(
       first_word(node, how.transposed, how.mirrored, how.source_zero != 0, how.semi_structured),
-      how.width, how.source_width, how.groups, how.stacked, how.tf32);
+      how.width, how.source_width, how.groups, how.stacked, as_word(how.tf32, how.taps_last));
 }
 
 void describe(const Node& node, const Attend& how, KeyWriter& words) {
   words.push(first_word(node, how.causal, how.windowed(), how.splits_keys, how.pass), how.heads,
-             how.head_dim, how.width);
+             how.head_dim, how.width, as_word(how.bias.has_value(), how.dropout.has_value()));
 }
 
 void describe(const Node& node, const WeightGrad& how, KeyWriter& words) {
   describe(node, how.gemm, words);
+}
+
+void describe(const Node& node, const Call&, KeyWriter& words) {
+  words.push(first_word(node), node.operands.size());
 }
 
 // The fields that decide a value, apart from its relation.
@@ -88,13 +93,15 @@ auto fields_of(const Reduce& how) {
 
 auto fields_of(const GatherGemm& how) {
   return std::tie(how.width, how.source_width, how.groups, how.stacked, how.transposed,
-                  how.mirrored, how.source_zero, how.semi_structured, how.tf32);
+                  how.mirrored, how.source_zero, how.semi_structured, how.tf32, how.taps_last);
 }
 
 auto fields_of(const Attend& how) {
   return std::tie(how.queries, how.keys, how.partners, how.heads, how.head_dim, how.width,
-                  how.scale, how.causal, how.pass);
+                  how.scale, how.causal, how.pass, how.bias, how.dropout);
 }
+
+auto fields_of(const Call& how) { return std::tie(how.function); }
 
 auto fields_of(const WeightGrad& how) {
   return std::tuple_cat(fields_of(how.gemm), std::tie(how.count));
@@ -135,6 +142,8 @@ u64 value_hash(const Node& node) {
     hash += address(stored->buffer.get());
   } else if (const Gather* gather = node.as<Gather>()) {
     hash += gather->columns.hash();
+  } else if (const Call* called = node.as<Call>()) {
+    hash += address(called->function.get());
   }
   const Relation* rows = node.relation();
   return rows != nullptr ? hash + rows->identity : hash;

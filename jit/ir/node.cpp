@@ -64,8 +64,9 @@ Node::Node(std::in_place_type_t<Kind> kind, DType type, i64 elements, std::strin
   } else {
     tracked = is_floating(dtype) && std::ranges::any_of(operands, is_tracked);
   }
+  if constexpr (std::is_same_v<Kind, Call>) tracked &= bool(as<Call>()->function->derivative);
   for (const Value& operand : operands) {
-    if (operand) depth = std::max(depth, operand->depth);
+    if (operand && operand->holding() != Holding::released) depth = std::max(depth, operand->depth);
   }
   if (!label.empty() && ++depth > kDeepestExpression) {
     fail(label, "the expression is deeper than the limit of ", kDeepestExpression,
@@ -85,6 +86,10 @@ Node::~Node() {
 
 Value input(BufferPtr buffer, DType dtype, i64 size, Edge edge) {
   return make<Input>(dtype, size, "", {}, Input{std::move(buffer), std::move(edge)});
+}
+
+Value input(Input stored, DType dtype, i64 size) {
+  return make<Input>(dtype, size, "", {}, std::move(stored));
 }
 
 Value positions(i64 size) { return input(nullptr, int64, size); }
@@ -132,9 +137,12 @@ Value gather_gemm(Value source, Value weight, i64 rows, DType dtype, GatherGemm 
   return make<GatherGemm>(dtype, size, label, std::array{&source, &weight}, std::move(how));
 }
 
-Value attend(Value q, Value k, Value v, DType dtype, Attend how, std::string_view label) {
+Value attend(Value q, Value k, Value v, DType dtype, Attend how, std::string_view label, Value bias,
+             Value dropout) {
   const i64 size = q->size / how.operand_widths()[0] * how.result_width();
-  return make<Attend>(dtype, size, label, std::array{&q, &k, &v}, std::move(how));
+  const std::array operands{&q, &k, &v, &bias, &dropout};
+  const auto given = std::span(operands).first(how.has_terms() ? 5 : 3);
+  return make<Attend>(dtype, size, label, given, std::move(how));
 }
 
 Value weight_grad(Value source, Value gradient, i64 k_splits, WeightGrad how,
@@ -142,6 +150,12 @@ Value weight_grad(Value source, Value gradient, i64 k_splits, WeightGrad how,
   const i64 size = k_splits * how.width();
   how.gemm.tf32 = config::allow_tf32();
   return make<WeightGrad>(float32, size, label, std::array{&source, &gradient}, std::move(how));
+}
+
+Value call(std::vector<Value> operands, DType dtype, i64 size, Call::Function function,
+           std::string_view label) {
+  return rebuilt(Call{std::make_shared<const Call::Function>(std::move(function))}, dtype, size,
+                 label, operands);
 }
 
 Value rebuilt(const Node::Payload& payload, DType dtype, i64 size, std::string_view label,

@@ -15,7 +15,9 @@
 #include "espalier/core/scalar_op.hpp"
 #include "espalier/core/value.hpp"
 #include "ir/attend.hpp"
+#include "ir/call.hpp"
 #include "ir/grad_edge.hpp"
+#include "ir/held.hpp"
 #include "ir/relation.hpp"
 
 namespace espalier::detail::ir {
@@ -38,6 +40,8 @@ struct Input {
   BufferPtr buffer;
   /// Where its gradient goes, if it requires one.
   Edge edge;
+  /// A GEMM may read this in place of a parameter's buffer. See runtime/stowed_weight.hpp.
+  BufferPtr stowed = {};
 };
 
 /// An elementwise op. Each operand is first converted to `compute`.
@@ -67,6 +71,15 @@ struct Gather {
   /// Whether the gather only swaps elements 2i and 2i + 1. The result is then the same at any even
   /// row width.
   bool swaps_pairs() const;
+
+  /// Calls `visit` with each number that describes its columns.
+  template <class Visit>
+  void each_extent(const Visit& visit) const {
+    for (const i64 extent : {width, source_width, columns.offset}) visit(extent);
+    for (const Dim& dim : columns.dims) {
+      for (const i64 extent : {dim.size, dim.stride, dim.first, dim.last}) visit(extent);
+    }
+  }
 };
 
 /// How a float sum bounds its error. See jit/kernels/summation.hpp.
@@ -79,8 +92,7 @@ enum class Summation : std::uint8_t {
   /// Only for sums within a row; the result is the mean. The kernel sums the differences from a
   /// reference element, so a common offset costs no precision and a constant row gives its exact
   /// value. In a long row the reference is the smallest of a few elements, because differences from
-  /// an outlier
-  /// would lose their low bits.
+  /// an outlier would lose their low bits.
   mean,
 };
 
@@ -119,9 +131,12 @@ struct GatherGemm {
   bool semi_structured = false;
   /// Whether float32 operands may be rounded to TF32. The builders set it from the configuration.
   bool tf32 = false;
+  /// Whether the weight's taps are its last axis, as in PyTorch.
+  bool taps_last = false;
 
   bool depthwise() const { return groups > 1 && groups == width && groups == source_width; }
   bool dense() const { return !rows && groups == 1; }
+  bool on_grid() const { return rows && rows->kind == Relation::Kind::grid; }
   i64 taps() const { return rows ? rows->taps : 1; }
 };
 
@@ -136,7 +151,7 @@ struct WeightGrad {
 };
 
 struct Node {
-  using Payload = std::variant<Input, Map, Gather, Reduce, GatherGemm, Attend, WeightGrad>;
+  using Payload = std::variant<Input, Map, Gather, Reduce, GatherGemm, Attend, WeightGrad, Call>;
 
   /// Only the functions below build nodes.
   template <class Kind, class... Parts>
@@ -157,9 +172,14 @@ struct Node {
     return nullptr;
   }
 
+  Holding holding() const { return holding_.load(std::memory_order_acquire); }
+  void set_holding(Holding next) const { holding_.store(next, std::memory_order_release); }
+
   Payload payload;
-  /// A Map has null in place of an operand that is a number.
-  PerOperand<Value> operands;
+  /// A Map has null in place of an operand that is a number. Those of a held node may change: see
+  /// ir/held.hpp.
+  mutable PerOperand<Value> operands;
+  mutable std::unique_ptr<const Remembered> remembered;
   /// The name of the user-facing op; empty for an op's internal nodes.
   std::string_view label;
   i64 size;
@@ -168,6 +188,9 @@ struct Node {
   bool tracked = false;
   /// The largest number of labelled nodes on any path from an input to this node.
   int depth = 0;
+
+ private:
+  mutable std::atomic<Holding> holding_{Holding::fresh};
 };
 
 /// The type that holds a dtype in registers: float32, int32 or int64.
@@ -176,6 +199,7 @@ constexpr DType register_type(DType dtype) {
 }
 
 Value input(BufferPtr buffer, DType dtype, i64 size, Edge edge = {});
+Value input(Input stored, DType dtype, i64 size);
 /// The int64 values 0 to `size` - 1.
 Value positions(i64 size);
 Value map(const ScalarOp& op, const Mapped& result, Source&& x, Source&& y = {}, Source&& z = {});
@@ -186,9 +210,14 @@ Value gather(Value source, i64 rows, Gather how, std::string_view label = {});
 Value reduce(Value source, i64 rows, Reduce how, std::string_view label = {});
 Value gather_gemm(Value source, Value weight, i64 rows, DType dtype, GatherGemm how,
                   std::string_view label);
-Value attend(Value q, Value k, Value v, DType dtype, Attend how, std::string_view label);
+Value attend(Value q, Value k, Value v, DType dtype, Attend how, std::string_view label,
+             Value bias = {}, Value dropout = {});
 Value weight_grad(Value source, Value gradient, i64 k_splits, WeightGrad how,
                   std::string_view label);
+
+/// No operand may be empty.
+Value call(std::vector<Value> operands, DType dtype, i64 size, Call::Function function,
+           std::string_view label);
 
 /// Builds a node of any kind from an existing node's payload.
 Value rebuilt(const Node::Payload& payload, DType dtype, i64 size, std::string_view label,

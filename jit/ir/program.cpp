@@ -67,8 +67,10 @@ class StepTable {
 /// traversal restarts.
 class Linearizer {
  public:
-  Linearizer(Program& program, KeyWriter& key, std::pmr::memory_resource* memory)
+  Linearizer(Program& program, KeyWriter& key, std::pmr::memory_resource* memory,
+             Program::Recall recall)
       : program_(program),
+        recall_(recall),
         key_(key),
         visited_(8, memory),
         equal_(64, memory),
@@ -98,8 +100,14 @@ class Linearizer {
     // Multiplying by an odd number is a bijection, so equal keys imply equal addresses.
     const u64 key = address(node) * kGoldenRatio;
     const auto any = [](int) { return true; };
-    const bool leaf = node->as<Input>() != nullptr, remember = (shared || restarted_) && !leaf;
+    const bool leaf = node->as<Input>() != nullptr, held = node->holding() != Holding::fresh;
+    const bool remember = (shared || restarted_ || held) && !leaf;
     if (const int known = remember ? visited_.find(key, any) : -1; known >= 0) return known;
+    if (held && !reading_) reading_ = std::shared_lock(held_mutex());
+    if (held && node->remembered && (!node->tracked || recall_ == Program::Recall::all)) {
+      return visited_.add(
+          key, append(*program_.references.emplace_back(node->remembered->recall()), {}), any);
+    }
     if (depth == kMaxDepth && !leaf) {
       set_aside_.push_back(node);
       return kTooDeep;
@@ -111,7 +119,16 @@ class Linearizer {
     }
     const int step = append(*node, steps);
     if (remember) visited_.add(key, step, any);
+    if (reading_) keep_references(*node, step, held);
     return step;
+  }
+
+  void keep_references(const Node& node, int step, bool held) {
+    if (held) program_.held.push_back({&node, step});
+    for (const Value& operand : node.operands) {
+      if (operand && (held || operand->holding() != Holding::fresh))
+        program_.references.push_back(operand);
+    }
   }
 
   /// A predicate that tests whether a step's relation is `rows`.
@@ -147,6 +164,8 @@ class Linearizer {
   }
 
   Program& program_;
+  Program::Recall recall_;
+  std::shared_lock<Short<std::shared_mutex>> reading_;
   KeyWriter& key_;
   StepTable visited_, equal_, relations_;
   std::pmr::vector<const Node*> set_aside_;
@@ -165,11 +184,12 @@ std::vector<Value> inputs_for(std::span<const Request> requests,
   return inputs;
 }
 
-Program::Program(std::span<const Request> requests, std::pmr::memory_resource* memory)
-    : steps(memory), outputs(memory), key(memory) {
+Program::Program(std::span<const Request> requests, std::pmr::memory_resource* memory,
+                 Recall recall)
+    : steps(memory), outputs(memory), key(memory), held(memory), references(memory) {
   steps.reserve(48);
   KeyWriter words(key);
-  Linearizer linearizer(*this, words, memory);
+  Linearizer linearizer(*this, words, memory, recall);
   for (const Request& request : requests) {
     // A lone request is its own peer. Skip the search, since a backward pass may have very many.
     int peer = request.rows < 0 ? int(outputs.size()) : 0;

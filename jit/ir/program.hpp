@@ -43,11 +43,15 @@ struct Output {
 };
 
 /// The nodes that some requests need, operands first, with equal subtrees merged. Programs with
-/// equal keys differ only in their arguments: row counts, pointers and scalars. The requests keep
-/// the nodes alive.
+/// equal keys differ only in their arguments: row counts, pointers and scalars. The caller keeps
+/// the requests' nodes alive.
 class Program {
  public:
-  Program(std::span<const Request> requests, std::pmr::memory_resource* memory);
+  /// Which nodes that remember their value are listed as an Input. A tape needs the others whole.
+  enum class Recall : std::uint8_t { untracked, all };
+
+  Program(std::span<const Request> requests, std::pmr::memory_resource* memory,
+          Recall recall = Recall::untracked);
 
   const Node& node(int step) const { return *steps[step].node; }
   /// A hash for finding a cache entry. The caller must still compare the full key.
@@ -56,6 +60,15 @@ class Program {
   std::pmr::vector<Step> steps;
   std::pmr::vector<Output> outputs;
   std::pmr::vector<u64> key;
+
+  struct Held {
+    const Node* node;
+    int step;
+  };
+  /// The held nodes that it computes.
+  std::pmr::vector<Held> held;
+  /// A copy of each reference to a held node or from one, and the Inputs that were recalled.
+  std::pmr::vector<Value> references;
 };
 
 }  // namespace espalier::detail::ir

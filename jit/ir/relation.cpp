@@ -50,6 +50,15 @@ AffineMap AffineMap::simplified() const {
   return result;
 }
 
+GridWindow GridWindow::transposed() const {
+  GridWindow back;
+  std::ranges::transform(axes, back.axes.begin(), [](const Axis& axis) {
+    return Axis{axis.result,    axis.source,  axis.kernel, axis.divisor,
+                -axis.tap_step, -axis.offset, axis.step};
+  });
+  return back;
+}
+
 Relation::Relation(RelationForm form, std::function<Tables()> build)
     : RelationForm(std::move(form)), build_(std::move(build)) {
   identity = build_ ? mix(0, address(this)) : mix(u64(kind), taps, affine.hash());
@@ -64,8 +73,8 @@ Relation::Relation(RelationForm form, Tables tables)
 // both relations even if only one states them.
 bool Relation::operator==(const Relation& other) const {
   const auto fields = [](const Relation& x) {
-    return std::tie(x.identity, x.kind, x.partial, x.listed, x.ordered, x.taps, x.affine, x.span,
-                    x.pitch, x.short_rows, x.reuses, x.few_rows, x.regular, x.given_);
+    return std::tie(x.identity, x.kind, x.partial, x.listed, x.ordered, x.taps, x.affine, x.grid,
+                    x.span, x.pitch, x.short_rows, x.reuses, x.few_rows, x.regular, x.given_);
   };
   return this == &other || (!build_ && !other.build_ && fields(*this) == fields(other));
 }
@@ -79,6 +88,13 @@ RelationPtr single_relation() {
 RelationPtr affine_relation(const AffineMap& affine, i64 taps) {
   return std::make_shared<Relation>(RelationForm{
       .kind = Relation::Kind::affine, .partial = affine.bounded(), .taps = taps, .affine = affine});
+}
+
+RelationPtr grid_relation(const GridWindow& window) {
+  i64 taps = 1;
+  for (const GridWindow::Axis& axis : window.axes) taps *= axis.kernel;
+  return std::make_shared<Relation>(
+      RelationForm{.kind = Relation::Kind::grid, .taps = taps, .grid = window});
 }
 
 RelationPtr table_relation(const BufferPtr& sources, bool partial, Readers readers) {

@@ -40,6 +40,21 @@ struct AffineMap {
   bool operator==(const AffineMap&) const = default;
 };
 
+/// A convolution's window over a dense grid of three axes. Along each, cell c and tap t read the
+/// source's cell (c · `step` + t · `tap_step` + `offset`) / `divisor`, if that is whole and exists.
+struct GridWindow {
+  struct Axis {
+    int source = 1, result = 1, kernel = 1, step = 1, tap_step = 1, offset = 0, divisor = 1;
+
+    bool operator==(const Axis&) const = default;
+  };
+  std::array<Axis, 3> axes;
+
+  /// The same pairs and taps, with the source and the result exchanged.
+  GridWindow transposed() const;
+  bool operator==(const GridWindow&) const = default;
+};
+
 struct Relation;
 /// Null is the identity.
 using RelationPtr = std::shared_ptr<const Relation>;
@@ -69,6 +84,7 @@ struct RelationForm {
     /// segment's `span` taps. Tap t of those reads `sources`[t · `pitch` + `picks`[p]], with p in
     /// place of `picks`[p] if there are no picks.
     segments,
+    grid,  ///< Only for a GEMM: each item's cells are read through the window `grid`.
   };
 
   Kind kind = Kind::single;
@@ -78,6 +94,7 @@ struct RelationForm {
   bool listed = false, ordered = false;
   i64 taps = 1;
   AffineMap affine;
+  GridWindow grid = {};
   /// `span` also applies to a CSR relation, whose rows read aligned runs of that many source rows.
   i64 span = 1, pitch = 0;
   /// Hints from a sparse matrix. `short_rows` says that no row of a CSR relation holds a large part
@@ -131,6 +148,7 @@ struct Relation : RelationForm {
 
 RelationPtr single_relation();
 RelationPtr affine_relation(const AffineMap& affine, i64 taps = 1);
+RelationPtr grid_relation(const GridWindow& window);
 
 // Relations over existing tables. Two that use the same tables in the same way compare equal.
 RelationPtr table_relation(const BufferPtr& sources, bool partial, Readers readers = Readers::few);

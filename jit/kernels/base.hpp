@@ -6,12 +6,15 @@
 #define ES_INLINE
 #define ES_EACH(Column, name) [&](Column name)
 #define ES_UNROLL _Pragma("unroll")
+#define ES_SIMD
 #else
 #define ES_FN inline __attribute__((always_inline))
 #define ES_INLINE __attribute__((always_inline))
 // The parameter is `auto` because a row's last run may be shorter, and then has another type.
 #define ES_EACH(Column, name) [&](auto name) ES_INLINE
 #define ES_UNROLL _Pragma("GCC unroll 32")
+// Vectorises a loop of a task. Only the library compiles those for the CPU, and it has OpenMP.
+#define ES_SIMD _Pragma("omp simd")
 #endif
 
 namespace espalier::kernels {

@@ -46,12 +46,13 @@ concept MeasuredRowHooks = requires(ArgsOf<S> a, i64 row, Any threads, float* me
   S::epilogue(a, row, threads, measured);
 };
 
+/// `kIn` or `kOut` is 0 if that width is an argument.
 template <class S>
 concept GemmHooks = HasPrologue<S, S> && HasEpilogue<S> && requires(ArgsOf<S> a) {
   int{S::kIn + S::kOut + S::kTaps + S::kBands + S::kSpan};
-  bool{S::kGathers && S::kOrdered && S::kDirect && S::kShifted};
+  bool{S::kGathers && S::kGrid && S::kOrdered && S::kDirect && S::kShifted};
   Operands{S::operands(a)};
-  int{S::zero(a)};
+  int{S::in(a) + S::out(a) + S::zero(a)};
 };
 
 /// `activate` takes the first GEMM's accumulators to the second one's source.

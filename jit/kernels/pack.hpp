@@ -18,16 +18,18 @@ struct PackWeight {
   ES_TASK(PackWeight, "pack.hpp");
   enum class From : i64 { f32, f16, bf16 };
 
-  const void* weight;
-  void* packed;
+  /// The weight and its packed form, or the reverse if it `unpacks`.
+  const void* given;
+  void* result;
   From from;
   /// The weight is [taps / span, out, span, in], and its outputs fall into `groups`.
   i64 out, taps, span, in, groups;
   i64 bands, block_n, padded_k, interleave, run;
   /// As in the IR's `GatherGemm`.
-  bool transposed, mirrored;
+  bool transposed, mirrored, taps_last;
+  bool unpacks;
 
-  /// The offset in `weight` of a band's element for input `k` and output `column`, or -1 for a
+  /// The offset in the weight of a band's element for input `k` and output `column`, or -1 for a
   /// zero.
   ES_FN i64 find(i64 tap, i64 band, i64 k, i64 column) const {
     const i64 band_out = out / bands;
@@ -36,15 +38,27 @@ struct PackWeight {
     if (mirrored) tap = taps - 1 - tap;
     if (transposed) {
       const i64 output = band * band_out + column, each = out / groups;
-      return ((output / each * in + k) * taps + tap) * each + output % each;
+      const i64 input = output / each * in + k;
+      return taps_last ? (input * each + output % each) * taps + tap
+                       : (input * taps + tap) * each + output % each;
     }
+    if (taps_last) return ((band * band_out + column) * in + k) * taps + tap;
     return ((tap / span * out + band * band_out + column) * span + tap % span) * in + k;
   }
 
   ES_FN float read(i64 at) const {
-    if (from == From::f32) return static_cast<const float*>(weight)[at];
-    if (from == From::f16) return widen(static_cast<const f16*>(weight)[at]);
-    return widen(static_cast<const bf16*>(weight)[at]);
+    if (from == From::f32) return static_cast<const float*>(given)[at];
+    if (from == From::f16) return widen(static_cast<const f16*>(given)[at]);
+    return widen(static_cast<const bf16*>(given)[at]);
+  }
+
+  ES_FN void unpack(i64 at, i64 source) const {
+    if (interleave == 8)
+      return void(static_cast<u16*>(result)[source] = static_cast<const u16*>(given)[at]);
+    const float value = static_cast<const float*>(given)[at];
+    if (from == From::f32) static_cast<float*>(result)[source] = value;
+    if (from == From::f16) static_cast<f16*>(result)[source] = narrow_to_f16(value);
+    if (from == From::bf16) static_cast<bf16*>(result)[source] = narrow_to_bf16(value);
   }
 
   ES_FN void operator()(i64 index) const {
@@ -55,11 +69,12 @@ struct PackWeight {
     const i64 first = slab % tiles_n * block_n + place % block_n;
     for (i64 i = 0; i < run; ++i) {
       const i64 source = find(tap, band, k, first + i);
-      if (interleave == 8) {
-        static_cast<u16*>(packed)[at + i] =
-            source < 0 ? 0 : static_cast<const u16*>(weight)[source];
+      if (unpacks) {
+        if (source >= 0) unpack(at + i, source);
+      } else if (interleave == 8) {
+        static_cast<u16*>(result)[at + i] = source < 0 ? 0 : static_cast<const u16*>(given)[source];
       } else {
-        static_cast<float*>(packed)[at + i] = source < 0 ? 0.f : read(source);
+        static_cast<float*>(result)[at + i] = source < 0 ? 0.f : read(source);
       }
     }
   }

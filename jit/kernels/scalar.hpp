@@ -52,6 +52,27 @@ ES_FN T floored_quotient(T x, T y) {
   return each_lane(FlooredQuotient(), x, y);
 }
 
+/// As in PyTorch, a count that is negative or too large shifts every bit out.
+template <bool Left>
+struct ShiftedBits {
+  template <class T>
+  ES_FN T operator()(T x, T y) const {
+    constexpr T kBits = 8 * sizeof(T);
+    const bool inside = y >= 0 && y < kBits;
+    return Left ? (inside ? T(u64(x) << y) : 0) : x >> (inside ? y : kBits - 1);
+  }
+};
+
+template <class T>
+ES_FN T shifted_left(T x, T y) {
+  return each_lane(ShiftedBits<true>(), x, y);
+}
+
+template <class T>
+ES_FN T shifted_right(T x, T y) {
+  return each_lane(ShiftedBits<false>(), x, y);
+}
+
 /// SplitMix64's finaliser. The masks make its shifts logical on signed lanes too.
 template <class T>
 ES_FN T scramble(T x) {

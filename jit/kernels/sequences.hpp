@@ -61,4 +61,43 @@ constexpr float kNoScore = -0x1.fffffep127f;
 /// Convert between natural logarithms and the base-2 logarithms that scores use.
 constexpr float kBitsPerNat = 1.44269504f, kNatsPerBit = 0.693147181f;
 
+/// Where the element for a score is, in a bias or a dropout mask.
+struct ScoreStrides {
+  i64 sequence, own, other, head;
+};
+
+/// The bias and the dropout factor of one head of one sequence, by the rows of both sides.
+template <class Statement, class Args>
+struct ScoreTerms {
+  const Args& a;
+  i64 sequence;
+  int head;
+
+  ES_FN i64 element(ScoreStrides by, i64 own, i64 other) const {
+    return sequence * by.sequence + head * by.head + own * by.own + other * by.other;
+  }
+  ES_FN float bias(i64 own, i64 other) const {
+    return kBitsPerNat * Statement::bias(a, element(Statement::bias_strides(a), own, other));
+  }
+  ES_FN float dropout(i64 own, i64 other) const {
+    return Statement::dropout(a, element(Statement::dropout_strides(a), own, other));
+  }
+};
+
+/// Numbers each row with its run, or that run's partner, and with its place in the run.
+struct RankRows {
+  ES_TASK(RankRows, "sequences.hpp");
+  Side side;
+  i64 runs;
+  const int* partners;
+  int* ranks;
+
+  ES_FN void operator()(i64 position) const {
+    const i64 run = partition_point(1, runs, [&](i64 i) { return side.start(i) <= position; }) - 1;
+    const i64 row = side.members != nullptr ? side.members[position] : position;
+    ranks[2 * row] = partners != nullptr ? partners[run] : int(run);
+    ranks[2 * row + 1] = int(position) - side.start(run);
+  }
+};
+
 }  // namespace espalier::kernels

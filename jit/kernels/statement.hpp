@@ -1,7 +1,7 @@
 // The types and helpers that generated code uses in the same way on both targets.
 #pragma once
 
-#include "kernels/base.hpp"
+#include "kernels/grid.hpp"
 
 #define ES_OP(name, parameters, ...) \
   struct name {                      \
@@ -37,6 +37,8 @@ struct Operands {
   /// have only the taps of segment s. See `RelationForm::Kind::segments`.
   const int *starts, *picks;
   i64 pitch;
+  /// In place of an index map, for a dense convolution.
+  Grid grid;
 
   /// The source row that a position reads for a tap. The position must be in the tap's segment.
   template <int Span>
@@ -44,6 +46,13 @@ struct Operands {
     return sources[tap % Span * pitch + (picks != nullptr ? picks[position] : position)];
   }
 };
+
+/// The source row that a position reads for a tap, or -1, in a map that is not segmented.
+template <class Statement, class Tables>
+ES_FN int mapped_source(const Tables& operands, i64 positions, int tap, i64 position) {
+  if constexpr (Statement::kGrid) return operands.grid.source_of(tap, u32(position));
+  return Statement::kGathers ? operands.sources[tap * positions + position] : int(position);
+}
 
 /// The calls of one kernel that are launched together. Call i has the arguments at `i * stride`
 /// bytes, and the blocks from `first_blocks[i]`.

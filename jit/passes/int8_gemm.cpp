@@ -14,9 +14,9 @@
 namespace espalier::detail::passes {
 
 constexpr ScalarOp dequantize =
-    internal_op("dequantize", Typing::floating, [](auto x, auto scale, auto zero) {
+    as_mark(internal_op("dequantize", Typing::floating, [](auto x, auto scale, auto zero) {
       return primitive::infix("*")(primitive::infix("-")(x, zero), scale);
-    });
+    }));
 
 namespace {
 
@@ -43,7 +43,8 @@ std::optional<QuantizedOperand> quantized_operand(const Value& x, i64 width) {
     if (width == 1) return given;
     const ir::Gather* spread = given->as<ir::Gather>();
     const bool by_row = spread != nullptr && !spread->rows && spread->width == width;
-    return by_row ? std::optional<Source>(given->operands[0]) : std::nullopt;
+    const Value column = by_row ? operand_of(*given, 0) : nullptr;
+    return column ? std::optional<Source>(column) : std::nullopt;
   };
   const std::optional<Source> scale = parameter(1), zero = parameter(2);
   if (!scale || !zero) return std::nullopt;

@@ -12,6 +12,11 @@
 
 namespace espalier::detail::passes {
 
+constexpr ScalarOp as_mark(ScalarOp op) {
+  op.is_mark = true;
+  return op;
+}
+
 /// A quantised value is this Map of its integers, its scale and its zero point. So any op can read
 /// it, and `int8_gemm` can find the integers.
 extern const ScalarOp dequantize;

@@ -11,6 +11,8 @@
 #include "runtime/devices.hpp"
 #include "runtime/dry_run.hpp"
 #include "runtime/products.hpp"
+#include "runtime/remember.hpp"
+#include "runtime/stowed_weight.hpp"
 #include "runtime/timed.hpp"
 #include "runtime/tuner.hpp"
 #include "runtime/versions.hpp"
@@ -48,15 +50,32 @@ class Execution final : public codegen::Launch {
     for (const Plan::Launch& launch : plan.launches) run(launch);
   }
 
+  /// Runs the plan, and makes held nodes remember what they can still use.
+  void run_and_remember(const Plan& plan) {
+    kept_ = worth_remembering(program_, plan.stored);
+    run(plan);
+    std::vector<BufferPtr> kept(kept_.size());
+    for (std::size_t step = 0; step < kept.size(); ++step) {
+      if (kept_[step]) kept[step] = buffers_[step];
+    }
+    remember(program_, kept);
+  }
+
   /// Adds the launch's call to `batch` if that is given, and then frees nothing.
   void run(const Plan::Launch& launch, Batch* batch = nullptr) {
-    const i64 rows = program_.node(launch.first_result).size / launch.width;
-    const auto trial = [this, rows](const Routine& routine) { call(routine, rows); };
-    const Routine* other =
-        launch.tuner && rows > 0 ? launch.tuner->choose(program_, rows, trial) : nullptr;
-    call(other != nullptr ? *other : launch.routine, rows, batch);
+    if (launch.calls) {
+      call_function(launch.first_result);
+    } else {
+      const i64 rows = program_.node(launch.first_result).size / launch.width;
+      const auto trial = [this, rows](const Routine& routine) { call(routine, rows); };
+      const Routine* other =
+          launch.tuner && rows > 0 ? launch.tuner->choose(program_, rows, trial) : nullptr;
+      call(other != nullptr ? *other : launch.routine, rows, batch);
+    }
     if (batch != nullptr) return;
-    for (const int step : launch.frees) buffers_[step].reset();
+    for (const int step : launch.frees) {
+      if (kept_.empty() || !kept_[step]) buffers_[step].reset();
+    }
   }
 
   void collect(std::span<BufferPtr> results) const {
@@ -88,6 +107,12 @@ class Execution final : public codegen::Launch {
     if (!(*stored)->may_change()) return *stored;
     if (!buffers_[step]) buffers_[step] = current_view(*stored, program_.node(step).dtype);
     return buffers_[step];
+  }
+
+  void call_function(int step) {
+    std::vector<BufferPtr> operands;
+    for (const int operand : program_.steps[step].operands) operands.push_back(buffer(operand));
+    buffers_[step] = program_.node(step).as<Call>()->function->run(operands);
   }
 
   void call(const Routine& routine, i64 rows, Batch* batch = nullptr) {
@@ -124,11 +149,15 @@ class Execution final : public codegen::Launch {
 
   const Buffer& packed_weight(int step, int packing) override {
     const int weight = program_.steps[step].operands[1];
+    const DType dtype = program_.node(weight).dtype;
+    const GatherGemm& gemm = *program_.node(step).as<GatherGemm>();
     const Buffer& values = *buffer(weight);
+    if (values.is_stowed) {
+      return *stowed_.emplace_back(
+          static_cast<const StowedWeight&>(values).packed(gemm, routine_->packings[packing]));
+    }
     const Building::Exemption packed_each_time(values.may_change());
-    return runtime::packed_weight(values, program_.node(weight).dtype,
-                                  *program_.node(step).as<GatherGemm>(),
-                                  routine_->packings[packing]);
+    return runtime::packed_weight(values, dtype, gemm, routine_->packings[packing]);
   }
 
   bool bypasses_cache(int step) override { return cpu::bypasses_cache(output(step)); }
@@ -158,6 +187,10 @@ class Execution final : public codegen::Launch {
   std::pmr::vector<BufferPtr> buffers_;
   /// What `substitute_input` gave for each Input. Empty if there is no such function.
   std::pmr::vector<BufferPtr> substitutes_;
+  /// The steps whose buffers will be remembered; empty if there are none.
+  std::vector<bool> kept_;
+  /// The packed weights that were taken from a `StowedWeight`.
+  std::vector<BufferPtr> stowed_;
 
   // The launch that is being prepared.
   const Routine* routine_ = nullptr;
@@ -175,17 +208,11 @@ bool reads_from(const Program& program, const Buffer& memory) {
   return false;
 }
 
-}  // namespace
-
-LaunchObserver::LaunchObserver(Visit visit)
-    : visit_(std::move(visit)), outer_(std::exchange(observing, &visit_)) {}
-
-LaunchObserver::~LaunchObserver() { observing = outer_; }
-
-void execute(std::span<const Request> requests, Device device, std::span<BufferPtr> results) {
+void run_requests(std::span<const Request> requests, Device device, std::span<BufferPtr> results,
+                  Program::Recall recall) {
   std::byte stack[8192];  // A statement of ordinary size needs no other memory.
   std::pmr::monotonic_buffer_resource memory(stack, sizeof stack, std::pmr::new_delete_resource());
-  const Program program(requests, &memory);
+  const Program program(requests, &memory, recall);
   if (const DryRun* dry = DryRun::active(); dry != nullptr && !dry->visit(program)) {
     std::ranges::transform(requests, results.begin(), [&](const Request& request) {
       return backend(device).allocate(request.node->size * size_of(request.node->dtype));
@@ -194,8 +221,36 @@ void execute(std::span<const Request> requests, Device device, std::span<BufferP
   }
   const std::shared_ptr<const Plan> plan = plan_for(program, device);
   Execution execution(program, device, &memory);
-  execution.run(*plan);
+  const auto is_tracked = [](const Request& request) { return request.node->tracked; };
+  if (!program.held.empty() && recall == Program::Recall::untracked && can_remember(device) &&
+      std::ranges::none_of(requests, is_tracked)) {
+    execution.run_and_remember(*plan);
+  } else {
+    execution.run(*plan);
+  }
   execution.collect(results);
+}
+
+}  // namespace
+
+LaunchObserver::LaunchObserver(Visit visit)
+    : visit_(std::move(visit)), outer_(std::exchange(observing, &visit_)) {}
+
+LaunchObserver::~LaunchObserver() { observing = outer_; }
+
+bool can_remember(Device device) {
+  return remembering_allowed.load(std::memory_order_relaxed) && substitute_input == nullptr &&
+         DryRun::active() == nullptr && !is_capturing(device);
+}
+
+void execute(std::span<const Request> requests, Device device, std::span<BufferPtr> results) {
+  run_requests(requests, device, results, Program::Recall::untracked);
+}
+
+void execute_for_tape(std::span<const Request> requests, Device device,
+                      std::span<BufferPtr> results) {
+  run_requests(requests, device, results,
+               can_remember(device) ? Program::Recall::all : Program::Recall::untracked);
 }
 
 void execute_each(std::span<const Statement> statements, Device device) {

@@ -21,6 +21,17 @@ inline constinit thread_local InputSubstitution substitute_input = nullptr;
 /// Computes `requests[i]` into `results[i]`. No request may have zero elements.
 void execute(std::span<const Request> requests, Device device, std::span<BufferPtr> results);
 
+/// The same for a statement whose tape is being recorded. It uses the values that nodes remember
+/// even if they require gradients, and leaves it to the caller to make nodes remember.
+void execute_for_tape(std::span<const Request> requests, Device device,
+                      std::span<BufferPtr> results);
+
+/// Tests and benchmarks clear this, so that evaluating an expression again runs its kernels again.
+inline std::atomic<bool> remembering_allowed = true;
+
+/// Whether nodes may remember what this thread computes on the device now.
+bool can_remember(Device device);
+
 /// Like `execute`, but writes into existing buffers. They may also be operands, but must not
 /// overlap each other. Each request must need a kernel, so it cannot be a stored input.
 void execute_into(std::span<const Request> requests, Device device,

@@ -60,6 +60,7 @@ std::string source(std::span<const Request> requests, Device device) {
   std::vector<templates::KernelSource> sources;
   std::unordered_set<std::string> names;
   for (const codegen::Fusion& fusion : schedule::make_fusions(program, target)) {
+    if (fusion.is_call(program)) continue;
     templates::KernelSource kernel =
         templates::emit(program, fusion, target, ForcedTiling::choice()).source;
     // Kernels with the same ops have the same name, which would collide in one source file.

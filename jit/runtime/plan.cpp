@@ -8,6 +8,7 @@
 #include "cpu/parallel.hpp"
 #include "runtime/batch.hpp"
 #include "runtime/devices.hpp"
+#include "runtime/open_extents.hpp"
 #include "runtime/tuner.hpp"
 #include "runtime/user_errors.hpp"
 #include "schedule/schedule.hpp"
@@ -26,7 +27,8 @@ void compile_distinct(backend::Backend& runner,
   std::unordered_set<std::string_view> seen;
   std::vector<const templates::KernelSource*> distinct;
   for (const templates::EmittedKernel& kernel : kernels) {
-    if (seen.insert(kernel.source.text).second) distinct.push_back(&kernel.source);
+    if (!kernel.source.text.empty() && seen.insert(kernel.source.text).second)
+      distinct.push_back(&kernel.source);
   }
   cpu::parallel_for(std::ssize(distinct), [&](i64 index) { runner.kernel(*distinct[index]); });
 }
@@ -34,12 +36,15 @@ void compile_distinct(backend::Backend& runner,
 Plan make_plan(const Program& program, Device device) {
   backend::Backend& runner = backend(device);
   const templates::Target target = runner.target();
-  const std::vector<codegen::Fusion> fusions = schedule::make_fusions(program, target);
+  const std::vector<codegen::Fusion> fusions =
+      schedule::make_fusions(program, target, find_open_extents(program, device));
   Plan plan{{program.key.begin(), program.key.end()}, device, {}};
   plan.launches.resize(fusions.size());
+  plan.stored.resize(program.steps.size());
   std::vector<templates::EmittedKernel> kernels(fusions.size());
   cpu::parallel_for(std::ssize(fusions), [&](i64 index) {
-    kernels[index] = templates::emit(program, fusions[index], target);
+    if (!fusions[index].is_call(program))
+      kernels[index] = templates::emit(program, fusions[index], target);
   });
   try {
     compile_distinct(runner, kernels);
@@ -50,6 +55,12 @@ Plan make_plan(const Program& program, Device device) {
   for (std::size_t index = 0; index < fusions.size(); ++index) {
     const templates::EmittedKernel& emitted = kernels[index];
     const codegen::Fusion::Result& first = fusions[index].leader();
+    for (const codegen::Fusion::Result& result : fusions[index].results)
+      plan.stored[result.step] = true;
+    if (fusions[index].is_call(program)) {
+      plan.launches[index] = {.first_result = first.step, .calls = true};
+      continue;
+    }
     plan.launches[index] = {
         load(runner, emitted),
         emitted.choices > 1 ? std::make_shared<Tuner>(fusions[index], device, emitted) : nullptr,

@@ -40,11 +40,15 @@ struct Plan {
     i64 width;
     /// The steps whose buffers can be freed after this launch.
     std::vector<int> frees;
+    /// Whether `first_result` is a Call, and there is no routine.
+    bool calls = false;
   };
 
   std::vector<u64> key;
   Device device;
   std::vector<Launch> launches;
+  /// Whether some launch writes each step to memory.
+  std::vector<bool> stored;
 };
 
 /// Returns the cached plan, or builds one. A cache hit generates no source and takes no exclusive

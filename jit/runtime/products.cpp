@@ -10,23 +10,25 @@
 namespace espalier::detail::runtime {
 namespace {
 
-BufferPtr pack(const Buffer& weight, DType dtype, const GatherGemm& gemm,
-               const codegen::Packing& packing) {
-  if (packing.together > 0) return pack_integers(weight, dtype, gemm, packing);
-  if (packing.compressed) return pack_semi_structured(weight, gemm, packing);
+/// Packs or unpacks a floating-point weight.
+BufferPtr repack(const Buffer& given, DType dtype, const PackedLayout& layout, bool unpacks) {
+  const auto& [gemm, taps, packing] = layout;
+  if (packing.compressed) return repack_semi_structured(given, dtype, layout, unpacks);
   using From = kernels::PackWeight::From;
-  const Device device = weight.device;
+  const Device device = given.device;
   const i64 columns = packing.bands * round_up(gemm.width / packing.bands, packing.block_n);
-  const i64 size = gemm.taps() * columns * packing.padded_k;
+  const i64 size = taps * columns * packing.padded_k;
   const i64 run = device.is_cuda() ? 1 : packing.block_n;
-  BufferPtr packed = backend(device).allocate(size * size_of(packing.dtype));
+  BufferPtr result = backend(device).allocate(
+      unpacks ? gemm.width * taps * (gemm.source_width / gemm.groups) * size_of(dtype)
+              : size * size_of(packing.dtype));
   const kernels::PackWeight task{
-      .weight = weight.data,
-      .packed = packed->data,
+      .given = given.data,
+      .result = result->data,
       .from = dtype == float32 ? From::f32 : (dtype == float16 ? From::f16 : From::bf16),
       .out = gemm.width,
-      .taps = gemm.taps(),
-      .span = gemm.taps() / gemm.stacked,
+      .taps = taps,
+      .span = taps / gemm.stacked,
       .in = gemm.source_width / gemm.groups,
       // A depthwise weight is laid out as a dense one with a single input.
       .groups = gemm.depthwise() ? 1 : gemm.groups,
@@ -37,20 +39,35 @@ BufferPtr pack(const Buffer& weight, DType dtype, const GatherGemm& gemm,
       .run = run,
       // A depthwise weight is laid out as its transpose is.
       .transposed = gemm.transposed && !gemm.depthwise(),
-      .mirrored = gemm.mirrored};
+      .mirrored = gemm.mirrored,
+      .taps_last = gemm.taps_last,
+      .unpacks = unpacks};
   run_task(device, size / run, task, run);
-  return packed;
+  return result;
 }
 
 }  // namespace
 
+DerivedName PackedLayout::name() const {
+  return {"packed weight",    gemm.width,       taps,          gemm.groups,
+          gemm.stacked,       gemm.transposed,  gemm.mirrored, gemm.taps_last,
+          packing.block_n,    packing.padded_k, packing.bands, packing.dtype,
+          packing.compressed, packing.together, packing.tf32};
+}
+
+BufferPtr pack(const Buffer& weight, DType dtype, const PackedLayout& layout) {
+  return layout.packing.together > 0 ? pack_integers(weight, dtype, layout)
+                                     : repack(weight, dtype, layout, false);
+}
+
+BufferPtr unpack(const Buffer& packed, DType dtype, const PackedLayout& layout) {
+  return repack(packed, dtype, layout, true);
+}
+
 const Buffer& packed_weight(const Buffer& weight, DType dtype, const GatherGemm& gemm,
                             const codegen::Packing& packing) {
-  const DerivedName key("packed weight", gemm.width, gemm.taps(), gemm.groups, gemm.stacked,
-                        gemm.transposed, gemm.mirrored, packing.block_n, packing.padded_k,
-                        packing.bands, packing.dtype, packing.compressed, packing.together,
-                        packing.tf32);
-  return *weight.repacked.get(key, [&] { return pack(weight, dtype, gemm, packing); });
+  const PackedLayout layout(gemm, packing);
+  return *weight.repacked.get(layout.name(), [&] { return pack(weight, dtype, layout); });
 }
 
 codegen::KSplits split_tiles(Device device, const templates::SplitLimit& limit, i64 tiles) {

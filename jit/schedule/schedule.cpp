@@ -6,9 +6,10 @@
 
 namespace espalier::detail::schedule {
 
-Scheduler::Scheduler(const Program& program, const Target& target)
+Scheduler::Scheduler(const Program& program, const Target& target, std::vector<i64> open)
     : program_(program),
       target_(target),
+      open_(std::move(open)),
       summaries_(program.steps.size()),
       home_(program.steps.size(), -1),
       last_reader_(program.steps.size(), -1),
@@ -26,7 +27,7 @@ Scheduler::Scheduler(const Program& program, const Target& target)
 
 void Scheduler::find_anchors() {
   for (int step = 0; step < std::ssize(program_.steps); ++step) {
-    const Fusion alone{.anchor = step};
+    const Fusion alone{.anchor = step, .open = open_};
     const KernelSpec spec{program_, alone, target_};
     const KernelTemplate* family = find_template(spec);
     if (family == nullptr) continue;
@@ -48,6 +49,7 @@ std::vector<Fusion> Scheduler::run() {
   std::vector<Fusion> fusions;
   for (const int kernel : order_) {
     Fusion& fusion = fusions.emplace_back(std::move(kernels_[kernel].fusion));
+    fusion.open = open_;
     list_steps(program_, fusion, [&](int step) {
       return home_[step] < 0 ? in_memory(step)
                              : kernels_[home_[step]].place < kernels_[kernel].place;
@@ -125,9 +127,22 @@ void Scheduler::settle_widths(std::vector<Fusion::Result>& results) const {
   for (Fusion::Result& result : results) result.width = width_of(result);
 }
 
-std::vector<Fusion> make_fusions(const Program& program, const Target& target) {
-  std::vector<Fusion> fusions = Scheduler(program, target).run();
+std::vector<Fusion> make_fusions(const Program& program, const Target& target,
+                                 const std::vector<i64>& open) {
+  // Open extents count as large, so that all sizes have one schedule. But the bits must be those of
+  // the schedule for the true size. Storing a value can change them if it rounds to a half type, or
+  // on a GPU, where a kernel's template decides how threads share a row.
+  const auto is_half = [](const Step& step) {
+    return is_floating(step.node->dtype) && step.node->dtype != float32;
+  };
+  const bool exact = !target.cuda && std::ranges::none_of(program.steps, is_half);
+  std::vector<Fusion> fusions = Scheduler(program, target, exact ? open : std::vector<i64>()).run();
   chain_kernels(program, target, fusions);
+  for (Fusion& fusion : fusions) {
+    const KernelSpec spec{program, fusion, target};
+    fusion.open = open;
+    if (!open.empty() && !find_template(spec)->takes_open_extents(spec)) fusion.open.clear();
+  }
   return fusions;
 }
 

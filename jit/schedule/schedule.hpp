@@ -10,8 +10,10 @@ namespace espalier::detail::schedule {
 
 using namespace templates;
 
-/// The kernels, in the order in which they run. The result depends on the program's key alone.
-std::vector<Fusion> make_fusions(const Program& program, const Target& target);
+/// The kernels, in the order in which they run. The result depends on the program's key alone, and
+/// on which of its extents are `open`.
+std::vector<Fusion> make_fusions(const Program& program, const Target& target,
+                                 const std::vector<i64>& open = {});
 
 /// Bounds a kernel's compilation time, and keeps its arguments within CUDA's 4 KB. It counts steps,
 /// and a step that has several arguments counts as several.

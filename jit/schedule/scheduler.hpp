@@ -37,7 +37,7 @@ namespace espalier::detail::schedule {
 
 class Scheduler {
  public:
-  Scheduler(const Program& program, const Target& target);
+  Scheduler(const Program& program, const Target& target, std::vector<i64> open = {});
   std::vector<Fusion> run();
 
  private:
@@ -146,6 +146,7 @@ class Scheduler {
 
   const Program& program_;
   const Target& target_;
+  std::vector<i64> open_;
   std::map<int, Anchor> anchors_;
   /// From each step to the anchors that have it as an operand, with how they read it.
   std::multimap<int, std::pair<int, OperandUse>> anchor_reads_;

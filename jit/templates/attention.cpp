@@ -22,18 +22,53 @@ constexpr ArgumentKind kSequences{
                                 node.scale * std::numbers::log2e};
     }};
 
+constexpr ArgumentKind kScoreStrides{
+    "strides", "ScoreStrides", [](Launch&, const Node& anchor, const Binding& at) {
+      const Attend& node = *anchor.as<Attend>();
+      const ScoreStrides by =
+          (at.index == Attend::kBias ? node.bias : node.dropout).value_or(ScoreStrides());
+      const i64 item = by.within_items
+                           ? by.item - by.query * node.queries.length - by.key * node.keys.length
+                           : 0;
+      return node.pass == Attend::Pass::keys
+                 ? kernels::ScoreStrides{item, by.key, by.query, by.head}
+                 : kernels::ScoreStrides{item, by.query, by.key, by.head};
+    }};
+
+/// The hook that gives an element of the operand `index`, and that operand's strides.
+std::string term_members(const KernelSpec& spec, KernelContext& code, int index,
+                         std::string_view name) {
+  Hook hook(code, Hook::Extent::run);
+  hook.return_element(spec.operand(index));
+  return format(R"(  ES_FN static ScoreStrides {name}_strides(const Args& a) {{ return {strides}; }}
+  ES_FN static float {name}(const Args& a, i64 r) {{
+{body}  }}
+)",
+                "name"_a = name, "body"_a = hook.text(),
+                "strides"_a = code.arguments.use(kScoreStrides, spec.fusion.anchor, index));
+}
+
 }  // namespace
 
 OperandUse AttentionTemplate::operand(const KernelSpec& spec, int index) const {
   // A plan does not know the sequences' lengths. This guess suits windows, and the CPU's blocks of
   // several hundred queries.
   constexpr int kUsualBlocks = 2;
+  if (index >= Attend::kBias) return {.other_rows = true};
   const HeadOperand wanted = head_operands(spec)[index];
   return {.width = wanted.width, .other_rows = true, .reads = wanted.streamed ? kUsualBlocks : 1};
 }
 
 ResultUse AttentionTemplate::result(const KernelSpec& spec) const {
   return {.width = spec.anchor<Attend>()->result_width()};
+}
+
+// A mask's last axis is the keys. The heads' widths size the kernel's arrays.
+bool AttentionTemplate::takes_open_extents(const KernelSpec& spec) const {
+  const Attend& node = *spec.anchor<Attend>();
+  const std::array widths{node.head_dim, node.width, node.packed_width(), node.result_width()};
+  return node.has_terms() &&
+         std::ranges::none_of(widths, [&](i64 width) { return spec.fusion.is_open(width); });
 }
 
 std::string AttentionTemplate::remark(const KernelSpec& spec) const {
@@ -87,13 +122,16 @@ KernelText AttentionTemplate::common_text(const KernelSpec& spec, KernelContext&
       R"(  static constexpr int kHeads = {heads}, kHeadDim = {head_dim}, kWidth = {width};
   static constexpr int kSplit = {split}, kPacked = {packed}, kResult = {result};
   static constexpr Sight kSight = Sight::{sight};
-  static constexpr bool kListed = {listed};
+  static constexpr bool kListed = {listed}, kBiased = {biased}, kDrops = {drops};
   ES_FN static Sequences sequences(const Args& a) {{ return {sequences}; }}
 )",
       "heads"_a = node.heads, "head_dim"_a = node.head_dim, "width"_a = node.width,
       "split"_a = node.split(), "packed"_a = node.packed_width(), "result"_a = node.result_width(),
-      "sight"_a = sight, "listed"_a = node.windowed(),
+      "sight"_a = sight, "biased"_a = node.bias.has_value(), "drops"_a = node.dropout.has_value(),
+      "listed"_a = node.windowed(),
       "sequences"_a = code.arguments.use(kSequences, spec.fusion.anchor));
+  if (node.bias) text.members += term_members(spec, code, Attend::kBias, "bias");
+  if (node.dropout) text.members += term_members(spec, code, Attend::kDropout, "dropout");
   text.members += epilogue_member(code, Hook::Extent::row);
   return text;
 }

@@ -26,6 +26,7 @@ class AttentionTemplate : public KernelTemplate {
  public:
   OperandUse operand(const KernelSpec& spec, int index) const override;
   ResultUse result(const KernelSpec& spec) const override;
+  bool takes_open_extents(const KernelSpec& spec) const override;
   std::string remark(const KernelSpec& spec) const override;
 
  protected:

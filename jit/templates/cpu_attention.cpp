@@ -64,7 +64,8 @@ class CpuAttention final : public AttentionTemplate {
     const i64 fitting = std::clamp<i64>((96 << 10) / columns, 192, 384);
     const i64 rows = (node.windowed() ? 192 : fitting) / own_tile * own_tile;
     const i64 heads = node.windowed() ? node.heads : 1;
-    const i64 tile = kTileRows * (node.packed_width() + 32 + own_tile);
+    const i64 tile = kTileRows * (node.packed_width() + 32 + own_tile) +
+                     2 * own_tile * (node.has_terms() ? kTileRows : 1);
     const i64 floats = round_up(tile + target.lanes * columns + (columns + 2) * rows, 16);
     return {{{rows * node.heads, node.heads / heads, 1, static_cast<std::size_t>(floats) * 4},
              parameters(pass_name(node), rows, kTileRows, block_rows, kVectors, heads)}};

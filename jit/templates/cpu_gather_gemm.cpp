@@ -47,7 +47,7 @@ class CpuGatherGemm final : public CpuGemmTemplate {
 
   KernelText write(const KernelSpec& spec, const Tiling& tiling,
                    KernelContext& code) const override {
-    return {"GatherGemm", "cpu/gather_gemm.hpp", members(spec, tiling, code)};
+    return {"GatherGemm", "cpu/gather_gemm.hpp", members(spec, tiling, code, Hook::Extent::row)};
   }
 };
 

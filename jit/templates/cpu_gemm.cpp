@@ -15,7 +15,7 @@ constexpr i64 kMostChainedWeights = 1 << 18;
 i64 held_pitch(const KernelSpec& spec) {
   i64 floats = 0;
   for (const int step : spec.fusion.chained_gemms) {
-    const DenseShape shape = shape_dense(spec.target, *spec.program.node(step).as<GatherGemm>());
+    const DenseShape shape = shape_dense(spec, step);
     floats += shape.source_floats + shape.acc_floats;
   }
   return spread_pitch(floats);
@@ -30,7 +30,7 @@ std::string chain_members(const KernelSpec& spec, KernelContext& code) {
   i64 floats = 0;
   for (const int step : spec.fusion.chained_gemms) {
     const GatherGemm& gemm = *spec.program.node(step).as<GatherGemm>();
-    const DenseShape shape = shape_dense(spec.target, gemm);
+    const DenseShape shape = shape_dense(spec, step);
     const int source = spec.program.steps[step].operands[0];
     const i64 source_at = floats, acc_at = source_at + shape.source_floats;
     floats = acc_at + shape.acc_floats;
@@ -69,19 +69,30 @@ i64 spread_pitch(i64 floats) {
   return (ceil_div(floats, kLineFloats) | 1) * kLineFloats;
 }
 
-DenseShape shape_dense(const Target& target, const GatherGemm& gemm) {
+DenseShape shape_dense(const KernelSpec& spec, int step) {
   // With so many inputs, a tile's part of the source and two blocks of the weight fit in L2.
-  constexpr i64 kMaxBlockK = 256;
+  constexpr i64 kMaxBlockK = 256, kLongSum = 16384;
+  const Target& target = spec.target;
+  const GatherGemm& gemm = *spec.program.node(step).as<GatherGemm>();
+  const bool open_in = spec.fusion.is_open(gemm.source_width),
+             open_out = spec.fusion.is_open(gemm.width);
   // The registers hold a row of weights, one broadcast, and the accumulators.
-  const i64 vectors = block_n_vectors(target, gemm.width), block_n = vectors * target.lanes;
+  const i64 vectors = open_out ? target.registers / 8 : block_n_vectors(target, gemm.width),
+            block_n = vectors * target.lanes;
   i64 rows = std::min((target.registers - vectors - 1) / vectors, kDenseRows / 2);
   while (kDenseRows % rows != 0) --rows;
-  const i64 block_k = largest_even_part(gemm.source_width, kMaxBlockK);
-  return {format("Dense<{}>", parameters(gemm.source_width, gemm.width, rows, vectors, block_k,
-                                         weight_streams(gemm))),
-          {block_n, gemm.source_width},
+  const i64 block_k =
+      round_up(largest_even_part(gemm.source_width, kMaxBlockK), gemm.semi_structured ? 4 : 1);
+  const DType weight = spec.program.node(spec.program.steps[step].operands[1]).dtype;
+  const bool streams = !gemm.semi_structured && (open_in || open_out || weight_streams(gemm));
+  return {format("Dense<{}>",
+                 parameters(open_in ? 0 : gemm.source_width, open_out ? 0 : gemm.width, rows,
+                            vectors, open_in ? 0 : block_k, streams, gemm.source_width > kLongSum,
+                            gemm.semi_structured ? type_name(weight) : "void")),
+          {.block_n = block_n, .padded_k = gemm.source_width, .compressed = gemm.semi_structured},
           round_up(gemm.source_width, target.lanes),
-          round_up(gemm.width, block_n)};
+          round_up(gemm.width, block_n),
+          block_k};
 }
 
 Chained CpuGemmTemplate::chain(const Chain& chain) const {
@@ -92,6 +103,12 @@ Chained CpuGemmTemplate::chain(const Chain& chain) const {
       !reach_of(chain).feeds_own_rows()) {
     return {};
   }
+  const auto is_open = [&](int step) {
+    const GatherGemm& gemm = *program.node(step).as<GatherGemm>();
+    return chain.consumer.fusion.is_open(gemm.width) ||
+           chain.consumer.fusion.is_open(gemm.source_width);
+  };
+  if (is_open(next) || is_open(chain.producer.fusion.anchor)) return {};
   Fusion both = chain.both;
   both.chained_gemms.push_back(next);
   i64 weights = 0;
@@ -110,12 +127,13 @@ std::size_t CpuGemmTemplate::chain_bytes(const KernelSpec& spec) {
 }
 
 std::string CpuGemmTemplate::members(const KernelSpec& spec, const Tiling& tiling,
-                                     KernelContext& code) {
+                                     KernelContext& code, Hook::Extent extent) {
   std::string text = gemm_members(spec, tiling.packing, code);
   text += prologue_member(code, spec.operand(0), spec.anchor<GatherGemm>()->source_width,
                           Hook::Extent::row);
   text += chain_members(spec, code);
-  text += epilogue_member(code, extent_of(tiling.shape));
+  text += epilogue_member(code, extent);
+  if (!spec.fusion.open.empty()) return text;
   // The kernel calls `expect` for rows that it will soon write.
   std::string prefetches;
   for (const auto& result : spec.fusion.results) {

@@ -29,9 +29,10 @@ struct DenseShape {
   Packing packing;
   /// The floats in a row of the source and in a row of accumulators, with their padding.
   i64 source_floats, acc_floats;
+  i64 block_k;
 };
 
-DenseShape shape_dense(const Target& target, const GatherGemm& gemm);
+DenseShape shape_dense(const KernelSpec& spec, int step);
 
 /// A thread has whole rows of any width, in its scratch memory.
 class CpuGemmTemplate : public GemmTemplate {
@@ -45,7 +46,8 @@ class CpuGemmTemplate : public GemmTemplate {
   /// The scratch memory that the chained GEMMs need.
   static std::size_t chain_bytes(const KernelSpec& spec);
   /// All of `Statement`'s members.
-  static std::string members(const KernelSpec& spec, const Tiling& tiling, KernelContext& code);
+  static std::string members(const KernelSpec& spec, const Tiling& tiling, KernelContext& code,
+                             Hook::Extent extent);
 };
 
 }  // namespace espalier::detail::templates

@@ -9,7 +9,7 @@ class CpuWeightGrad final : public WeightGradTemplate {
   CpuWeightGrad() : WeightGradTemplate(256) {}
 
  private:
-  static constexpr i64 kTileRows = 1024, kMostTaps = 32;
+  static constexpr i64 kTileRows = 1024, kMostTaps = 32, kOpenTile = 128;
 
   /// A multiple of `step`, up to `most`, that covers `width` in as few and as even parts as can be.
   static i64 even_part(i64 width, i64 step, i64 most) {
@@ -21,7 +21,10 @@ class CpuWeightGrad final : public WeightGradTemplate {
     const GatherGemm& gemm = spec.anchor<WeightGrad>()->gemm;
     // A convolution's rows are scattered, and fewer of them fit in L1 without evicting each other.
     const i64 batch = gemm.taps() > 1 ? 32 : 64;
-    const i64 each_out = gemm.width / gemm.groups, each_in = gemm.source_width / gemm.groups;
+    const auto in_group = [&](i64 width) {
+      return spec.fusion.is_open(width) ? kOpenTile : width / gemm.groups;
+    };
+    const i64 each_out = in_group(gemm.width), each_in = in_group(gemm.source_width);
     // The accumulators of all of a block's taps should stay in L2.
     const i64 widest = widest_tile_ / (gemm.taps() > 1 ? 2 : 1);
     const i64 vectors = ceil_div(each_in, target.lanes);
@@ -35,7 +38,7 @@ class CpuWeightGrad final : public WeightGradTemplate {
     const i64 floats = tile.taps * tile.outs * tile.ins + batch * (tile.outs + tile.ins + 32);
     const std::size_t bytes = 4 * floats + 8 * (kTileRows + batch) + 16 * batch;
     return {{{1, tile.blocks(gemm), 1, bytes},
-             parameters(tile.type(gemm), kTileRows, batch, block_outs, block_vectors)}};
+             parameters(tile.type(spec), kTileRows, batch, block_outs, block_vectors)}};
   }
 
   KernelText write(const KernelSpec& spec, const Tiling&, KernelContext& code) const override {

@@ -15,8 +15,8 @@ class CudaAttention final : public CudaForwardAttentionTemplate {
     // With two fragments of queries to a warp, each key that is read from shared memory is used
     // twice, which tensor cores need to stay busy. At 128 columns of accumulators, 64 keys then
     // take every register: that leaves none for a prologue, and from sm_100 ptxas needs a few more.
-    const bool large =
-        dtype != float32 && !node.windowed() && std::max(node.head_dim, node.width) <= 128;
+    const bool large = dtype != float32 && !node.windowed() && !node.has_terms() &&
+                       std::max(node.head_dim, node.width) <= 128;
     const bool roomy = node.width <= 64 || (copied && spec.target.architecture < 100);
     const i64 keys = large && roomy ? 64 : 32;
     // Few queries fill more of their last wave in blocks half as tall. The keys' tile is the same

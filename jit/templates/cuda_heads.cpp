@@ -17,7 +17,7 @@ i64 head_threads(const KernelContext& code, i64 width) {
 constexpr ArgumentKind kKeySplits{
     "key_splits", "SplitK", [](Launch& launch, const Node& anchor, const Binding&) {
       const Attend& node = *anchor.as<Attend>();
-      const i64 places = anchor.operands[1]->size / node.head_dim / kernels::kKeysPerSplit;
+      const i64 places = node.key_rows * node.heads / kernels::kKeysPerSplit;
       const KSplits& splits = launch.own_splits(
           places * kernels::kMostSplitQueries * (round_up(node.width, 64) + 8), 8 * places);
       return split_k_argument(launch, splits, 0);

@@ -35,9 +35,14 @@ class CudaRows final : public RowsTemplate {
   KernelText write(const KernelSpec& spec, const Tiling& tiling,
                    KernelContext& code) const override {
     if (is_flat(spec)) return write_flat(code, "cuda/rows.cuh");
+    const i64 count = tiling.shape.column_blocks;
+    const std::string windows =
+        count == 1 ? ""
+                   : format("  ES_FN static u32 windows(const Args& a) {{ return {}; }}\n",
+                            code.arguments.number(count, spec.fusion.is_open(widest_pass(spec))));
     return {"Rows", "cuda/rows.cuh",
-            hook_member("class Row", "epilogue(const Args& a, i64 r, const Row& row)",
-                        results_body(code, extent_of(tiling.shape)))};
+            windows + hook_member("class Row", "epilogue(const Args& a, i64 r, const Row& row)",
+                                  results_body(code, extent_of(tiling.shape)))};
   }
 
   /// The threads that share a row of so many vectors: a part of a warp, or a whole block if the row
@@ -73,7 +78,7 @@ class CudaRows final : public RowsTemplate {
     code.unrolls_entries =
         is_light(spec, spec.fusion.anchor - 1) && width <= 2 * windows * group * lanes;
     return {{1, windows, group * code.groups_per_row},
-            windowed ? parameters(1, group, code.groups_per_row, windows, group * lanes)
+            windowed ? parameters(1, group, code.groups_per_row, group * lanes)
                      : parameters(1, group, code.groups_per_row)};
   }
 };

@@ -28,7 +28,7 @@ class CudaWeightGrad final : public WeightGradTemplate {
         kernels::WeightGradLayout(size_of(dtype), tile.outs, tile.ins, block_k, stages, kRound)
             .bytes;
     return {{{1, tile.blocks(gemm), kernels::kWeightGradThreads, bytes},
-             parameters(tile.type(gemm), type_name(dtype), kRound, block_k, stages,
+             parameters(tile.type(spec), type_name(dtype), kRound, block_k, stages,
                         uses_tf32(gemm, dtype, spec.target) ? "Tf32" : type_name(dtype))}};
   }
 

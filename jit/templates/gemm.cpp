@@ -44,6 +44,12 @@ Chained GemmTemplate::chain(const Chain& chain) const {
   return {both};
 }
 
+bool GemmTemplate::takes_open_extents(const KernelSpec& spec) const {
+  const GatherGemm& gemm = *spec.anchor<GatherGemm>();
+  return gemm.dense() && !gemm.semi_structured && spec.fusion.chained_gemms.empty() &&
+         is_floating(spec.program.node(spec.fusion.anchor).dtype);
+}
+
 DType tensor_core_type(const Target& target, DType dtype) {
   const bool supported = dtype == float16 || (dtype == bfloat16 && target.architecture >= 80);
   return target.cuda && supported ? dtype : float32;
@@ -51,7 +57,8 @@ DType tensor_core_type(const Target& target, DType dtype) {
 
 DType operand_type(const Program& program, int step, const Target& target) {
   const Node& gemm = program.node(step);
-  const DType source = gemm.operands[0]->dtype, weight = gemm.operands[1]->dtype;
+  const auto& operands = program.steps[step].operands;
+  const DType source = program.node(operands[0]).dtype, weight = program.node(operands[1]).dtype;
   if (!is_floating(source)) return source;
   const bool mixed = source != weight;
   return mixed || gemm.as<GatherGemm>()->depthwise() ? float32 : tensor_core_type(target, source);
@@ -77,21 +84,26 @@ std::string gemm_members(const KernelSpec& spec, const Packing& packing, KernelC
   const bool segments = gathers && gemm.rows->kind == Relation::Kind::segments;
   const bool shifted = gemm.source_zero != 0;
   Arguments& arguments = code.arguments;
+  const std::string in = code.extent(gemm.source_width), out = code.extent(gemm.width);
   const std::vector operands{code.weight(step, packing),
-                             arguments.use_if(gathers, args::sources, step),
+                             arguments.use_if(gathers && !gemm.on_grid(), args::sources, step),
                              arguments.use_if(ordered, args::order, step),
                              arguments.use_if(direct, args::input, source),
                              arguments.use_if(segments, args::offsets, step),
                              arguments.use_if(segments && ordered, args::picks, step),
-                             arguments.use_if(segments, args::pitch, step, "0")};
+                             arguments.use_if(segments, args::pitch, step, "0"),
+                             arguments.use_if(gemm.on_grid(), args::grid, step, "{}")};
   return format(
       R"(  static constexpr int kIn = {in}, kOut = {out}, kTaps = {taps}, kBands = {bands}, kSpan = {span};
-  static constexpr bool kGathers = {gathers}, kOrdered = {ordered}, kDirect = {direct}, kShifted = {shifted};
+  static constexpr bool kGathers = {gathers}, kGrid = {grid}, kOrdered = {ordered}, kDirect = {direct}, kShifted = {shifted};
+  ES_FN static int in(const Args& a) {{ return {in_text}; }}
+  ES_FN static int out(const Args& a) {{ return {out_text}; }}
   ES_FN static Operands operands(const Args& a) {{ return {{{operands}}}; }}
   ES_FN static int zero(const Args& a) {{ return {zero}; }}
 )",
-      "in"_a = gemm.source_width, "out"_a = gemm.width, "taps"_a = gemm.taps(),
-      "bands"_a = packing.bands, "span"_a = segments ? gemm.rows->span : 0, "gathers"_a = gathers,
+      "in"_a = code.constant(gemm.source_width), "out"_a = code.constant(gemm.width),
+      "in_text"_a = in, "out_text"_a = out, "taps"_a = gemm.taps(), "bands"_a = packing.bands,
+      "span"_a = segments ? gemm.rows->span : 0, "gathers"_a = gathers, "grid"_a = gemm.on_grid(),
       "ordered"_a = ordered, "direct"_a = direct, "shifted"_a = shifted,
       "operands"_a = fmt::join(operands, ", "),
       "zero"_a = arguments.use_if(shifted, kSourceZero, step, "0"));

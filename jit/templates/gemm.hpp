@@ -16,6 +16,7 @@ class GemmTemplate : public KernelTemplate {
   ResultUse result(const KernelSpec& spec) const override;
   /// A dense GEMM takes the product of a sparse matrix with short rows as its prologue.
   Chained chain(const Chain& chain) const override;
+  bool takes_open_extents(const KernelSpec& spec) const override;
 
  private:
   i64 widest_result_, widest_source_;

@@ -126,6 +126,9 @@ class KernelTemplate {
   virtual Chained chain(const Chain&) const { return {}; }
   /// What `explain` should say of this kernel, such as why it is slow; or nothing.
   virtual std::string remark(const KernelSpec&) const { return {}; }
+  /// Whether this kernel can take the fusion's open extents as arguments. If not, they are compiled
+  /// in.
+  virtual bool takes_open_extents(const KernelSpec&) const { return false; }
   /// Whether several calls of its kernels can share a launch. See runtime/batch.hpp.
   virtual bool batches() const { return false; }
 

@@ -5,6 +5,7 @@
 namespace espalier::detail::templates {
 
 // Each is defined in the file of its name.
+const KernelTemplate& call_template();
 const KernelTemplate& cpu_attention();
 const KernelTemplate& cpu_depthwise();
 const KernelTemplate& cpu_gather_gemm();
@@ -27,13 +28,13 @@ namespace {
 std::vector<const KernelTemplate*>& registered(bool cuda) {
   struct Registry {
     // Special cases come before the general template that they improve on.
-    std::vector<const KernelTemplate*> for_cpu{&cpu_rows(),        &cpu_depthwise(),
-                                               &cpu_linear(),      &cpu_gather_gemm(),
-                                               &cpu_weight_grad(), &cpu_attention()};
+    std::vector<const KernelTemplate*> for_cpu{
+        &cpu_rows(),        &cpu_depthwise(), &cpu_linear(),   &cpu_gather_gemm(),
+        &cpu_weight_grad(), &cpu_attention(), &call_template()};
     std::vector<const KernelTemplate*> for_cuda{
-        &cuda_rows(),        &cuda_depthwise(),          &cuda_fused_mlp(),   &sm90_gather_gemm(),
-        &cuda_gather_gemm(), &sm90_weight_grad(),        &cuda_weight_grad(), &sm90_attention(),
-        &cuda_attention(),   &cuda_attention_gradients()};
+        &cuda_rows(),        &cuda_depthwise(),           &cuda_fused_mlp(),   &sm90_gather_gemm(),
+        &cuda_gather_gemm(), &sm90_weight_grad(),         &cuda_weight_grad(), &sm90_attention(),
+        &cuda_attention(),   &cuda_attention_gradients(), &call_template()};
   };
   Registry& all = never_destroyed([] { return new Registry; });
   return cuda ? all.for_cuda : all.for_cpu;

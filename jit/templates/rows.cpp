@@ -35,14 +35,14 @@ KernelText RowsTemplate::write_flat(KernelContext& code, std::string file) {
                       results_body(code, Hook::Extent::run))};
 }
 
-i64 RowsTemplate::widest_pass(const KernelSpec& spec) {
-  i64 width = 1;
-  for (const auto& result : spec.fusion.results) width = std::max(width, result.width);
+std::vector<i64> RowsTemplate::pass_widths(const KernelSpec& spec) {
+  std::vector<i64> widths{1};
+  for (const auto& result : spec.fusion.results) widths.push_back(result.width);
   for (const int step : spec.fusion.computed) {
-    const auto* reduce = spec.program.node(step).as<Reduce>();
-    if (reduce != nullptr) width = std::max(width, reduce->source_width);
+    if (const auto* reduce = spec.program.node(step).as<Reduce>())
+      widths.push_back(reduce->source_width);
   }
-  return width;
+  return widths;
 }
 
 }  // namespace espalier::detail::templates

@@ -15,6 +15,10 @@ class RowsTemplate : public KernelTemplate {
   /// A kernel that pools groups of rows takes in one that hands each group's result back to the
   /// group's rows. It then reads its rows from memory once, and never stores the pooled values.
   Chained chain(const Chain& chain) const override;
+  /// Pooled values stay on chip, which needs their widths.
+  bool takes_open_extents(const KernelSpec& spec) const override {
+    return spec.fusion.pooled.empty();
+  }
 
  protected:
   /// Whether no op cares about rows, so that the kernel is one loop over the elements.
@@ -22,8 +26,9 @@ class RowsTemplate : public KernelTemplate {
     return spec.fusion.anchor < 0 && spec.fusion.flat();
   }
   static KernelText write_flat(KernelContext& code, std::string file);
-  /// The width of the widest row that the kernel passes over.
-  static i64 widest_pass(const KernelSpec& spec);
+  /// The widths of the rows that the kernel passes over.
+  static std::vector<i64> pass_widths(const KernelSpec& spec);
+  static i64 widest_pass(const KernelSpec& spec) { return std::ranges::max(pass_widths(spec)); }
 };
 
 }  // namespace espalier::detail::templates

@@ -11,7 +11,8 @@ class Sm90Attention final : public CudaForwardAttentionTemplate {
   bool matches(const KernelSpec& spec) const override {
     const Attend* node = spec.anchor<Attend>();
     return spec.target.wgmma && CudaForwardAttentionTemplate::matches(spec) && !node->windowed() &&
-           multiplied_in(spec) != float32 && std::max(node->head_dim, node->width) <= 128;
+           !node->has_terms() && multiplied_in(spec) != float32 &&
+           std::max(node->head_dim, node->width) <= 128;
   }
 
   std::vector<Tiling> tilings(const KernelSpec& spec, KernelContext&) const override {

@@ -29,7 +29,7 @@ class Sm90WeightGrad final : public WeightGradTemplate {
           .threads = 3 * kernels::kWarpgroupThreads,
           .scratch_bytes = std::size_t(layout.bytes),
           .sole = true},
-         parameters(tile.type(gemm), type_name(multiplied_in(spec)), kRound, kBlockK, kStages)}};
+         parameters(tile.type(spec), type_name(multiplied_in(spec)), kRound, kBlockK, kStages)}};
   }
 
   KernelText write(const KernelSpec& spec, const Tiling&, KernelContext& code) const override {

@@ -30,17 +30,21 @@ i64 WeightGradTile::blocks(const GatherGemm& gemm) const {
   return ceil_div(gemm.width, outs) * across(gemm) * ceil_div(gemm.taps(), taps);
 }
 
-std::string WeightGradTile::type(const GatherGemm& gemm) const {
+std::string WeightGradTile::type(const KernelSpec& spec) const {
+  const GatherGemm& gemm = spec.anchor<WeightGrad>()->gemm;
   return format("WeightGradTiles<Statement, {}>",
-                parameters(outs, ins, taps, alignment, across(gemm)));
+                parameters(outs, ins, taps, alignment,
+                           spec.fusion.is_open(gemm.source_width) ? 0 : across(gemm)));
 }
 
 OperandUse WeightGradTemplate::operand(const KernelSpec& spec, int index) const {
   // A prologue runs for each tap, and for each tile across the other operand's columns.
-  const i64 tiles = ceil_div(operand_width(spec, 1 - index), widest_tile_);
-  return {.width = operand_width(spec, index),
+  constexpr i64 kUsualOpenTiles = 8;
+  const i64 width = operand_width(spec, index), other = operand_width(spec, 1 - index);
+  const i64 tiles = spec.fusion.is_open(other) ? kUsualOpenTiles : ceil_div(other, widest_tile_);
+  return {.width = width,
           .other_rows = true,
-          .widest_row = widest_tile_,
+          .widest_row = spec.fusion.is_open(width) ? kLargestFixedExtent : widest_tile_,
           .reads = spec.anchor<WeightGrad>()->gemm.taps() * tiles};
 }
 
@@ -61,29 +65,34 @@ std::string WeightGradTemplate::members(const KernelSpec& spec, KernelContext& c
   const int step = spec.fusion.anchor;
   const bool gathers = gemm.rows != nullptr, ordered = gathers && gemm.rows->ordered;
   Arguments& arguments = code.arguments;
-  const std::vector tables{
-      arguments.use(kRowCount, step), arguments.use_if(gathers, args::sources, step),
-      arguments.use_if(ordered, args::order, step), arguments.use(args::output, step)};
+  const std::vector tables{arguments.use(kRowCount, step),
+                           arguments.use_if(gathers && !gemm.on_grid(), args::sources, step),
+                           arguments.use_if(ordered, args::order, step),
+                           arguments.use(args::output, step),
+                           arguments.use_if(gemm.on_grid(), args::grid, step, "{}")};
   std::string text = format(R"(  static constexpr int kTaps = {taps}, kGroups = {groups};
-  static constexpr bool kGathers = {gathers}, kOrdered = {ordered};
+  static constexpr bool kGathers = {gathers}, kGrid = {grid}, kOrdered = {ordered};
   ES_FN static WeightGradOperands operands(const Args& a) {{ return {{{tables}}}; }}
 )",
                             "taps"_a = gemm.taps(), "groups"_a = gemm.groups, "gathers"_a = gathers,
-                            "ordered"_a = ordered, "tables"_a = fmt::join(tables, ", "));
+                            "grid"_a = gemm.on_grid(), "ordered"_a = ordered,
+                            "tables"_a = fmt::join(tables, ", "));
   for (const int index : {0, 1}) {
     const int operand = spec.operand(index);
     const i64 width = operand_width(spec, index);
     const bool stored =
         spec.fusion.loads(operand) && spec.program.node(operand).dtype == multiplied_in(spec);
     const std::string prologue = prologue_member(code, operand, width, Hook::Extent::window);
+    const std::string extent = code.extent(width);
     text += format(R"(  struct {name} {{
   static constexpr int kWidth = {width}, kRun = {lanes};
   static constexpr bool kStored = {stored};
+  ES_FN static int width(const Args& a) {{ return {extent}; }}
   ES_FN static const void* stored(const Args& a) {{ return {input}; }}
 {prologue}{extra}  }};
 )",
-                   "name"_a = index == 0 ? "Source" : "Gradient", "width"_a = width,
-                   "lanes"_a = code.lanes(width), "stored"_a = stored,
+                   "name"_a = index == 0 ? "Source" : "Gradient", "width"_a = code.constant(width),
+                   "extent"_a = extent, "lanes"_a = code.lanes(width), "stored"_a = stored,
                    "input"_a = arguments.use_if(stored, args::input, operand),
                    "prologue"_a = prologue, "extra"_a = extras[index]);
   }

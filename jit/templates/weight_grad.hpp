@@ -13,7 +13,7 @@ struct WeightGradTile {
   i64 across(const GatherGemm& gemm) const;
   /// The blocks that cover the weight.
   i64 blocks(const GatherGemm& gemm) const;
-  std::string type(const GatherGemm& gemm) const;
+  std::string type(const KernelSpec& spec) const;
 };
 
 /// Its anchor is a WeightGrad.
@@ -25,6 +25,9 @@ class WeightGradTemplate : public KernelTemplate {
   bool matches(const KernelSpec& spec) const override { return spec.anchor<WeightGrad>(); }
   OperandUse operand(const KernelSpec& spec, int index) const override;
   ResultUse result(const KernelSpec& spec) const override;
+  bool takes_open_extents(const KernelSpec& spec) const override {
+    return spec.anchor<WeightGrad>()->gemm.dense();
+  }
 
  protected:
   /// The type that both operands are multiplied in.

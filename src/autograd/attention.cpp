@@ -1,5 +1,7 @@
 #include "autograd/attention.hpp"
 
+#include "autograd/attention_bias.hpp"
+
 namespace espalier::detail {
 namespace {
 
@@ -21,20 +23,21 @@ Value part_of_pass(const Value& pass, i64 first, i64 width) {
   return ir::gather(pass, pass->size / total, {nullptr, width, total, {{{width, 1}}, first}});
 }
 
-Value backward_pass(ir::Attend how, ir::Attend::Pass pass, Value own, Value other,
-                    Value statistics) {
+Value backward_pass(ir::Attend how, ir::Attend::Pass pass, Value own, Value other, Value statistics,
+                    const ScoreOperands& terms) {
   how.pass = pass;
   how.splits_keys = false;
   return ir::attend(std::move(own), std::move(other), std::move(statistics), float32,
                     std::move(how),
-                    pass == ir::Attend::Pass::queries ? "attention_dq" : "attention_dkv");
+                    pass == ir::Attend::Pass::queries ? "attention_dq" : "attention_dkv",
+                    terms.bias, terms.dropout);
 }
 
 }  // namespace
 
-std::array<Value, 3> attention_gradients(const ir::Attend& how, const Value& q, const Value& k,
-                                         const Value& v, const Value& result,
-                                         const Value& gradient) {
+std::array<Value, 4> attention_gradients(const ir::Attend& how, const Value& q, const Value& k,
+                                         const Value& v, const Value& result, const Value& gradient,
+                                         const ScoreOperands& terms) {
   if (q->size == 0 || k->size == 0) {
     const auto zeros = [](const Value& x) {
       return ir::map(scalar_ops::copy, {float32, float32, x->size}, 0.);
@@ -49,12 +52,14 @@ std::array<Value, 3> attention_gradients(const ir::Attend& how, const Value& q, 
                                  g->size / how.width, {nullptr, how.width, &scalar_ops::add, 0});
 
   const Value queries = packed_heads(how, q, g, dtype), keys = packed_heads(how, k, v, dtype);
-  const Value of_queries = backward_pass(how, ir::Attend::Pass::queries, queries, keys, delta);
+  const Value of_queries =
+      backward_pass(how, ir::Attend::Pass::queries, queries, keys, delta, terms);
+  const Value statistics = part_of_pass(of_queries, how.split(), ir::Attend::kStatistics);
   const Value of_keys =
-      backward_pass(how, ir::Attend::Pass::keys, keys, queries,
-                    part_of_pass(of_queries, how.split(), ir::Attend::kStatistics));
+      backward_pass(how, ir::Attend::Pass::keys, keys, queries, statistics, terms);
   return {part_of_pass(of_queries, 0, how.head_dim), part_of_pass(of_keys, 0, how.head_dim),
-          part_of_pass(of_keys, how.split(), how.width)};
+          part_of_pass(of_keys, how.split(), how.width),
+          terms.bias_is_wanted ? bias_gradient(how, {q, k, v, g, statistics}, terms) : nullptr};
 }
 
 }  // namespace espalier::detail

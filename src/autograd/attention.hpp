@@ -1,4 +1,4 @@
-// The derivative of attention.
+// The gradients of attention.
 #pragma once
 
 #include <array>
@@ -7,11 +7,17 @@
 
 namespace espalier::detail {
 
-/// Returns the gradients of an Attend's q, k and v as lazy values, in any floating-point dtype.
-/// `how` describes the forward node, `result` is its output and `gradient` is the output's
-/// gradient.
-std::array<Value, 3> attention_gradients(const ir::Attend& how, const Value& q, const Value& k,
-                                         const Value& v, const Value& result,
-                                         const Value& gradient);
+/// The operands of an Attend that have an element for each score. Either may be null.
+struct ScoreOperands {
+  Value bias, dropout;
+  bool bias_is_wanted = false;
+  Device device = {};
+};
+
+/// The float32 gradients of q, k and v, and of the bias if that is wanted. Two kernels compute the
+/// first three, and neither stores any scores.
+std::array<Value, 4> attention_gradients(const ir::Attend& how, const Value& q, const Value& k,
+                                         const Value& v, const Value& result, const Value& gradient,
+                                         const ScoreOperands& terms = {});
 
 }  // namespace espalier::detail

@@ -66,7 +66,7 @@ void Derivative::run(std::span<const Value> gradients, const Sink& sink) {
     const auto dispatch = [&]<class Kind>(const Kind& node) {
       if constexpr (std::is_same_v<Kind, ir::Input>) {
         sink(node.edge, gradient);
-      } else if constexpr (!std::is_same_v<Kind, ir::WeightGrad>) {
+      } else {
         pass_back(step, node, gradient);
       }
     };
@@ -141,8 +141,8 @@ void Derivative::pass_back(int step, const ir::Reduce& node, const Value& gradie
 
 void Derivative::pass_back(int step, const ir::GatherGemm& node, const Value& gradient) {
   const int source = operand(step, 0), weight = operand(step, 1);
-  // Only table relations have a derivative. Ops choose one when an operand requires gradients.
-  if (node.rows && node.rows->kind != ir::Relation::Kind::table) {
+  // Only tables and grids have a derivative. Ops choose one when an operand requires gradients.
+  if (node.rows && node.rows->kind == ir::Relation::Kind::segments) {
     fail("backward", entry(step).label, " has no derivative in the form that it ran in");
   }
   // Cast the gradient, so that each backward GEMM has operands of one dtype, as tensor cores need.
@@ -151,13 +151,45 @@ void Derivative::pass_back(int step, const ir::GatherGemm& node, const Value& gr
     add(source,
         source_gradient(node, value(weight), narrowed, entry(source).size, entry(source).dtype));
   }
-  if (is_wanted(weight)) add(weight, weight_gradient(node, value(source), narrowed, tape_.device));
+  if (is_wanted(weight))
+    add(weight, gradient_of_weight(node, value(source), narrowed, tape_.device));
+}
+
+// A forward pass has a WeightGrad only for xᵀ y, with no relation. A sum over its splits follows,
+// so they all have the same gradient.
+void Derivative::pass_back(int step, const ir::WeightGrad& node, const Value& gradient) {
+  const i64 height = node.gemm.width, width = node.gemm.source_width;
+  const Value whole = take_rows(gradient, ir::affine_relation({{{height, 1}}}), height, width);
+  for (const int index : {0, 1}) {
+    if (!is_wanted(operand(step, index))) continue;
+    const Value other = value(operand(step, 1 - index));
+    ir::GatherGemm how{nullptr, index == 0 ? width : height, index == 0 ? height : width};
+    how.transposed = index == 0;
+    add(operand(step, index),
+        ir::gather_gemm(other, converted(whole, other->dtype), node.count,
+                        entry(operand(step, index)).dtype, how, "matmul_backward"));
+  }
+}
+
+void Derivative::pass_back(int step, const ir::Call& node, const Value& gradient) {
+  const int saved = node.function->saved;
+  for (int index = 0; index < std::ssize(entry(step).operands); ++index) {
+    if (!is_wanted(operand(step, index))) continue;
+    add(operand(step, index),
+        node.function->derivative(index, gradient,
+                                  saved >= 0 ? value(operand(step, saved)) : nullptr));
+  }
 }
 
 void Derivative::pass_back(int step, const ir::Attend& node, const Value& gradient) {
+  const int bias = node.bias ? operand(step, ir::Attend::kBias) : -1;
+  const ScoreOperands terms{node.bias ? value(bias) : nullptr,
+                            node.dropout ? value(operand(step, ir::Attend::kDropout)) : nullptr,
+                            is_wanted(bias), tape_.device};
   const auto gradients = attention_gradients(node, value(operand(step, 0)), value(operand(step, 1)),
-                                             value(operand(step, 2)), value(step), gradient);
+                                             value(operand(step, 2)), value(step), gradient, terms);
   for (int i = 0; i < 3; ++i) add(operand(step, i), gradients[i]);
+  add(bias, gradients[ir::Attend::kBias]);
 }
 
 }  // namespace espalier::detail

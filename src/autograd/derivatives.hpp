@@ -44,6 +44,8 @@ class Derivative {
   void pass_back(int step, const ir::Reduce& node, const Value& gradient);
   void pass_back(int step, const ir::GatherGemm& node, const Value& gradient);
   void pass_back(int step, const ir::Attend& node, const Value& gradient);
+  void pass_back(int step, const ir::WeightGrad& node, const Value& gradient);
+  void pass_back(int step, const ir::Call& node, const Value& gradient);
 
   const Tape& tape_;
   std::vector<Value> values_, gradients_;

@@ -70,6 +70,16 @@ void BackwardPass::add(const ir::Edge& edge, const Value& gradient) {
   next.gradients[edge.slot] = sum_of(next.gradients[edge.slot], gradient);
 }
 
+bool BackwardPass::repeats_a_turn(const Tape& tape) {
+  for (const Tape::Entry& entry : tape.entries) {
+    const auto* given = std::get_if<ir::Input>(&entry.payload);
+    if (given != nullptr && dynamic_cast<const Leaf*>(given->edge.grad_fn.get()) != nullptr)
+      leaves_.insert(given->edge.grad_fn.get());
+  }
+  const auto [last, is_new] = leaves_by_form_.try_emplace(tape.form);
+  return std::exchange(last->second, leaves_.size()) == leaves_.size() && !is_new;
+}
+
 void BackwardPass::flush() {
   // Evaluate in order of completion, so that each layer's output gradient can be freed before the
   // next layer's is computed.
@@ -115,6 +125,9 @@ std::vector<BackwardPass::Found> BackwardPass::run(bool retain) {
     if (opaque != nullptr) {
       Value& gradient = pending_.begin()->second.gradients.front();
       gradient = converted(gradient, opaque->dtype);
+      flush();
+    } else if (repeats_a_turn(static_cast<const Tape&>(history))) {
+      // Each turn of a loop gets a program of its own, so that no kernel depends on their number.
       flush();
     }
     const Pending next = std::move(pending_.extract(pending_.begin()).mapped());

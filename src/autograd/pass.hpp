@@ -41,6 +41,10 @@ class BackwardPass {
 
   void add(const ir::Edge& edge, const Value& gradient);
 
+  /// Whether the pass has met a tape of this form before, and no new leaf since then or in this
+  /// one.
+  bool repeats_a_turn(const Tape& tape);
+
   /// Materialises every gradient in `found_` and `pending_`.
   void flush();
   /// Copies gradients so that each one in `found_` has a buffer of its own. They can alias, because
@@ -57,6 +61,9 @@ class BackwardPass {
   /// For each entry of `found_`, the value of `clock_` when it last received a term.
   std::vector<u64> finished_;
   u64 clock_ = 0;
+  /// The leaves that have been met, and how many there were at the last tape of each form.
+  std::set<const ir::GradFn*> leaves_;
+  std::map<u64, std::size_t> leaves_by_form_;
   std::map<u64, Pending, std::greater<>> pending_;
 };
 

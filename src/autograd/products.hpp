@@ -10,7 +10,7 @@ Value source_gradient(const ir::GatherGemm& node, const Value& weight, const Val
                       i64 source_size, DType dtype);
 
 /// Returns the gradient of the weight, in float32.
-Value weight_gradient(const ir::GatherGemm& node, const Value& source, const Value& gradient,
-                      Device device);
+Value gradient_of_weight(const ir::GatherGemm& node, const Value& source, const Value& gradient,
+                         Device device);
 
 }  // namespace espalier::detail

@@ -46,7 +46,7 @@ Coalesced coalesce(std::string_view op, const Buffer& coords, i64 rows, const De
   return {
       std::make_shared<Voxels>(std::make_shared<Layout>(device, std::move(grouped.item_offsets)),
                                std::make_shared<Coords>(grouped.coords), facts),
-      grouped.groups};
+      grouped.groups, grouped.group_of};
 }
 
 CoordSetPtr combine(const CoordSet& a, const CoordSet& b, bool both) {

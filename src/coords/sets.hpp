@@ -9,6 +9,8 @@ struct Coalesced {
   VoxelsPtr voxels;
   /// The input rows that fall in each voxel.
   Groups groups;
+  /// The voxel of each input row.
+  BufferPtr voxel_of;
 };
 
 /// Builds a set from int32 [rows, 4] coordinates, which may be in any order and have duplicates.

@@ -13,6 +13,7 @@
 #include "ir/graph_inputs.hpp"
 #include "nn/parts.hpp"
 #include "runtime/devices.hpp"
+#include "runtime/stowed_weight.hpp"
 #include "tensor/stored.hpp"
 
 namespace espalier {
@@ -20,9 +21,12 @@ namespace detail {
 
 struct Cell::State {
   Type type;
-  /// Exactly one of `initial` and `value` is defined. The first read computes `value` under `lock`.
+  /// Exactly one of `initial`, `value` and `stowed` is defined. The first read computes one of the
+  /// others under `lock`.
   Lazy<Tensor> initial;
   Tensor value;
+  /// A large weight that requires no gradient, of which only the packed form need stay in memory.
+  std::shared_ptr<const runtime::StowedWeight> stowed;
   LongMutex lock;
   /// The grad_fn of every value that the cell holds, so that the gradient survives an assignment.
   std::shared_ptr<Leaf> leaf;
@@ -33,16 +37,36 @@ struct Cell::State {
   /// Sets the value and the leaf, or neither if it throws. An undefined tensor keeps `initial`.
   void bind(const Tensor& tensor, std::shared_ptr<Leaf> next_leaf) {
     if (tensor.defined()) {
+      constexpr i64 kLeastStowed = 1 << 14;
       const Term& term = Access::term(tensor);
-      Tensor bound(make_term(
-          term.type, ir::input(buffer_of(term), term.type.dtype, tensor.numel(), {next_leaf})));
+      const BufferPtr& buffer = buffer_of(term);
+      buffer->fixed_size = tensor.numel();
+      const bool stows = !next_leaf && tensor.ndim() >= 2 && tensor.numel() >= kLeastStowed &&
+                         is_floating(tensor.dtype()) && !buffer->may_change() &&
+                         buffer->bytes == tensor.nbytes();
+      auto handle =
+          stows ? std::make_shared<const runtime::StowedWeight>(buffer, tensor.dtype()) : nullptr;
+      Tensor bound = stows ? Tensor()
+                           : Tensor(make_term(term.type, ir::input(buffer, term.type.dtype,
+                                                                   tensor.numel(), {next_leaf})));
       Lazy<Tensor> former;
       const NoFork all_or_none;
       std::swap(value, bound);
+      std::swap(stowed, handle);
       std::swap(initial, former);
     }
     // Write only on a change: a first read gets here too, and other threads read `leaf` unlocked.
     if (leaf != next_leaf) leaf = std::move(next_leaf);
+  }
+
+  void compute() {
+    if (initial.defined()) bind(initial.detach().to(type.device, type.dtype), leaf);
+  }
+  /// Undefined if it has not been computed.
+  Tensor tensor() const { return stowed ? Tensor(stored_term(type, stowed->plain())) : value; }
+  /// It changes with each assignment.
+  BufferPtr identity() const {
+    return stowed ? stowed : value.defined() ? buffer_of(value) : nullptr;
   }
 };
 
@@ -52,6 +76,17 @@ Cell::Cell(const Lazy<Tensor>& initial)
   state_->initial = initial;
 }
 
+Cell::Cell(const Cell& other)
+    : Methods(other), TrackedMember(other), state_(Cloning::counterpart(other.state_, [&] {
+        const State& original = other.computed();
+        auto copy = std::make_shared<State>();
+        copy->type = original.type;
+        copy->frozen = original.frozen;
+        copy->bind(original.tensor().detach().clone(),
+                   original.leaf ? std::make_shared<Leaf>(other.device(), other.dtype()) : nullptr);
+        return copy;
+      })) {}
+
 Cell::State& Cell::state() const {
   if (!state_) fail("Parameter", "it is undefined: absent from its module, or moved from");
   return *state_;
@@ -59,19 +94,29 @@ Cell::State& Cell::state() const {
 
 const Type& Cell::type() const { return state().type; }
 
-Arg Cell::lower() const { return {type(), Access::term(value()).value}; }
-
-Tensor Cell::value() const {
+Cell::State& Cell::computed() const {
   State& cell = state();
   const std::lock_guard guard(cell.lock);
-  if (cell.initial.defined()) cell.bind(cell.initial.detach().to(device(), dtype()), cell.leaf);
+  cell.compute();
   if (ir::GraphInputs::capturing != nullptr) {
     ir::GraphInputs::capturing->checks.try_emplace(
-        &cell,
-        [self = *this, seen = buffer_of(cell.value)] { return buffer_of(self.value()) == seen; });
+        &cell, [self = state_, seen = cell.identity()] { return self->identity() == seen; });
   }
-  if (!Replay::is_active()) return cell.value;
-  const Value& current = Access::term(cell.value).value;
+  return cell;
+}
+
+Arg Cell::lower() const {
+  const State& cell = computed();
+  return {cell.type, cell.stowed && !Replay::is_active()
+                         ? runtime::plain_value(cell.stowed, dtype())
+                         : Access::term(value()).value};
+}
+
+Tensor Cell::value() const {
+  const State& cell = computed();
+  Tensor tensor = cell.tensor();
+  if (!Replay::is_active()) return tensor;
+  const Value& current = Access::term(tensor).value;
   Value seen = Replay::parameter(state_, current, cell.assigned);
   if (seen->dtype != dtype() || seen->as<ir::Input>()->buffer->device != device()) {
     fail("checkpoint", "a parameter was cast or moved between the forward and the backward pass");
@@ -96,6 +141,7 @@ void Cell::initialize(const Lazy<Tensor>& initial) const {
   }
   state().initial = initial;
   state().value = {};
+  state().stowed = nullptr;
   state().assigned = Buffer::epochs;
 }
 
@@ -103,7 +149,8 @@ void Cell::convert(TensorOptions options) const {
   State& cell = state();
   runtime::backend(options.device);
   if (options.dtype == dtype() && options.device == device()) return;
-  const Tensor value = cell.value.defined() ? converted(cell.value.detach(), options) : Tensor();
+  const Tensor value =
+      cell.initial.defined() ? Tensor() : converted(cell.tensor().detach(), options);
   auto leaf = cell.leaf ? std::make_shared<Leaf>(options.device, options.dtype) : nullptr;
   if (leaf) {
     std::unique_lock lock(Leaf::gradients_mutex);
@@ -127,7 +174,7 @@ const Cell& Cell::requires_grad_(bool wanted) const {
   if (wanted && !is_floating(dtype()))
     fail("requires_grad_", "the dtype must be floating-point, but is ", dtype());
   if (wanted != requires_grad())
-    cell.bind(cell.value, wanted ? std::make_shared<Leaf>(device(), dtype()) : nullptr);
+    cell.bind(cell.tensor(), wanted ? std::make_shared<Leaf>(device(), dtype()) : nullptr);
   cell.frozen = !wanted;
   return *this;
 }

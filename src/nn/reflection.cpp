@@ -33,6 +33,11 @@ std::vector<T> unnamed(const nn::Named<T>& named) {
 Mode::Mode(std::size_t size, CollectModule collect)
     : TrackedMember(size, collect), training_(std::make_shared<bool>(true)) {}
 
+Mode::Mode(const Mode& other)
+    : TrackedMember(other), training_(Cloning::counterpart(other.training_, [&] {
+        return std::make_shared<bool>(*other.training_);
+      })) {}
+
 struct Collector::Search {
   struct Extent {
     std::string name;
@@ -144,6 +149,16 @@ std::vector<nn::Buffer> Contents::unnamed_buffers() const { return unnamed(named
 
 void Contents::train(bool training) const {
   for (const std::shared_ptr<bool>& mode : modes) *mode = training;
+}
+
+void Contents::check_apart_from(const Contents& original) const {
+  const nn::Named<Cell> theirs = original.cells(), own = cells();
+  for (std::size_t i = 0; i < std::min(own.size(), theirs.size()); ++i) {
+    if (!own[i].second.is(theirs[i].second)) continue;
+    fail("clone", '\'', own[i].first,
+         "' is behind a pointer, so the clone would share it: hold its module by value, in a "
+         "std::optional or in an nn::Module");
+  }
 }
 
 void Contents::convert(std::optional<Device> device, std::optional<DType> dtype) const {

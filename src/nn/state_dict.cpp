@@ -32,13 +32,19 @@ struct StateMatch {
   Tensor given;
 };
 
-/// Matches a checkpoint's tensors to the module's. If they do not fit, the error lists every fault.
+/// Matches a checkpoint's tensors to the module's. If they do not fit, the error lists every fault,
+/// unless they may be `skipped`.
 std::vector<StateMatch> match_state(const char* op, const std::string& source,
-                                    const Contents& contents, const nn::StateDict& state) {
+                                    const Contents& contents, const nn::StateDict& state,
+                                    nn::SkippedKeys* skipped) {
   const nn::Named<Cell> cells = contents.cells();
   std::vector<StateMatch> matches;
   std::set<std::string_view> wanted;
   std::string faults;
+  const auto skip = [&](auto list, const std::string& name, const std::string& fault) {
+    if (skipped != nullptr) return (skipped->*list).push_back(name);
+    faults += fault;
+  };
   for (const auto& entry : cells) {
     const std::string& name = entry.first;
     const Cell& cell = entry.second;
@@ -51,12 +57,14 @@ std::vector<StateMatch> match_state(const char* op, const std::string& source,
       const auto is_this = [&](const Cell& counter) { return counter.is(cell); };
       if (std::ranges::none_of(cells, supplies) &&
           std::ranges::none_of(contents.counters, is_this)) {
-        faults += str("\n  missing: ", name, ' ', cell.shape());
+        skip(&nn::SkippedKeys::missing_keys, name, str("\n  missing: ", name, ' ', cell.shape()));
       }
     } else if (given->shape() != cell.shape()) {
-      faults += str("\n  misshapen: ", name, " is ", given->shape(), ", not ", cell.shape());
+      skip(&nn::SkippedKeys::mismatched_keys, name,
+           str("\n  misshapen: ", name, " is ", given->shape(), ", not ", cell.shape()));
     } else if (is_floating(given->dtype()) != is_floating(cell.dtype())) {
-      faults += str("\n  mistyped: ", name, " is ", given->dtype(), ", not ", cell.dtype());
+      skip(&nn::SkippedKeys::mismatched_keys, name,
+           str("\n  mistyped: ", name, " is ", given->dtype(), ", not ", cell.dtype()));
     } else {
       const auto tied =
           std::ranges::find_if(matches, [&](const StateMatch& m) { return m.cell.is(cell); });
@@ -69,7 +77,8 @@ std::vector<StateMatch> match_state(const char* op, const std::string& source,
     }
   }
   for (const auto& entry : state) {
-    if (!wanted.contains(entry.first)) faults += str("\n  extra: ", entry.first);
+    if (!wanted.contains(entry.first))
+      skip(&nn::SkippedKeys::unexpected_keys, entry.first, str("\n  extra: ", entry.first));
   }
   if (!faults.empty()) fail(op, source, " does not fit the module, which is unchanged", faults);
   return matches;
@@ -160,12 +169,17 @@ nn::StateDict Contents::state_dict() const {
   return state;
 }
 
-void Contents::load_state_dict(const nn::StateDict& state) const {
-  restore(match_state("load_state_dict", "the checkpoint", *this, state), /*copy=*/false);
+nn::SkippedKeys Contents::load_state_dict(const nn::StateDict& state,
+                                          nn::LoadOptions options) const {
+  nn::SkippedKeys skipped;
+  restore(match_state("load_state_dict", "the checkpoint", *this, state,
+                      options.strict ? nullptr : &skipped),
+          /*copy=*/false);
+  return skipped;
 }
 
-void Contents::load(const std::string& path, std::optional<WeightLayout> layout,
-                    AxisOrder axes) const {
+nn::SkippedKeys Contents::load(const std::string& path, std::optional<WeightLayout> layout,
+                               AxisOrder axes, nn::LoadOptions options) const {
   Safetensors file = map_checkpoint(path);
   check_format_version(path, file);
   if (layout && is_versioned(file)) {
@@ -173,8 +187,12 @@ void Contents::load(const std::string& path, std::optional<WeightLayout> layout,
   }
   remove_wrapper_names(*this, file.tensors);
   if (layout) import_convolutions(path, *this, *layout, axes, file.tensors);
+  nn::SkippedKeys skipped;
   // Copy out of the mapping, or `cp` onto the file would change the weights or crash the process.
-  restore(match_state("load", str('\'', path, '\''), *this, file.tensors), /*copy=*/true);
+  restore(match_state("load", str('\'', path, '\''), *this, file.tensors,
+                      options.strict ? nullptr : &skipped),
+          /*copy=*/true);
+  return skipped;
 }
 
 // Hugging Face's loaders require the "format" entry.

@@ -4,6 +4,7 @@
 
 #include "coords/partition.hpp"
 #include "kernels/split_k.hpp"
+#include "ops/attention_terms.hpp"
 #include "ops/rule.hpp"
 
 namespace espalier::detail::rules {
@@ -52,6 +53,7 @@ ir::Attend checked(std::string_view op, const Type& q, const Type& k, const Type
   return {.heads = q.shape[-2],
           .head_dim = head_dim,
           .width = v.shape[-1],
+          .key_rows = k.shape.slice(0, k.shape.rank() - 2).numel(),
           .scale = scale,
           .causal = options.causal};
 }
@@ -76,12 +78,17 @@ bool splits_some_keys(const Type& q, const Type& k) {
 }
 
 RulePtr attended(std::string_view op, const Type& q, const Type& k, const Type& v,
-                 const ir::Attend& node) {
+                 const ir::Attend& node, const AttentionOptions& options) {
   Type result = shaped(q, q.shape.with(-1, node.width));
   result.dtype = promote(q.dtype, promote(k.dtype, v.dtype));
+  const ScoreTerm bias = score_bias(op, q, k, options), dropout = score_dropout(q, k, options);
   return rule(op, result, [=, dtype = result.dtype, size = result.shape.numel()](Values in) {
     if (in[1]->size == 0) return constant(0, dtype, size);
-    return ir::attend(in[0], in[1], in[2], dtype, node, op);
+    ir::Attend how = node;
+    how.bias = bias.strides;
+    how.dropout = dropout.strides;
+    return ir::attend(in[0], in[1], in[2], dtype, std::move(how), op, bias.value(),
+                      dropout.value());
   });
 }
 
@@ -94,7 +101,7 @@ RulePtr attention(const Type& q, const Type& k, const Type& v, const AttentionOp
   node.keys = items_as_runs(k);
   // Under a causal mask, few queries see few keys.
   node.splits_keys = q.device.is_cuda() && !node.causal && splits_some_keys(q, k);
-  return attended(kOp, q, k, v, node);
+  return attended(kOp, q, k, v, node, options);
 }
 
 RulePtr window_attention(const Type& q, const Type& k, const Type& v, const Windows& of_queries,
@@ -107,7 +114,7 @@ RulePtr window_attention(const Type& q, const Type& k, const Type& v, const Wind
   node.queries = {queries.groups.count, queries.groups.offsets, queries.groups.members};
   node.keys = {keys.groups.count, keys.groups.offsets, keys.groups.members};
   node.partners = pair_windows(q.coord_set->voxels(), queries, keys);
-  return attended(kOp, q, k, v, node);
+  return attended(kOp, q, k, v, node, options);
 }
 
 }  // namespace espalier::detail::rules

@@ -1,9 +1,11 @@
 #include "espalier/ops/concat.hpp"
 
+#include "codegen/fusion.hpp"
 #include "coords/selection.hpp"
 #include "espalier/core/formula_compiler.hpp"
 #include "espalier/ops/activations.hpp"
 #include "ops/lower_view.hpp"
+#include "ops/moves.hpp"
 #include "ops/rule.hpp"
 
 namespace espalier::detail {
@@ -36,6 +38,29 @@ Piece joined(std::string_view op, std::span<const Piece> pieces, int axis) {
   const Type type = shaped(left.type, left.type.shape.with(axis, total));
   return {type, ir::map(kEither, {type.dtype, type.dtype, type.shape.numel(), op},
                         padded(left, 0, middle), padded(right, middle, total))};
+}
+
+/// Whether to copy the pieces into place, and not to read them in a fused kernel. That kernel's
+/// text would depend on their number, and on the lengths of vectors.
+bool is_copied(std::span<const Piece> pieces, int axis) {
+  constexpr std::size_t kMostFused = 8;
+  const auto is_long_vector = [](const Piece& piece) {
+    return piece.type.shape.rank() == 1 && piece.value->size > codegen::kLargestFixedExtent;
+  };
+  const auto is_stored = [](const Piece& piece) { return piece.value->as<ir::Input>() != nullptr; };
+  const bool collates = axis == 0 && pieces.size() > 2 && std::ranges::all_of(pieces, is_stored);
+  return collates || pieces.size() > kMostFused ||
+         (pieces.size() > 1 && std::ranges::any_of(pieces, is_long_vector));
+}
+
+Value copied_together(std::string_view op, std::span<const Piece> pieces, int axis) {
+  const Type& first = pieces.front().type;
+  const i64 rows = first.shape.slice(0, axis).numel();
+  std::vector<Value> parts;
+  for (const Piece& piece : pieces) parts.push_back(piece.value);
+  return join_parts(std::move(parts), rows,
+                    first.shape.rank() > 1 && axis < first.shape.rank() - 1 ? first.shape[-1] : 1,
+                    first.device, op);
 }
 
 CoordSetPtr coord_set_of_parts(std::string_view op, const std::vector<Type>& parts, int axis,
@@ -94,7 +119,8 @@ RulePtr rules::join(Join how, const std::vector<const Type*>& given, int dim, bo
       pieces.push_back({parts[i], converted(in[i], result.dtype)});
       pieces.back().type.dtype = result.dtype;
     }
-    return joined(op, pieces, axis).value;
+    return is_copied(pieces, axis) ? copied_together(op, pieces, axis)
+                                   : joined(op, pieces, axis).value;
   });
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "espalier/ops/arithmetic.hpp"
+#include "espalier/ops/compare.hpp"
 #include "ops/broadcast.hpp"
 #include "ops/numbers.hpp"
 
@@ -19,7 +20,8 @@ DType common_dtype(const ScalarOp& op, std::span<const Type* const> operands) {
   }
   if (!is_floating(tensors) && (is_floating(numbers) || op.typing == Typing::floating))
     return float32;
-  const bool counts = op.typing == Typing::numeric || op.typing == Typing::modular;
+  const bool counts =
+      op.typing == Typing::numeric || op.typing == Typing::modular || op.typing == Typing::shift;
   return tensors == boolean && (numbers != boolean || counts) ? promote(int32, numbers) : tensors;
 }
 
@@ -28,9 +30,10 @@ bool fits_int32(i64 value) { return value == static_cast<std::int32_t>(value); }
 bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat16; }
 
 /// Whether `x` is already rounded to its dtype in registers, as it would be in memory.
-bool is_rounded(const ir::Node* x) {
-  while (x->as<ir::Gather>() != nullptr) x = x->operands[0].get();
-  return x->as<ir::Input>() != nullptr || (x->as<ir::Map>() != nullptr && x->as<ir::Map>()->rounds);
+bool is_rounded(Value x) {
+  while (x && x->as<ir::Gather>() != nullptr) x = operand_of(*x, 0);
+  return !x || x->as<ir::Input>() != nullptr ||
+         (x->as<ir::Map>() != nullptr && x->as<ir::Map>()->rounds);
 }
 
 /// Rounds an operand of a comparison to the common dtype, as if it had been stored. This matches
@@ -40,7 +43,7 @@ void round_for_comparison(Arg& operand, DType common) {
   if (!is_half(dtype)) return;
   if (!operand.value) {
     operand.scalar.real = rounded_to_half(operand.scalar.real, dtype);
-  } else if (operand.type.dtype != dtype || !is_rounded(operand.value.get())) {
+  } else if (operand.type.dtype != dtype || !is_rounded(operand.value)) {
     operand.value =
         ir::map(scalar_ops::copy, {float32, dtype, operand.value->size, {}, true}, operand.value);
   }
@@ -76,6 +79,13 @@ Type check_elementwise(const ScalarOp& op, std::initializer_list<const Type*> li
     fail(op.name, op.typing == Typing::select ? "the condition" : "each operand",
          " must be boolean, but has the dtype ", operand->dtype);
   }
+  for (const Type* operand : operands) {
+    if ((op.typing != Typing::bitwise && op.typing != Typing::shift) ||
+        !is_floating(operand->dtype))
+      continue;
+    fail(op.name, "each operand must be boolean or an integer, but one has the dtype ",
+         operand->dtype);
+  }
   Type result = broadcast_types(op.name, operands);
   result.dtype = op.typing == Typing::predicate ? boolean : common_dtype(op, operands);
   return result;
@@ -83,6 +93,8 @@ Type check_elementwise(const ScalarOp& op, std::initializer_list<const Type*> li
 
 Value lower_elementwise(const ScalarOp& op, const Type& result,
                         std::initializer_list<Arg*> operands) {
+  if (op.id == scalar_ops::bitwise_not.id && result.dtype == boolean)
+    return lower_elementwise(scalar_ops::logical_not, result, operands);
   std::array<const Type*, kMaxScalarOperands> types{};
   std::size_t count = 0;
   for (const Arg* operand : operands) types[count++] = &operand->type;
@@ -92,7 +104,7 @@ Value lower_elementwise(const ScalarOp& op, const Type& result,
   for (Arg* operand : operands) {
     if (compares) round_for_comparison(*operand, compute);
     if (op.typing == Typing::same && !operand->value) round_bound(operand->scalar, compute);
-    if (!is_floating(compute) && op.typing != Typing::modular)
+    if (!is_floating(compute) && op.typing != Typing::modular && op.typing != Typing::bitwise)
       check_signed(op.name, operand->scalar);
     const i64 number = operand->scalar.integer;
     if (operand->value) {

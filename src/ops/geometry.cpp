@@ -7,8 +7,11 @@
 namespace espalier {
 namespace detail {
 
-RulePtr rules::coalesce(const Type& feats, const Evaluated& coords, Reduction op,
-                        const Declared& declared) {
+namespace {
+
+/// The rule, and the voxel of each row.
+std::pair<RulePtr, BufferPtr> merge_rows(const Type& feats, const Evaluated& coords, Reduction op,
+                                         const Declared& declared) {
   constexpr std::string_view kOp = "coalesce";
   entry_width(kOp, feats);
   const Type& given = coords.type();
@@ -19,8 +22,23 @@ RulePtr rules::coalesce(const Type& feats, const Evaluated& coords, Reduction op
   const Tensor stored = stored_tensor(buffer_of(coords.term()), given.shape, given.dtype);
   const Tensor here = narrowed_coords(kOp, stored).to(feats.device);
   const Coalesced merged = detail::coalesce(kOp, *buffer_of(here), feats.shape[0], declared);
-  return reduced_groups(kOp, feats, moved_to(feats, *std::make_shared<CoordSet>(merged.voxels)),
-                        merged.groups, op);
+  return {reduced_groups(kOp, feats, moved_to(feats, *std::make_shared<CoordSet>(merged.voxels)),
+                         merged.groups, op),
+          merged.voxel_of};
+}
+
+}  // namespace
+
+RulePtr rules::coalesce(const Type& feats, const Evaluated& coords, Reduction op,
+                        const Declared& declared) {
+  return merge_rows(feats, coords, op, declared).first;
+}
+
+CoalescedRows coalesce_with_inverse(const Arg& feats, const Evaluated& coords, Reduction op,
+                                    const Declared& declared) {
+  const auto [merged, voxel_of] = merge_rows(feats.type, coords, op, declared);
+  return {Lazy<SparseTensor>(apply_rule(merged, {&feats, 1})),
+          stored_tensor(voxel_of, {feats.type.shape[0]}, int32)};
 }
 
 RulePtr rules::prune(const Type& x, const Evaluated& keep) {

@@ -1,7 +1,7 @@
 // Each loss term is one scalar op with an explicit derivative. A derivative composed from smaller
 // ops would cancel in the tails, and be wrong at 0, where `abs` and `relu` have kinks but the loss
 // is smooth.
-#include "espalier/ops/loss.hpp"
+#include "ops/loss.hpp"
 
 #include "espalier/core/formula_compiler.hpp"
 #include "espalier/ops/activations.hpp"
@@ -9,8 +9,7 @@
 #include "espalier/ops/cast.hpp"
 #include "espalier/ops/reduce.hpp"
 #include "espalier/ops/softmax.hpp"
-#include "ops/broadcast.hpp"
-#include "ops/rule.hpp"
+#include "ops/labels.hpp"
 
 namespace espalier {
 namespace detail {
@@ -55,69 +54,6 @@ constexpr ScalarOp kRatioOrZero = internal_op(
       return std::tuple{where(y == 0, y, 1 / y), where(y == 0, y, -x / y / y)};
     });
 
-/// Checks a loss's operands, except for the target's shape, and has the steps that losses share.
-class Loss {
- public:
-  Loss(std::string_view op, const AnyTerm& input, const AnyTerm& target)
-      : op_(op), input_(defined("the input", input)), target_(defined("the target", target)) {
-    const Type &x = input_.type, &y = target_.type;
-    check_floating(op, "the input", x);
-    check_device(op, "the target", y, x);
-    if (x.coord_set != nullptr && y.coord_set != nullptr)
-      common_coord_set(op, *x.coord_set, *y.coord_set);
-  }
-
-  const Term& input() const { return input_; }
-  const Term& target() const { return target_; }
-
-  void check_shapes() const {
-    if (target_.type.shape == input_.type.shape) return;
-    fail(op_, "the target must have the shape of the input's features, ", input_.type.shape,
-         ", but has ", target_.type.shape);
-  }
-
-  /// Applies `how` elementwise to the input, the target and an optional third operand.
-  Value terms(const ScalarOp& how, Source third = {}) const {
-    check_shapes();
-    return ir::map(how, {float32, float32, input_.value->size, op_}, input_.value, target_.value,
-                   std::move(third));
-  }
-
-  /// Broadcasts a weight to the shape of the input.
-  Value spread(std::string_view name, const Optional& weight) const {
-    const Type all = dense_like(input_.type, input_.type.shape);
-    const Type own = dense_like(type_of(weight), type_of(weight).shape);
-    check_device(op_, name, own, all);
-    if (broadcast_types(op_, std::array{&all, &own}).shape != all.shape)
-      fail(op_, name, " of shape ", own.shape, " does not broadcast to the input's ", all.shape);
-    Arg operand(own, lowered(weight).value);
-    broadcast(operand, all);
-    return operand.value;
-  }
-
-  Lazy<Tensor> dense(Value value, const Shape& shape) const {
-    const Type type{shape, nullptr, input_.type.device, value->dtype};
-    return Lazy<Tensor>(make_term(type, std::move(value)));
-  }
-  Lazy<Tensor> dense(Value value) const { return dense(std::move(value), input_.type.shape); }
-
- private:
-  const Term& defined(std::string_view name, const AnyTerm& operand) const {
-    if (!operand.term) fail(op_, name, " is undefined");
-    return *operand.term;
-  }
-
-  std::string_view op_;
-  const Term &input_, &target_;
-};
-
-Lazy<Tensor> reduce_loss(const Lazy<Tensor>& terms, LossReduction reduction) {
-  if (reduction == LossReduction::none) return terms;
-  if (reduction == LossReduction::mean) return mean(terms);
-  if (reduction == LossReduction::sum || terms.ndim() == 0) return sum(terms);
-  return sum(terms) / double(std::max<i64>(terms.shape()[0], 1));
-}
-
 Lazy<Tensor> pointwise_loss(const ScalarOp& op, const AnyTerm& input, const AnyTerm& target,
                             LossReduction reduction) {
   const Loss loss(op.name, input, target);
@@ -126,31 +62,24 @@ Lazy<Tensor> pointwise_loss(const ScalarOp& op, const AnyTerm& input, const AnyT
 
 /// Returns the one-hot labels, and a mask of the same shape. Both are 0 throughout an ignored row.
 std::pair<Value, Value> expand_labels(const Loss& loss, i64 ignored) {
-  const Shape &shape = loss.input().type.shape, &given = loss.target().type.shape;
-  const Shape each = shape.slice(0, shape.rank() - 1);
-  if (given != each && given != shape.with(-1, 1)) {
-    fail(kSurprise.name, "for logits of shape ", shape, " the labels must be ", each, ", but are ",
-         given);
-  }
-  const i64 classes = shape[-1], rows = each.numel(), size = shape.numel();
-  const Tensor labels(snapshot(Access::lower(loss.dense(loss.target().value, each))));
-  for (const i64 label : labels.to_vector<i64>()) {
-    if (label == ignored || (label >= 0 && label < classes)) continue;
-    fail(kSurprise.name, "the label ", label, " is neither one of the ", classes,
-         " classes nor the ignore_index, ", ignored);
-  }
+  const Tensor labels = checked_labels(kSurprise.name, loss.input().type, loss.target(), ignored);
+  const i64 classes = loss.input().type.shape[-1], rows = labels.numel();
   const Value& column = Access::term(labels).value;
   const Value counts =
       along_rows(ir::map(scalar_ops::not_equal, {int64, boolean, rows}, column, whole(ignored)),
                  rows, classes);
-  const Value matches =
-      ir::map(scalar_ops::equal, {int32, boolean, size},
-              along_rows(converted(column, int32), rows, classes),
-              in_every_row(converted(ir::positions(classes), int32), rows, classes));
-  return {apply(scalar_ops::mul, size, matches, counts), counts};
+  return {apply(scalar_ops::mul, rows * classes, one_hot_rows(column, classes), counts), counts};
 }
 
 }  // namespace
+
+Lazy<Tensor> reduce_loss(const Lazy<Tensor>& terms, LossReduction reduction) {
+  if (reduction == LossReduction::none) return terms;
+  if (reduction == LossReduction::mean) return mean(terms);
+  if (reduction == LossReduction::sum || terms.ndim() == 0) return sum(terms);
+  return sum(terms) / double(std::max<i64>(terms.shape()[0], 1));
+}
+
 }  // namespace detail
 
 Lazy<Tensor> mse_loss(const detail::AnyTerm& input, const detail::AnyTerm& target,

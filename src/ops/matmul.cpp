@@ -1,17 +1,33 @@
 #include "espalier/ops/matmul.hpp"
 
+#include "codegen/fusion.hpp"
 #include "espalier/ops/arithmetic.hpp"
 #include "espalier/ops/cast.hpp"
 #include "espalier/ops/linear.hpp"
 #include "espalier/ops/reduce.hpp"
 #include "espalier/ops/view.hpp"
 #include "ops/nested.hpp"
+#include "ops/product.hpp"
 #include "ops/rule.hpp"
 
 namespace espalier::detail {
 namespace {
 
 constexpr std::string_view kMatmul = "matmul";
+
+/// If the matrix `a` is the transpose of a value with many rows, returns that value.
+Value untransposed(const Lazy<Tensor>& a) {
+  const Value& value = Access::term(a).value;
+  const ir::Gather* view = value->as<ir::Gather>();
+  if (a.ndim() != 2 || a.shape()[1] <= codegen::kLargestFixedExtent || view == nullptr ||
+      !view->rows || view->width != 1)
+    return nullptr;
+  const i64 height = a.shape()[0], width = a.shape()[1];
+  const bool transposes = view->source_width == 1 &&
+                          view->rows->affine == ir::AffineMap{{{height, 1}, {width, height}}};
+  const Value source = transposes ? operand_of(*value, 0) : nullptr;
+  return source && source->size == value->size ? source : nullptr;
+}
 
 /// Multiplies operands that both have at least two axes.
 Lazy<Tensor> of_matrices(const Lazy<Tensor>& a, const Lazy<Tensor>& b) {
@@ -20,6 +36,14 @@ Lazy<Tensor> of_matrices(const Lazy<Tensor>& a, const Lazy<Tensor>& b) {
     const auto floating = [&](const Lazy<Tensor>& x) {
       return is_floating(x.dtype()) ? x : Lazy<Tensor>(x.to(dtype));
     };
+    // xᵀ y sums over rows, as a weight's gradient does, and so needs no transposed copies.
+    const Value x = a.dtype() == b.dtype() && b.numel() > 0 ? untransposed(a) : nullptr;
+    if (const Shape shape{a.shape()[0], b.shape()[1]}; x && shape.numel() <= kMaxWidth) {
+      const Value sums =
+          weight_gradient({nullptr, shape[0], shape[1]}, Access::term(b).value, x, a.device());
+      return Lazy<Tensor>(
+          make_term({shape, nullptr, a.device(), dtype}, named(sums, dtype, kMatmul)));
+    }
     return linear(floating(a), transpose(floating(b)));
   }
   // A GatherGemm uses one weight for all rows, so a batched matmul is a broadcast multiply and sum.

@@ -53,6 +53,10 @@ std::vector<i64> for_each_item(std::string_view op, std::string_view name, const
 
 }  // namespace
 
+RulePtr rules::regroup(const Type& x, const Dims& lengths) {
+  return retyped("regroup", moved_to(x, *items_of_lengths("regroup", x, lengths.values())));
+}
+
 TermPtr item_matmul(const Arg& a, const Arg& b) {
   const Shape &left = a.type.shape, &right = b.type.shape;
   const i64 items = a.type.coord_set->layout().items();

@@ -59,12 +59,11 @@ BufferPtr occupied_runs(const Buffer& table, i64 runs, i64 run) {
 
 /// Scatters the source rows of `x` to [outer, width, inner]. `table`, [outer, inner], gives the row
 /// for each cell.
-Value planes(const ir::Node& x, const BufferPtr& table, i64 outer, i64 width, i64 inner,
-             std::string_view label) {
+Value planes(const ir::Node& x, const Value& source, const BufferPtr& table, i64 outer, i64 width,
+             i64 inner, std::string_view label) {
   const i64 run = std::gcd(inner, kLongestRun), per_plane = inner / run, runs = outer * per_plane;
   const i64 tile = run * width;
-  Value cells =
-      take_rows(x.operands[0], ir::table_relation(table, true), runs * run, width, x.label);
+  Value cells = take_rows(source, ir::table_relation(table, true), runs * run, width, x.label);
   // A tile is one run of cells, transposed to [width, run].
   Value tiles =
       ir::gather(std::move(cells), runs, {nullptr, tile, tile, {{{width, 1}, {run, width}}}});
@@ -100,8 +99,10 @@ Value lower_planes(const Value& x, const Type& type, const View& view, std::stri
   for (auto view_axis = last; view_axis != view.end(); ++view_axis) inner *= view_axis->dim.size;
   const Shape cells = shape.slice(0, cell_axes);
   if (cells.numel() > kMaxRows || width > kMaxWidth / kLongestRun) return nullptr;
+  const Value source = operand_of(*x, 0);
+  if (!source) return nullptr;
   const BufferPtr table = reordered(x->relation()->tables().sources, cells, cell_view);
-  return planes(*x, table, cells.numel() / inner, width, inner, label);
+  return planes(*x, source, table, cells.numel() / inner, width, inner, label);
 }
 
 }  // namespace espalier::detail

@@ -1,11 +1,14 @@
 #include "ops/product.hpp"
 
+#include "autograd/tape/replay.hpp"
 #include "coords/neighbors.hpp"
 #include "coords/pairs.hpp"
 #include "espalier/core/config.hpp"
 #include "espalier/expr/fused.hpp"
+#include "ops/fold.hpp"
 #include "passes/passes.hpp"
 #include "runtime/devices.hpp"
+#include "runtime/stowed_weight.hpp"
 #include "templates/gemm.hpp"
 #include "templates/gpu_cost.hpp"
 
@@ -61,12 +64,44 @@ Value gemm_of(std::string_view op, const Value& x, Value weight, i64 rows, const
               ir::GatherGemm how) {
   const DType dtype = result.dtype;
   if (Value rewritten = passes::rewrite_gemm({op, x, weight, rows, dtype, how})) return rewritten;
+  weight = for_gemm(x, weight);
   if (takes_gather_scatter(x, weight, rows, result.device, how))
     return gather_and_scatter(op, x, weight, rows, dtype, std::move(how));
   return ir::gather_gemm(x, std::move(weight), rows, dtype, std::move(how), op);
 }
 
+/// Chooses the split-K factor for a sum over `rows`. It depends only on the shapes and the kind of
+/// device, so the result's bits do not depend on the number of threads. A large weight has enough
+/// tiles to keep a device busy with few splits.
+i64 k_splits_for(i64 rows, i64 weights, Device device) {
+  constexpr i64 kMinRowsPerSplit = 512, kMostPartialSums = 1 << 22;
+  const i64 most = std::min(kMostPartialSums / weights, i64{device.is_cuda() ? 256 : 64});
+  return i64(std::bit_floor(u64(std::max<i64>(std::min(rows / kMinRowsPerSplit, most), 1))));
+}
+
 }  // namespace
+
+Value for_gemm(const Value& x, const Value& weight) {
+  // A backward pass and a checkpoint's second call must find the weight that was read, as it was.
+  return ir::is_tracked(x) || Replay::is_active() ? weight : runtime::as_gemm_weight(weight);
+}
+
+Value weight_gradient(const ir::GatherGemm& node, const Value& source, const Value& gradient,
+                      Device device) {
+  const ir::WeightGrad how{{node.rows, node.width, node.source_width, node.groups},
+                           gradient->size / node.width};
+  if (how.width() > kMaxWidth) {
+    fail("backward", "a weight of ", how.width(), " elements is more than the limit of ",
+         kMaxWidth);
+  }
+  const i64 k_splits = k_splits_for(how.count, how.width(), device);
+  const Value partial = ir::weight_grad(source, gradient, k_splits, how, "weight_gradient");
+  const i64 width = node.depthwise() ? node.width : node.source_width / node.groups,
+            rows = how.width() / width;
+  return folded(partial, rows,
+                second_stage({{{rows, 1}, {k_splits, rows}}}, k_splits, how.count, how.width()),
+                width, Reduction::sum, "reduce");
+}
 
 Int3 kernel_of(std::string_view op, const Type& x, const Type& weight, Int3 dilation) {
   if (weight.shape.rank() != 5)

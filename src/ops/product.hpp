@@ -17,4 +17,11 @@ Type check_product(std::string_view op, const Type& x, const Type& weight, const
 Value lower_product(std::string_view op, ir::RelationPtr rows, const Type& result, const Arg& x,
                     const Arg& weight, const Arg& bias);
 
+/// The value that a GEMM of `x` should have as its weight. See runtime/stowed_weight.hpp.
+Value for_gemm(const Value& x, const Value& weight);
+
+/// The float32 sum over rows of gradientᵀ · source, for each of the GEMM's taps.
+Value weight_gradient(const ir::GatherGemm& node, const Value& source, const Value& gradient,
+                      Device device);
+
 }  // namespace espalier::detail

@@ -10,6 +10,7 @@
 #include "espalier/tensor/semi_structured_tensor.hpp"
 #include "ops/checks.hpp"
 #include "passes/passes.hpp"
+#include "runtime/stowed_weight.hpp"
 
 namespace espalier {
 namespace {
@@ -81,7 +82,15 @@ Tensor decompressed(const Tensor& values, const Tensor& indices) {
   return sum(placed, 1).reshape({shape[0], 2 * shape[1]});
 }
 
-detail::TermPtr marked_semi_structured(const Tensor& dense) {
+/// The same matrix, of which only the compressed form is in memory.
+Lazy<Tensor> compressed(const Tensor& dense) {
+  if (dense.requires_grad() || dense.numel() == 0) return dense;
+  const auto weight = std::make_shared<const detail::runtime::StowedWeight>(
+      *detail::buffer_of(dense), dense.dtype(), dense.shape()[0], dense.shape()[1]);
+  return Lazy<Tensor>(make_term(detail::type_of(dense), plain_value(weight, dense.dtype())));
+}
+
+detail::TermPtr marked_semi_structured(const Lazy<Tensor>& dense) {
   const detail::Arg weight = detail::Access::lower(dense);
   const detail::ir::Mapped same{dense.dtype(), dense.dtype(), dense.numel()};
   return make_term(weight.type,
@@ -91,7 +100,7 @@ detail::TermPtr marked_semi_structured(const Tensor& dense) {
 }  // namespace
 
 SparseSemiStructuredTensor::SparseSemiStructuredTensor(const Tensor& dense)
-    : dense_(checked_pattern(dense)) {
+    : dense_(compressed(checked_pattern(dense))) {
   Lazy::operator=(Lazy(marked_semi_structured(dense_)));
 }
 

@@ -75,6 +75,17 @@ RulePtr transpose(const Type& x, int dim0, int dim1) {
   return permuted("transpose", x, view);
 }
 
+RulePtr flip(const Type& x, const Dims& dims) {
+  View view = whole_view(x.shape);
+  for (const i64 dim : dims.values()) {
+    const int axis = axis_within_rows("flip", x, dim);
+    if (view[axis].dim.stride < 0)
+      fail("flip", "[", detail::join(dims.values()), "] names axis ", axis, " twice");
+    view[axis] = {axis, {x.shape[axis], -1}, x.shape[axis] - 1};
+  }
+  return permuted("flip", x, view);
+}
+
 RulePtr repeat_interleave(const Type& x, i64 repeats, int dim) {
   constexpr std::string_view kOp = "repeat_interleave";
   const int axis = axis_of(kOp, x, dim);

@@ -90,7 +90,7 @@ GroupedVoxels first_points(GroupedVoxels grouped, i64 points, i64 most) {
   return grouped;
 }
 
-Tensor vote(const Tensor& labels, const GroupedVoxels& grouped) {
+Tensor vote(const Tensor& labels, const GroupedVoxels& grouped, std::optional<i64> ignored) {
   const Device device = labels.device();
   const i64 count = labels.numel(), voxels = grouped.groups.count;
   const Tensor wide = labels.to(int64);
@@ -102,7 +102,7 @@ Tensor vote(const Tensor& labels, const GroupedVoxels& grouped) {
   const BufferPtr winners = runtime::allocate<i64>(device, voxels);
   runtime::run_task(device, voxels,
                     kernels::Vote{entries->as<kernels::Entry>(), grouped.groups.offsets->as<int>(),
-                                  winners->as<i64>()});
+                                  winners->as<i64>(), ignored.has_value(), ignored.value_or(0)});
   return stored_tensor(winners, {voxels}, int64).to(labels.dtype());
 }
 
@@ -141,11 +141,12 @@ Voxelized voxelize(const detail::Evaluated& points, const VoxelizeOptions& optio
   const Arg all(type, points.term().value);
   const RulePtr features = reduced_groups(kVoxelize, type, moved_to(type, *coord_set),
                                           grouped.groups, options.op, ir::Summation::compensated);
-  return {Lazy<SparseTensor>(apply_rule(features, {&all, 1})),
-          stored_tensor(binned.group_of, {type.shape[0]}, int32),
-          stored_tensor(runtime::execute(group_sizes(grouped.groups), type.device),
-                        {grouped.groups.count}, int32),
-          options.labels.defined() ? vote(options.labels, grouped) : Tensor()};
+  return {
+      Lazy<SparseTensor>(apply_rule(features, {&all, 1})),
+      stored_tensor(binned.group_of, {type.shape[0]}, int32),
+      stored_tensor(runtime::execute(group_sizes(grouped.groups), type.device),
+                    {grouped.groups.count}, int32),
+      options.labels.defined() ? vote(options.labels, grouped, options.ignore_label) : Tensor()};
 }
 
 }  // namespace espalier

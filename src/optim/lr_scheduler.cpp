@@ -64,6 +64,34 @@ Schedule cosine_annealing_lr(std::int64_t t_max, double eta_min) {
   };
 }
 
+Schedule one_cycle_lr(std::int64_t total_steps, const OneCycleOptions& options) {
+  constexpr const char* kOp = "one_cycle_lr";
+  detail::positive(kOp, "total_steps", total_steps);
+  if (!(options.pct_start >= 0 && options.pct_start <= 1))
+    detail::fail(kOp, "pct_start must be from 0 to 1, but is ", options.pct_start);
+  if (!(options.div_factor > 0 && options.final_div_factor > 0))
+    detail::fail(kOp, "div_factor and final_div_factor must be positive, but are ",
+                 options.div_factor, " and ", options.final_div_factor);
+  return [=](std::int64_t step, double peak) {
+    const auto anneal = [&](double from, double to, double done, double length) {
+      const double share = length > 0 ? std::min(done / length, 1.0) : 1;
+      return std::lerp(from, to,
+                       options.linear ? share : (1 - std::cos(std::numbers::pi * share)) / 2);
+    };
+    const double first = peak / options.div_factor,
+                 top = options.pct_start * double(total_steps) - 1, now = double(step);
+    return now <= top ? anneal(first, peak, now, top)
+                      : anneal(peak, first / options.final_div_factor, now - top,
+                               double(total_steps - 1) - top);
+  };
+}
+
+Schedule one_cycle_lr(double max_lr, std::int64_t total_steps, const OneCycleOptions& options) {
+  return [max_lr, cycle = one_cycle_lr(total_steps, options)](std::int64_t step, double) {
+    return cycle(step, max_lr);
+  };
+}
+
 Schedule sequential_lr(std::vector<Schedule> schedules, Milestones milestones) {
   constexpr const char* kOp = "sequential_lr";
   check_ascending(kOp, milestones);

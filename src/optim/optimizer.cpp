@@ -63,6 +63,7 @@ std::size_t Optimizer::checked(std::size_t group) const {
 }
 
 void Optimizer::add_group(const std::vector<nn::Parameter>& params, Group group) {
+  if (group.settings.empty()) fail(name_, "a group's first setting must be its learning rate");
   for (const Setting& setting : group.settings) check(setting, *setting.value);
   if (params.empty()) fail(name_, "a group needs at least one parameter");
   std::vector<nn::Parameter> known = parameters();
@@ -155,11 +156,20 @@ void Optimizer::step(Slot& slot, double gradient_factor, detail::ParameterBatch&
                 flattened(gradient).float32() * gradient_factor,
                 slot.weight(),
                 {},
-                slot.moments.empty()};
+                slot.moments.empty(),
+                parameter.shape()};
   for (std::size_t i = 0; uses_moments(slot.group) && i < moment_names_.size(); ++i) {
     update.moments.emplace_back(slot.state(slot.moments.empty() ? Tensor() : slot.moments[i]));
   }
+  const std::size_t moments = update.moments.size();
   advance(update);
+  const auto fits = [&](const Lazy<Tensor>& x) {
+    return x.numel() == parameter.numel() && x.dtype() == float32;
+  };
+  if (!fits(update.weight) || update.moments.size() != moments ||
+      !std::ranges::all_of(update.moments, fits))
+    fail(name_, "advance must leave the weight and ", moments, " moments, each of ",
+         parameter.numel(), " float32 elements");
 
   const bool narrow = parameter.dtype() != float32;
   std::vector<Lazy<Tensor>> wanted = std::move(update.moments);

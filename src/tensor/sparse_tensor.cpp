@@ -9,9 +9,8 @@ namespace {
 
 using detail::fail;
 
-void check_rows(std::string_view op, const Tensor& feats, std::int64_t rows,
+void check_rows(std::string_view op, const Shape& shape, std::int64_t rows,
                 std::string_view giver) {
-  const Shape shape = detail::type_of(feats, op).shape;
   if (shape.rank() == 0) fail(op, "feats must have an axis of rows, but its shape is []");
   if (shape[0] != rows) fail(op, "feats has ", shape[0], " rows, but ", giver, " ", rows);
 }
@@ -29,24 +28,31 @@ detail::TermPtr in_items(const Tensor& feats, std::vector<std::int64_t> offsets)
 }
 
 detail::TermPtr with_lengths(const Tensor& feats, const std::vector<std::int64_t>& lengths) {
-  std::vector<std::int64_t> offsets{0};
-  for (const std::int64_t length : lengths) {
-    if (length < 0 || length > detail::kMaxRows) {
-      fail("VarLenTensor", "the length ", length, " of item ", offsets.size() - 1,
-           length < 0 ? " is negative" : detail::str(" is beyond the limit of ", detail::kMaxRows));
-    }
-    offsets.push_back(offsets.back() + length);
-  }
-  check_rows("VarLenTensor", feats, offsets.back(), "the lengths add up to");
-  return in_items(feats, std::move(offsets));
+  return on_coord_set(
+      feats, *items_of_lengths("VarLenTensor", detail::type_of(feats, "VarLenTensor"), lengths));
 }
 
 detail::TermPtr with_set(const Tensor& feats, const CoordinateSet& set) {
-  check_rows("SparseTensor", feats, set.rows(), "the coordinates have");
+  check_rows("SparseTensor", detail::type_of(feats, "SparseTensor").shape, set.rows(),
+             "the coordinates have");
   return on_coord_set(feats, detail::coord_set_of(set.to(feats.device())));
 }
 
 }  // namespace
+
+detail::CoordSetPtr detail::items_of_lengths(std::string_view op, const Type& feats,
+                                             const std::vector<i64>& lengths) {
+  std::vector<i64> offsets{0};
+  for (const i64 length : lengths) {
+    if (length < 0 || length > kMaxRows) {
+      fail(op, "the length ", length, " of item ", offsets.size() - 1,
+           length < 0 ? " is negative" : str(" is beyond the limit of ", kMaxRows));
+    }
+    offsets.push_back(offsets.back() + length);
+  }
+  espalier::check_rows(op, feats.shape, offsets.back(), "the lengths add up to");
+  return std::make_shared<CoordSet>(std::make_shared<Layout>(feats.device, std::move(offsets)));
+}
 
 VarLenTensor::VarLenTensor(const Tensor& feats, const std::vector<std::int64_t>& lengths)
     : VarLenTensor(with_lengths(feats, lengths)) {}
@@ -55,7 +61,7 @@ VarLenTensor VarLenTensor::from_offsets(const Tensor& feats,
                                         const std::vector<std::int64_t>& offsets) {
   constexpr std::string_view kOp = "from_offsets";
   detail::check_offsets(kOp, offsets);
-  check_rows(kOp, feats, offsets.back(), "the last offset is");
+  check_rows(kOp, detail::type_of(feats, kOp).shape, offsets.back(), "the last offset is");
   return VarLenTensor(in_items(feats, offsets));
 }
 

@@ -24,6 +24,10 @@ inline const BufferPtr& buffer_of(const Handle& tensor) { return buffer_of(Acces
 /// fit. Coordinates of another dtype are returned unchanged.
 Tensor narrowed_coords(std::string_view op, const Tensor& coords);
 
+/// Items of these lengths, which must add up to the rows of `feats`.
+std::shared_ptr<const CoordSet> items_of_lengths(std::string_view op, const Type& feats,
+                                                 const std::vector<i64>& lengths);
+
 /// The elements in a row: all the channels of a sparse row, or a dense tensor's last axis.
 i64 row_width(const Type& type);
 

@@ -13,6 +13,7 @@
 #include "runtime/devices.hpp"
 #include "runtime/execute.hpp"
 #include "runtime/plan.hpp"
+#include "runtime/remember.hpp"
 #include "tensor/stored.hpp"
 
 namespace espalier::detail {
@@ -58,6 +59,7 @@ std::vector<Value> results_of(std::span<const ir::Request> requests, Device devi
   std::vector<BufferPtr> buffers(requests.size());
   if (!requests.empty()) runtime::execute(requests, device, buffers);
   runtime::copy_repeats(buffers);
+  for (std::size_t i = 0; i < requests.size(); ++i) runtime::unshare(buffers[i], *requests[i].node);
   return ir::inputs_for(requests, buffers);
 }
 
@@ -76,6 +78,12 @@ std::vector<ir::Request> requests_for(std::string_view op, std::span<const Arg> 
 }  // namespace
 
 TermPtr make_term(const Type& type, Value value) {
+  if (const ir::Input* stored = value ? value->as<ir::Input>() : nullptr) {
+    if (type.coord_set != nullptr && stored->buffer)
+      stored->buffer->fixed_size.store(row_width(type), std::memory_order_relaxed);
+  } else if (value) {
+    ir::hold(*value);
+  }
   return std::allocate_shared<Term>(
       Recycler<Term>(),
       Term{type, std::move(value),
@@ -121,6 +129,7 @@ TermPtr evaluate(const Arg& operand) {
     return result_of(operand, results_of({&request, 1}, device).front());
   BufferPtr buffer;
   runtime::execute({&request, 1}, device, {&buffer, 1});
+  runtime::unshare(buffer, *request.node);
   return result_of(operand, ir::input(std::move(buffer), operand.type.dtype, operand.value->size));
 }
 

@@ -167,7 +167,7 @@ TEST_CASE("a copy of borrowed memory keeps its gradient", "[autograd]") {
   points.requires_grad_();
   Samples samples(4);
   const es::SparseTensor x = samples.sparse(samples.cloud({3}), {2}).tensor;
-  CHECK_REFUSED(es::sample(x, points), "sample", "no derivative");
+  CHECK(es::sample(x, points).requires_grad());
 }
 
 TEST_CASE("users supply derivatives, and a missing one is refused", "[autograd]") {

@@ -133,7 +133,7 @@ TEST_CASE_METHOD(Input, "operands on other voxels", "[refusals]") {
 
 TEST_CASE_METHOD(Input, "logic on numbers", "[refusals]") {
   CHECK_REFUSED(es::where(x, x, 0), "where", "bool", "float32");
-  CHECK_REFUSED(x & (x > 0), "logical_and", "bool", "float32");
+  CHECK_REFUSED(x && (x > 0), "logical_and", "bool", "float32");
   CHECK_REFUSED(!x.to(es::int32), "logical_not", "bool", "int32");
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <functional>
 
+#include "support/gradients.hpp"
 #include "support/testing.hpp"
 
 namespace {
@@ -81,6 +82,43 @@ TEST_CASE("transcendental functions", "[elementwise][portable]") {
   expect("tanh", es::tanh(x.tensor), std::tanh);
   expect("erf", es::erf(x.tensor), std::erf);
   CHECK(all.agree());
+}
+
+TEST_CASE("inverse trigonometry, and powers of two", "[elementwise][portable]") {
+  const auto x = twin(arguments()), y = twin(awkward_numbers());
+  const auto column = twin(y.plain.reshaped({y.plain.shape[0], 1}));
+  Together all;
+  const auto expect = [&](const char* name, const auto& got, double (*function)(double)) {
+    all.expect(name, got, oracle::map(function, x.plain), kRelative);
+  };
+  expect("exp2", es::exp2(x.tensor), std::exp2);
+  expect("log2", es::log2(x.tensor), std::log2);
+  expect("tan", es::tan(x.tensor), std::tan);
+  expect("atan", es::atan(x.tensor), std::atan);
+  expect("asin", es::asin(x.tensor), std::asin);
+  expect("acos", es::acos(x.tensor), std::acos);
+  all.expect(
+      "atan2", es::atan2(column.tensor, y.tensor),
+      oracle::zip([](double a, double b) { return std::atan2(a, b); }, column.plain, y.plain),
+      kRelative);
+  const auto whole = twin(Array::vector({-149, -20, 0, 1, 13, 127}));
+  all.expect("whole powers", es::log2(es::exp2(whole.tensor)), whole.plain, kEitherZero);
+  CHECK(all.agree());
+
+  CHECK(gradients_agree([](Samples& samples) -> std::vector<Outcome> {
+    const auto a = samples.dense({40}), b = samples.dense({40});
+    const auto of_part = [&](double (*function)(double)) { return map(function, a.plain * 0.4); };
+    const auto part = a.tensor * 0.4;
+    return {{es::exp2(part), of_part(std::exp2)},
+            {es::log2(es::abs(b.tensor)),
+             oracle::map([](double v) { return std::log2(std::abs(v)); }, b.plain)},
+            {es::tan(part), of_part(std::tan)},
+            {es::atan(part), of_part(std::atan)},
+            {es::asin(part), of_part(std::asin)},
+            {es::acos(part), of_part(std::acos)},
+            {es::atan2(a.tensor, b.tensor),
+             oracle::zip([](double u, double v) { return std::atan2(u, v); }, a.plain, b.plain)}};
+  }));
 }
 
 TEST_CASE("smooth activations", "[elementwise][portable]") {

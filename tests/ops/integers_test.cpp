@@ -41,6 +41,32 @@ TEST_CASE("int32 and uint8 arithmetic wraps", "[elementwise][portable]") {
   CHECK(all.agree());
 }
 
+TEST_CASE("bitwise ops and shifts", "[elementwise][portable]") {
+  const es::DType dtype = GENERATE(es::int32, es::uint8, es::int64);
+  CAPTURE(dtype);
+  const auto fitted = [&](const Array& values) {
+    return dtype == es::int64 ? values : wrapped(values, dtype);
+  };
+  const auto x = twin(fitted(Array({6, 1}, {0, 1, -1, 0x55, -100, 0x1p20 + 3})), dtype);
+  const auto y = twin(Array::vector({0, 1, 7, 12, 31}), dtype);
+  Together all;
+  using Long = std::int64_t;
+  const auto expect = [&](const char* name, const auto& got, Long (*function)(Long, Long)) {
+    const auto of_reals = [&](double a, double b) { return double(function(Long(a), Long(b))); };
+    all.expect(name, got, fitted(oracle::zip(of_reals, x.plain, y.plain)), exactly(dtype));
+  };
+  expect("and", x.tensor & y.tensor, [](Long a, Long b) { return a & b; });
+  expect("or", x.tensor | y.tensor, [](Long a, Long b) { return a | b; });
+  expect("xor, not", ~x.tensor ^ y.tensor, [](Long a, Long b) { return ~a ^ b; });
+  expect("left", x.tensor << y.tensor, [](Long a, Long b) { return a << b; });
+  expect("right", x.tensor >> y.tensor, [](Long a, Long b) { return a >> b; });
+  // As in PyTorch, a shift by the whole width or more leaves only the sign.
+  expect("far left", x.tensor << (y.tensor + 64), [](Long, Long) { return Long{0}; });
+  expect("far right", x.tensor >> (y.tensor + 64), [](Long a, Long) { return a >> 63; });
+  CHECK(all.agree());
+  CHECK_REFUSED(x.tensor.float32() & y.tensor, "bitwise_and", "float32");
+}
+
 TEST_CASE("int64 keeps all its bits", "[elementwise][portable]") {
   using Longs = std::vector<std::int64_t>;
   constexpr std::int64_t kOdd = (std::int64_t{1} << 53) + 1;  // No double holds it.

@@ -1,4 +1,5 @@
 #include "ops/matrices.hpp"
+#include "support/gradients.hpp"
 
 using oracle::Matrix;
 
@@ -144,4 +145,24 @@ TEST_CASE("a graph with no edges gives gradients of zero", "[matrix]") {
   }
   CHECK(gradient(es::matmul(m.to(SparseLayout::csc) + m, x.detach()), weights).shape() ==
         es::Shape{0});
+}
+
+TEST_CASE("sparse times sparse", "[matrix]") {
+  Samples samples(31);
+  const oracle::Matrix a = random_matrix(samples, 24, 36, 0.1, 1),
+                       b = random_matrix(samples, 36, 30, 0.1, 2);
+  const oracle::Matrix want{oracle::dense_product(a.values, b.values),
+                            oracle::dense_product(a.stored, b.stored) > 0};
+  for (const Storage& storage : {kStorages[0], kStorages[1], kStorages[2]})
+    check_storage(es::matmul(storage.hold(a), kStorages[2].hold(b)), want, storage);
+  CHECK(agrees(es::matmul(kStorages[3].hold(a), kStorages[4].hold(b)).to_dense(), want.values));
+  CHECK_REFUSED(es::matmul(kStorages[0].hold(a), kStorages[0].hold(a)), "matmul", "36", "24");
+
+  CHECK(gradients_agree([&](Samples& drawing) -> std::vector<Outcome> {
+    const auto x = drawing.dense({24, 36}), y = drawing.dense({36, 30});
+    return {{es::matmul(es::sparse_mask(x.tensor, kStorages[1].hold(a)),
+                        es::sparse_mask(y.tensor, kStorages[0].hold(b)))
+                 .to_dense(),
+             oracle::dense_product(a.with(x.plain).values, b.with(y.plain).values)}};
+  }));
 }

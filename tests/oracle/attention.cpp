@@ -96,6 +96,27 @@ Array attention(const Array& q, const Array& k, const Array& v, const Labels& qu
   return result;
 }
 
+Array biased_attention(const Array& q, const Array& k, const Array& v, const Labels& queries,
+                       const Labels& keys, const Array& bias, const Array& factors) {
+  const int64_t heads = q.shape.end()[-2], count = std::ssize(keys);
+  const Array zeros = Array::zeros({std::ssize(queries), count, heads}), added = zeros + bias,
+              kept = zeros + factors;
+  Sizes shape = q.shape;
+  shape.back() = v.shape.back();
+  Array result = Array::zeros(shape);
+  each_softmax(q, k, queries, keys, false, scale_of_scores(q, {}),
+               [&](int64_t query, auto weights) {
+                 const int64_t first = query / heads * count * heads;
+                 double total = 0;
+                 for (auto& [key, share] : weights)
+                   total += share *= std::exp(added.values[first + key]);
+                 for (const auto [key, share] : weights)
+                   add_head(result, query,
+                            share == 0 ? 0 : share / total * kept.values[first + key], v, key);
+               });
+  return result;
+}
+
 std::array<Array, 3> attention_gradients(const Array& q, const Array& k, const Array& v,
                                          const Array& gradient, const Labels& queries,
                                          const Labels& keys, bool causal,

@@ -17,6 +17,10 @@ Labels window_labels(const Voxels& voxels, Triple size, Triple shift);
 /// Operands are [..., heads, D].
 Array attention(const Array& q, const Array& k, const Array& v, const Labels& queries,
                 const Labels& keys, bool causal = false, std::optional<double> scale = {});
+/// With `bias` added to the scores, and the weights multiplied by `factors`. Both broadcast to
+/// [queries, keys, heads]. A query whose scores are all −∞ gives zeros.
+Array biased_attention(const Array& q, const Array& k, const Array& v, const Labels& queries,
+                       const Labels& keys, const Array& bias, const Array& factors = 1);
 /// Those of q, k and v, from the result's.
 std::array<Array, 3> attention_gradients(const Array& q, const Array& k, const Array& v,
                                          const Array& gradient, const Labels& queries,

@@ -1,5 +1,6 @@
 #include "oracle/training.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "oracle/axes.hpp"
@@ -54,6 +55,31 @@ double mean_cross_entropy(const Array& logits, const Array& labels, const Array&
     }
   }
   return sum_all(cross_entropy(logits, probabilities, weights)) / mass;
+}
+
+double lovasz_softmax(const Array& logits, const Array& labels, double ignored) {
+  const Array probabilities = softmax(logits, 1);
+  double total = 0, present = 0;
+  for (std::int64_t c = 0; c < logits.shape[1]; ++c) {
+    const auto members = double(std::ranges::count(labels.values, double(c)));
+    if (members == 0) continue;
+    ++present;
+    std::vector<std::pair<double, bool>> errors;
+    for (std::size_t row = 0; row < labels.values.size(); ++row) {
+      const bool member = labels.values[row] == double(c);
+      const double p = probabilities.values[row * logits.shape[1] + c];
+      if (labels.values[row] != ignored) errors.emplace_back(member ? 1 - p : p, member);
+    }
+    std::ranges::sort(errors);
+    double below = 0;
+    for (auto first = errors.begin(); first != errors.end(); below = first++->first) {
+      const auto missed =
+          double(std::count_if(first, errors.end(), [](auto e) { return e.second; }));
+      const double invented = double(errors.end() - first) - missed;
+      total += (first->first - below) * (1 - (members - missed) / (members + invented));
+    }
+  }
+  return total / std::max(present, 1.);
 }
 
 Array Sgd::step(const Array& weights, Array gradient) {

@@ -22,6 +22,10 @@ Array cross_entropy(const Array& logits, const Array& probabilities, const Array
 double mean_cross_entropy(const Array& logits, const Array& labels, const Array& weights,
                           double ignored, double smoothing);
 
+/// By the definition of the Lovász extension: the integral, over thresholds, of the Jaccard loss of
+/// the rows whose errors reach the threshold.
+double lovasz_softmax(const Array& logits, const Array& labels, double ignored);
+
 struct Sgd {
   double lr, momentum = 0, dampening = 0, weight_decay = 0;
   bool nesterov = false;

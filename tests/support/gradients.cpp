@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "espalier/espalier.hpp"
+#include "support/together.hpp"
 
 namespace {
 
@@ -28,6 +29,15 @@ double nudged_loss(const Differentiable& program, std::uint64_t seed,
 }
 
 }  // namespace
+
+Verdict values_agree(const Differentiable& program, std::uint64_t seed) {
+  Samples samples(seed);
+  Together all;
+  int number = 0;
+  for (const Outcome& outcome : program(samples))
+    all.expect("outcome " + std::to_string(number++), outcome.lazy, outcome.plain);
+  return all.agree();
+}
 
 Verdict gradients_agree(const Differentiable& program, double tolerance, std::uint64_t seed) {
   constexpr double kStep = 1e-7;

@@ -19,6 +19,8 @@ struct Outcome {
 
 using Differentiable = std::function<std::vector<Outcome>(Samples& samples)>;
 
+Verdict values_agree(const Differentiable& program, std::uint64_t seed = 1);
+
 /// Each real tensor that `program` draws is a leaf. Along a random direction, its gradient must
 /// give the oracle's slope, within `tolerance` times the gradient's norm.
 Verdict gradients_agree(const Differentiable& program, double tolerance = 2e-5,

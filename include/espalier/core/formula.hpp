@@ -99,6 +99,7 @@ constexpr Primitive logic(std::string_view symbol) {
   return {Primitive::Notation::logic, symbol, 0};
 }
 inline constexpr Primitive negate{Primitive::Notation::prefix, "-", 1};
+inline constexpr Primitive complement{Primitive::Notation::prefix, "~", 1};
 inline constexpr Primitive select{Primitive::Notation::select, "?", 1};
 
 }  // namespace primitive

@@ -15,6 +15,8 @@ enum class Typing : std::uint8_t {
   floating,   ///< Booleans and integers become float32.
   predicate,  ///< The result is boolean.
   logical,    ///< Operands and result are boolean.
+  bitwise,    ///< Operands are integers or booleans, and their dtype is kept.
+  shift,      ///< Operands are integers, and their dtype is kept.
   select,     ///< The first operand is boolean and has no say.
 };
 
@@ -45,6 +47,8 @@ struct ScalarOp {
   /// shared libraries. Users' ops are numbered instead, so that no two of them can collide.
   std::uint64_t id = 0;
   bool is_custom = false;
+  /// Whether a pass looks for it, so that its node must never give way to its stored value.
+  bool is_mark = false;
   /// The formula of a `CustomOp`, as its user wrote it.
   std::string_view user_text = {};
 };

@@ -8,8 +8,8 @@
 namespace espalier {
 
 /// Any expression that evaluates to a `Kind`: for loops, containers and function boundaries.
-/// Nothing runs until it is assigned to a tensor, and fusion sees through it. It keeps no result,
-/// so each evaluation computes it again.
+/// Nothing runs until it is assigned to a tensor, and fusion sees through it. It remembers the
+/// values that an evaluation stores anyway, so a later statement starts from those.
 template <class Kind>
 class Lazy : public detail::Methods<Lazy<Kind>, Kind, detail::Handle> {
   static_assert(std::is_same_v<detail::KindOf<Kind>, Kind>,

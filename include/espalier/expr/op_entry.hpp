@@ -13,7 +13,7 @@
 // own.
 //
 // The result is `dense`, `varlen`, `sparse`, or `like(NAME)`. The third field is a `Fusing`. Then
-// come the doc comment and up to eight arguments:
+// come the doc comment and up to nine arguments:
 //
 //   tensor(x)                    An operand of any kind.
 //   dense(x), sparse(x)          An operand of that kind.
@@ -185,8 +185,8 @@ auto by_rule(RulePtr rule, Ts&&... operands);
 // These apply ESPALIER_DETAIL_PART to each argument's fields, with commas between them or without.
 #define ESPALIER_DETAIL_COMMAS(part, op, first, ...) \
   ESPALIER_DETAIL_PART(part, op, ESPALIER_DETAIL_ARG_##first) \
-  __VA_OPT__(ESPALIER_DETAIL_EACH_7(ESPALIER_DETAIL_AFTER_COMMA, part, op, __VA_ARGS__))
-#define ESPALIER_DETAIL_EACH(part, op, ...) ESPALIER_DETAIL_EACH_8(ESPALIER_DETAIL_PART, part, op, __VA_ARGS__)
+  __VA_OPT__(ESPALIER_DETAIL_EACH_8(ESPALIER_DETAIL_AFTER_COMMA, part, op, __VA_ARGS__))
+#define ESPALIER_DETAIL_EACH(part, op, ...) ESPALIER_DETAIL_EACH_9(ESPALIER_DETAIL_PART, part, op, __VA_ARGS__)
 #define ESPALIER_DETAIL_PART(part, ...) ESPALIER_DETAIL_EXPANDED(ESPALIER_DETAIL_##part, __VA_ARGS__)
 #define ESPALIER_DETAIL_AFTER_COMMA(...) , ESPALIER_DETAIL_PART(__VA_ARGS__)
 #define ESPALIER_DETAIL_EXPANDED(macro, ...) macro(__VA_ARGS__)
@@ -198,5 +198,6 @@ auto by_rule(RulePtr rule, Ts&&... operands);
 #define ESPALIER_DETAIL_EACH_6(f, part, op, a, ...) f(part, op, ESPALIER_DETAIL_ARG_##a) __VA_OPT__(ESPALIER_DETAIL_EACH_5(f, part, op, __VA_ARGS__))
 #define ESPALIER_DETAIL_EACH_7(f, part, op, a, ...) f(part, op, ESPALIER_DETAIL_ARG_##a) __VA_OPT__(ESPALIER_DETAIL_EACH_6(f, part, op, __VA_ARGS__))
 #define ESPALIER_DETAIL_EACH_8(f, part, op, a, ...) f(part, op, ESPALIER_DETAIL_ARG_##a) __VA_OPT__(ESPALIER_DETAIL_EACH_7(f, part, op, __VA_ARGS__))
+#define ESPALIER_DETAIL_EACH_9(f, part, op, a, ...) f(part, op, ESPALIER_DETAIL_ARG_##a) __VA_OPT__(ESPALIER_DETAIL_EACH_8(f, part, op, __VA_ARGS__))
 
 // clang-format on

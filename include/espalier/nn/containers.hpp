@@ -23,7 +23,9 @@ class ModuleOf : public ModuleBase<ModuleOf<Kind>> {
       ModuleOf(M module)
       : held_(std::make_shared<const Holder<M>>(std::move(module))) {}
   // There are no move operations, so that `held_` is never null.
-  ModuleOf(const ModuleOf&) = default;
+  ModuleOf(const ModuleOf& other)
+      : ModuleBase<ModuleOf>(other),
+        held_(detail::Cloning::counterpart(other.held_, [&] { return other.held_->copy(); })) {}
   ModuleOf& operator=(const ModuleOf&) = default;
 
   Lazy<Kind> operator()(const Lazy<Kind>& x) const { return held_->forward(x); }
@@ -42,6 +44,8 @@ class ModuleOf : public ModuleBase<ModuleOf<Kind>> {
     virtual ~Interface() = default;
     virtual Lazy<Kind> forward(const Lazy<Kind>& x) const = 0;
     virtual void collect(const detail::Collector& collector) const = 0;
+    /// Null if the module cannot be copied.
+    virtual std::shared_ptr<const Interface> copy() const = 0;
   };
 
   template <class M>
@@ -49,6 +53,10 @@ class ModuleOf : public ModuleBase<ModuleOf<Kind>> {
     explicit Holder(M held) : module(std::move(held)) {}
     Lazy<Kind> forward(const Lazy<Kind>& x) const override { return module(x); }
     void collect(const detail::Collector& collector) const override { collector(module); }
+    std::shared_ptr<const Interface> copy() const override {
+      if constexpr (std::is_copy_constructible_v<M>) return std::make_shared<const Holder>(module);
+      return nullptr;
+    }
 
     M module;
   };

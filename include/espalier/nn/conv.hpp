@@ -30,6 +30,22 @@ struct SparseConv3d : ModuleBase<SparseConv3d> {
   Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
 };
 
+struct SubMConvOptions {
+  Int3 dilation = 1;
+  std::int64_t groups = 1;
+  bool bias = true;
+};
+
+/// Applies `subm_conv`, under spconv's name. It always keeps the voxels.
+struct SubMConv3d : SparseConv3d {
+  SubMConv3d(std::int64_t in_channels, std::int64_t out_channels, Int3 kernel_size,
+             const SubMConvOptions& conv_options = {})
+      : SparseConv3d(in_channels, out_channels, kernel_size,
+                     {.dilation = conv_options.dilation,
+                      .groups = conv_options.groups,
+                      .bias = conv_options.bias}) {}
+};
+
 struct InverseConvOptions {
   std::int64_t groups = 1;
   bool bias = true;

@@ -19,4 +19,17 @@ struct Dropout : ModuleBase<Dropout> {
   }
 };
 
+/// Stochastic depth: applies `drop_path` in training mode, and does nothing otherwise.
+struct DropPath : ModuleBase<DropPath> {
+  BOOST_HANA_DEFINE_STRUCT(DropPath);
+  float p;
+
+  explicit DropPath(float probability = 0) : p(detail::dropout_probability(probability)) {}
+
+  template <Expression X>
+  detail::LazyOf<X> operator()(const X& x) const {
+    return drop_path(x, p, is_training());
+  }
+};
+
 }  // namespace espalier::nn

@@ -47,21 +47,37 @@ class ModuleBase : public detail::Mode {
   Self& to(DType dtype) { return convert({}, dtype); }
   Self& to(Device device, DType dtype) { return convert(device, dtype); }
 
+  /// A copy with parameters, buffers and training flags of its own, and no gradients. Weights that
+  /// are tied stay tied to each other.
+  Self clone() const {
+    Self copy = [&] {
+      const detail::Cloning cloning;
+      return Self(static_cast<const Self&>(*this));
+    }();
+    static_cast<const ModuleBase&>(copy).contents().check_apart_from(contents());
+    return copy;
+  }
+
   /// Returns every parameter and buffer by name. A shared one appears under each of its names.
   StateDict state_dict() const { return contents().state_dict(); }
   /// Replaces the parameters and buffers by the tensors in `state`, each cast and moved to match
   /// the one that it replaces. If any is missing, extra or of the wrong shape, the error lists them
   /// all and the module is unchanged. A tied weight needs only one of its names, and a batch norm
   /// does not need `num_batches_tracked`.
-  void load_state_dict(const StateDict& state) { contents().load_state_dict(state); }
+  SkippedKeys load_state_dict(const StateDict& state, LoadOptions options = {}) {
+    return contents().load_state_dict(state, options);
+  }
 
   /// Like `load_state_dict`, but reads a safetensors or PyTorch file, an index of shards or a
   /// folder: see `map_checkpoint`.
-  void load(const std::string& path) { contents().load(path, {}, AxisOrder::xyz); }
+  SkippedKeys load(const std::string& path, LoadOptions options = {}) {
+    return contents().load(path, {}, AxisOrder::xyz, options);
+  }
   /// Loads another library's checkpoint. Each convolution's weight is converted by `import_weight`,
   /// with that layer's kernel size, stride and groups.
-  void load(const std::string& path, WeightLayout layout, AxisOrder axes = AxisOrder::xyz) {
-    contents().load(path, layout, axes);
+  SkippedKeys load(const std::string& path, WeightLayout layout, AxisOrder axes = AxisOrder::xyz,
+                   LoadOptions options = {}) {
+    return contents().load(path, layout, axes, options);
   }
   /// Writes the state dict to a safetensors file, atomically.
   void save(const std::string& path) const { contents().save(path); }

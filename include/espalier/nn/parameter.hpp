@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "espalier/nn/cloning.hpp"
 #include "espalier/nn/tracked_member.hpp"
 #include "espalier/ops/cast.hpp"
 #include "espalier/ops/random.hpp"
@@ -20,6 +21,10 @@ class Cell : public Methods<Cell, Tensor, Tensor::Lookup>, public TrackedMember 
   Cell() : TrackedMember(sizeof(Cell)) {}
   /// `initial` is computed at the first read, so it costs nothing if a checkpoint replaces it.
   explicit Cell(const Lazy<Tensor>& initial);
+  Cell(const Cell& other);
+  Cell(Cell&&) noexcept = default;
+  Cell& operator=(const Cell&) = default;
+  Cell& operator=(Cell&&) noexcept = default;
 
   bool defined() const { return state_ != nullptr; }
   Tensor value() const;
@@ -50,6 +55,8 @@ class Cell : public Methods<Cell, Tensor, Tensor::Lookup>, public TrackedMember 
   struct State;
 
   State& state() const;
+  /// The state, once the initial value has been computed.
+  State& computed() const;
   const Type& type() const;
   Arg lower() const;
 

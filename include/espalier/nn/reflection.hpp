@@ -26,6 +26,19 @@ using Named = std::vector<std::pair<std::string, T>>;
 
 using StateDict = std::map<std::string, Tensor>;
 
+struct LoadOptions {
+  /// If false, the tensors that fit are loaded, and the others are listed instead of refused.
+  bool strict = true;
+};
+
+/// What a load that is not strict skipped.
+struct SkippedKeys {
+  /// The module's tensors that the checkpoint lacks, and the checkpoint's that the module lacks.
+  std::vector<std::string> missing_keys, unexpected_keys;
+  /// Those that both have, with different shapes or kinds of dtype.
+  std::vector<std::string> mismatched_keys;
+};
+
 struct BatchNorm;
 struct SparseConv3d;
 struct SparseConvTranspose3d;
@@ -40,7 +53,7 @@ class Mode : public TrackedMember {
  public:
   Mode(std::size_t size, CollectModule collect);
   // There are no move operations, so that `training_` is never null.
-  Mode(const Mode&) = default;
+  Mode(const Mode& other);
   Mode& operator=(const Mode&) = default;
 
   bool is_training() const { return *training_; }
@@ -78,11 +91,14 @@ struct Contents {
   std::vector<nn::Buffer> unnamed_buffers() const;
 
   void train(bool training) const;
+  /// Throws if this is meant to be a clone of `original`, but shares a tensor with it.
+  void check_apart_from(const Contents& original) const;
   void convert(std::optional<Device> device, std::optional<DType> dtype) const;
 
   nn::StateDict state_dict() const;
-  void load_state_dict(const nn::StateDict& state) const;
-  void load(const std::string& path, std::optional<WeightLayout> layout, AxisOrder axes) const;
+  nn::SkippedKeys load_state_dict(const nn::StateDict& state, nn::LoadOptions options) const;
+  nn::SkippedKeys load(const std::string& path, std::optional<WeightLayout> layout, AxisOrder axes,
+                       nn::LoadOptions options) const;
   void save(const std::string& path) const;
 };
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "espalier/expr/rule.hpp"
+#include "espalier/ops/random.hpp"
 
 namespace espalier {
 
@@ -12,6 +13,14 @@ struct AttentionOptions {
   bool causal = false;
   /// Multiplies the scores. By default it is D^-0.5, where D is the queries' head size.
   std::optional<float> scale = {};
+  /// A query sees only the keys at which the boolean `mask` is true, and `bias` is added to the
+  /// scaled scores. If `q` and `k` are dense, these broadcast to [items, heads, queries, keys].
+  /// Otherwise they are [rows of q, rows of k], with a last axis of heads or of 1 if they have
+  /// three. An expression is computed only at the pairs that attend, and is never stored.
+  detail::Optional mask = {}, bias = {};
+  /// The probability with which each weight of the softmax is dropped. Leave it 0 for inference.
+  float dropout = 0;
+  Generator* generator = &default_generator();
 };
 
 /// A division of space: a voxel lies in the window floor((coordinate + shift) / size).

@@ -9,6 +9,7 @@ namespace detail {
 /// Gives `p` back, so that it can be checked where a member is initialised.
 float dropout_probability(float p);
 TermPtr dropout(const Arg& x, float p, bool training, Generator& generator);
+TermPtr drop_path(const Arg& x, float p, bool training, Generator& generator);
 
 }  // namespace detail
 
@@ -20,6 +21,15 @@ ESPALIER_DETAIL_COMPOSITE(
     option(Generator&, generator, default_generator())) {
   return Lazy<detail::KindOf<decltype(x)>>(
       detail::dropout(detail::lowered(x), p, training, generator));
+}
+
+ESPALIER_DETAIL_COMPOSITE(
+    drop_path, auto, like(x),
+    "Like `dropout`, but zeroes whole items, or whole entries of a dense tensor's first axis.",
+    operand(x), option(float, p), option(bool, training, true),
+    option(Generator&, generator, default_generator())) {
+  return Lazy<detail::KindOf<decltype(x)>>(
+      detail::drop_path(detail::lowered(x), p, training, generator));
 }
 
 }  // namespace espalier

@@ -91,27 +91,33 @@ constexpr auto apply_scalar_op(Ts&&... operands) {
   ESPALIER_DETAIL_SCALAR_TAG(name)                          \
   ESPALIER_DETAIL_COMPILE_FORMULA(name, typing)
 
-/// Makes `function(x)` apply the op `name`.
-#define ESPALIER_DETAIL_UNARY_FUNCTION(function, name)                      \
+/// These make `function(x)` apply the op `name`.
+#define ESPALIER_DETAIL_UNARY_ON_TENSORS(function, name)                    \
   auto function(detail::TensorOperand auto&& x) {                           \
     return detail::apply_scalar_op<op::name>(std::forward<decltype(x)>(x)); \
-  }                                                                         \
-  constexpr Formula function(detail::IsFormula auto x) {                    \
-    return detail::make_formula<detail::name##_formula>(x);                 \
   }
+#define ESPALIER_DETAIL_UNARY_ON_FORMULAS(function, name)   \
+  constexpr Formula function(detail::IsFormula auto x) {    \
+    return detail::make_formula<detail::name##_formula>(x); \
+  }
+#define ESPALIER_DETAIL_UNARY_FUNCTION(function, name) \
+  ESPALIER_DETAIL_UNARY_ON_TENSORS(function, name) ESPALIER_DETAIL_UNARY_ON_FORMULAS(function, name)
 
-/// Makes `function(x, y)` apply the op `name`. Either operand may be a number.
-#define ESPALIER_DETAIL_BINARY_FUNCTION(function, name)                               \
+/// These make `function(x, y)` apply the op `name`. Either operand may be a number.
+#define ESPALIER_DETAIL_BINARY_ON_TENSORS(function, name)                             \
   template <class X, class Y>                                                         \
   requires detail::Operands<X, Y>                                                     \
   auto function(X&& x, Y&& y) {                                                       \
     return detail::apply_scalar_op<op::name>(std::forward<X>(x), std::forward<Y>(y)); \
-  }                                                                                   \
-  template <class X, class Y>                                                         \
-  requires detail::FormulaOperands<X, Y>                                              \
-  constexpr Formula function(X x, Y y) {                                              \
-    return detail::make_formula<detail::name##_formula>(x, y);                        \
   }
+#define ESPALIER_DETAIL_BINARY_ON_FORMULAS(function, name)     \
+  template <class X, class Y>                                  \
+  requires detail::FormulaOperands<X, Y>                       \
+  constexpr Formula function(X x, Y y) {                       \
+    return detail::make_formula<detail::name##_formula>(x, y); \
+  }
+#define ESPALIER_DETAIL_BINARY_FUNCTION(function, name) \
+  ESPALIER_DETAIL_BINARY_ON_TENSORS(function, name) ESPALIER_DETAIL_BINARY_ON_FORMULAS(function, name)
 
 /// Lists an elementwise function of `x`, and of the further `OpArgument`s.
 #define ESPALIER_DETAIL_LIST_SCALAR_OP(name, doc, ...) \

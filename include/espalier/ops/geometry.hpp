@@ -13,6 +13,25 @@ ESPALIER_DETAIL_OP(coalesce, sparse, rowwise,
                    tensor(feats), evaluated(coords), option(Reduction, op, Reduction::sum),
                    option(const Declared&, declared, {}))
 
+struct CoalescedRows {
+  Lazy<SparseTensor> voxels;
+  /// int32: the row of `voxels` that each given row went into.
+  Tensor inverse;
+};
+
+namespace detail {
+CoalescedRows coalesce_with_inverse(const Arg& feats, const Evaluated& coords, Reduction op,
+                                    const Declared& declared);
+}
+
+ESPALIER_DETAIL_COMPOSITE(
+    coalesce_with_inverse, CoalescedRows, CoalescedRows,
+    "`coalesce`, with the map back: `index_select(voxels, inverse)` has a row for each given row.",
+    operand(feats), option(const detail::Evaluated&, coords), option(Reduction, op, Reduction::sum),
+    option(const Declared&, declared, {})) {
+  return detail::coalesce_with_inverse(detail::lowered(feats), coords, op, declared);
+}
+
 ESPALIER_DETAIL_OP(prune, like(x), rowwise,
                    "The rows for which `keep`, boolean [rows] or [rows, 1], is true, in their "
                    "order.",

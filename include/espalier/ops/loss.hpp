@@ -65,4 +65,41 @@ ESPALIER_DETAIL_COMPOSITE(cross_entropy, Lazy<Tensor>, dense,
                           term(input), term(target),
                           option(const CrossEntropyOptions&, options, {}));
 
+struct SigmoidFocalOptions {
+  /// The weight of the positives, and one less the negatives'. If it is negative, both are 1.
+  float alpha = 0.25f;
+  float gamma = 2;
+  LossReduction reduction = LossReduction::mean;
+};
+
+ESPALIER_DETAIL_COMPOSITE(sigmoid_focal_loss, Lazy<Tensor>, dense,
+                          "torchvision's: each binary cross-entropy times (1 − p)^gamma, where p "
+                          "is the probability of the target.",
+                          term(input), term(target),
+                          option(const SigmoidFocalOptions&, options, {}));
+
+struct FocalOptions {
+  float gamma = 2;
+  /// [classes].
+  detail::Optional weight = {};
+  std::int64_t ignore_index = -100;
+  /// A mean is over the rows that are not ignored.
+  LossReduction reduction = LossReduction::mean;
+};
+
+ESPALIER_DETAIL_COMPOSITE(focal_loss, Lazy<Tensor>, dense,
+                          "Each row's `cross_entropy` with its label, times (1 − p)^gamma, where p "
+                          "is the label's probability.",
+                          term(input), term(target), option(const FocalOptions&, options, {}));
+
+struct LovaszOptions {
+  std::int64_t ignore_index = -100;
+};
+
+ESPALIER_DETAIL_COMPOSITE(
+    lovasz_softmax, Lazy<Tensor>, dense,
+    "A convex stand-in for 1 − IoU, from logits and labels as for `cross_entropy`. It is taken "
+    "over the whole batch, and averaged over the classes that are present.",
+    term(input), term(target), option(const LovaszOptions&, options, {}));
+
 }  // namespace espalier

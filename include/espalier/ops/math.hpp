@@ -12,11 +12,25 @@ ESPALIER_DETAIL_UNARY(expm1, floating, "`exp(x) - 1`, accurate near 0.",
 ESPALIER_DETAIL_UNARY(log, floating, "The natural logarithm.", primitive::call("log", 24)(x), 1 / x)
 ESPALIER_DETAIL_UNARY(log1p, floating, "`log(1 + x)`, accurate near 0.",
                       primitive::call("log1p", 32)(x), 1 / (1 + x))
+ESPALIER_DETAIL_UNARY(exp2, floating, "2 to the power `x`.", primitive::call("exp2", 14)(x),
+                      0.693147181f * exp2(x))
+ESPALIER_DETAIL_UNARY(log2, floating, "The binary logarithm.", primitive::call("log2", 24)(x),
+                      1.44269504f / x)
 ESPALIER_DETAIL_UNARY(sqrt, floating, "The square root.", primitive::call("sqrt", 8)(x), 0.5f * rsqrt(x))
 ESPALIER_DETAIL_UNARY(rsqrt, floating, "`1 / sqrt(x)`.",
                       primitive::call("rsqrt", 12)(x), -0.5f * rsqrt(x) / x)
 ESPALIER_DETAIL_UNARY(sin, floating, "The sine.", primitive::call("sin", 24)(x), cos(x))
 ESPALIER_DETAIL_UNARY(cos, floating, "The cosine.", primitive::call("cos", 24)(x), -sin(x))
+ESPALIER_DETAIL_UNARY(tan, floating, "The tangent.", sin(x) / cos(x), 1 / square(cos(x)))
+ESPALIER_DETAIL_BINARY(atan2, floating, "The angle whose tangent is `x / y`, from −π to π.",
+                       primitive::call("atan2", 48)(x, y),
+                       where(x * x + y * y == 0, 0, y / (x * x + y * y)),
+                       where(x * x + y * y == 0, 0, -x / (x * x + y * y)))
+ESPALIER_DETAIL_UNARY(atan, floating, "The inverse tangent.", atan2(x, 1), 1 / (1 + x * x))
+ESPALIER_DETAIL_UNARY(asin, floating, "The inverse sine.",
+                      atan2(x, sqrt((1 - x) * (1 + x))), rsqrt((1 - x) * (1 + x)))
+ESPALIER_DETAIL_UNARY(acos, floating, "The inverse cosine.",
+                      atan2(sqrt((1 - x) * (1 + x)), x), -rsqrt((1 - x) * (1 + x)))
 ESPALIER_DETAIL_UNARY(tanh, floating, "The hyperbolic tangent.",
                       primitive::call("tanh", 28)(x), 1 - square(tanh(x)))
 ESPALIER_DETAIL_UNARY(erf, floating, "The error function.",

@@ -97,6 +97,9 @@ SparseMatrix log_softmax(const SparseMatrix& m, int dim = -1);
 Lazy<Tensor> matmul(const SparseMatrix& m, const Lazy<Tensor>& x, Reduction op = Reduction::sum);
 /// […, K] times [K, N].
 Lazy<Tensor> matmul(const Lazy<Tensor>& x, const SparseMatrix& m);
+/// The result is coalesced, in the layout of `a`, or CSR if that has blocks. It takes memory for
+/// each pair of entries that meet.
+SparseMatrix matmul(const SparseMatrix& a, const SparseMatrix& b);
 
 /// [M, K] times [K, N], at the entries of `m` alone. Its values are not used.
 SparseMatrix sampled_matmul(const SparseMatrix& m, const Lazy<Tensor>& a, const Lazy<Tensor>& b);

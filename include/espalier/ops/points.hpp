@@ -31,6 +31,8 @@ struct VoxelizeOptions {
   Tensor labels = {};
   /// Only so many of a voxel's points, the first, go into its features, its count and its label.
   std::optional<std::int64_t> max_points_per_voxel = {};
+  /// Points with this label do not vote. A voxel that has only such points gets this label.
+  std::optional<std::int64_t> ignore_label = {};
 };
 
 struct Voxelized {

@@ -21,6 +21,22 @@ Schedule exponential_lr(double gamma);
 Schedule linear_lr(double start_factor, double end_factor, std::int64_t total_iters);
 Schedule polynomial_lr(std::int64_t total_iters, double power = 1);
 Schedule cosine_annealing_lr(std::int64_t t_max, double eta_min = 0);
+
+struct OneCycleOptions {
+  /// The share of the steps in which the rate rises.
+  double pct_start = 0.3;
+  /// The first rate is the peak over `div_factor`, and the last is the first over
+  /// `final_div_factor`.
+  double div_factor = 25, final_div_factor = 1e4;
+  /// Whether both phases are straight lines, and not half a cosine.
+  bool linear = false;
+};
+
+/// Each group's peak, PyTorch's `max_lr`, is the rate that it started with. Momentum is not cycled.
+Schedule one_cycle_lr(std::int64_t total_steps, const OneCycleOptions& options = {});
+/// The same with one peak for every group.
+Schedule one_cycle_lr(double max_lr, std::int64_t total_steps, const OneCycleOptions& options = {});
+
 /// Runs the schedules in turn. At each milestone the next schedule starts from its own step 0.
 Schedule sequential_lr(std::vector<Schedule> schedules, std::vector<std::int64_t> milestones);
 

@@ -32,9 +32,9 @@ struct StepResult {
   std::optional<float> grad_norm = {};
 };
 
-/// The base of `SGD` and `AdamW`. A step runs one kernel for each parameter that has a gradient.
-/// The state is float32. For a half-precision parameter it includes a float32 master copy, so that
-/// small updates are not lost to rounding.
+/// The base of `SGD`, `AdamW` and your own optimisers. A step runs one kernel for each parameter
+/// that has a gradient. The state is float32. For a half-precision parameter it includes a float32
+/// master copy, so that small updates are not lost to rounding.
 class Optimizer {
  public:
   Optimizer(const Optimizer&) = delete;
@@ -64,10 +64,8 @@ class Optimizer {
   /// nothing is changed.
   void load_state_dict(const nn::StateDict& state);
 
- private:
-  // The interface for subclasses is private, because it is not yet stable enough to promise.
-  friend class AdamW;
-  friend class SGD;
+ protected:
+  // A subclass calls `add_group` for its parameters, and overrides `advance`.
 
   /// A numeric option of a group, which must lie in [0, `limit`).
   struct Setting {
@@ -88,8 +86,6 @@ class Optimizer {
     std::vector<Flag> flags = {};
   };
 
-  struct Slot;
-
   /// The inputs and outputs of one parameter's update, as flat float32 values.
   struct Update {
     std::size_t group;
@@ -99,15 +95,22 @@ class Optimizer {
     /// New moments are zeros. `advance` replaces the moments and `weight` by their next values.
     std::vector<Lazy<Tensor>> moments;
     bool moments_are_new;
+    /// The parameter's own shape.
+    Shape shape;
   };
 
+  /// Each parameter has a moment, which is a state of its size, for each of `moment_names`.
   Optimizer(const char* name, std::vector<const char*> moment_names);
 
+  /// The options that `group` points to must live as long as the optimiser.
   void add_group(const std::vector<nn::Parameter>& params, Group group);
   /// Returns `group`, or throws if there is no such group.
   std::size_t checked(std::size_t group) const;
 
-  virtual bool uses_moments(std::size_t group) const = 0;
+ private:
+  struct Slot;
+
+  virtual bool uses_moments(std::size_t /*group*/) const { return true; }
   virtual void advance(Update& update) const = 0;
 
   void check(const Setting& setting, float value) const;

@@ -49,7 +49,6 @@ class AdamW final : public Optimizer {
   AdamWOptions& options(std::size_t group = 0) { return *options_[checked(group)]; }
 
  private:
-  bool uses_moments(std::size_t) const override { return true; }
   void advance(Update& update) const override;
 
   std::vector<std::unique_ptr<AdamWOptions>> options_;

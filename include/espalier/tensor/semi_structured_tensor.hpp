@@ -6,7 +6,8 @@
 namespace espalier {
 
 /// A floating-point matrix [Co, Ci] that is known to have 2:4 sparsity. Every op accepts it as an
-/// ordinary matrix. As the weight of `linear`, it uses a GPU's sparse tensor cores.
+/// ordinary matrix. As the weight of `linear`, it uses a GPU's sparse tensor cores. Unless it
+/// requires a gradient, only its compressed form is kept.
 class SparseSemiStructuredTensor : public Lazy<Tensor> {
  public:
   SparseSemiStructuredTensor() = default;
@@ -19,7 +20,7 @@ class SparseSemiStructuredTensor : public Lazy<Tensor> {
   Tensor values() const;
   /// Returns uint8 [Co, Ci / 2]: each value's index in its group of four. Each pair ascends.
   Tensor indices() const;
-  const Tensor& to_dense() const { return dense_; }
+  Tensor to_dense() const { return dense_; }
 
   using Lazy::to;
   SparseSemiStructuredTensor to(Device target) const;
@@ -27,7 +28,7 @@ class SparseSemiStructuredTensor : public Lazy<Tensor> {
   SparseSemiStructuredTensor cuda(int index = 0) const { return to(Device::cuda(index)); }
 
  private:
-  Tensor dense_;
+  Lazy<Tensor> dense_;
 };
 
 inline SparseSemiStructuredTensor to_sparse_semi_structured(const Tensor& weight) {

@@ -25,6 +25,18 @@ ES_FN u64 key_of(Voxel v) {
   return key_step(i64(v.x) + kFieldBias, i64(v.y) + kFieldBias, i64(v.z) + kFieldBias);
 }
 
+/// The Morton code of three numbers of up to 21 bits, on which `z` turns fastest.
+ES_FN u64 interleave_bits(u32 x, u32 y, u32 z) {
+  const auto spread = [](u64 bits) {
+    bits = (bits | bits << 32) & 0x001f00000000ffff;
+    bits = (bits | bits << 16) & 0x001f0000ff0000ff;
+    bits = (bits | bits << 8) & 0x100f00f00f00f00f;
+    bits = (bits | bits << 4) & 0x10c30c30c30c30c3;
+    return (bits | bits << 2) & 0x1249249249249249;
+  };
+  return spread(x) << 2 | spread(y) << 1 | spread(z);
+}
+
 /// A sort record, ordered by batch item, key and row. Its "place" is the item and the key. No two
 /// entries of a list have the same row, so every sorting algorithm gives the same order.
 struct alignas(16) Entry {

@@ -75,18 +75,23 @@ struct LabelEntries {
   }
 };
 
-/// Finds the most frequent label in each voxel. The smallest label wins a tie.
+/// Finds the most frequent label in each voxel. The smallest label wins a tie. An `ignored` label
+/// wins only if the voxel has no other.
 struct Vote {
   ES_TASK(Vote, "coords/points.hpp");
   const Entry* sorted;
   const int* offsets;
   i64* winners;
+  bool ignores;
+  i64 ignored;
 
   ES_FN void operator()(i64 voxel) const {
-    u64 winner = 0, previous = 0;
+    const u64 skipped = u64(ignored) ^ LabelEntries::kSign;
+    u64 winner = skipped, previous = 0;
     int most = 0, votes = 0;
     for (int at = offsets[voxel]; at < offsets[voxel + 1]; ++at) {
       const u64 label = sorted[at].key;
+      if (ignores && label == skipped) continue;
       votes = label == previous ? votes + 1 : 1;
       previous = label;
       if (votes > most) most = votes, winner = label;
@@ -106,6 +111,8 @@ struct FindCorners {
   bool renormalize;
   int* sources;
   float* weights;
+  /// If it is not null, each weight's derivative by the three coordinates.
+  float* slopes;
 
   ES_FN void operator()(i64 row) const {
     const float* point = item_of != nullptr ? points + row * 3 : points + row * 4 + 1;
@@ -126,28 +133,43 @@ struct FindCorners {
       return;
     }
 
-    float corner_weights[8], total = 0;
+    float corner_weights[8], total = 0, corner_slopes[8][3], total_slopes[3] = {};
     i64 place = 0;
     ES_UNROLL
     for (int corner = 0; corner < 8; ++corner) {
       const int dx = corner >> 2, dy = corner >> 1 & 1, dz = corner & 1;
-      const float weight = (dx != 0 ? fraction[0] : 1 - fraction[0]) *
-                           (dy != 0 ? fraction[1] : 1 - fraction[1]) *
-                           (dz != 0 ? fraction[2] : 1 - fraction[2]);
+      const float x = dx != 0 ? fraction[0] : 1 - fraction[0],
+                  y = dy != 0 ? fraction[1] : 1 - fraction[1],
+                  z = dz != 0 ? fraction[2] : 1 - fraction[2];
+      const float weight = x * y * z;
       // Neighbours along z are neighbours in the directory, so one search finds two.
       const Voxel voxel{low.item, low.x + dx, low.y + dy, low.z + dz};
       if (dz == 0) place = directory.place_of(voxel);
       const int found = directory.row_at(place, voxel);
       place += found >= 0;
-      // A voxel whose weight is zero is not read, so that a NaN in it cannot reach the result.
-      const int source = weight > 0 ? found : -1;
+      // A voxel whose weight is zero is not read, so that a NaN in it cannot reach the result. The
+      // derivative needs it, though.
+      const int source = weight > 0 || slopes != nullptr ? found : -1;
       sources[row * 8 + corner] = source;
       total += corner_weights[corner] = source >= 0 ? weight : 0;
+      const float own[3] = {dx != 0 ? y * z : -y * z, dy != 0 ? x * z : -x * z,
+                            dz != 0 ? x * y : -x * y};
+      ES_UNROLL
+      for (int axis = 0; axis < 3; ++axis)
+        total_slopes[axis] += corner_slopes[corner][axis] = source >= 0 ? own[axis] : 0;
     }
     const float divisor = !renormalize ? 1 : total > 1e-12f ? total : 1e-12f;
     ES_UNROLL
     for (int corner = 0; corner < 8; ++corner)
       weights[row * 8 + corner] = corner_weights[corner] / divisor;
+    if (slopes == nullptr) return;
+    const bool is_flat = renormalize && total <= 1e-12f;
+    ES_UNROLL
+    for (int i = 0; i < 24; ++i) {
+      const float of_total =
+          renormalize ? corner_weights[i / 3] / divisor * total_slopes[i % 3] : 0;
+      slopes[row * 24 + i] = is_flat ? 0 : (corner_slopes[i / 3][i % 3] - of_total) / divisor;
+    }
   }
 };
 

@@ -112,19 +112,10 @@ struct MortonEntries {
   const Voxel* voxels;
   Entry* entries;
 
-  /// Puts two zeros between the bits of a biased coordinate.
-  ES_FN static u64 spread(int coordinate) {
-    u64 bits = u64(i64(coordinate) + kFieldBias);
-    bits = (bits | bits << 32) & 0x001f00000000ffff;
-    bits = (bits | bits << 16) & 0x001f0000ff0000ff;
-    bits = (bits | bits << 8) & 0x100f00f00f00f00f;
-    bits = (bits | bits << 4) & 0x10c30c30c30c30c3;
-    return (bits | bits << 2) & 0x1249249249249249;
-  }
-
   ES_FN void operator()(i64 row) const {
     const Voxel v = voxels[row];
-    entries[row] = {spread(v.x) << 2 | spread(v.y) << 1 | spread(v.z), v.item, int(row)};
+    entries[row] = {interleave_bits(v.x + kFieldBias, v.y + kFieldBias, v.z + kFieldBias), v.item,
+                    int(row)};
   }
 };
 

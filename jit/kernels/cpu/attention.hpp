@@ -51,6 +51,7 @@ struct Attention {
     const Sequences& sequences;
     Scratch& s;
     Span own;
+    i64 sequence;
     int head;
 
     ES_FN i64 row_of(const Side& side, int position) const {
@@ -96,6 +97,20 @@ struct Attention {
       }
     }
 
+    /// Finds the bias and the dropout factor for each pair of `mine` and `others`.
+    ES_FN void find_terms(Span mine, Span others) const {
+      const ScoreTerms<Statement, Args> terms{a, sequence, head};
+      for (int j = 0; j < others.size(); ++j) {
+        const i64 other = sequences.other.template row<Statement::kListed>(others.first + j);
+        for (int i = 0; i < whole_vectors(mine.size()); ++i) {
+          const i64 row = sequences.own.template row<Statement::kListed>(
+              smaller(mine.first + i, mine.last - 1));
+          if constexpr (Statement::kBiased) floats(s.tile.biases[j])[i] = terms.bias(row, other);
+          if constexpr (Statement::kDrops) floats(s.tile.factors[j])[i] = terms.dropout(row, other);
+        }
+      }
+    }
+
     /// Stages the next tile of `left`, and accumulates it into every `OwnTile`. The tile's row
     /// `diagonal` has the same index in its sequence as the first own row.
     ES_FN void add(Span& left, int diagonal) const {
@@ -119,6 +134,9 @@ struct Attention {
         expect(next, (TileRows * kOwnTileRows + OwnRows - 1) / OwnRows);
         const Span seen = in_sight<Statement::kSight>({0, others.size()}, diagonal + at, rows);
         if (seen.size() == 0) continue;
+        if constexpr (Statement::kBiased || Statement::kDrops)
+          find_terms({own.first + at, own.first + at + rows},
+                     {others.first, others.first + seen.last});
         if (rows > kOwnTileRows - kLanes) {
           meet<Vectors>(s.tile, own_tile, 0, seen.last, diagonal + at);
         } else {
@@ -161,7 +179,7 @@ struct Attention {
     for (i64 i = partition_point(0, sequences.count, ends_before); first < last; ++i) {
       const Span whole = sequences.own.span(i), own{first, smaller(whole.last, last)};
       for (int head = first_head; head < first_head + BlockHeads && own.size() > 0; ++head) {
-        const Part<Args> part{a, sequences, *static_cast<Scratch*>(scratch), own, head};
+        const Part<Args> part{a, sequences, *static_cast<Scratch*>(scratch), own, i, head};
         part.run(sequences.others_of(i), first - whole.first);
       }
       first = own.last;

@@ -34,10 +34,10 @@ struct Depthwise {
   /// Lists a position's sources with no branch, since which are present cannot be predicted.
   template <class Args>
   ES_FN static int list_taps(const Args& a, i64 position, Scratch& s) {
-    const int* sources = Statement::operands(a).sources;
+    const Operands operands = Statement::operands(a);
     int count = 0;
     for (int tap = 0; tap < kTaps; ++tap) {
-      const int source = Statement::kGathers ? sources[tap * a.rows + position] : int(position);
+      const int source = mapped_source<Statement>(operands, a.rows, tap, position);
       s.from[count] = source;
       s.taps[count] = tap;
       count += source >= 0;

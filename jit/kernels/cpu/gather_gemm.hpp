@@ -289,6 +289,8 @@ struct GatherGemm {
       int count = rows;
       if constexpr (Statement::kSpan > 0) {
         count = list_segment(operands, tap, first, rows, s);
+      } else if constexpr (Statement::kGrid) {
+        count = operands.grid.list(tap, int(first), rows, s.from, s.to);
       } else if constexpr (Statement::kGathers) {
         count = list_pairs(operands.sources + tap * a.rows + first, rows, s);
       } else {

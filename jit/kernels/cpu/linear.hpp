@@ -27,6 +27,11 @@ ES_FN void window(ColumnWindow part, F f) {
   }
 }
 
+template <int Lanes, class F>
+ES_FN void open_window(ColumnWindow part, int, F f) {
+  open_runs<Lanes>(part.first, part.last, f);
+}
+
 /// A block takes `TileRows` rows by `Columns` columns. `DenseGemm` is a `Dense`, and `Columns` is a
 /// multiple of its block_n.
 template <GemmHooks Statement, class DenseGemm, int TileRows, int Columns, int StagedPitch>
@@ -65,6 +70,36 @@ struct Linear {
       const auto row_at = [&](int r) { return first + r; };
       ChainedGemms::template run_epilogue<Statement>(a, rows, row_at, s.acc, s.held);
     }
+  }
+};
+
+/// The same where a width is an argument. If `Columns` is 0, a block takes whole rows.
+/// `Statement::sizes` has the pitches of its scratch memory.
+template <GemmHooks Statement, class DenseGemm, int TileRows, int Columns>
+struct OpenLinear {
+  template <class Args>
+  ES_FN static void run(const Args& a, i64 block, void* scratch) {
+    const DenseSizes sizes = Statement::sizes(a);
+    const Operands operands = Statement::operands(a);
+    float *const acc = static_cast<float*>(scratch), *const staged =
+                                                         acc + TileRows * sizes.acc_pitch;
+    const i64 tiles = (a.rows + TileRows - 1) / TileRows, first = block % tiles * TileRows;
+    const int rows = int(smaller<i64>(a.rows - first, TileRows)),
+              column = int(block / tiles) * Columns;
+    const ColumnWindow part{
+        {}, column, Columns > 0 ? smaller(column + Columns, Statement::out(a)) : Statement::out(a)};
+
+    const float* input = staged;
+    if constexpr (Statement::kDirect) {
+      input = static_cast<const float*>(operands.input) + first * sizes.in;
+    } else {
+      for (int r = 0; r < rows; ++r)
+        Statement::prologue(a, first + r, ThreadGroup{}, staged + r * sizes.in_pitch);
+    }
+    DenseGemm::template multiply<0, Columns>(input, rows, operands.weight, acc, part.first,
+                                             part.last, sizes);
+    for (int r = 0; r < rows; ++r)
+      Statement::epilogue(a, first + r, part, acc + r * sizes.acc_pitch - column);
   }
 };
 

@@ -134,10 +134,14 @@ struct Exponential {
 
   ES_FN explicit Exponential(T x) {
     const T shifted = fma(x, 1.44269504f, kRounder), n = shifted - kRounder;
-    const T r = fma(n, 2.12194440e-4f, fma(n, -0.693359375f, x));  // In ±ln(2) / 2.
-    fraction = fma(
-        r * r, polynomial(r, 0.5f, 0.16666543f, 0.0416662822f, 0.00836657743f, 0.00139464365f), r);
+    fraction = of_small(fma(n, 2.12194440e-4f, fma(n, -0.693359375f, x)));
     power = view<int>(shifted) - view<int>(kRounder);
+  }
+
+  /// exp(r) − 1, for r in ±ln(2) / 2.
+  ES_FN static T of_small(T r) {
+    return fma(r * r,
+               polynomial(r, 0.5f, 0.16666543f, 0.0416662822f, 0.00836657743f, 0.00139464365f), r);
   }
 };
 
@@ -151,6 +155,16 @@ ES_FN T exp(T x) {
   const Exponential<T> e(clamped(x, -105.f, 89.f));
   const T half = two_to(e.power >> 1);  // In two steps, to reach subnormals and infinity.
   return fma(e.fraction, half, half) * two_to(e.power - (e.power >> 1));
+}
+
+template <class T>
+ES_FN T exp2(T x) {
+  x = clamped(x, -151.f, 129.f);
+  const T shifted = x + kRounder,
+          fraction = Exponential<T>::of_small((x - (shifted - kRounder)) * 0.693147181f);
+  const auto power = view<int>(shifted) - view<int>(kRounder);
+  const T half = two_to(power >> 1);
+  return fma(fraction, half, half) * two_to(power - (power >> 1));
 }
 
 template <class T>
@@ -188,8 +202,9 @@ ES_FN T erf(T x) {
   return abs(x) < 1.f ? near : signed_like(fma(-1.f - e.fraction, two_to(e.power), 1.f), x);
 }
 
-template <class T>
-ES_FN T log(T x) {
+/// The natural logarithm, or the `Binary` one.
+template <bool Binary, class T>
+ES_FN T logarithm(T x) {
   const auto subnormal = x < 0x1p-126f;
   const auto bits = view<int>(subnormal ? x * 0x1p24f : x) - 0x3f3504f3;
   const T m = view<float>((bits & 0x7fffff) + 0x3f3504f3);  // In [√½, √2).
@@ -197,9 +212,38 @@ ES_FN T log(T x) {
   // ln(m) = 2 atanh(s), by its series.
   const T s = (m - 1.f) / (m + 1.f), z = s * s;
   const T ln_m = fma(s * z, polynomial(z, 2.f / 3, 2.f / 5, 2.f / 7, 2.f / 9), s + s);
-  const T result = fma(power, 0.693359375f, fma(power, -2.12194440e-4f, ln_m));
+  const T result = Binary ? fma(ln_m, 1.44269504f, power)
+                          : fma(power, 0.693359375f, fma(power, -2.12194440e-4f, ln_m));
   const T edge = x == 0 ? all<T>(lowest<float>()) : x < 0 ? all<T>(__builtin_nanf("")) : x;
   return ((x > 0) & (x < highest<float>())) ? result : edge;
+}
+
+template <class T>
+ES_FN T log(T x) {
+  return logarithm<false>(x);
+}
+
+template <class T>
+ES_FN T log2(T x) {
+  return logarithm<true>(x);
+}
+
+template <class T>
+ES_FN T atan2(T y, T x) {
+  const T across = abs(x), up = abs(y);
+  const T ratio = across == up  ? (up == 0 ? T{} : all<T>(1.f))
+                  : up < across ? up / across
+                                : across / up;
+  // atan(r) = π/4 + atan((r − 1) / (r + 1)), which brings r within ±tan(π/8) for the series.
+  const auto turned = ratio > 0.414213562f;
+  const T r = turned ? (ratio - 1.f) / (ratio + 1.f) : ratio, z = r * r;
+  T angle = fma(
+      r * z,
+      polynomial(z, -1.f / 3, 1.f / 5, -1.f / 7, 1.f / 9, -1.f / 11, 1.f / 13, -1.f / 15, 1.f / 17),
+      r);
+  angle = turned ? angle + 0.785398163f : angle;
+  angle = up > across ? 1.57079633f - angle : angle;
+  return signed_like(view<int>(x) < 0 ? 3.14159265f - angle : angle, y);
 }
 
 template <class T>

@@ -119,11 +119,12 @@ template <class Op, class T>
 struct Fold {
   Vec<T> lanes, other;
 
+  /// Only the first `count` lanes exist.
   template <int Count, class X>
-  ES_FN void add(Run<kLanes, Count>, X value) {
+  ES_FN void add(Run<kLanes, Count>, X value, int count = Count) {
     const Vec<T> before = lanes, next = map<Op>(before, value);
     lanes = other;
-    other = Count == kLanes ? next : convert<T>(lane_numbers()) < Count ? next : before;
+    other = count == kLanes ? next : convert<T>(lane_numbers()) < T(count) ? next : before;
   }
 
   ES_FN T total(ThreadGroup) const { return butterfly<kLanes / 2>(Op::at(lanes, other))[0]; }
@@ -162,8 +163,8 @@ struct RowSum {
   Vec<float> totals{};
 
   template <int Count, class X>
-  ES_FN void add(Run<kLanes, Count> run, X value) {
-    block.add(run, value);
+  ES_FN void add(Run<kLanes, Count> run, X value, int count = Count) {
+    block.add(run, value, count);
     if (kLong && __builtin_expect(u32(run.step) % kBlockSteps == kBlockSteps - 1, 0)) {
       carry_over(totals, block.lanes);
       carry_over(totals, block.other);
@@ -184,24 +185,27 @@ struct RowMean {
   Vec<float> origin{};
 
   template <int Count, class X>
-  ES_FN void add(Run<kLanes, Count> run, X value) {
+  ES_FN void add(Run<kLanes, Count> run, X value, int count = Count) {
     if (run.step == 0) {
       // In vectors the choice needs no branch, which would be mispredicted half of the time.
       const auto a = all<Vec<float>>(lane(value, 0)), b = all<Vec<float>>(lane(value, Count - 1));
       origin = abs(a) < abs(b) ? a : b;
     }
-    differences.add(run, value - origin);
+    differences.add(run, value - origin, count);
   }
 
-  ES_FN float total(ThreadGroup thread_group) {
-    return differences.total(thread_group) * (1.f / Width) + origin[0];
+  ES_FN float total(ThreadGroup thread_group, int width = Width) {
+    return differences.total(thread_group) * (1.f / float(width)) + origin[0];
   }
 };
 
 /// In a short row of whole vectors, each lane measures from its own first element, which needs no
 /// shuffle. The lanes' means are then added in a tree, which is exact if they are equal.
-template <int Width>
-requires(Width > 0 && Width % kLanes == 0 && Width <= 16 * kLanes) struct RowMean<Width> {
+struct LaneMeans {
+  static constexpr bool suits(int width) {
+    return width > 0 && width % kLanes == 0 && width <= 16 * kLanes;
+  }
+
   Vec<float> origins{}, differences = all<Vec<float>>(-0.f);
 
   template <class X>
@@ -211,10 +215,16 @@ requires(Width > 0 && Width % kLanes == 0 && Width <= 16 * kLanes) struct RowMea
     if (run.step > 0) differences += terms - origins;
   }
 
-  ES_FN float total(ThreadGroup) {
-    const Vec<float> means = fma(differences, float(kLanes) / Width, origins) * (1.f / kLanes);
+  ES_FN float mean(int width) const {
+    const Vec<float> means =
+        fma(differences, float(kLanes) / float(width), origins) * (1.f / kLanes);
     return Fold<Plus, float>::butterfly<kLanes / 2>(means)[0];
   }
+};
+
+template <int Width>
+requires(LaneMeans::suits(Width)) struct RowMean<Width> : LaneMeans {
+  ES_FN float total(ThreadGroup) const { return mean(Width); }
 };
 
 template <int Width, int Lanes>

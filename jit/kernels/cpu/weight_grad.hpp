@@ -26,20 +26,21 @@ struct WeightGrad {
   template <class Side, int Columns>
   struct Rows {
     /// Whether rows are read in place. Wide rows are staged, since they map to too few cache sets.
-    static constexpr bool kDirect = Side::kStored && Side::kWidth % Columns == 0 &&
-                                    Side::kWidth <= 128 && Statement::kGroups == 1;
+    static constexpr bool kDirect = Side::kStored && Side::kWidth > 0 &&
+                                    Side::kWidth % Columns == 0 && Side::kWidth <= 128 &&
+                                    Statement::kGroups == 1;
 
     float staged[Batch][Columns + 16];
     const float* at[Batch];
 
     template <class Args>
     ES_FN void find(const Args& a, const int* rows, int count, int column) {
-      const ColumnWindow part{{}, column, smaller(column + Columns, Side::kWidth)};
+      const ColumnWindow part{{}, column, smaller(column + Columns, Side::width(a))};
       for (int i = 0; i < count; ++i) {
         if constexpr (kDirect) {
           at[i] = static_cast<const float*>(Side::stored(a)) + i64(rows[i]) * Side::kWidth + column;
         } else {
-          if (column < Side::kWidth) Side::prologue(a, rows[i], part, staged[i] - column);
+          if (column < Side::width(a)) Side::prologue(a, rows[i], part, staged[i] - column);
         }
       }
     }
@@ -49,7 +50,7 @@ struct WeightGrad {
     template <class Args>
     ES_FN static void expect(const Args& a, i64 row, int column) {
       Side::streams(a, [&](const auto* tensor) ES_INLINE {
-        prefetch_row<Columns>(tensor + row * Side::kWidth + column, 0);
+        prefetch_row<Columns>(tensor + row * Side::width(a) + column, 0);
       });
     }
   };
@@ -125,7 +126,12 @@ struct WeightGrad {
       const i64 last = smaller(first + TileRows, tile.last);
       for (int tap = 0; tap < taps; ++tap) {
         int count = 0;
-        for (i64 position = first; position < last; ++position) {
+        if constexpr (Statement::kGrid) {
+          count =
+              tile.operands.grid.list(tile.tap + tap, int(first), int(last - first), s.from, s.to);
+          for (int i = 0; i < count; ++i) s.to[i] += int(first);
+        }
+        for (i64 position = first; !Statement::kGrid && position < last; ++position) {
           s.to[count] = tile.row_at(position);
           s.from[count] = tile.source_at(tile.tap + tap, position);
           count += s.from[count] >= 0;

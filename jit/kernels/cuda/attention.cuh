@@ -42,6 +42,7 @@ struct Attention {
 #pragma unroll 1
     while (left.size() > 0) {
       const auto meeting = block.template meet<TileKeys>(left);
+      const auto terms = block.terms(a, sequences, left);
       Spread<Fragments, TileKeys / 8> scores = {};
 
       wait_group<0>();
@@ -56,8 +57,10 @@ struct Attention {
       if (left.size() > 0) loader.template start<Keys>(keys, sequences.other, left);
       if (!meeting.busy) continue;
       scale(scores, float(sequences.scale));
+      terms.add_bias(scores);
       meeting.mask(scores);
       softmax.weigh(scores);
+      terms.drop(scores);
       Atom::template gather<0>(scores, values, softmax.acc);
     }
     __syncthreads();

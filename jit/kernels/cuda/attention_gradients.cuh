@@ -33,13 +33,15 @@ struct QueriesPass {
     }
   }
 
-  template <class Meeting, class Own, class Other>
-  ES_FN void add(const Meeting& meeting, const Own& own, const Other& other, Statistics&,
-                 float by) {
+  template <class Meeting, class Terms, class Own, class Other>
+  ES_FN void add(const Meeting& meeting, const Terms& terms, const Own& own, const Other& other,
+                 Statistics&, float by) {
     Spread<Fragments, TileRows / 8> weights = {}, slopes = {};
     Atom::template score<0, S::kHeadDim>(own, Block::first_row(), other, weights);
     Atom::template score<S::kSplit, S::kWidth>(own, Block::first_row(), other, slopes);
     scale(weights, by);
+    terms.add_bias(weights);
+    terms.drop(slopes);
     meeting.mask(weights);
     softmax.weigh(weights);
     ES_UNROLL
@@ -85,9 +87,9 @@ struct KeysPass {
     return reinterpret_cast<Spread<Fragments, kValuePieces>&>(acc[kKeyPieces - kOverlap]);
   }
 
-  template <class Meeting, class Own, class Other>
-  ES_FN void add(const Meeting& meeting, const Own& own, const Other& other, Statistics& statistics,
-                 float by) {
+  template <class Meeting, class Terms, class Own, class Other>
+  ES_FN void add(const Meeting& meeting, const Terms& terms, const Own& own, const Other& other,
+                 Statistics& statistics, float by) {
     const auto statistic = [&](int column, int which) {
       return *statistics.element(column + lane_number() % 4 * 2, which);
     };
@@ -96,6 +98,8 @@ struct KeysPass {
     if (has_keys())
       Atom::template score<S::kSplit, S::kWidth>(own, Block::first_row(), other, slopes);
     scale(weights, by);
+    terms.add_bias(weights);
+    terms.drop(slopes);
     meeting.mask(weights);
     ES_UNROLL
     for (int i = 0; i < 2 * Fragments; ++i) {
@@ -105,6 +109,7 @@ struct KeysPass {
         slope = weight * (slope - statistic(column, 1));
       });
     }
+    terms.drop(weights);
     if (has_values()) Atom::template gather<S::kSplit>(weights, other, of_values());
     if (has_keys()) Atom::template gather<0>(slopes, other, of_keys());
   }
@@ -165,13 +170,14 @@ struct AttentionGradients {
 #pragma unroll 1
     for (int stage = 0; left.size() > 0; stage ^= Stages - 1) {
       const auto meeting = block.template meet<TileRows>(left);
+      const auto terms = block.terms(a, sequences, left);
       left.first += meeting.count;
       wait_group<0>();
       __syncthreads();
       if constexpr (Stages == 2) fetch(stage ^ 1);
       if (meeting.busy) {
-        pass.add(meeting, in.own, in.others[stage], in.statistics[kStreamsStatistics ? stage : 0],
-                 float(sequences.scale));
+        pass.add(meeting, terms, in.own, in.others[stage],
+                 in.statistics[kStreamsStatistics ? stage : 0], float(sequences.scale));
       }
       if constexpr (Stages == 1) {
         __syncthreads();

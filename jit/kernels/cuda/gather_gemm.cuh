@@ -34,22 +34,22 @@
 
 namespace espalier::kernels {
 
-/// Iterates over the steps of a round: each of the `Slices` slices, for each tap that is present.
-template <int Slices>
+/// Iterates over the steps of a round: each of the `slices`, for each tap that is present.
 struct Cursor {
   /// A bit for each tap that is left.
   u32 taps;
-  int slice;
+  int slices, slice;
 
-  ES_FN Cursor(u32 present, int step) : taps(present), slice(step % Slices) {
+  ES_FN Cursor(u32 present, int count, int step)
+      : taps(present), slices(count), slice(step % count) {
 #pragma unroll 1
-    for (; step >= Slices; step -= Slices) taps &= taps - 1;
+    for (; step >= slices; step -= slices) taps &= taps - 1;
   }
 
   ES_FN int tap() const { return __ffs(taps) - 1; }
   ES_FN u32 tap_bit() const { return taps & -taps; }
   ES_FN void advance() {
-    if (++slice < Slices) return;
+    if (++slice < slices) return;
     slice = 0;
     taps &= taps - 1;
   }
@@ -69,7 +69,6 @@ struct GatherGemm {
   using StepLoader = Loader<Statement, Stage, Atom::kThreads, PrologueLanes>;
   static constexpr int kThreads = Atom::kThreads, kRows = Stage::kRows, kBlockN = Stage::kBlockN;
   static constexpr int kBands = Statement::kBands, kOut = Statement::kOut / kBands;
-  static constexpr int kSlices = StepLoader::kSlices, kTilesN = StepLoader::kTilesN;
   /// An epilogue that takes whole rows needs one block to do all the bands, one after another.
   static constexpr int kPasses = Statement::kWholeRows ? kBands : 1;
 
@@ -142,7 +141,7 @@ struct GatherGemm {
       if (Statement::kShifted && work.k_split == 0)
         subtract_zero_point(a, work, first_tap, of_row, atom);
     }
-    const u32 all = __popc(present) * kSlices;
+    const u32 all = __popc(present) * StepLoader::slices(a);
     const int first = u64(all) * work.k_split / work.k_splits;
     const int steps = int(u64(all) * (work.k_split + 1) / work.k_splits) - first;
 
@@ -151,7 +150,7 @@ struct GatherGemm {
     // so the wait always completes this thread's copies for `step`. The barrier then makes all
     // threads' copies visible, and ensures that no warp still reads the stage to be refilled.
     const StepLoader loader(a, work.band, work.tile_n, first_tap);
-    Cursor<kSlices> loading(present, first), adding = loading;
+    Cursor loading(present, StepLoader::slices(a), first), adding = loading;
     // The stage that is loaded next. The one after it is the oldest, and is multiplied next.
     int slot = 0;
 #pragma unroll 1
@@ -207,11 +206,12 @@ struct GatherGemm {
     Shared shared;
     const SplitK split_k = Statement::split_k(a);
     const u32 k_splits = split_k.k_splits, tile = blockIdx.x / k_splits;
-    constexpr u32 kBlocksAcross = kBands / kPasses * kTilesN;
-    Work work{i64(tile / kBlocksAcross) * kRows, int(tile % kBlocksAcross / kTilesN),
-              int(tile % kTilesN), blockIdx.x % k_splits, k_splits};
-    const int first_column = work.band * kOut + work.tile_n * kBlockN;
-    const int last_column = smaller(first_column + kBlockN * kPasses, (work.band + kPasses) * kOut);
+    const u32 tiles_n = StepLoader::tiles_n(a), blocks_across = kBands / kPasses * tiles_n;
+    Work work{i64(tile / blocks_across) * kRows, int(tile % blocks_across / tiles_n),
+              int(tile % tiles_n), blockIdx.x % k_splits, k_splits};
+    const int out = Statement::out(a) / kBands,
+              first_column = work.band * out + work.tile_n * kBlockN;
+    const int last_column = smaller(first_column + kBlockN * kPasses, (work.band + kPasses) * out);
     const int rows = list_results<Statement>(a, work.first, shared.results);
 
 #pragma unroll 1

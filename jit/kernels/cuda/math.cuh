@@ -69,6 +69,9 @@ ES_FN float log(float x) { return ::logf(x); }
 ES_FN float log1p(float x) { return ::log1pf(x); }
 ES_FN float sin(float x) { return ::sinf(x); }
 ES_FN float cos(float x) { return ::cosf(x); }
+ES_FN float exp2(float x) { return ::exp2f(x); }
+ES_FN float log2(float x) { return ::log2f(x); }
+ES_FN float atan2(float y, float x) { return ::atan2f(y, x); }
 ES_FN float tanh(float x) { return ::tanhf(x); }
 ES_FN float erf(float x) { return ::erff(x); }
 

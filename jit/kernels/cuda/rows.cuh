@@ -111,14 +111,27 @@ ES_FN void columns(ThreadGroup<Size> thread_group, F f) {
   }
 }
 
-/// Like `columns`, but only over the group's columns, from `first` up to `last`.
-template <int Width, int Lanes, int Size, class F>
-ES_FN void window(ThreadGroup<Size> thread_group, F f) {
-  const int last = smaller(thread_group.last, Width);
+/// The same for a width that is an argument.
+template <int Lanes, int Size, class F>
+ES_FN void open_columns(ThreadGroup<Size> thread_group, int width, F f) {
+#pragma unroll 1
+  for (int step = 0, at = thread_group.rank() * Lanes; at < width; ++step, at += Size * Lanes)
+    f(Run<Lanes>{at, step});
+}
+
+template <int Lanes, int Size, class F>
+ES_FN void open_window(ThreadGroup<Size> thread_group, int width, F f) {
+  const int last = smaller(thread_group.last, width);
 #pragma unroll 1
   for (int at = thread_group.first + thread_group.rank() * Lanes; at < last; at += Size * Lanes) {
     f(Run<Lanes>{at, 0});
   }
+}
+
+/// Like `columns`, but only over the group's columns, from `first` up to `last`.
+template <int Width, int Lanes, int Size, class F>
+ES_FN void window(ThreadGroup<Size> thread_group, F f) {
+  open_window<Lanes>(thread_group, Width, f);
 }
 
 /// Calls `f(element, run)` for this thread's part of the elements from `first` up to `last`. Vector
@@ -210,6 +223,11 @@ ES_FN Fold<Op, T> fold(T start) {
   return {start};
 }
 
+template <class Op, int Lanes, class T>
+ES_FN Fold<Op, T> open_fold(int, T start) {
+  return {start};
+}
+
 /// A float sum within a row. If `Long`, each thread sums in compensated blocks: see summation.hpp.
 template <bool Long>
 struct RowSum {
@@ -217,16 +235,19 @@ struct RowSum {
 
   Fold<Plus, float> block{};
   float carried = 0;
+  /// False for an open width that turns out not to be long.
+  bool carries = true;
 
   template <int Lanes, class X>
   ES_FN void add(Run<Lanes> run, const X& value) {
     block.add(run, value);
-    if (Long && u32(run.step) % kBlockSteps == kBlockSteps - 1) carry_over(carried, block.so_far);
+    if (Long && carries && u32(run.step) % kBlockSteps == kBlockSteps - 1)
+      carry_over(carried, block.so_far);
   }
 
   template <int Size>
   ES_FN float total(ThreadGroup<Size> thread_group) {
-    if (Long) block.so_far += carried;
+    if (Long && carries) block.so_far += carried;
     return block.total(thread_group);
   }
 };
@@ -235,6 +256,11 @@ struct RowSum {
 template <int Width, int Lanes, int Size>
 ES_FN auto row_sum(ThreadGroup<Size>) {
   return RowSum<(Width == 0 || Width > RowSum<true>::kBlockSteps * Lanes * Size)>();
+}
+
+template <int Lanes, int Size>
+ES_FN RowSum<true> open_row_sum(ThreadGroup<Size>, int width) {
+  return {.carries = width > RowSum<true>::kBlockSteps * Lanes * Size};
 }
 
 ES_OP2(Least, smaller(x, y))
@@ -247,6 +273,7 @@ struct RowMean {
   /// The compiler drops an addition of -0, but not one of +0.
   Sum differences{{-0.f}};
   float first = 0, count = 0;
+  int width = Width;
 
   template <int Lanes, class X>
   ES_FN void add(Run<Lanes> run, const X& value) {
@@ -265,7 +292,7 @@ struct RowMean {
     const u32 key = ThreadGroup<Size>::template combine<Least>(bits << 1 | bits >> 31);
     const float origin = bit_cast<float>(key >> 1 | key << 31);
     differences.block.so_far = fma(count, first - origin, differences.block.so_far);
-    return fma(differences.total(thread_group), 1.f / Width, origin);
+    return fma(differences.total(thread_group), 1.f / float(width), origin);
   }
 };
 
@@ -274,17 +301,26 @@ ES_FN auto row_mean(ThreadGroup<Size> thread_group) {
   return RowMean<Width, decltype(row_sum<Width, Lanes>(thread_group))>();
 }
 
+template <int Lanes, int Size>
+ES_FN auto open_row_mean(ThreadGroup<Size> thread_group, int width) {
+  RowMean<0, RowSum<true>> mean{.width = width};
+  mean.differences.carries = open_row_sum<Lanes>(thread_group, width).carries;
+  return mean;
+}
+
 /// A block takes `BlockRows` rows, with `GroupsPerRow` groups of `GroupSize` threads for each. If
-/// `Windows` is above 1, that many blocks divide each row, and each takes `Columns` columns.
-template <RowHooks Statement, int BlockRows, int GroupSize, int GroupsPerRow = 1, int Windows = 1,
-          int Columns = 0>
+/// `Columns` is not 0, `Statement::windows` blocks divide each row, and each takes that many
+/// columns.
+template <RowHooks Statement, int BlockRows, int GroupSize, int GroupsPerRow = 1, int Columns = 0>
 struct Rows {
   static constexpr int kThreads = BlockRows * GroupsPerRow * GroupSize;
 
   template <class Args>
   ES_FN static void run(const Args& a, u32 block = blockIdx.x) {
-    const i64 r = i64(block / Windows) * BlockRows + threadIdx.x / (GroupsPerRow * GroupSize);
-    const int first = block % Windows * Columns;
+    u32 windows = 1;
+    if constexpr (Columns > 0) windows = Statement::windows(a);
+    const i64 r = i64(block / windows) * BlockRows + threadIdx.x / (GroupsPerRow * GroupSize);
+    const int first = block % windows * Columns;
     if (r < a.rows) Statement::epilogue(a, r, ThreadGroup<GroupSize>{first, first + Columns});
   }
 };

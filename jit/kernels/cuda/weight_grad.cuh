@@ -45,7 +45,8 @@ template <class Side, class Tile>
 struct SlabLoader {
   using T = typename Tile::Element;
   static constexpr int kRows = Tile::kRows, kChunks = Tile::kChunks, kPerChunk = Tile::kPerChunk;
-  static constexpr bool kDirect = Side::kStored && Side::kWidth % kPerChunk == 0;
+  static constexpr bool kDirect =
+      Side::kStored && (Side::kWidth > 0 ? Side::kWidth : Side::kRun) % kPerChunk == 0;
   using StepCopies = AsyncCopies<kRows * kChunks, kWeightGradThreads>;
 
   /// Row i is the operand's row `listed[i]`, or zeros if i ≥ `count`.
@@ -56,9 +57,9 @@ struct SlabLoader {
       deal<kRows * kChunks, kWeightGradThreads>([&](int turn, int first) {
         const int i = (first + threadIdx.x) / kChunks, chunk = (first + threadIdx.x) % kChunks;
         const int column = first_column + chunk * kPerChunk;
-        const bool present = i < count && column < Side::kWidth;
+        const bool present = i < count && column < Side::width(a);
         const T* from = static_cast<const T*>(Side::stored(a));
-        if (present) from += i64(listed[i]) * Side::kWidth + column;
+        if (present) from += i64(listed[i]) * Side::width(a) + column;
         copies.start(turn, to.address(i, chunk), from, present);
       });
     } else {
@@ -73,7 +74,7 @@ struct SlabLoader {
           const int column = first_column + at;
           run_prologue<Side, kGroupSize>(
               a, i < count ? listed[i] : -1, column,
-              Narrowed<T, kRun>{values, i < count && column < Side::kWidth});
+              Narrowed<T, kRun>{values, i < count && column < Side::width(a)});
           ES_UNROLL
           for (int first = 0; first < kRun; first += kPiece) {
             *reinterpret_cast<Vec<T, kPiece>*>(to.element(i, at + first)) =

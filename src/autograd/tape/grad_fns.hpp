@@ -55,6 +55,8 @@ struct Tape : History {
   std::vector<Entry> entries;
   /// For each result of the statement, its index in `entries`.
   std::vector<int> outputs;
+  /// Equal for statements that differ only in their arguments, such as the turns of a loop.
+  u64 form = 0;
 };
 
 /// The grad_fn of an op outside the IR, whose derivative is a C++ function.

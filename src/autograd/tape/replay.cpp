@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "runtime/execute.hpp"
+#include "runtime/remember.hpp"
 
 namespace espalier::detail {
 namespace {
@@ -183,6 +184,7 @@ void Replay::note(const CallLog::Statement& statement, bool tracked) {
 
 void Replay::statement(const ir::Program& program, bool tracked) {
   if (!is_active()) return;
+  runtime::keep_unchanged(program);
   CallLog::Statement statement{fingerprint(program)};
   for (const ir::Step& step : program.steps) {
     const ir::Input* stored = step.node->as<ir::Input>();

@@ -13,6 +13,7 @@
 #include "runtime/devices.hpp"
 #include "runtime/dry_run.hpp"
 #include "runtime/execute.hpp"
+#include "runtime/remember.hpp"
 #include "schedule/schedule.hpp"
 
 namespace espalier::detail {
@@ -70,8 +71,12 @@ std::vector<bool> kept_steps(const ir::Program& program, Device device) {
 constexpr unsigned kResultBit = 1u << 31;
 
 /// Bit i is set if a node's derivative reads its operand i.
-unsigned reads_of(const ir::Node& node) {
-  const auto tracked = [&](int i) { return node.operands[i] && node.operands[i]->tracked; };
+unsigned reads_of(const ir::Program& program, int step) {
+  const ir::Node& node = program.node(step);
+  const auto tracked = [&](int i) {
+    const int operand = program.steps[step].operands[i];
+    return operand >= 0 && program.node(operand).tracked;
+  };
   if (const ir::Map* map = node.as<ir::Map>()) {
     unsigned reads = 0;
     for (int i = 0; i < map->op->arity; ++i) {
@@ -81,7 +86,10 @@ unsigned reads_of(const ir::Node& node) {
     return reads;
   }
   if (const ir::Reduce* reduce = node.as<ir::Reduce>()) return unsigned(!reduce->is_sum());
-  if (node.as<ir::GatherGemm>() != nullptr) return unsigned(tracked(1)) | unsigned(tracked(0)) << 1;
+  if (const ir::Call* called = node.as<ir::Call>())
+    return called->function->saved >= 0 ? 1u << called->function->saved : 0;
+  if (node.as<ir::GatherGemm>() != nullptr || node.as<ir::WeightGrad>() != nullptr)
+    return unsigned(tracked(1)) | unsigned(tracked(0)) << 1;
   return node.as<ir::Attend>() != nullptr ? ~0u : 0;
 }
 
@@ -92,17 +100,36 @@ std::vector<int> saved_steps(const ir::Program& program, Device device) {
   std::vector<int> saved;
   for (int step = int(kept.size()) - 1; step >= 0; --step) {
     const bool flows = reached[step] && program.node(step).tracked;
-    const unsigned reads = flows ? reads_of(program.node(step)) : 0;
+    const unsigned reads = flows ? reads_of(program, step) : 0;
     if ((reads & kResultBit) != 0) needed[step] = true;
     if (needed[step] && kept[step]) saved.push_back(step);
     for (int i = 0; i < std::ssize(program.steps[step].operands); ++i) {
       const int operand = program.steps[step].operands[i];
       if (operand < 0) continue;
       if (flows) reached[operand] = true;
-      if ((reads >> i & 1) != 0 || (needed[step] && !kept[step])) needed[operand] = true;
+      if ((i < 31 && (reads >> i & 1) != 0) || (needed[step] && !kept[step]))
+        needed[operand] = true;
     }
   }
   return saved;
+}
+
+/// `buffers` has the program's outputs, and then the steps in `saved`. A later tape needs the same
+/// steps, so with those it repeats no anchor.
+void remember_saved(const ir::Program& program, const std::vector<int>& saved,
+                    std::span<const BufferPtr> buffers) {
+  std::vector<BufferPtr> by_step(program.steps.size());
+  auto next = buffers.begin();
+  for (const ir::Output& output : program.outputs) by_step[output.step] = *next++;
+  for (const int step : saved) by_step[step] = *next++;
+  std::vector<bool> wanted(by_step.size());
+  std::transform(by_step.begin(), by_step.end(), wanted.begin(),
+                 [](const BufferPtr& buffer) { return bool(buffer); });
+  wanted = runtime::worth_remembering(program, wanted);
+  for (std::size_t step = 0; step < by_step.size(); ++step) {
+    if (!wanted[step]) by_step[step] = nullptr;
+  }
+  runtime::remember(program, by_step);
 }
 
 std::vector<Value> execute_unrecorded(std::span<const ir::Request> requests, Device device) {
@@ -133,16 +160,24 @@ std::vector<Value> execute_and_record(std::span<const ir::Request> requests, Dev
   std::vector<ir::Request> all(requests.begin(), requests.end());
   for (const int step : saved) all.push_back(ir::lone_request(program.node(step), all.size()));
   std::vector<BufferPtr> buffers(all.size());
-  runtime::execute(all, device, buffers);
+  runtime::execute_for_tape(all, device, buffers);
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    // An earlier result may have the same memory, and the host may write to either.
+    if (runtime::remembers(*requests[i].node))
+      buffers[i] = runtime::copy_of(*buffers[i], requests[i].node->dtype);
+  }
+  if (!program.held.empty() && runtime::can_remember(device))
+    remember_saved(program, saved, buffers);
   runtime::copy_repeats(std::span(buffers).first(requests.size()));
 
   const auto tape = std::make_shared<Tape>(device, int(requests.size()));
+  tape->form = program.key_hash();
   tape->entries.reserve(program.steps.size());
   for (const auto& [node, operands, relation] : program.steps) {
     tape->entries.push_back(
         {node->payload, operands, node->label, node->size, node->dtype, node->tracked});
     if (auto* stored = std::get_if<ir::Input>(&tape->entries.back().payload))
-      stored->buffer = nullptr;
+      *stored = {nullptr, stored->edge};
   }
   for (std::size_t i = 0; i < saved.size(); ++i) {
     Tape::Entry& entry = tape->entries[saved[i]];

@@ -1,7 +1,7 @@
 // Vector helpers for the CPU's attention, in which each lane belongs to a different row.
 #pragma once
 
-#include "kernels/cpu/rows.hpp"
+#include "kernels/cpu/open_rows.hpp"
 
 namespace espalier::kernels {
 

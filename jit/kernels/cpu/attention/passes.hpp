@@ -88,8 +88,10 @@ struct ForwardPass {
   template <class Meeting>
   ES_FN void add(const Meeting& m) {
     Across keep;
-    m.template score<0, S::kHeadDim>(own, [](int, int, Floats dot) { return dot; });
+    m.template score<0, S::kHeadDim>(
+        own, [&](int key, int v, Floats dot) { return m.tile.biased(key, v, dot); });
     softmax.weigh(m, keep);
+    m.drop();
     m.template gather<S::kSplit, S::kWidth>(acc, [&](int v, Floats sum) { return sum * keep[v]; });
   }
 
@@ -126,10 +128,11 @@ struct QueriesPass {
   template <class Meeting>
   ES_FN void add(const Meeting& m) {
     Across keep;
-    m.template score<0, S::kHeadDim>(own, [](int, int, Floats dot) { return dot; });
+    m.template score<0, S::kHeadDim>(
+        own, [&](int key, int v, Floats dot) { return m.tile.biased(key, v, dot); });
     softmax.weigh(m, keep);
     m.template score<S::kSplit, S::kWidth>(own, [&](int key, int v, Floats dot) {
-      return m.tile.scores[key][v] * (dot - own[S::kPacked][v]);
+      return m.tile.scores[key][v] * (m.tile.dropped(key, v, dot) - own[S::kPacked][v]);
     });
     m.template gather<0, S::kHeadDim>(acc, [&](int v, Floats sum) { return sum * keep[v]; });
   }
@@ -167,14 +170,18 @@ struct KeysPass {
   template <class Meeting>
   ES_FN void add(const Meeting& m) {
     const auto whole = [](int, Floats sum) { return sum; };
-    m.template score<0, S::kHeadDim>(own, [&](int query, int, Floats dot) {
+    m.template score<0, S::kHeadDim>(own, [&](int query, int v, Floats dot) {
       const float* statistics = m.tile.rows[query] + S::kPacked;
-      return power_of_two(dot - statistics[0] - statistics[2]);
+      return power_of_two(m.tile.biased(query, v, dot) - statistics[0] - statistics[2]);
     });
     m.mask(0);
+    m.drop();
     m.template gather<S::kSplit, S::kWidth>(acc + S::kSplit, whole);
     m.template score<S::kSplit, S::kWidth>(own, [&](int query, int v, Floats dot) {
-      return m.tile.scores[query][v] * (dot - m.tile.rows[query][S::kPacked + 1]);
+      const float delta = m.tile.rows[query][S::kPacked + 1];
+      if constexpr (S::kDrops)
+        return m.tile.scores[query][v] * dot - m.tile.factors[query][v] * delta;
+      return m.tile.scores[query][v] * (dot - delta);
     });
     m.template gather<0, S::kHeadDim>(acc, whole);
   }

@@ -23,6 +23,15 @@ struct StreamedTile {
   alignas(64) float rows[Rows][kPitch];
   /// Written by `score` and read by `gather`.
   Across scores[Rows];
+  /// Each score's bias, and its weight's factor under dropout.
+  Across biases[Statement::kBiased ? Rows : 1], factors[Statement::kDrops ? Rows : 1];
+
+  ES_FN Floats biased(int row, int v, Floats dot) const {
+    return Statement::kBiased ? dot + biases[row][v] : dot;
+  }
+  ES_FN Floats dropped(int row, int v, Floats x) const {
+    return Statement::kDrops ? x * factors[row][v] : x;
+  }
 
   /// Computes one register block. Calls `end(i, v, sum)` for each of its rows i and the `Count`
   /// vectors v from `first`, where sum = Σ over k < `terms` of a[i · Down + k · Along] · b[k][v].
@@ -88,6 +97,17 @@ struct StreamedTile {
                                    [&](int i, int v, Floats sum) {
                                      acc[column + i][v] = kept(v, acc[column + i][v]) + sum;
                                    });
+      }
+    }
+
+    /// Applies dropout to the weights in `scores`, and leaves their former values in `factors`.
+    ES_FN void drop() const {
+      for (int row = 0; Statement::kDrops && row < count; ++row) {
+        for (int v = first; v < first + Count; ++v) {
+          const Floats weight = tile.scores[row][v];
+          tile.scores[row][v] = tile.dropped(row, v, weight);
+          tile.factors[row][v] = weight;
+        }
       }
     }
 

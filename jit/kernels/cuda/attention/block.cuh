@@ -26,6 +26,7 @@ struct AttentionBlock {
   Span own, others;
   /// The position on the other side that has the same index in its sequence as the first own row.
   int level;
+  i64 sequence;
   /// If the sequence's keys are divided among `splits` blocks, `others` is this block's part.
   /// `place` is that of the first block's partial results.
   int split = 0, splits = 1, place = 0;
@@ -46,7 +47,8 @@ struct AttentionBlock {
     AttentionBlock found{int(index / blocks),
                          {first, first + rows},
                          in_sight<kSight>(others, before, rows),
-                         others.first + smaller(before, others.size())};
+                         others.first + smaller(before, others.size()),
+                         sequence};
     if constexpr (kSplits > 1) found.take_split(blockIdx.x % kSplits, whole.size());
     return found;
   }
@@ -127,6 +129,47 @@ struct AttentionBlock {
     const bool seen = kSight == Sight::up_to ? diagonal > -kWarpRows
                                              : kSight == Sight::all || diagonal < TileRows;
     return {smaller(TileRows, left.size()), diagonal, seen && first_row() < own.size()};
+  }
+
+  /// The bias and the dropout of this warp's scores with the first tile of `others`.
+  template <class Args>
+  struct Terms {
+    ScoreTerms<Statement, Args> terms;
+    const Sequences& sequences;
+    Span own, others;
+
+    /// Calls `f(score, own row, other row)` for this thread's scores that exist.
+    template <class Scores, class F>
+    ES_FN void each(Scores& scores, F f) const {
+      ES_UNROLL
+      for (int i = 0; i < 2 * Fragments; ++i) {
+        const int position = own.first + first_row() + 8 * i + int(lane_number() / 4);
+        if (position >= own.last) continue;
+        const i64 row = sequences.own.template row<Statement::kListed>(position);
+        along(scores, i, [&](int column, float& score) {
+          const int other = others.first + column + int(lane_number() % 4 * 2);
+          if (other < others.last)
+            f(score, row, sequences.other.template row<Statement::kListed>(other));
+        });
+      }
+    }
+
+    template <class Scores>
+    ES_FN void add_bias(Scores& scores) const {
+      if constexpr (Statement::kBiased)
+        each(scores, [&](float& score, i64 row, i64 other) { score += terms.bias(row, other); });
+    }
+    template <class Scores>
+    ES_FN void drop(Scores& scores) const {
+      if constexpr (Statement::kDrops)
+        each(scores, [&](float& score, i64 row, i64 other) { score *= terms.dropout(row, other); });
+    }
+  };
+
+  /// `left` is as for `meet`.
+  template <class Args>
+  ES_FN Terms<Args> terms(const Args& a, const Sequences& sequences, Span left) const {
+    return {{a, sequence, head}, sequences, own, left};
   }
 
   /// Writes this thread's elements of its row `i` of `acc` into `to`, starting at column `first`.

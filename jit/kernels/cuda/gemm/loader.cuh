@@ -25,13 +25,20 @@ ES_FN void stage(Narrowed<T, Lanes> to, Run<Lanes>, const X& value) {
 template <class Statement, class Stage, int Threads, int Lanes>
 class Loader {
   using T = typename Stage::Element;
-  static constexpr int kBands = Statement::kBands, kIn = Statement::kIn / kBands;
+  static constexpr int kBands = Statement::kBands;
   static constexpr int kBlockK = Stage::kBlockK, kChunks = Stage::kChunks;
   static constexpr int kRowChunks = Stage::kRows * kChunks, kWeightChunks = Stage::kWeightChunks;
 
  public:
-  static constexpr int kSlices = pieces(kIn, kBlockK);
-  static constexpr int kTilesN = pieces(Statement::kOut / kBands, Stage::kBlockN);
+  /// These are constants, unless the width is an argument.
+  template <class Args>
+  ES_FN static int slices(const Args& a) {
+    return pieces(Statement::in(a) / kBands, kBlockK);
+  }
+  template <class Args>
+  ES_FN static int tiles_n(const Args& a) {
+    return pieces(Statement::out(a) / kBands, Stage::kBlockN);
+  }
 
   /// One step's copies.
   struct StepCopies {
@@ -45,11 +52,14 @@ class Loader {
   };
 
   template <class Args>
-  ES_FN Loader(const Args& a, int band, int tile_n, int first_tap) : band_start_(band * kIn) {
+  ES_FN Loader(const Args& a, int band, int tile_n, int first_tap)
+      : in_(Statement::in(a) / kBands),
+        tap_slices_(kBands * tiles_n(a) * slices(a)),
+        band_start_(band * in_) {
     const Operands operands = Statement::operands(a);
-    const i64 slab = (i64(first_tap) * kBands + band) * kTilesN + tile_n;
-    weights_ = pinned(static_cast<const Chunk*>(operands.weight) + slab * kSlices * kWeightChunks +
-                      threadIdx.x);
+    const i64 slab = (i64(first_tap) * kBands + band) * tiles_n(a) + tile_n;
+    weights_ = pinned(static_cast<const Chunk*>(operands.weight) +
+                      slab * slices(a) * kWeightChunks + threadIdx.x);
     if constexpr (Statement::kDirect) {
       input_ = pinned(static_cast<const T*>(operands.input) + band_start_ + own_column());
     }
@@ -59,10 +69,10 @@ class Loader {
   /// packed 8-bit weight, for the zero-point correction.
   template <class Args>
   ES_FN static const int* totals(const Args& a, int tap, int band, int tile_n) {
-    constexpr i64 kAll = i64(Statement::kTaps) * kBands * kTilesN * kSlices * kWeightChunks;
-    const auto* end = static_cast<const Chunk*>(Statement::operands(a).weight) + kAll;
+    const i64 all = i64(Statement::kTaps) * kBands * tiles_n(a) * slices(a) * kWeightChunks;
+    const auto* end = static_cast<const Chunk*>(Statement::operands(a).weight) + all;
     return reinterpret_cast<const int*>(end) +
-           ((i64(tap) * kBands + band) * kTilesN + tile_n) * Stage::kBlockN;
+           ((i64(tap) * kBands + band) * tiles_n(a) + tile_n) * Stage::kBlockN;
   }
 
   /// Starts loading one step into the stage `to`. `tap` counts from the start of the round, and
@@ -91,7 +101,7 @@ class Loader {
 
   /// This thread's first chunk of a step's weights. Thread 0 has their start.
   ES_FN const Chunk* weights(int tap, int slice) const {
-    return weights_ + (i64(tap) * kBands * kTilesN * kSlices + slice) * kWeightChunks;
+    return weights_ + (i64(tap) * tap_slices_ + slice) * kWeightChunks;
   }
 
  private:
@@ -101,11 +111,11 @@ class Loader {
     int from[pieces(kRowChunks, Threads)];
     deal<kRowChunks, Threads>(
         [&](int turn, int first) { from[turn] = (sources + row_)[first / kChunks]; });
-    const bool inside = kIn % kBlockK == 0 || column + own_column() < kIn;
+    const bool inside = in_ % kBlockK == 0 || column + own_column() < in_;
     const char* input = reinterpret_cast<const char*>(pinned(input_ + column));
     deal<kRowChunks, Threads>([&](int turn, int first) {
       copies.rows.start(turn, shared_address(to.rows) + Stage::moved(rows_at_, first),
-                        input + from[turn] * i64(Statement::kIn * sizeof(T)),
+                        input + from[turn] * i64(in_ * kBands * sizeof(T)),
                         from[turn] >= 0 && inside);
     });
   }
@@ -130,7 +140,7 @@ class Loader {
         const int source = exists(i) ? sources[first + i * kThreadGroups] : -1;
         run_prologue<Statement, kGroupSize>(
             a, source, band_start_ + column,
-            Narrowed<T, Lanes>{values[i], source >= 0 && column < kIn});
+            Narrowed<T, Lanes>{values[i], source >= 0 && column < in_});
       }
       ES_UNROLL
       for (int i = 0; i < kBatch; ++i) {
@@ -139,7 +149,8 @@ class Loader {
     }
   }
 
-  int band_start_;
+  /// A band's inputs, the steps of all the weight's tiles for one tap, and this band's first input.
+  int in_, tap_slices_, band_start_;
   // For this thread's first chunks: their global addresses, their row, and their byte offsets in a
   // stage's arrays.
   const Chunk* weights_;

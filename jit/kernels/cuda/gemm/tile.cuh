@@ -55,10 +55,8 @@ ES_FN int source_at(const Args& a, int tap, i64 position) {
     return within(position, bounds[0], bounds[1])
                ? operands.in_segment<Statement::kSpan>(tap, position)
                : -1;
-  } else if constexpr (Statement::kGathers) {
-    return Statement::operands(a).sources[tap * a.rows + position];
   } else {
-    return int(position);
+    return mapped_source<Statement>(Statement::operands(a), a.rows, tap, position);
   }
 }
 
@@ -120,9 +118,14 @@ struct PrologueGroup : ThreadGroup<Size> {
   int column;
 };
 
+template <int Lanes, int Size, class F>
+ES_FN void open_window(PrologueGroup<Size> slice, int width, F f) {
+  f(Run<Lanes>{smaller(slice.column, width - Lanes), 0});
+}
+
 template <int Width, int Lanes, int Size, class F>
 ES_FN void window(PrologueGroup<Size> slice, F f) {
-  f(Run<Lanes>{smaller(slice.column, Width - Lanes), 0});
+  open_window<Lanes>(slice, Width, f);
 }
 
 /// Runs the prologue at `column` of a source row, and passes the values to `sink`. To avoid a

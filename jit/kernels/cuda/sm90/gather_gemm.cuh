@@ -29,7 +29,6 @@ struct Sm90GatherGemm {
   using Budget = Registers<Statement::kDirect ? 72 : 104>;
   static constexpr int kThreads = 3 * kWarpgroupThreads, kRows = Stage::kRows,
                        kBlockN = Stage::kBlockN;
-  static constexpr int kSlices = StepLoader::kSlices, kTilesN = StepLoader::kTilesN;
   static constexpr int kAtoms = kRows / kWgmmaRows, kBatch = epilogue_batch(kBlockN);
   static constexpr Sm90GemmLayout kLayout{kRows, kBlockN, Statement::kTaps, Stages, sizeof(Stage)};
 
@@ -55,10 +54,10 @@ struct Sm90GatherGemm {
 
   /// Tiles that run at the same time form a patch eight high, so that they share both their rows
   /// and their weights in L2.
-  ES_FN static Tile tile_at(u32 index, u32 tiles_m) {
-    if (kTilesN == 1) return {i64(index) * kRows, 0};
+  ES_FN static Tile tile_at(u32 index, u32 tiles_m, u32 tiles_n) {
+    if (tiles_n == 1) return {i64(index) * kRows, 0};
     constexpr u32 kPatch = 8;
-    const u32 top = index / (kPatch * kTilesN) * kPatch, within = index % (kPatch * kTilesN);
+    const u32 top = index / (kPatch * tiles_n) * kPatch, within = index % (kPatch * tiles_n);
     const u32 height = smaller(kPatch, tiles_m - top);
     return {i64(top + within % height) * kRows, int(within / height)};
   }
@@ -86,11 +85,11 @@ struct Sm90GatherGemm {
       ES_UNROLL
       for (int m = 0; m < kAtoms; ++m) note |= (of_atom[m] >> tap & 1) << m;
 #pragma unroll 1
-      for (int slice = 0; slice < kSlices; ++slice, at = at.next()) {
+      for (int slice = 0; slice < StepLoader::slices(a); ++slice, at = at.next()) {
         Stage& stage = shared.stages[at.stage];
         shared.ring.await_empty(at);
         if (threadIdx.x == 0) {
-          const bool ends = last_round && taps == 1u << tap && slice == kSlices - 1;
+          const bool ends = last_round && taps == 1u << tap && slice == StepLoader::slices(a) - 1;
           shared.ring.announce(at, ends ? note | kLast : note, sizeof stage.weights);
           shared.ring.copy_in_bulk(at, stage.weights, loader.weights(tap, slice),
                                    sizeof stage.weights);
@@ -104,13 +103,13 @@ struct Sm90GatherGemm {
   /// Fills the stages of the block's tiles, and then an empty one whose note names no tile.
   template <class Args>
   ES_FN static void produce(const Args& a, u32 tiles_m, Shared& shared) {
-    const u32 tiles = tiles_m * kTilesN;
+    const u32 tiles = tiles_m * StepLoader::tiles_n(a);
     Place at;
 #pragma unroll 1
     for (u32 index = blockIdx.x; index < tiles; index = shared.claimed) {
 #pragma unroll 1
       for (int tap = 0; tap < Statement::kTaps; tap += TileTaps::kRound)
-        produce_round(a, tile_at(index, tiles_m), index, tap, shared, at);
+        produce_round(a, tile_at(index, tiles_m, StepLoader::tiles_n(a)), index, tap, shared, at);
       // There is one claim after each tile, so the last one wraps the counter to zero.
       if (threadIdx.x == 0) shared.claimed = gridDim.x + atomicInc(Statement::claims(a), tiles - 1);
       ProducerBarrier()();
@@ -174,7 +173,7 @@ struct Sm90GatherGemm {
   template <class Args>
   ES_FN static void consume(const Args& a, u32 tiles_m, u32 consumer, Shared& shared) {
     const Turn turn{consumer};
-    const u32 tiles = tiles_m * kTilesN, warp = threadIdx.x / 32 - 4;
+    const u32 tiles = tiles_m * StepLoader::tiles_n(a), warp = threadIdx.x / 32 - 4;
     const auto pass_on = [&](Place end) {
       if (threadIdx.x % kWarpgroupThreads == 0) shared.ends[consumer] = end;
       turn.pass();
@@ -195,7 +194,7 @@ struct Sm90GatherGemm {
       shared.ring.await_full(at);
       const u32 index = shared.ring.note(at) / kTileUnit;
       if (index == tiles) return pass_on({Stages});
-      const Tile tile = tile_at(index, tiles_m);
+      const Tile tile = tile_at(index, tiles_m, StepLoader::tiles_n(a));
       const i64 position = tile.first + lane_number() / kFragmentRows * kWgmmaRows +
                            warp % 4 * kFragmentRows + lane_number() % kFragmentRows;
       const int result = position < a.rows ? row_at<Statement>(a, position) : -1;
@@ -206,7 +205,7 @@ struct Sm90GatherGemm {
       for (int step = 0; (note & kLast) == 0; ++step) {
         shared.ring.await_full(at);
         note = Statement::kGathers ? shared.ring.note(at)
-                                   : kLast - 1 + (step == kSlices - 1 ? kLast : 0);
+                                   : kLast - 1 + (step == StepLoader::slices(a) - 1 ? kLast : 0);
         // Each case is a whole group. ptxas would add a fence to one that might be empty.
         const Stage& stage = shared.stages[at.stage];
         if (kAtoms == 1 || note % kLast == 3) {

@@ -1,0 +1,30 @@
+// Checking a function's gradients against finite differences.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "espalier/tensor/tensor.hpp"
+
+namespace espalier {
+
+struct GradcheckOptions {
+  /// The step, relative to an element or to 1, whichever is larger. It suits float32.
+  double eps = 1e-3;
+  /// A gradient may differ from the slope by `atol` + `rtol` · |slope|, and by the rounding of the
+  /// result.
+  double atol = 1e-3, rtol = 1e-2;
+  /// The most elements of each input that are tried. They are spread evenly.
+  std::int64_t max_elements = 64;
+  /// Whether a difference throws an `Error` that names it, or only makes the result false.
+  bool raise_exception = true;
+};
+
+/// Compares the gradient of a fixed random combination of `function`'s results with central
+/// differences, for each float32 input. Integer inputs are passed as they are. The function must
+/// give the same result each time, and should be smooth near the inputs.
+bool gradcheck(const std::function<Lazy<Tensor>(const std::vector<Tensor>&)>& function,
+               const std::vector<Tensor>& inputs, const GradcheckOptions& options = {});
+
+}  // namespace espalier

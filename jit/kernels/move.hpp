@@ -1,0 +1,106 @@
+// Tasks that move elements of any dtype, where the sizes must not be compiled in.
+#pragma once
+
+#include "kernels/task.hpp"
+
+namespace espalier::kernels {
+
+/// Calls `f` with a zero of an unsigned type that has so many bytes.
+template <class F>
+ES_FN void with_bits(i64 bytes, F f) {
+  bytes == 4 ? f(u32()) : bytes == 2 ? f(u16()) : bytes == 8 ? f(u64()) : f(u8());
+}
+
+/// Row r of `to` is row `sources`[r] of `from`, or zeros for -1. With `scatters`, row r of `from`
+/// goes to row `sources`[r] of `to`.
+struct TakeRows {
+  ES_TASK(TakeRows, "move.hpp");
+  const void* from;
+  const int* sources;
+  void* to;
+  i64 width, element_bytes;
+  bool scatters;
+
+  ES_FN void operator()(i64 row) const {
+    const i64 source = sources[row];
+    with_bits(element_bytes, [&]<class Bits>(Bits) {
+      const auto* given = static_cast<const Bits*>(from);
+      for (i64 c = 0; c < width; ++c) {
+        if (!scatters)
+          static_cast<Bits*>(to)[row * width + c] = source >= 0 ? given[source * width + c] : 0;
+        if (scatters && source >= 0)
+          static_cast<Bits*>(to)[source * width + c] = given[row * width + c];
+      }
+    });
+  }
+};
+
+/// Row r of `to` is the sum of the rows of group r.
+struct AddGroups {
+  ES_TASK(AddGroups, "move.hpp");
+  const float* from;
+  const int *offsets, *members;
+  float* to;
+  i64 width;
+
+  ES_FN void operator()(i64 row) const {
+    for (i64 c = 0; c < width; ++c) {
+      double sum = 0;
+      for (int at = offsets[row]; at < offsets[row + 1]; ++at) sum += from[members[at] * width + c];
+      to[row * width + c] = float(sum);
+    }
+  }
+};
+
+/// Copies up to `kMostParts` parts side by side into each row of `to`. A row has `pitch` elements,
+/// of which part i takes those from `starts`[i]. Each index copies `run` elements of one row.
+struct JoinParts {
+  ES_TASK(JoinParts, "move.hpp");
+  static constexpr int kMostParts = 16;
+  const void* parts[kMostParts];
+  i64 starts[kMostParts + 1];
+  void* to;
+  i64 count, pitch, run, element_bytes;
+
+  ES_FN void operator()(i64 index) const {
+    const i64 runs = (starts[count] - starts[0] + run - 1) / run, row = index / runs;
+    const i64 first = starts[0] + index % runs * run, last = smaller(first + run, starts[count]);
+    with_bits(element_bytes, [&]<class Bits>(Bits) {
+      ES_UNROLL
+      for (int i = 0; i < kMostParts; ++i) {
+        if (i >= count || starts[i] >= last) break;
+        const Bits* from =
+            static_cast<const Bits*>(parts[i]) + row * (starts[i + 1] - starts[i]) - starts[i];
+        const i64 end = smaller(last, starts[i + 1]);
+        ES_SIMD
+        for (i64 at = first > starts[i] ? first : starts[i]; at < end; ++at)
+          static_cast<Bits*>(to)[row * pitch + at] = from[at];
+      }
+    });
+  }
+};
+
+/// From [planes, height, width] to [planes, width, height]. Each index moves a square of `side`.
+struct TransposePlanes {
+  ES_TASK(TransposePlanes, "move.hpp");
+  const void* from;
+  void* to;
+  i64 height, width, side, element_bytes;
+
+  ES_FN void operator()(i64 index) const {
+    const i64 down = (height + side - 1) / side, across = (width + side - 1) / side;
+    const i64 plane = index / (down * across) * height * width;
+    const i64 top = index % down * side, left = index / down % across * side;
+    const i64 bottom = smaller(top + side, height), right = smaller(left + side, width);
+    with_bits(element_bytes, [&]<class Bits>(Bits) {
+      const Bits* given = static_cast<const Bits*>(from) + plane;
+      Bits* result = static_cast<Bits*>(to) + plane;
+      for (i64 x = left; x < right; ++x) {
+        ES_SIMD
+        for (i64 y = top; y < bottom; ++y) result[x * height + y] = given[y * width + x];
+      }
+    });
+  }
+};
+
+}  // namespace espalier::kernels

@@ -1,0 +1,186 @@
+// The tasks around a sort of `Entry` records that make `sort`, `topk`, `unique` and their kin.
+#pragma once
+
+#include "kernels/coords/entry.hpp"
+#include "kernels/order/lines.hpp"
+
+namespace espalier::kernels {
+
+/// Makes an entry for each element, which sorts by its line, its value and its place.
+struct LineEntries {
+  ES_TASK(LineEntries, "order/sort.hpp");
+  Elements values;
+  Lines lines;
+  u64 flip;
+  Entry* entries;
+
+  ES_FN void operator()(i64 element) const {
+    const Lines::Place place = lines.place(element);
+    entries[place.slot] = {values.key(element) ^ flip, int(place.line), int(element)};
+  }
+};
+
+/// Gives each element of the result the element of the source that goes there. The result has the
+/// first `kept` of each line, or all if that is 0.
+struct ListSorted {
+  ES_TASK(ListSorted, "order/sort.hpp");
+  const Entry* sorted;
+  Lines lines;
+  i64 kept;
+  int* sources;
+
+  ES_FN void operator()(i64 element) const {
+    const Lines::Place place =
+        Lines{lines.starts, lines.segment_of, kept > 0 ? kept : lines.length, lines.inner}.place(
+            element);
+    sources[element] = sorted[kept > 0 ? place.line * lines.length + place.rank : place.slot].row;
+  }
+};
+
+/// The same result for a few of each line, with no sort. Each index keeps the best of one line in
+/// order.
+struct SelectFirst {
+  ES_TASK(SelectFirst, "order/sort.hpp");
+  static constexpr int kMostKept = 32;
+  Elements values;
+  i64 length, inner, kept;
+  u64 flip;
+  int* sources;
+
+  ES_FN void operator()(i64 line) const {
+    u64 keys[kMostKept], worst = 0;
+    int elements[kMostKept], count = 0;
+    const i64 segment = line / inner, column = line % inner;
+    for (i64 i = 0, element = segment * length * inner + column; i < length;
+         ++i, element += inner) {
+      const u64 key = values.key(element) ^ flip;
+      if (count == kept && key >= worst) continue;
+      int at = count < kept ? count++ : count - 1;
+      for (; at > 0 && keys[at - 1] > key; --at)
+        keys[at] = keys[at - 1], elements[at] = elements[at - 1];
+      keys[at] = key;
+      elements[at] = int(element);
+      worst = keys[count - 1];
+    }
+    for (int i = 0; i < count; ++i) sources[(segment * kept + i) * inner + column] = elements[i];
+  }
+};
+
+/// Turns elements' numbers into their places along the lines.
+struct ListRanks {
+  ES_TASK(ListRanks, "order/sort.hpp");
+  const int* sources;
+  Lines lines;
+  i64* ranks;
+
+  ES_FN void operator()(i64 at) const {
+    const i64 position = lines.position(sources[at]);
+    ranks[at] = position - lines.start(lines.segment(position));
+  }
+};
+
+/// Marks each sorted entry that differs from the one before it. No NaN equals another.
+struct MarkDistinct {
+  ES_TASK(MarkDistinct, "order/sort.hpp");
+  const Entry* sorted;
+  Elements values;
+  u8* firsts;
+
+  ES_FN void operator()(i64 at) const {
+    firsts[at] = at == 0 || sorted[at].key != sorted[at - 1].key || values.is_nan(sorted[at].key);
+  }
+};
+
+/// `before` counts those marks. It lists each distinct value's first element and first entry, and
+/// each element's value.
+struct ListDistinct {
+  ES_TASK(ListDistinct, "order/sort.hpp");
+  const Entry* sorted;
+  const int* before;
+  i64 count;
+  int *sources, *offsets;
+  i64* inverse;
+
+  ES_FN void operator()(i64 at) const {
+    const int value = before[at + 1] - 1;
+    inverse[sorted[at].row] = value;
+    if (before[at] == value) sources[value] = sorted[at].row, offsets[value] = int(at);
+    if (at == count - 1) offsets[value + 1] = int(count);
+  }
+};
+
+/// Each `per_line` values are looked up in the next `length` bounds.
+struct SearchSorted {
+  ES_TASK(SearchSorted, "order/sort.hpp");
+  Elements bounds, values;
+  i64 length, per_line;
+  bool right;
+  i64* places;
+
+  ES_FN void operator()(i64 at) const {
+    const i64 first = at < per_line ? 0 : at / per_line * length;
+    const u64 key = values.key(at);
+    const auto before = [&](i64 i) { return right ? bounds.key(i) <= key : bounds.key(i) < key; };
+    // The halving has no branch on the data, which could not be predicted.
+    i64 place = first;
+    for (i64 left = length; left > 1; left -= left / 2)
+      place += before(place + left / 2 - 1) * (left / 2);
+    places[at] = place + before(place) - first;
+  }
+};
+
+/// Each index counts `run` values. On the CPU one index takes them all, and so needs no atomics.
+struct CountValues {
+  ES_TASK(CountValues, "order/sort.hpp");
+  const int* values;
+  i64 run;
+  int* counts;
+
+  ES_FN void operator()(i64 index) const {
+    for (i64 at = index * run; at < (index + 1) * run; ++at) {
+#ifdef __CUDACC__
+      atomicAdd(counts + values[at], 1);
+#else
+      ++counts[values[at]];
+#endif
+    }
+  }
+};
+
+/// Writes the index along each axis of the elements that `before` counts.
+struct ListNonzero {
+  ES_TASK(ListNonzero, "order/sort.hpp");
+  const int* before;
+  int rank, sizes[8];
+  i64* indices;
+
+  ES_FN void operator()(i64 at) const {
+    if (before[at + 1] == before[at]) return;
+    i64* const row = indices + i64(before[at]) * rank;
+    u32 rest = u32(at);
+    for (int axis = rank - 1; axis > 0; --axis) row[axis] = rest % sizes[axis], rest /= sizes[axis];
+    row[0] = rest;
+  }
+};
+
+/// The source element for each element of `gather`'s index. An index outside [0, `bound`) is
+/// recorded in `fault`.
+struct ListGathered {
+  ES_TASK(ListGathered, "order/sort.hpp");
+  const int* narrow;
+  const i64* wide;
+  /// The index's shape, and the source's strides with 0 for the gathered axis.
+  int rank, sizes[8], strides[8], stride, bound;
+  int *sources, *fault;
+
+  ES_FN void operator()(i64 at) const {
+    const i64 index = narrow != nullptr ? narrow[at] : wide[at];
+    if (index < 0 || index >= bound) return lower_to(fault, int(at));
+    u32 rest = u32(at), source = u32(index) * stride;
+    for (int axis = rank - 1; axis > 0; --axis)
+      source += rest % sizes[axis] * strides[axis], rest /= sizes[axis];
+    sources[at] = int(source + rest * strides[0]);
+  }
+};
+
+}  // namespace espalier::kernels

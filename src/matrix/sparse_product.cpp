@@ -1,0 +1,59 @@
+// The product of two sparse matrices. It lists every pair of entries that meet, and then coalesces
+// the products of those pairs, so its values are lazy and have gradients.
+#include "coords/scan.hpp"
+#include "espalier/ops/cast.hpp"
+#include "espalier/ops/rows.hpp"
+#include "kernels/matrix/product.hpp"
+#include "matrix/operands.hpp"
+#include "ops/fold.hpp"
+#include "runtime/tasks.hpp"
+
+namespace espalier {
+
+SparseMatrix matmul(const SparseMatrix& a, const SparseMatrix& b) {
+  using namespace detail;
+  constexpr std::string_view kOp = "matmul";
+  check_two_axes(kOp, a);
+  check_two_axes(kOp, b);
+  check_device(kOp, "the second matrix", type_of(b.values()), type_of(a.values()));
+  if (a.shape()[1] != b.shape()[0])
+    fail(kOp, "the inner sizes of ", a.shape(), " and ", b.shape(), " differ");
+  const SparseMatrix left = distributive(a), right = distributive(b);
+  const MatrixPattern &first = pattern_of(left).elements(), &second = pattern_of(right).elements();
+  const Device device = a.device();
+  const Groups& rows = second.axes[0]->groups();
+
+  const BufferPtr lengths = runtime::allocate<int>(device, first.entries);
+  runtime::run_task(device, first.entries,
+                    kernels::CountMeetings{first.axes[1]->index()->as<int>(),
+                                           rows.offsets->as<int>(), lengths->as<int>()});
+  const auto count = stored_tensor(lengths, {first.entries}, int32).sum().item<i64>();
+  if (count > kMaxRows)
+    fail(kOp, "the matrices' entries meet ", count, " times, which is more than the limit of ",
+         kMaxRows);
+  const BufferPtr starts = sum_before(*lengths, first.entries);
+  const auto table = [&] { return runtime::allocate<int>(device, count); };
+  const BufferPtr of_left = table(), of_right = table(), row = table(), column = table();
+  runtime::run_task(device, first.entries,
+                    kernels::ListMeetings{
+                        first.axes[0]->index()->as<int>(), first.axes[1]->index()->as<int>(),
+                        rows.offsets->as<int>(), data_of<int>(rows.members),
+                        second.axes[1]->index()->as<int>(), starts->as<int>(), of_left->as<int>(),
+                        of_right->as<int>(), row->as<int>(), column->as<int>()},
+                    8);
+  ++counters.map_builds;
+
+  const PatternForm form{
+      .order = EntryOrder::unknown,
+      .entries = count,
+      .axes = {std::make_shared<MatrixAxis>(a.shape()[0], count, row, false),
+               std::make_shared<MatrixAxis>(b.shape()[1], count, column, false)}};
+  const auto factor = [&](const SparseMatrix& m, const BufferPtr& entries) {
+    return picked(m.values(), ir::table_relation(entries, false), 1, {count});
+  };
+  const SparseMatrix terms(std::make_shared<MatrixPattern>(form),
+                           factor(left, of_left) * factor(right, of_right));
+  return terms.to(is_blocked(a.layout()) ? SparseLayout::csr : a.layout());
+}
+
+}  // namespace espalier

@@ -1,0 +1,138 @@
+#include "ops/moves.hpp"
+
+#include <numeric>
+
+#include "coords/groups.hpp"
+#include "kernels/move.hpp"
+#include "runtime/tasks.hpp"
+
+namespace espalier::detail {
+namespace {
+
+constexpr const char* kTransposePlanes = "transpose";
+
+/// The derivative of `take_listed`, in float32.
+Value added_back(const Value& gradient, const Value& sources, i64 source_rows, i64 width,
+                 ir::Readers readers) {
+  const i64 rows = sources->size;
+  const auto run = [=](ir::Call::Operands in) {
+    const Device device = in[0]->device;
+    if (readers == ir::Readers::one) {
+      BufferPtr result = runtime::filled(device, source_rows * width, 0);
+      runtime::run_task(
+          device, rows,
+          kernels::TakeRows{in[0]->data, in[1]->as<int>(), result->data, width, 4, true}, width);
+      return result;
+    }
+    const Groups groups = group_by_table(*in[1], rows, source_rows);
+    BufferPtr result = runtime::allocate<float>(device, source_rows * width);
+    runtime::run_task(device, source_rows,
+                      kernels::AddGroups{in[0]->as<float>(), groups.offsets->as<int>(),
+                                         groups.members->as<int>(), result->as<float>(), width},
+                      8 * width);
+    return result;
+  };
+  return ir::call({converted(gradient, float32), sources}, float32, source_rows * width, {run},
+                  "scatter");
+}
+
+/// The same Maps as `x` has, on the operands of the transposes that `tag` names. Null if `x`
+/// depends on anything else, or on more than `budget` nodes.
+Value without_transposes(const Value& x, const DerivedName& tag, int& budget) {
+  if (const ir::Call* called = x->as<ir::Call>()) {
+    const DerivedName& own = called->function->tag;
+    return own.kind == tag.kind && own.numbers == tag.numbers && x->tracked == ir::is_tracked(x)
+               ? operand_of(*x, 0)
+               : nullptr;
+  }
+  const ir::Map* map = x->as<ir::Map>();
+  if (map == nullptr || map->op->is_mark || --budget < 0) return nullptr;
+  std::vector<Value> operands;
+  for (int i = 0; i < map->op->arity; ++i) {
+    const Value operand = operand_of(*x, i);
+    operands.push_back(operand ? without_transposes(operand, tag, budget) : nullptr);
+    if (operand && !operands.back()) return nullptr;
+  }
+  if (std::ranges::none_of(operands, [](const Value& operand) { return bool(operand); }) ||
+      x->holding() == ir::Holding::released)
+    return nullptr;
+  // A detached value must stay so.
+  const ir::GradMode tracking(ir::is_tracked(x));
+  return ir::rebuilt(x->payload, x->dtype, x->size, x->label, operands);
+}
+
+}  // namespace
+
+Value take_listed(Value x, Value sources, i64 width, ir::Readers readers, std::string_view label) {
+  const DType dtype = x->dtype;
+  const i64 rows = sources->size, source_rows = x->size / width;
+  const auto run = [=](ir::Call::Operands in) {
+    const auto bytes = i64(size_of(dtype));
+    BufferPtr result = runtime::backend(in[0]->device).allocate(rows * width * bytes);
+    runtime::run_task(
+        in[0]->device, rows,
+        kernels::TakeRows{in[0]->data, in[1]->as<int>(), result->data, width, bytes, false}, width);
+    return result;
+  };
+  const auto derivative = [=](int, const Value& gradient, const Value& table) {
+    return added_back(gradient, table, source_rows, width, readers);
+  };
+  return ir::call({std::move(x), std::move(sources)}, dtype, rows * width, {run, derivative, 1},
+                  label);
+}
+
+Value join_parts(std::vector<Value> parts, i64 rows, i64 width, Device device,
+                 std::string_view label) {
+  const DType dtype = parts.front()->dtype;
+  std::vector<i64> starts{0};
+  for (const Value& part : parts) starts.push_back(starts.back() + part->size / rows);
+  const i64 pitch = starts.back();
+  const auto run = [=](ir::Call::Operands in) {
+    using kernels::JoinParts;
+    BufferPtr result = runtime::backend(device).allocate(rows * pitch * size_of(dtype));
+    for (i64 first = 0; first < std::ssize(in); first += JoinParts::kMostParts) {
+      JoinParts task{.to = result->data,
+                     .count = std::min<i64>(JoinParts::kMostParts, std::ssize(in) - first),
+                     .pitch = pitch,
+                     .run = runtime::run_length(device),
+                     .element_bytes = i64(size_of(dtype))};
+      for (i64 i = 0; i < task.count; ++i) task.parts[i] = in[first + i]->data;
+      std::copy_n(starts.begin() + first, task.count + 1, task.starts);
+      const i64 columns = task.starts[task.count] - task.starts[0];
+      runtime::run_task(device, rows * ceil_div(columns, task.run), task,
+                        std::min(columns, task.run));
+    }
+    return result;
+  };
+  const auto derivative = [=](int index, const Value& gradient, const Value&) {
+    const ir::AffineMap part{
+        {{rows, pitch / width}, {(starts[index + 1] - starts[index]) / width, 1}},
+        starts[index] / width};
+    return take_rows(gradient, ir::affine_relation(part), part.size(), width);
+  };
+  return ir::call(std::move(parts), dtype, rows * pitch, {run, derivative}, label);
+}
+
+Value transpose_planes(const Value& x, i64 height, i64 width) {
+  if (height == 1 || width == 1) return x;
+  int budget = 32;
+  if (Value same = without_transposes(x, {kTransposePlanes, width, height}, budget)) return same;
+  const auto run = [=, size = x->size, bytes = i64(size_of(x->dtype))](ir::Call::Operands in) {
+    const Device device = in[0]->device;
+    const i64 side = device.is_cuda() ? 1 : 16;
+    BufferPtr result = runtime::backend(device).allocate(size * bytes);
+    runtime::run_task(
+        device, size / (height * width) * ceil_div(height, side) * ceil_div(width, side),
+        kernels::TransposePlanes{in[0]->data, result->data, height, width, side, bytes},
+        side * side);
+    return result;
+  };
+  const auto derivative = [=](int, const Value& gradient, const Value&) {
+    return transpose_planes(gradient, /*height=*/width, /*width=*/height);
+  };
+  return ir::call({x}, x->dtype, x->size,
+                  {.run = run, .derivative = derivative, .tag = {kTransposePlanes, height, width}},
+                  kTransposePlanes);
+}
+
+}  // namespace espalier::detail

@@ -1,0 +1,23 @@
+// Calls that move elements, with their derivatives. None compiles a size in.
+#pragma once
+
+#include <vector>
+
+#include "ops/lowering.hpp"
+
+namespace espalier::detail {
+
+/// Row r is row `sources`[r] of `x`, or zeros for -1. Unlike a relation, the int32 `sources` may be
+/// lazy. `readers` says how often it may name one row.
+Value take_listed(Value x, Value sources, i64 width, ir::Readers readers, std::string_view label);
+
+/// Each part has `rows` rows, and the result has them side by side. All their rows are multiples of
+/// `width`.
+Value join_parts(std::vector<Value> parts, i64 rows, i64 width, Device device,
+                 std::string_view label);
+
+/// From [planes, `height`, `width`] to [planes, `width`, `height`]. If `x` follows elementwise from
+/// transposes that this undoes, nothing is moved.
+Value transpose_planes(const Value& x, i64 height, i64 width);
+
+}  // namespace espalier::detail

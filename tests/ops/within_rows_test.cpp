@@ -1,0 +1,48 @@
+// Reductions that keep the voxels.
+#include <cmath>
+
+#include "oracle/axes.hpp"
+#include "support/gradients.hpp"
+#include "support/testing.hpp"
+
+TEST_CASE("reductions within rows, and their gradients", "[reduce]") {
+  const Cloud cloud = Samples(1).cloud({9, 0, 4});
+  const auto norm = [](double p) {
+    return [=](const oracle::Values& values) {
+      double total = 0;
+      for (const double v : values) total += std::pow(std::abs(v), p);
+      return std::pow(total, 1 / p);
+    };
+  };
+  const auto program = [&](Samples& samples) -> std::vector<Outcome> {
+    const auto x = samples.sparse(cloud, {2, 5});
+    const auto last = [&](Reduction op) { return reduce(x.plain, {2}, oracle::statistic(op)); };
+    static_assert(es::SparseExpression<decltype(es::row_sum(x.tensor))>);
+    return {
+        {es::row_sum(x.tensor), last(Reduction::sum)},
+        {es::row_prod(x.tensor), last(Reduction::prod)},
+        {es::row_max(x.tensor), last(Reduction::max)},
+        {es::row_min(x.tensor, -1, true), last(Reduction::min).reshaped({13, 2, 1})},
+        {es::row_mean(x.tensor, {1, 2}),
+         reduce(x.plain, {1, 2}, oracle::statistic(Reduction::mean))},
+        {es::square(es::row_std(x.tensor, 2, false, 1)), reduce(x.plain, {2}, oracle::variance(1))},
+        {es::row_var(x.tensor, 1), reduce(x.plain, {1}, oracle::variance())},
+        {es::vector_norm(x.tensor, 3), oracle::reduce(x.plain, {2}, norm(3))},
+        {es::normalize(x.tensor, 2, -1),
+         x.plain / oracle::reduce(x.plain, {2}, norm(2)).reshaped({13, 2, 1})},
+        {es::normalize(x.tensor, 1),
+         x.plain / oracle::reduce(x.plain, {1}, norm(1)).reshaped({13, 1, 5})}};
+  };
+  CHECK(values_agree(program));
+  CHECK(gradients_agree(program));
+}
+
+TEST_CASE("a row of zeros is normalised to zeros, with a finite gradient", "[reduce]") {
+  const es::Tensor x = upload(Array{{2, 2}, {0, 0, 3, -4}}).requires_grad_();
+  CHECK(agrees(es::normalize(x), {{2, 2}, {0, 0, 0.6, -0.8}}));
+  CHECK(agrees(es::vector_norm(x, INFINITY), Array::vector({0, 4})));
+  es::backward(es::sum(es::vector_norm(x)));
+  CHECK(agrees(x.grad(), {{2, 2}, {0, 0, 0.6, -0.8}}));
+  CHECK_REFUSED(es::row_sum(es::VarLenTensor(x, {1, 1}), 0), "axis 0", "items");
+  CHECK_REFUSED(es::vector_norm(x, 0), "vector_norm", "0");
+}
