@@ -30,6 +30,14 @@ target_compile_definitions(espalier-models PRIVATE
   CONFIGS="${PROJECT_SOURCE_DIR}/examples/trellis/configs/full")
 target_link_libraries(espalier-models PRIVATE espalier_bench_common)
 
+add_executable(espalier-ops ops.cpp)
+add_executable(espalier-point-transformer point_transformer.cpp)
+foreach(program espalier-ops espalier-point-transformer)
+  espalier_warnings(${program})
+  target_compile_options(${program} PRIVATE -Og)
+  target_link_libraries(${program} PRIVATE espalier::espalier)
+endforeach()
+
 # Built only so that it cannot fall behind the headers.
 add_library(espalier_ten_statements OBJECT ten_statements.cpp)
 espalier_warnings(espalier_ten_statements)

@@ -21,7 +21,7 @@ endfunction()
 
 set(op_tags elementwise broadcast norm linear conv attention random)
 # These ops reach the CPU's vectors only through kernels that the tags above already cover.
-set(layout_tags layout reduce scales trees programs gradients)
+set(layout_tags layout reduce scales trees programs gradients order points grids cliffs)
 
 # Whatever has none of those tags is in the suite `rest`, so that no test can be forgotten.
 set(rest "~[.]~[host]")
@@ -33,6 +33,9 @@ foreach(tag IN LISTS op_tags layout_tags)
   espalier_add_suite(cpu ${tag} "[${tag}]" COST 20)
 endforeach()
 espalier_add_suite(cpu rest ${rest} COST 30)
+# support/banner.cpp stops expressions from remembering their results, except here.
+espalier_add_suite(cpu remembering "[autograd],[gradients],[programs],[trees],[random]" COST 5
+                   ENVIRONMENT ESPALIER_TEST_REMEMBER=1)
 
 # A suite for any CUDA driver. scripts/gpu-check runs the same list from this file, a name and a
 # filter to a line. Further arguments apply on the stand-in alone.
@@ -57,6 +60,7 @@ endforeach()
 espalier_add_cuda_suite(cuda "[cuda]" COST 20)
 espalier_add_cuda_suite(repeats "[repeats]" COST 10 ENVIRONMENT ESPALIER_TEST_REPEATS=2)
 espalier_add_cuda_suite(tilings "[tilings]" LONG)
+espalier_add_cuda_suite(transformer-trains "[transformer-trains]" LONG)
 
 # A random program takes seconds to compile, so all 5,000 are run by hand.
 foreach(back_end IN LISTS back_ends)
