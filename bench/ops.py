@@ -132,7 +132,7 @@ def race(size: int, options: argparse.Namespace) -> dict[str, tuple[float, float
     for name in names:
         want = cases[name]().double()
         # cdist's rounding can move a point across the edge of a ball.
-        if not (results[name] - want).norm() <= (1e-2 if name == "ball_query" else 1e-4) * want.norm():
+        if not (results[name].double() - want).norm() <= (1e-2 if name == "ball_query" else 1e-4) * want.norm():
             raise SystemExit(f"{name} differs from PyTorch at the size {size}")
     return {name: (ours[name], median_ms(cases[name])) for name in names}
 

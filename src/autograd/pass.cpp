@@ -96,6 +96,7 @@ void BackwardPass::flush() {
     for (Value& gradient : next.gradients) batch.add(gradient, next.grad_fn->device);
   }
   batch.store();
+  entries_ = 0;
 }
 
 void BackwardPass::separate() {
@@ -126,9 +127,13 @@ std::vector<BackwardPass::Found> BackwardPass::run(bool retain) {
       Value& gradient = pending_.begin()->second.gradients.front();
       gradient = converted(gradient, opaque->dtype);
       flush();
-    } else if (repeats_a_turn(static_cast<const Tape&>(history))) {
+    } else {
       // Each turn of a loop gets a program of its own, so that no kernel depends on their number.
-      flush();
+      // A long program is cut too, since it frees none of its saved tensors before it ends.
+      constexpr std::size_t kMostEntries = 128;
+      const auto& tape = static_cast<const Tape&>(history);
+      if (repeats_a_turn(tape) || entries_ > kMostEntries) flush();
+      entries_ += tape.entries.size();
     }
     const Pending next = std::move(pending_.extract(pending_.begin()).mapped());
     if (opaque != nullptr) {

@@ -64,6 +64,8 @@ class BackwardPass {
   /// The leaves that have been met, and how many there were at the last tape of each form.
   std::set<const ir::GradFn*> leaves_;
   std::map<u64, std::size_t> leaves_by_form_;
+  /// How many tape entries have been differentiated since the last flush.
+  std::size_t entries_ = 0;
   std::map<u64, Pending, std::greater<>> pending_;
 };
 

@@ -154,6 +154,8 @@ Voxels PointTransformerV3::operator()(const Voxels& input) const {
     Serialization voxels(x, depth, shuffle ? shuffled(config_.order) : config_.order);
     for (std::size_t i = 0; i < blocks.size(); ++i)
       x = blocks[i](x, x, voxels.patches(i, config_.enc_patch_size[s]));
+    // Two later statements read this. If it stayed lazy, each would differentiate the whole stage.
+    x = SparseTensor(x);
     scales.push_back({std::move(voxels), x});
   }
   for (int s = int(decoder_.size()) - 1; s >= 0; --s) {
