@@ -15,6 +15,7 @@
 #include "options.hpp"
 #include "products.hpp"
 #include "ptxas.hpp"
+#include "runtime/execute.hpp"
 #include "runtime/tuner.hpp"
 #include "wgmma.hpp"
 
@@ -141,5 +142,7 @@ void run(const Options& options) {
 
 int main(int argc, char** argv) {
   setenv("ESPALIER_POOL", "0", /*overwrite=*/1);
+  // Each statement is run, and then asked for its source.
+  espalier::detail::runtime::remembering_allowed = false;
   return bench::run_with_options(argc, argv, bench::kResolution, bench::run);
 }

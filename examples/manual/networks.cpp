@@ -1,4 +1,5 @@
 // The code of the pages on modules and training.
+#include <espalier/models/point_transformer.hpp>
 #include <filesystem>
 
 #include "manual.hpp"
@@ -23,9 +24,36 @@ void misfit_checkpoint() {
   print_refusal([] { Block(16).load("block.safetensors"); });
 }
 
+void point_transformer() {
+  const es::SparseTensor x = cube(6);
+  const es::Tensor labels = es::arange(x.rows()) % 20;
+  const std::string path = "ptv3.safetensors";
+  es::models::PointSegmentor(20).save(path);
+
+  es::models::PointSegmentor model(20, {.in_channels = 6});
+  model.load(path, es::WeightLayout::spconv2);  // Pointcept's state dict
+  es::SparseTensor logits = model.eval()(x);
+  es::Tensor loss = es::cross_entropy(logits, labels) + es::lovasz_softmax(logits, labels);
+}
+
+struct Lion final : optim::Optimizer {
+  float lr = 1e-4f;
+
+  explicit Lion(const std::vector<es::nn::Parameter>& params) : Optimizer("Lion", {"exp_avg"}) {
+    add_group(params, {{{"lr", &lr, INFINITY}}});  // a name, the option, and its upper limit
+  }
+
+  void advance(Update& update) const override {
+    es::Lazy<es::Tensor>& average = update.moments[0];
+    update.weight = update.weight - lr * es::sign(0.9f * average + 0.1f * update.gradient);
+    average = 0.99f * average + 0.01f * update.gradient;
+  }
+};
+
 }  // namespace
 
 void modules() {
+  point_transformer();
   const es::SparseTensor x = cube(16);
   Block(16).save("block.safetensors");
 
@@ -86,6 +114,7 @@ void training() {
   scaler.update();
 
   optimizer.set_precision(es::float32);  // at the end: gives the model its master weights
+  Lion(model.parameters()).step();
 }
 
 }  // namespace manual

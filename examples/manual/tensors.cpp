@@ -20,6 +20,15 @@ void ops() {
   auto [voxels, point_to_voxel, counts, labels] = es::voxelize(
       points, {.voxel_size = 0.1f, .range = {{0, -40, -3}, {70, 40, 1}}, .labels = point_labels});
   es::Tensor per_point = es::index_select(voxels, point_to_voxel);  // dropped points get 0
+
+  const es::SparseTensor x = cube(16), q = x.reshape({1, 16});
+  auto codes = es::hilbert_code(x.spatial_coords(), 10);
+  auto [sorted, places] = es::item_sort(codes);  // each item along the curve
+  es::eval(sorted, places);
+
+  auto z = es::select(x.spatial_coords().feats(), 1, 2).float32();
+  auto bias = -0.1f * es::abs(z.reshape({-1, 1}) - z);
+  es::SparseTensor y = es::window_attention(q, q, q, 8, 0, {.bias = bias});
 }
 
 void extending() {

@@ -80,22 +80,28 @@ struct JoinParts {
   }
 };
 
-/// From [planes, height, width] to [planes, width, height]. Each index moves a square of `side`.
+/// From [planes, height, width] to [planes, width, height]. Each index moves a tile.
 struct TransposePlanes {
   ES_TASK(TransposePlanes, "move.hpp");
   const void* from;
   void* to;
-  i64 height, width, side, element_bytes;
+  i64 height, width, tile_height, tile_width, element_bytes;
 
   ES_FN void operator()(i64 index) const {
-    const i64 down = (height + side - 1) / side, across = (width + side - 1) / side;
+    const i64 down = (height + tile_height - 1) / tile_height,
+              across = (width + tile_width - 1) / tile_width;
     const i64 plane = index / (down * across) * height * width;
-    const i64 top = index % down * side, left = index / down % across * side;
-    const i64 bottom = smaller(top + side, height), right = smaller(left + side, width);
+    const i64 top = index % down * tile_height, left = index / down % across * tile_width;
+    const i64 bottom = smaller(top + tile_height, height),
+              right = smaller(left + tile_width, width);
     with_bits(element_bytes, [&]<class Bits>(Bits) {
       const Bits* given = static_cast<const Bits*>(from) + plane;
       Bits* result = static_cast<Bits*>(to) + plane;
-      for (i64 x = left; x < right; ++x) {
+      // The inner loop runs along the tile's longer side.
+      for (i64 y = top; tile_width > tile_height && y < bottom; ++y) {
+        for (i64 x = left; x < right; ++x) result[x * height + y] = given[y * width + x];
+      }
+      for (i64 x = left; tile_width <= tile_height && x < right; ++x) {
         ES_SIMD
         for (i64 y = top; y < bottom; ++y) result[x * height + y] = given[y * width + x];
       }

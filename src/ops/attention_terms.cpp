@@ -54,7 +54,8 @@ ScoreTerm score_bias(std::string_view op, const Type& q, const Type& k,
     const Lazy<Tensor> mask = checked_term(op, "the mask", options.mask, q, k);
     if (mask.dtype() != boolean)
       fail(op, "the mask must be boolean, but is ", mask.dtype(), ": give numbers as the bias");
-    bias = bias.defined() ? Lazy(where(mask, bias, -INFINITY)) : Lazy(where(mask, 0.f, -INFINITY));
+    // 1 − 1 / mask is 0 or −∞, with no branch for the CPU to mispredict.
+    bias = bias.defined() ? Lazy(where(mask, bias, -INFINITY)) : Lazy(1 - 1 / mask.float32());
   }
   if (!bias.defined()) return {};
   const std::vector<ir::Dim> dims = broadcast_dims(bias.shape(), shape_of_scores(q, k)).dims;

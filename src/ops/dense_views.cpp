@@ -4,6 +4,7 @@
 #include "espalier/ops/dense.hpp"
 #include "ops/grid.hpp"
 #include "ops/lower_view.hpp"
+#include "ops/moves.hpp"
 #include "ops/resample.hpp"
 
 namespace espalier::detail::rules {
@@ -45,6 +46,11 @@ RulePtr shuffled(std::string_view op, const Type& x, i64 factor, Channels channe
                 stacked.end());
   fine.insert(grid.channels_first() ? fine.begin() + 1 : fine.end(), 1);
 
+  // A view whose innermost axis is as short as a block is slow. So the view keeps the cells along
+  // the last axis innermost, and a transpose interleaves them with the block's.
+  const i64 cells = grid.channels_first() ? sizes.end()[-2] : 1;
+  if (grid.channels_first()) std::swap(fine.end()[-1], fine.end()[-2]);
+
   const std::vector<int>&from = spreads ? coarse : fine, &to = spreads ? fine : coarse;
   std::vector<i64> source;
   View view;
@@ -53,7 +59,8 @@ RulePtr shuffled(std::string_view op, const Type& x, i64 factor, Channels channe
     view.push_back({int(std::ranges::find(from, to[i]) - from.begin()), {sizes[to[i]], 1}});
   }
   return rule(op, shaped(x, shape), [=, type = shaped(x, source)](Values in) {
-    return lower_view(in[0], type, view, op);
+    return spreads ? transpose_planes(lower_view(in[0], type, view, op), factor, cells)
+                   : lower_view(transpose_planes(in[0], cells, factor), type, view, op);
   });
 }
 

@@ -119,12 +119,16 @@ Value transpose_planes(const Value& x, i64 height, i64 width) {
   if (Value same = without_transposes(x, {kTransposePlanes, width, height}, budget)) return same;
   const auto run = [=, size = x->size, bytes = i64(size_of(x->dtype))](ir::Call::Operands in) {
     const Device device = in[0]->device;
-    const i64 side = device.is_cuda() ? 1 : 16;
+    // A CPU's tile is square, unless the planes are too thin for that.
+    const auto side = [&](i64 other) {
+      return device.is_cuda() ? 1 : 256 / std::min<i64>(other, 16);
+    };
+    const i64 down = std::min(side(width), height), across = std::min(side(height), width);
     BufferPtr result = runtime::backend(device).allocate(size * bytes);
     runtime::run_task(
-        device, size / (height * width) * ceil_div(height, side) * ceil_div(width, side),
-        kernels::TransposePlanes{in[0]->data, result->data, height, width, side, bytes},
-        side * side);
+        device, size / (height * width) * ceil_div(height, down) * ceil_div(width, across),
+        kernels::TransposePlanes{in[0]->data, result->data, height, width, down, across, bytes},
+        down * across);
     return result;
   };
   const auto derivative = [=](int, const Value& gradient, const Value&) {

@@ -53,10 +53,10 @@ RulePtr rules::searchsorted(const Type& sorted, const Type& values, bool right) 
     const auto run = [=](ir::Call::Operands given) {
       BufferPtr places = runtime::allocate<i64>(given[0]->device, size);
       runtime::run_task(
-          given[0]->device, size,
+          given[0]->device, ceil_div(size, kernels::SearchSorted::kRun),
           kernels::SearchSorted{elements_in(*given[0], dtype), elements_in(*given[1], dtype),
-                                length, per_line, right, places->as<i64>()},
-          16);
+                                length, per_line, size, right, places->as<i64>()},
+          128);
       return places;
     };
     return ir::call({converted(in[0], dtype), converted(in[1], dtype)}, int64, size, {run}, kOp);

@@ -103,3 +103,37 @@ inline void users_ops() {
                    {es::KernelInput(x), 1, 1.f},
                    {es::KernelOutput{.shape = shape, .dtype = es::int8, .zeroed = false}}));
 }
+
+inline void order_and_point_ops() {
+  are<Sparse>(x << 1, x >> t, x <<= 1, x >>= 1, bitwise_and(x, t), bitwise_or(x, t),
+              bitwise_xor(x, t), bitwise_not(x), bitwise_left_shift(x, 1),
+              bitwise_right_shift(x, 1), exp2(x), log2(x), tan(x), asin(x), acos(x), atan(x),
+              atan2(x, t), flip(x, 1), drop_path(x, 0.1f), drop_path(x, 0.1f, true, generator));
+  are<Sparse>(row_reduce(x, es::Reduction::max, 1, true), row_sum(x), row_mean(x), row_prod(x),
+              row_max(x), row_min(x, 1, true), row_var(x), row_std(x, 1, true, 1), vector_norm(x),
+              vector_norm(x, 1, 1, true), normalize(x), normalize(x, 2, 1, 0.1f));
+  are<Sparse>(sort(x).values, sort(x, 1, true).indices, argsort(x, 1, true),
+              topk(x, 2, 1, true).values, item_sort(x, true).values, item_argsort(x), cumsum(x, 1),
+              item_cumsum(x), searchsorted(t, x, true), gather(x, 1, x), one_hot(x, 2),
+              z_order_code(x), hilbert_code(x, 8, {1, 0, 2}), knn(x, x, 1).indices,
+              ball_query(x, x, 1, 1.f).squared_distances, coalesce_with_inverse(t, t).voxels);
+  are<Dense>(bincount(t), bincount(t, t, 1), farthest_point_sample(x, 1));
+  exist(unique(t).values, unique(t).inverse, unique(t).counts, nonzero(t), regroup(x, {1, 2}),
+        es::VoxelizeOptions{.ignore_label = 1},
+        es::AttentionOptions{.mask = t, .bias = t, .dropout = 0, .generator = &generator});
+}
+
+inline void dense_ops() {
+  constexpr auto kLast = es::Channels::last;
+  are<Dense>(conv2d(t, t), conv3d(t, t, t, 1, 0, 1, 1, kLast), conv_transpose2d(t, t),
+             conv_transpose3d(t, t, t, 1, 0, 0, 1, 1, kLast), max_pool2d(t, 2),
+             max_pool3d(t, 2, 2, 0, 1, true, kLast), avg_pool2d(t, 2),
+             avg_pool3d(t, 2, 2, 0, true, true, kLast), adaptive_avg_pool2d(t, 1),
+             adaptive_avg_pool3d(t, 1, kLast), pixel_shuffle(t, 2), pixel_unshuffle(t, 2, kLast),
+             pad(t, {1, 1}), pad(t, {1, 1}, es::PadMode::reflect, 0),
+             interpolate(t, {.size = 1,
+                             .scale_factor = {},
+                             .mode = es::Interpolation::cubic,
+                             .align_corners = true,
+                             .channels = kLast}));
+}

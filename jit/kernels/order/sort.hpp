@@ -109,23 +109,34 @@ struct ListDistinct {
   }
 };
 
-/// Each `per_line` values are looked up in the next `length` bounds.
+/// Each `per_line` values are looked up in the next `length` bounds. An index searches for `kRun`
+/// values side by side, so that their loads overlap.
 struct SearchSorted {
   ES_TASK(SearchSorted, "order/sort.hpp");
+  static constexpr int kRun = 8;
   Elements bounds, values;
-  i64 length, per_line;
+  i64 length, per_line, size;
   bool right;
   i64* places;
 
-  ES_FN void operator()(i64 at) const {
-    const i64 first = at < per_line ? 0 : at / per_line * length;
-    const u64 key = values.key(at);
-    const auto before = [&](i64 i) { return right ? bounds.key(i) <= key : bounds.key(i) < key; };
+  ES_FN void operator()(i64 index) const {
+    i64 first[kRun], place[kRun];
+    u64 key[kRun];
+    for (int i = 0; i < kRun; ++i) {
+      const i64 at = smaller(index * kRun + i, size - 1);
+      place[i] = first[i] = at < per_line ? 0 : at / per_line * length;
+      key[i] = values.key(at);
+    }
+    const auto before = [&](int i, i64 at) {
+      const u64 bound = bounds.key(at);
+      return (bound < key[i]) | (right & (bound == key[i]));
+    };
     // The halving has no branch on the data, which could not be predicted.
-    i64 place = first;
-    for (i64 left = length; left > 1; left -= left / 2)
-      place += before(place + left / 2 - 1) * (left / 2);
-    places[at] = place + before(place) - first;
+    for (i64 left = length; left > 1; left -= left / 2) {
+      for (int i = 0; i < kRun; ++i) place[i] += before(i, place[i] + left / 2 - 1) * (left / 2);
+    }
+    for (int i = 0; i < kRun && index * kRun + i < size; ++i)
+      places[index * kRun + i] = place[i] + before(i, place[i]) - first[i];
   }
 };
 
