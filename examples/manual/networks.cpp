@@ -1,4 +1,5 @@
 // The code of the pages on modules and training.
+#include <cmath>
 #include <espalier/models/point_transformer.hpp>
 #include <filesystem>
 
