@@ -28,8 +28,8 @@ LazyGradients gradients_of(const Forward& forward, const es::Tensor& result) {
   LazyGradients gradients;
   for (const detail::Value& value :
        detail::attention_gradients(*node->as<ir::Attend>(), node->operands[0], node->operands[1],
-                                   node->operands[2], stored.value, stored.value)) {
-    if (!value) continue;
+                                   node->operands[2], stored.value, stored.value)
+           .of_qkv) {
     const es::Lazy<es::Tensor> wide(
         detail::make_term({result.shape(), nullptr, result.device(), value->dtype}, value));
     gradients.push_back(wide.to(result.dtype()));

@@ -84,6 +84,29 @@ struct ScoreTerms {
   }
 };
 
+/// Lists the pairs of a query and a key that attend. Each index is a query's position. With no
+/// `starts`, it only counts that query's pairs.
+struct ListScores {
+  ES_TASK(ListScores, "sequences.hpp");
+  Sequences sequences;
+  bool causal;
+  const int* starts;
+  int *counts, *queries, *keys;
+
+  ES_FN void operator()(i64 position) const {
+    const Side &own = sequences.own, &other = sequences.other;
+    const auto starts_by = [&](i64 i) { return own.start(i) <= position; };
+    const i64 run = partition_point(1, sequences.count, starts_by) - 1;
+    Span seen = sequences.others_of(run);
+    if (causal) seen = in_sight<Sight::up_to>(seen, int(position) - own.start(run), 1);
+    if (starts == nullptr) return void(counts[position] = seen.size());
+    for (int pair = starts[position], at = seen.first; at < seen.last; ++pair, ++at) {
+      queries[pair] = own.members != nullptr ? own.members[position] : int(position);
+      keys[pair] = other.members != nullptr ? other.members[at] : at;
+    }
+  }
+};
+
 /// Numbers each row with its run, or that run's partner, and with its place in the run.
 struct RankRows {
   ES_TASK(RankRows, "sequences.hpp");

@@ -35,14 +35,14 @@ Value backward_pass(ir::Attend how, ir::Attend::Pass pass, Value own, Value othe
 
 }  // namespace
 
-std::array<Value, 4> attention_gradients(const ir::Attend& how, const Value& q, const Value& k,
-                                         const Value& v, const Value& result, const Value& gradient,
-                                         const ScoreOperands& terms) {
+AttentionGradients attention_gradients(const ir::Attend& how, const Value& q, const Value& k,
+                                       const Value& v, const Value& result, const Value& gradient,
+                                       const ScoreOperands& terms) {
   if (q->size == 0 || k->size == 0) {
     const auto zeros = [](const Value& x) {
       return ir::map(scalar_ops::copy, {float32, float32, x->size}, 0.);
     };
-    return {zeros(q), zeros(k), zeros(v)};
+    return {{zeros(q), zeros(k), zeros(v)}};
   }
   // The kernels subtract δ = g · result from g · v, and the two nearly cancel. So δ must be
   // computed from g rounded to the same dtype that the GEMMs read.
@@ -57,9 +57,10 @@ std::array<Value, 4> attention_gradients(const ir::Attend& how, const Value& q, 
   const Value statistics = part_of_pass(of_queries, how.split(), ir::Attend::kStatistics);
   const Value of_keys =
       backward_pass(how, ir::Attend::Pass::keys, keys, queries, statistics, terms);
-  return {part_of_pass(of_queries, 0, how.head_dim), part_of_pass(of_keys, 0, how.head_dim),
-          part_of_pass(of_keys, how.split(), how.width),
-          terms.bias_is_wanted ? bias_gradient(how, {q, k, v, g, statistics}, terms) : nullptr};
+  return {
+      {part_of_pass(of_queries, 0, how.head_dim), part_of_pass(of_keys, 0, how.head_dim),
+       part_of_pass(of_keys, how.split(), how.width)},
+      terms.bias_is_wanted ? bias_gradient(how, {q, k, v, g, statistics}, terms) : BiasGradient{}};
 }
 
 }  // namespace espalier::detail

@@ -10,9 +10,10 @@ struct AttentionValues {
   Value q, k, v, g, statistics;
 };
 
-/// Each score's gradient, summed along the axes over which the bias was broadcast. It is an
-/// expression over every pair of a query and a key, so a kernel that reduces it stores no scores.
-Value bias_gradient(const ir::Attend& how, const AttentionValues& values,
-                    const ScoreOperands& terms);
+/// Each score's gradient, summed along the axes over which the bias was broadcast. If most pairs of
+/// a query and a key attend, it is an expression over all pairs, so a kernel that reduces it stores
+/// no scores. Otherwise it lists the pairs that do.
+BiasGradient bias_gradient(const ir::Attend& how, const AttentionValues& values,
+                           const ScoreOperands& terms);
 
 }  // namespace espalier::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autograd/attention.hpp"
+#include "autograd/elements.hpp"
 #include "autograd/gathers.hpp"
 #include "autograd/products.hpp"
 #include "autograd/reductions.hpp"
@@ -10,7 +11,7 @@
 #include "espalier/ops/activations.hpp"
 #include "espalier/ops/arithmetic.hpp"
 #include "ops/checks.hpp"
-#include "ops/lowering.hpp"
+#include "ops/moves.hpp"
 
 namespace espalier::detail {
 namespace {
@@ -50,6 +51,25 @@ void Derivative::add(int step, Value term) {
   gradients_[step] = sum_of(std::move(gradients_[step]), std::move(term));
 }
 
+void Derivative::add_at(int step, const Value& places, Value term) {
+  if (!places) return add(step, std::move(term));
+  if (!is_wanted(step)) return;
+  const Tape::Entry& node = entry(step);
+  if (node.size <= places->size || !is_traceable(node.payload)) {
+    const Value sources = narrow_places(places, node.size);
+    return add(step,
+               converted(added_back(term, sources, node.size, 1, ir::Readers::many), node.dtype));
+  }
+  if (const auto* map = std::get_if<ir::Map>(&node.payload))
+    return pass_back(step, *map, term, places);
+  if (const auto* sum = std::get_if<ir::Reduce>(&node.payload)) {
+    if (sum->summation == ir::Summation::mean)
+      term = apply(scalar_ops::mul, term->size, term, 1. / double(sum->source_width));
+    term = along_rows(term, term->size, sum->source_width);
+  }
+  add_at(operand(step, 0), operand_places(node.payload, places), std::move(term));
+}
+
 void Derivative::run(std::span<const Value> gradients, const Sink& sink) {
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     if (gradients[i]) add(tape_.outputs[i], gradients[i]);
@@ -74,7 +94,8 @@ void Derivative::run(std::span<const Value> gradients, const Sink& sink) {
   }
 }
 
-void Derivative::pass_back(int step, const ir::Map& node, const Value& gradient) {
+void Derivative::pass_back(int step, const ir::Map& node, const Value& gradient,
+                           const Value& places) {
   const i64 size = gradient->size;
   met_loss_scale_ |=
       node.op->id == kScaleLoss.id && std::bit_cast<float>(std::uint32_t(node.scalars[1])) != 1;
@@ -90,26 +111,31 @@ void Derivative::pass_back(int step, const ir::Map& node, const Value& gradient)
     for (int j = 0; j < node.op->arity; ++j) {
       if ((partial->reads >> j & 1) == 0) continue;
       if (operand(step, j) >= 0) {
-        sources[j] = value(operand(step, j));
+        const Value& read = value(operand(step, j));
+        sources[j] = places ? elements_at(read, places) : read;
       } else {
         sources[j].scalar.real = std::bit_cast<float>(std::uint32_t(node.scalars[j]));
       }
     }
     const ir::Mapped result{float32, entry(source).dtype, size};
     switch (partial->form) {
-      case ScalarOp::Form::zero: add(source, nullptr); break;
-      case ScalarOp::Form::one: add(source, gradient); break;
+      case ScalarOp::Form::zero:
+        if (!places) add(source, nullptr);
+        break;
+      case ScalarOp::Form::one: add_at(source, places, gradient); break;
       case ScalarOp::Form::minus_one:
-        add(source, ir::map(scalar_ops::neg, result, gradient));
+        add_at(source, places, ir::map(scalar_ops::neg, result, gradient));
         break;
       case ScalarOp::Form::operand:
-        add(source, ir::map(scalar_ops::mul, result, gradient,
-                            std::move(sources[std::countr_zero(partial->reads)])));
+        add_at(source, places,
+               ir::map(scalar_ops::mul, result, gradient,
+                       std::move(sources[std::countr_zero(partial->reads)])));
         break;
       case ScalarOp::Form::general:
         const std::array operands{&sources[0], &sources[1], &sources[2], &sources[3]};
-        add(source, ir::map(kChain, result, gradient,
-                            ir::map(*partial, {float32, float32, size}, operands)));
+        add_at(source, places,
+               ir::map(kChain, result, gradient,
+                       ir::map(*partial, {float32, float32, size}, operands)));
     }
   }
 }
@@ -186,10 +212,11 @@ void Derivative::pass_back(int step, const ir::Attend& node, const Value& gradie
   const ScoreOperands terms{node.bias ? value(bias) : nullptr,
                             node.dropout ? value(operand(step, ir::Attend::kDropout)) : nullptr,
                             is_wanted(bias), tape_.device};
-  const auto gradients = attention_gradients(node, value(operand(step, 0)), value(operand(step, 1)),
-                                             value(operand(step, 2)), value(step), gradient, terms);
-  for (int i = 0; i < 3; ++i) add(operand(step, i), gradients[i]);
-  add(bias, gradients[ir::Attend::kBias]);
+  const auto [of_qkv, of_bias] =
+      attention_gradients(node, value(operand(step, 0)), value(operand(step, 1)),
+                          value(operand(step, 2)), value(step), gradient, terms);
+  for (int i = 0; i < 3; ++i) add(operand(step, i), of_qkv[i]);
+  add_at(bias, of_bias.places, of_bias.values);
 }
 
 }  // namespace espalier::detail

@@ -38,8 +38,11 @@ class Derivative {
   /// Returns a step's forward value: the saved tensor, or else nodes that recompute it.
   const Value& value(int step);
   void add(int step, Value term);
+  /// Adds a gradient that is zero but at `places`, if those are given. It goes straight on to the
+  /// step's operands, until it reaches values that are small enough to take it whole.
+  void add_at(int step, const Value& places, Value term);
 
-  void pass_back(int step, const ir::Map& node, const Value& gradient);
+  void pass_back(int step, const ir::Map& node, const Value& gradient, const Value& places = {});
   void pass_back(int step, const ir::Gather& node, const Value& gradient);
   void pass_back(int step, const ir::Reduce& node, const Value& gradient);
   void pass_back(int step, const ir::GatherGemm& node, const Value& gradient);

@@ -11,31 +11,6 @@ namespace {
 
 constexpr const char* kTransposePlanes = "transpose";
 
-/// The derivative of `take_listed`, in float32.
-Value added_back(const Value& gradient, const Value& sources, i64 source_rows, i64 width,
-                 ir::Readers readers) {
-  const i64 rows = sources->size;
-  const auto run = [=](ir::Call::Operands in) {
-    const Device device = in[0]->device;
-    if (readers == ir::Readers::one) {
-      BufferPtr result = runtime::filled(device, source_rows * width, 0);
-      runtime::run_task(
-          device, rows,
-          kernels::TakeRows{in[0]->data, in[1]->as<int>(), result->data, width, 4, true}, width);
-      return result;
-    }
-    const Groups groups = group_by_table(*in[1], rows, source_rows);
-    BufferPtr result = runtime::allocate<float>(device, source_rows * width);
-    runtime::run_task(device, source_rows,
-                      kernels::AddGroups{in[0]->as<float>(), groups.offsets->as<int>(),
-                                         groups.members->as<int>(), result->as<float>(), width},
-                      8 * width);
-    return result;
-  };
-  return ir::call({converted(gradient, float32), sources}, float32, source_rows * width, {run},
-                  "scatter");
-}
-
 /// The same Maps as `x` has, on the operands of the transposes that `tag` names. Null if `x`
 /// depends on anything else, or on more than `budget` nodes.
 Value without_transposes(const Value& x, const DerivedName& tag, int& budget) {
@@ -62,6 +37,30 @@ Value without_transposes(const Value& x, const DerivedName& tag, int& budget) {
 }
 
 }  // namespace
+
+Value added_back(const Value& gradient, const Value& sources, i64 source_rows, i64 width,
+                 ir::Readers readers) {
+  const i64 rows = sources->size;
+  const auto run = [=](ir::Call::Operands in) {
+    const Device device = in[0]->device;
+    if (readers == ir::Readers::one) {
+      BufferPtr result = runtime::filled(device, source_rows * width, 0);
+      runtime::run_task(
+          device, rows,
+          kernels::TakeRows{in[0]->data, in[1]->as<int>(), result->data, width, 4, true}, width);
+      return result;
+    }
+    const Groups groups = group_by_table(*in[1], rows, source_rows);
+    BufferPtr result = runtime::allocate<float>(device, source_rows * width);
+    runtime::run_task(device, source_rows,
+                      kernels::AddGroups{in[0]->as<float>(), groups.offsets->as<int>(),
+                                         groups.members->as<int>(), result->as<float>(), width},
+                      8 * width);
+    return result;
+  };
+  return ir::call({converted(gradient, float32), sources}, float32, source_rows * width, {run},
+                  "scatter");
+}
 
 Value take_listed(Value x, Value sources, i64 width, ir::Readers readers, std::string_view label) {
   const DType dtype = x->dtype;

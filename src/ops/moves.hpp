@@ -11,6 +11,10 @@ namespace espalier::detail {
 /// lazy. `readers` says how often it may name one row.
 Value take_listed(Value x, Value sources, i64 width, ir::Readers readers, std::string_view label);
 
+/// The derivative of `take_listed`, in float32.
+Value added_back(const Value& gradient, const Value& sources, i64 source_rows, i64 width,
+                 ir::Readers readers);
+
 /// Each part has `rows` rows, and the result has them side by side. All their rows are multiples of
 /// `width`.
 Value join_parts(std::vector<Value> parts, i64 rows, i64 width, Device device,

@@ -24,7 +24,7 @@ std::int64_t kernels_added(const oracle::Sizes& first, const oracle::Sizes& late
 /// The same for a function of a size, whose values and gradients are checked.
 std::int64_t kernels_added(std::vector<Outcome> (*function)(Samples&, std::int64_t)) {
   // A GPU has a kernel for each class of width, by its alignment and its power of two.
-  const oracle::Sizes later = es::default_device().is_cuda() ? oracle::Sizes{139, 141, 147}
+  const oracle::Sizes later = es::default_device().is_cuda() ? oracle::Sizes{139, 141, 143}
                                                              : oracle::Sizes{139, 160, 201, 256};
   return kernels_added({131, 137}, later, [&](std::int64_t size) {
     const auto program = [&](Samples& samples) { return function(samples, size); };

@@ -29,8 +29,9 @@ HeadGradients gradients_of_heads(const Forward& forward, const LazyDense& result
   const detail::Value node = detail::Access::lower(forward).value;
   const ir::Attend& how = *node->as<ir::Attend>();
   const auto values = detail::attention_gradients(
-      how, node->operands[0], node->operands[1], node->operands[2],
-      detail::Access::term(result).value, detail::Access::term(gradient).value);
+                          how, node->operands[0], node->operands[1], node->operands[2],
+                          detail::Access::term(result).value, detail::Access::term(gradient).value)
+                          .of_qkv;
   const auto heads = [&](const detail::Value& value, std::int64_t size) {
     const es::Shape shape{value->size / how.heads / size, how.heads, size};
     return LazyDense(detail::make_term({shape, nullptr, gradient.device(), value->dtype}, value));

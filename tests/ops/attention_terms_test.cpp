@@ -60,6 +60,43 @@ TEST_CASE("a bias of the rows' positions is fused", "[attention]") {
   }
 }
 
+TEST_CASE("a bias is differentiated only where rows attend", "[attention]") {
+  const oracle::Sizes lengths{7, 0, 9, 1, 8, 6, 9, 5, 8, 7};
+  const oracle::Labels items = oracle::item_labels(lengths);
+  Array later = Array::zeros({60, 60, 1});
+  for (int pair = 0; pair < 3600; ++pair)
+    later.values[pair] = pair % 60 > pair / 60 ? -INFINITY : 0;
+  const auto program = [&](Samples& samples) -> std::vector<Outcome> {
+    const auto x = samples.dense({60, 2, 16}), points = samples.dense({60, 3}),
+               slopes = samples.dense({2});
+    const auto rows = es::regroup(x.tensor, lengths);
+    const auto far =
+        es::sum(es::square(points.tensor.reshape({60, 1, 3}) - points.tensor), -1, true);
+    const Array apart = points.plain.reshaped({60, 1, 3}) - points.plain,
+                plain = reduce(apart * apart, {2}, oracle::statistic(Reduction::sum))
+                            .reshaped({60, 60, 1});
+    const auto plainly = [&](const Array& bias) {
+      return biased_attention(x.plain, x.plain, x.plain, items, items, bias);
+    };
+    return {{es::attention(rows, rows, rows, {.bias = far * slopes.tensor * 0.1}),
+             plainly(plain * slopes.plain * 0.1)},
+            {es::attention(rows, rows, rows, {.causal = true, .bias = es::tanh(far)}),
+             plainly(map(oracle::tanh, plain) + later)}};
+  };
+  CHECK(gradients_agree(program));
+}
+
+TEST_CASE("a learned bias costs nothing for pairs that do not attend", "[attention][host]") {
+  // In each item of two rows, the values are 0 and 1 and the bias between them is the slope.
+  constexpr std::int64_t kRows = 400'000;
+  const es::Tensor row = es::arange(kRows).float32(),
+                   slope = es::eval(es::zeros({})).requires_grad_();
+  const auto v = es::regroup((row % 2).reshape({kRows, 1, 1}), oracle::Sizes(kRows / 2, 2));
+  const auto bias = slope * (row - row.reshape({kRows, 1}));
+  es::backward(es::sum(es::attention(v * 0, v * 0, v, {.bias = bias, .dropout = 1e-9f})));
+  CHECK(agrees(slope.grad(), kRows / 4., nearly(es::float32, 1e-4)));
+}
+
 TEST_CASE("attention drops the same weights in both passes", "[attention]") {
   const oracle::Sizes lengths{30, 10};
   const oracle::Labels items = oracle::item_labels(lengths);
