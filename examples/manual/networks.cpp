@@ -29,7 +29,7 @@ void point_transformer() {
   const es::SparseTensor x = cube(6);
   const es::Tensor labels = es::arange(x.rows()) % 20;
   const std::string path = "ptv3.safetensors";
-  es::models::PointSegmentor(20).save(path);
+  es::save_safetensors(path, {es::models::PointSegmentor(20).state_dict()});
 
   es::models::PointSegmentor model(20, {.in_channels = 6});
   model.load(path, es::WeightLayout::spconv2);  // Pointcept's state dict

@@ -77,7 +77,12 @@ struct ScoreTerms {
     return sequence * by.sequence + head * by.head + own * by.own + other * by.other;
   }
   ES_FN float bias(i64 own, i64 other) const {
-    return kBitsPerNat * Statement::bias(a, element(Statement::bias_strides(a), own, other));
+    // Masks are often made of the lowest float, which must stay finite in bits.
+    constexpr float kMost = 2.3e38f;
+    const float nats = Statement::bias(a, element(Statement::bias_strides(a), own, other));
+    const float bounded = nats < -kMost ? -kMost : nats > kMost ? kMost : nats;
+    // The second term is 0 beside the first, unless the bias is infinite.
+    return kBitsPerNat * bounded + (nats - bounded) * 0x1p-100f;
   }
   ES_FN float dropout(i64 own, i64 other) const {
     return Statement::dropout(a, element(Statement::dropout_strides(a), own, other));

@@ -46,8 +46,12 @@ BufferPtr StowedWeight::plain() const {
   BufferPtr restored = unpacked();
   restored->fixed_size = fixed_size.load();
   const NoFork publishing;
-  ++times_unpacked_;
   return plain_ = std::move(restored);
+}
+
+BufferPtr StowedWeight::plain_for_statement() const {
+  if (const std::lock_guard lock(mutex_); !plain_) ++times_unpacked_;
+  return plain();
 }
 
 BufferPtr StowedWeight::packed(const GatherGemm& gemm, const codegen::Packing& packing) const {
@@ -76,7 +80,7 @@ Value plain_value(const std::shared_ptr<const StowedWeight>& weight, DType dtype
   const auto size = i64(weight->bytes / size_of(dtype));
   if (BufferPtr plain = weight->resident())
     return input({std::move(plain), {}, weight}, dtype, size);
-  const auto run = [weight](Call::Operands) { return weight->plain(); };
+  const auto run = [weight](Call::Operands) { return weight->plain_for_statement(); };
   Value value =
       call({input(weight, dtype, size)}, dtype, size, {.run = run, .tag = kUnpack}, kUnpack);
   // Remembering it would keep the plain weight for as long as the expression lives.

@@ -19,9 +19,11 @@ class StowedWeight : public Buffer {
 
   /// The plain weight if it is in memory, or else null.
   BufferPtr resident() const;
-  /// The plain weight. After it has been unpacked twice it stays in memory, since something
-  /// evidently reads it often.
+  /// The plain weight, which is dropped again when a GEMM next runs and nothing else holds it.
   BufferPtr plain() const;
+  /// The same for a statement. After two of those have unpacked it, it stays in memory, since the
+  /// model evidently reads it in both forms.
+  BufferPtr plain_for_statement() const;
   BufferPtr packed(const GatherGemm& gemm, const codegen::Packing& packing) const;
 
  private:

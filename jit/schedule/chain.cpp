@@ -35,7 +35,7 @@ class Chainer {
 
   bool try_chain(int producer, int consumer) {
     const Fusion &first = fusions_[producer], &second = fusions_[consumer];
-    if (first.anchor < 0) return false;
+    if (first.anchor < 0 || repeats_a_weight(first, second)) return false;
     const Fusion both = joined(producer, consumer);
     const int place = place_for(both, producer, consumer);
     if (place < 0 || std::ssize(both.computed) + std::ssize(both.loaded) > kMaxKernelSize)
@@ -56,6 +56,19 @@ class Chainer {
       return true;
     }
     return false;
+  }
+
+  /// A weight that comes again starts a loop's next turn. Chaining turns would make another kernel
+  /// for each number of them.
+  bool repeats_a_weight(const Fusion& first, const Fusion& second) const {
+    const auto weight_of = [&](int step) {
+      return step >= 0 && program_.node(step).as<GatherGemm>() ? program_.steps[step].operands[1]
+                                                               : -1;
+    };
+    const int weight = weight_of(second.anchor);
+    const auto has_it = [&](int step) { return weight_of(step) == weight; };
+    return weight >= 0 &&
+           (has_it(first.anchor) || std::ranges::any_of(first.chained_gemms, has_it));
   }
 
   Fusion joined(int producer, int consumer) const {

@@ -39,9 +39,13 @@ Scheduler::Summary Scheduler::place_anchor(int step, const Anchor& anchor) {
   Summary result{.width = anchor.result.width, .claim = Claim::strong};
   const std::tuple siblings{anchor.family, program_.steps[step].relation, result.width};
   if (const auto found = siblings_.find(siblings); found != siblings_.end()) {
-    const Kernel& kernel = kernels_[found->second];
+    // Each number of siblings is another kernel, and a loop may have any number.
+    constexpr int kMostSiblings = 7;
+    Kernel& kernel = kernels_[found->second];
     const bool in_time = !kernel.closed() || after(step) < kernel.place;
-    if (in_time && kernel.size + growth(step) <= kMaxKernelSize) result.owner = found->second;
+    if (in_time && kernel.size + growth(step) <= kMaxKernelSize &&
+        ++kernel.siblings <= kMostSiblings)
+      result.owner = found->second;
   }
   if (result.owner >= 0) return result;
   result.owner = open_kernel();

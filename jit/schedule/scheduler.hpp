@@ -81,7 +81,7 @@ class Scheduler {
   struct Kernel {
     Fusion fusion;
     ResultUse anchor;
-    int size = 0;
+    int size = 0, siblings = 0;
     /// Its place in the running order, once it is closed.
     int place = -1;
 

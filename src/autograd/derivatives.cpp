@@ -5,6 +5,7 @@
 #include "autograd/attention.hpp"
 #include "autograd/elements.hpp"
 #include "autograd/gathers.hpp"
+#include "autograd/pass.hpp"
 #include "autograd/products.hpp"
 #include "autograd/reductions.hpp"
 #include "espalier/core/formula_compiler.hpp"
@@ -31,7 +32,24 @@ Value sum_of(Value a, Value b) {
 }
 
 Derivative::Derivative(const Tape& tape)
-    : tape_(tape), values_(tape.entries.size()), gradients_(tape.entries.size()) {}
+    : tape_(tape), values_(tape.entries.size()), gradients_(tape.entries.size()) {
+  std::vector<int> uses(tape.entries.size());
+  for (int step = 0; step < std::ssize(uses); ++step) {
+    if (const int weight = weight_of(step); weight >= 0 && ++uses[weight] == 3)
+      loop_weights_.insert(weight);
+  }
+}
+
+int Derivative::weight_of(int step) const {
+  const bool is_product = std::holds_alternative<ir::GatherGemm>(entry(step).payload);
+  return is_product && entry(step).tracked ? operand(step, 1) : -1;
+}
+
+void Derivative::end_turn() {
+  Batch batch;
+  for (Value& gradient : gradients_) batch.add(gradient, tape_.device);
+  batch.store();
+}
 
 // The recursion is shallow, because recomputation stays within one kernel of the forward pass.
 const Value& Derivative::value(int step) {
@@ -74,7 +92,13 @@ void Derivative::run(std::span<const Value> gradients, const Sink& sink) {
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     if (gradients[i]) add(tape_.outputs[i], gradients[i]);
   }
+  std::set<int> met;
   for (int step = int(tape_.entries.size()) - 1; step >= 0; --step) {
+    if (const int weight = weight_of(step);
+        loop_weights_.contains(weight) && !met.insert(weight).second) {
+      end_turn();
+      met = {weight};
+    }
     const Value gradient = std::move(gradients_[step]);
     if (!gradient) continue;
     const bool is_input = std::holds_alternative<ir::Input>(entry(step).payload);

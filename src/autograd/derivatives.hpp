@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "autograd/tape/grad_fns.hpp"
 #include "espalier/core/formula_compiler.hpp"
@@ -14,8 +15,8 @@ namespace espalier::detail {
 inline constexpr ScalarOp kScaleLoss =
     internal_op("scale_loss", Typing::floating, [](auto x, auto y) { return y * x; });
 
-/// Differentiates the tape of one statement. It only builds IR nodes: the only kernels that it runs
-/// are those that transpose index maps. A null gradient means zero.
+/// Differentiates the tape of one statement. It builds IR nodes, and runs no kernels but those that
+/// build index maps, unless the statement has a loop. A null gradient means zero.
 class Derivative {
  public:
   using Sink = std::function<void(const ir::Edge& edge, const Value& gradient)>;
@@ -25,6 +26,10 @@ class Derivative {
   /// Takes a gradient for each of the tape's results, and calls `sink` with the gradient of each
   /// input as soon as that is complete.
   void run(std::span<const Value> gradients, const Sink& sink);
+
+  /// Whether three or more products share a weight. Each turn of such a loop is evaluated by
+  /// itself, so that no kernel depends on their number.
+  bool has_loop() const { return !loop_weights_.empty(); }
 
   /// Whether a gradient reached an op on empty tensors, and so stopped short of the op's operands.
   bool met_dead_end() const { return met_dead_end_; }
@@ -50,7 +55,12 @@ class Derivative {
   void pass_back(int step, const ir::WeightGrad& node, const Value& gradient);
   void pass_back(int step, const ir::Call& node, const Value& gradient);
 
+  /// The step of a product's weight, or -1.
+  int weight_of(int step) const;
+  void end_turn();
+
   const Tape& tape_;
+  std::set<int> loop_weights_;
   std::vector<Value> values_, gradients_;
   bool met_dead_end_ = false, met_loss_scale_ = false;
 };

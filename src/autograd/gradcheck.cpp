@@ -34,10 +34,14 @@ Slope slope_along(const CheckedFunction& function, std::vector<Tensor> inputs, s
   const auto low = float(centre - step), high = float(centre + step);
   const std::vector<float> below = at(low), above = at(high);
   Slope slope;
+  const bool unchanged = above == below;
   for (std::size_t i = 0; i < weights.size(); ++i) {
+    const double rounding = std::abs(weights[i] * above[i]) * 0x1p-22 / (high - low);
+    // Rounding may have hidden the whole step, in any one result.
+    if (unchanged) slope.noise = std::max(slope.noise, rounding);
     if (above[i] == below[i]) continue;
     slope.value += weights[i] * (double{above[i]} - below[i]) / (high - low);
-    slope.noise += std::abs(weights[i] * above[i]) * 0x1p-22 / (high - low);
+    slope.noise += rounding;
   }
   return slope;
 }
@@ -65,7 +69,9 @@ bool gradcheck(const CheckedFunction& function, const std::vector<Tensor>& input
   const Tensor result = function(given);
   Generator generator(1);
   const Tensor weights = rand(result.shape(), result.device(), generator) + 0.5f;
-  const std::vector<Tensor> gradients = grad(result, leaves, weights, {.allow_unused = true});
+  const std::vector<Tensor> gradients = result.requires_grad()
+                                            ? grad(result, leaves, weights, {.allow_unused = true})
+                                            : std::vector<Tensor>(leaves.size());
   const std::vector<float> combination = weights.to_vector<float>();
 
   auto next = gradients.begin();
@@ -75,16 +81,30 @@ bool gradcheck(const CheckedFunction& function, const std::vector<Tensor>& input
     const std::vector<float> found =
         next->defined() ? next->to_vector<float>() : std::vector<float>(size);
     ++next;
+    std::vector<std::pair<std::int64_t, Slope>> slopes;
+    double largest = 0, noise = 0;
     for (std::int64_t i = 0; i < count; ++i) {
       // The offset keeps the elements from all falling in one column.
       const std::int64_t element = i * size / count + i % (size / count);
       const Slope slope = slope_along(function, given, input, element, combination, options.eps);
+      slopes.emplace_back(element, slope);
+      largest = std::max({largest, std::abs(slope.value), std::abs(double{found[element]})});
+      noise = std::max(noise, slope.noise);
+    }
+    for (const auto& [element, slope] : slopes) {
       if (std::abs(found[element] - slope.value) <=
-          options.atol + options.rtol * std::abs(slope.value) + slope.noise)
+          options.atol * std::min(largest, 1.) + options.rtol * std::abs(slope.value) + slope.noise)
         continue;
       if (!options.raise_exception) return false;
       fail(kOp, "element ", element, " of input ", input, " has the gradient ", found[element],
            ", but differences give ", slope.value);
+    }
+    const bool is_zero = std::ranges::all_of(found, [](float value) { return value == 0; });
+    if (!is_zero && noise > largest / 8) {
+      fail(kOp, "the gradient of input ", input, ", about ", largest,
+           ", is lost in the rounding of "
+           "the result: check the terms before they are summed, or give fewer elements or a larger "
+           "eps");
     }
   }
   return true;

@@ -123,6 +123,7 @@ std::vector<BackwardPass::Found> BackwardPass::run(bool retain) {
            "detach the tensors that are used again");
     }
     const auto* opaque = dynamic_cast<const Opaque*>(&history);
+    std::optional<Derivative> derivative;
     if (opaque != nullptr) {
       Value& gradient = pending_.begin()->second.gradients.front();
       gradient = converted(gradient, opaque->dtype);
@@ -130,9 +131,10 @@ std::vector<BackwardPass::Found> BackwardPass::run(bool retain) {
     } else {
       // Each turn of a loop gets a program of its own, so that no kernel depends on their number.
       // A long program is cut too, since it frees none of its saved tensors before it ends.
-      constexpr std::size_t kMostEntries = 128;
+      constexpr std::size_t kMostEntries = 384;
       const auto& tape = static_cast<const Tape&>(history);
-      if (repeats_a_turn(tape) || entries_ > kMostEntries) flush();
+      derivative.emplace(tape);
+      if (repeats_a_turn(tape) || derivative->has_loop() || entries_ > kMostEntries) flush();
       entries_ += tape.entries.size();
     }
     const Pending next = std::move(pending_.extract(pending_.begin()).mapped());
@@ -141,11 +143,10 @@ std::vector<BackwardPass::Found> BackwardPass::run(bool retain) {
       for (const Opaque::Flow& flow : (*opaque->backward)(next.gradients.front()))
         seed(flow.value, flow.gradient);
     } else {
-      Derivative derivative(static_cast<const Tape&>(history));
-      derivative.run(next.gradients,
-                     [&](const ir::Edge& edge, const Value& gradient) { add(edge, gradient); });
-      met_dead_end_ |= derivative.met_dead_end();
-      met_loss_scale_ |= derivative.met_loss_scale();
+      derivative->run(next.gradients,
+                      [&](const ir::Edge& edge, const Value& gradient) { add(edge, gradient); });
+      met_dead_end_ |= derivative->met_dead_end();
+      met_loss_scale_ |= derivative->met_loss_scale();
     }
     if (!retain) history.forget();
   }

@@ -86,11 +86,15 @@ RulePtr pad(const Type& x, const Dims& sizes, PadMode mode, double value) {
     view[axis] = {
         axis, {total, 1, std::max<i64>(before, 0), std::min(before + size, total)}, -before};
     if (mode == PadMode::constant) continue;
-    if (size == 0 || (mode != PadMode::replicate && most > size - (mode == PadMode::reflect)))
-      fail(kOp, "an axis of ", size, " is too short to give ", most, " more entries in this mode");
+    // As in PyTorch, a circular axis wraps around what is left after cropping.
+    const bool wraps = mode == PadMode::circular;
+    const i64 first = wraps ? std::max<i64>(-before, 0) : 0,
+              left = size - first + (wraps ? std::min<i64>(after, 0) : 0);
+    if (left == 0 || (mode != PadMode::replicate && most > left - (mode == PadMode::reflect)))
+      fail(kOp, "an axis of ", left, " is too short to give ", most, " more entries in this mode");
     AxisFilter& filter = *filters.insert(filters.begin(), {axis, AxisFilter::Kind::copy});
     for (i64 place = -before; place < size + after; ++place) {
-      filter.add(wrapped_entry(mode, place, size));
+      filter.add(first + wrapped_entry(mode, place - first, left));
       filter.end_entry();
     }
   }

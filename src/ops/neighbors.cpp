@@ -29,35 +29,30 @@ Lazy<Tensor> positions_of(const Arg& points) {
                                 converted(points.value, float32)));
 }
 
-/// The operands from which a `PointTree` is built: the points, and two corners around the finite
-/// ones.
-std::vector<Value> tree_operands(const Lazy<Tensor>& positions) {
-  const Lazy<Tensor> points = positions.detach(), finite = isfinite(points);
-  return {lowered(points).value, lowered(where(finite, points, INFINITY).min(0)).value,
-          lowered(where(finite, points, -INFINITY).max(0)).value};
-}
-
-BufferPtr along_curve(const Buffer& points, const Layout& items, ir::Call::Operands tree) {
+BufferPtr along_curve(const Buffer& points, const Layout& items, const Buffer& frames) {
   BufferPtr entries = runtime::allocate<kernels::Entry>(points.device, items.rows());
-  runtime::run_task(
-      points.device, items.rows(),
-      kernels::CurveEntries{points.as<float>(), tree[1]->as<float>(), tree[2]->as<float>(),
-                            items.items_of_rows(), entries->as<kernels::Entry>()},
-      4);
+  runtime::run_task(points.device, items.rows(),
+                    kernels::CurveEntries{points.as<float>(), frames.as<kernels::CurveFrame>(),
+                                          items.items_of_rows(), entries->as<kernels::Entry>()},
+                    4);
   return sort_entries(std::move(entries), items.rows());
 }
 
 struct PointTree {
-  PointTree(const Layout& items, ir::Call::Operands operands)
+  PointTree(const Layout& items, const Buffer& given)
       : nodes(2 * (items.rows() / kernels::kLeaf + items.items())) {
     const Device device = items.device();
-    const BufferPtr sorted = along_curve(*operands[0], items, operands);
+    frames = runtime::allocate<kernels::CurveFrame>(device, items.items());
+    runtime::run_task(device, items.items(),
+                      kernels::FrameItems{given.as<float>(), items.starts()->as<int>(),
+                                          frames->as<kernels::CurveFrame>()},
+                      1024);
+    const BufferPtr sorted = along_curve(given, items, *frames);
     points = runtime::allocate<kernels::TreePoint>(device, items.rows());
     boxes = runtime::allocate<kernels::Box>(device, nodes);
-    runtime::run_task(
-        device, items.rows(),
-        kernels::ListTreePoints{operands[0]->as<float>(), sorted->as<kernels::Entry>(),
-                                points->as<kernels::TreePoint>()});
+    runtime::run_task(device, items.rows(),
+                      kernels::ListTreePoints{given.as<float>(), sorted->as<kernels::Entry>(),
+                                              points->as<kernels::TreePoint>()});
     for (const bool leaves : {true, false}) {
       runtime::run_task(
           device, nodes / 2,
@@ -68,7 +63,7 @@ struct PointTree {
   }
 
   i64 nodes;
-  BufferPtr points, boxes;
+  BufferPtr frames, points, boxes;
 };
 
 /// int32 [queries, k].
@@ -77,22 +72,20 @@ Value nearest_rows(std::string_view op, const Lazy<Tensor>& queries, const Layou
   const i64 count = query_items->rows();
   const auto run = [=](ir::Call::Operands in) {
     const Device device = items->device();
-    const PointTree tree(*items, in);
-    const BufferPtr sorted = along_curve(*in[3], *query_items, in),
+    const PointTree tree(*items, *in[0]);
+    const BufferPtr sorted = along_curve(*in[1], *query_items, *tree.frames),
                     distances = runtime::allocate<float>(device, count * k);
     BufferPtr rows = runtime::allocate<int>(device, count * k);
     runtime::run_task(
         device, count,
         kernels::FindNearest{tree.points->as<kernels::TreePoint>(), tree.boxes->as<kernels::Box>(),
-                             items->starts()->as<int>(), in[3]->as<float>(),
+                             items->starts()->as<int>(), in[1]->as<float>(),
                              sorted->as<kernels::Entry>(), int(k), radius * radius, rows->as<int>(),
                              distances->as<float>()},
         64);
     return rows;
   };
-  std::vector<Value> operands = tree_operands(points);
-  operands.push_back(lowered(queries).value);
-  return ir::call(std::move(operands), int32, count * k, {run}, op);
+  return ir::call({lowered(points).value, lowered(queries).value}, int32, count * k, {run}, op);
 }
 
 }  // namespace
@@ -138,7 +131,7 @@ RulePtr rules::farthest_point_sample(const Type& points, i64 count) {
   const Shape shape = points.coord_set != nullptr ? Shape{items->items(), count} : Shape{count};
   const auto run = [=](ir::Call::Operands in) {
     const Device device = items->device();
-    const PointTree tree(*items, in);
+    const PointTree tree(*items, *in[0]);
     const BufferPtr distances = runtime::allocate<float>(device, items->rows()),
                     farthest = runtime::allocate<kernels::Farthest>(device, tree.nodes);
     BufferPtr rows = runtime::allocate<i64>(device, shape.numel());
@@ -153,7 +146,7 @@ RulePtr rules::farthest_point_sample(const Type& points, i64 count) {
   };
   return rule(kOp, {shape, nullptr, points.device, int64}, [=](Values in) {
     if (items->rows() == 0) return constant(-1, int64, shape.numel());
-    return ir::call(tree_operands(positions_of(in.arg(0))), int64, shape.numel(), {run}, kOp);
+    return ir::call({converted(in[0], float32)}, int64, shape.numel(), {run}, kOp);
   });
 }
 

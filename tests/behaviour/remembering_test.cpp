@@ -112,7 +112,10 @@ TEST_CASE_METHOD(Remembering, "child: the memory of weights", "[.][child]") {
     es::eval(make()(x));
     const std::int64_t before = heap_bytes();
     const auto layer = make();
-    es::eval(layer(x));
+    for (int pass = 0; pass < 4; ++pass) {
+      if constexpr (requires { layer.state_dict(); }) layer.state_dict();
+      es::eval(layer(x));
+    }
     return double(heap_bytes() - before) / kBytes;
   };
   const double dense = bytes_kept([] { return es::nn::Linear(kWidth, kWidth); });

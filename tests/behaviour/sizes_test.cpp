@@ -99,6 +99,24 @@ TEST_CASE_METHOD(Remembering, "the backward pass of a longer loop uses the same 
         }) == 0);
 }
 
+TEST_CASE_METHOD(Remembering, "so does a loop that is one statement", "[cliffs]") {
+  CHECK(kernels_added({4, 5}, {6, 11, 23}, [](std::int64_t steps) {
+          CHECK(gradients_agree([&](Samples& samples) -> std::vector<Outcome> {
+            const auto x = samples.dense({10, 16}), bias = samples.dense({12});
+            const auto up = samples.weight({12, 16}), down = samples.weight({16, 12});
+            Outcome state(x.tensor, x.plain);
+            for (std::int64_t step = 0; step < steps; ++step) {
+              state = {
+                  es::linear(es::tanh(es::linear(state.lazy, up.tensor, bias.tensor)), down.tensor),
+                  oracle::linear(
+                      map(oracle::tanh, oracle::linear(state.plain, up.plain) + bias.plain),
+                      down.plain)};
+            }
+            return {state};
+          }));
+        }) == 0);
+}
+
 TEST_CASE_METHOD(Remembering, "bits do not depend on which sizes came earlier",
                  "[cliffs][portable]") {
   const auto run = [](std::int64_t width) {

@@ -1,4 +1,5 @@
 // Attention with a mask, a bias and dropout.
+#include <cfloat>
 #include <cmath>
 
 #include "oracle/attention.hpp"
@@ -133,6 +134,11 @@ TEST_CASE("attention in a half type takes a mask", "[attention]") {
       es::attention(x.tensor, x.tensor, x.tensor, {.mask = upload(mask, es::boolean)}),
       biased_attention(x.plain, x.plain, x.plain, all, all, as_bias(mask).reshaped({90, 90, 1})),
       nearly(es::float16, 2e-3)));
+  // The lowest float hides nothing if every key has it.
+  const es::Tensor lowest = upload(Array::vector({-FLT_MAX}));
+  CHECK(agrees(es::attention(x.tensor, x.tensor, x.tensor, {.bias = lowest}),
+               oracle::attention(x.plain * 0., x.plain, x.plain, all, all),
+               nearly(es::float16, 2e-3)));
   const auto attend = [&](const es::AttentionOptions& options) {
     return es::attention(x.tensor, x.tensor, x.tensor, options);
   };

@@ -95,6 +95,7 @@ TEST_CASE("pad and pixel_shuffle, with gradients", "[grids]") {
                              {es::pixel_unshuffle(es::pixel_shuffle(x.tensor, 2), 2), x.plain},
                              {es::pad(x.tensor, {-1, 2}, constant, 7),
                               oracle::pad_axis(x.plain - 7., 3, -1, 2, constant) + 7.}};
+    all.emplace_back(es::pad(x.tensor, {2, -1}, circular), take(x.plain, 3, {2, 3, 0, 1, 2, 3}));
     for (const es::PadMode mode : {reflect, replicate, circular}) {
       all.emplace_back(es::pad(x.tensor, {3, 1, 0, 2}, mode),
                        oracle::pad_axis(oracle::pad_axis(x.plain, 3, 3, 1, mode), 2, 0, 2, mode));

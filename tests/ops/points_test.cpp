@@ -63,6 +63,18 @@ TEST_CASE("knn and ball_query find what a search of all pairs does", "[points][p
   CHECK_REFUSED(es::ball_query(q, p, 1, -1), "ball_query", "-1");
 }
 
+TEST_CASE("a stray point or many equal ones do not make a search compare all pairs",
+          "[points][host]") {
+  // All pairs would take many minutes.
+  constexpr std::int64_t kRows = 1'000'000;
+  const auto row = es::arange(kRows).reshape({kRows, 1});
+  const es::Tensor points =
+      es::where(row == 0, 1e12f, es::where(row > 400'000, 0, es::rand({kRows, 3})));
+  const auto [indices, distances] = es::knn(points, points, 2);
+  CHECK(es::all(es::select(distances, 1, 0) == 0).item<bool>());
+  CHECK(agrees(indices[-1], Array::vector({400'001, 400'002}), exactly(es::int64)));
+}
+
 TEST_CASE("neighbours' distances have gradients", "[points]") {
   CHECK(gradients_agree([](Samples& samples) -> std::vector<Outcome> {
     const auto queries = samples.dense({7, 3}), points = samples.dense({20, 3});

@@ -91,6 +91,12 @@ TEST_CASE("gradcheck passes a right gradient and names a wrong one") {
   const auto wrong = [](const auto& in) { return es::linear(in[0], in[1] * in[1].detach()); };
   CHECK(!es::gradcheck(wrong, inputs, {.raise_exception = false}));
   CHECK_REFUSED(es::gradcheck(wrong, inputs), "gradcheck", "input 1");
+  const auto detached = [](const auto& in) { return in[0].detach(); };
+  CHECK(!es::gradcheck(detached, inputs, {.raise_exception = false}));
+  const auto tiny = [](const auto& in) { return 1e-6 * in[0] * in[0].detach(); };
+  CHECK(!es::gradcheck(tiny, inputs, {.raise_exception = false}));
+  const auto mean = [](const auto& in) { return es::mean(es::square(in[0])); };
+  CHECK_REFUSED(es::gradcheck(mean, {samples.dense({5000}).tensor}), "gradcheck", "rounding");
 }
 
 TEST_CASE("a clone shares nothing with its original, and keeps its ties") {

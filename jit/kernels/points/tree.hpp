@@ -33,11 +33,14 @@ ES_FN TreePoint point_at(const float* points, i64 row) {
 
 struct Box {
   float low[3], high[3];
+  int lowest_row;
 
   ES_FN static Box empty() {
-    return {{far_away(), far_away(), far_away()}, {-far_away(), -far_away(), -far_away()}};
+    return {
+        {far_away(), far_away(), far_away()}, {-far_away(), -far_away(), -far_away()}, 0x7fffffff};
   }
-  ES_FN void include(const float (&from)[3], const float (&to)[3]) {
+  ES_FN void include(const float (&from)[3], const float (&to)[3], int row) {
+    lowest_row = smaller(lowest_row, row);
     ES_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
       low[axis] = smaller(low[axis], from[axis]);
@@ -85,20 +88,61 @@ struct Tree {
   ES_FN int end_of(TreeNode node) const { return int(smaller<i64>(i64(node.last) * kLeaf, count)); }
 };
 
-/// `low` and `high` are the corners of a box around the finite points.
+/// The cube that an item's curve fills.
+struct CurveFrame {
+  float low[3], side;
+};
+
+/// Each index frames one item, from a sample of its points. The frame is a few times as wide as
+/// most of those, so a stray point far away cannot squeeze all the others into one cell.
+struct FrameItems {
+  ES_TASK(FrameItems, "points/tree.hpp");
+  const float* points;
+  const int* starts;
+  CurveFrame* frames;
+
+  ES_FN void operator()(i64 item) const {
+    constexpr int kSamples = 64, kWidths = 32;
+    const i64 rows = starts[item + 1] - starts[item], taken = smaller<i64>(rows, kSamples);
+    CurveFrame frame{};
+    for (int axis = 0; axis < 3; ++axis) {
+      float sorted[kSamples];
+      int count = 0;
+      for (i64 i = 0; i < taken; ++i) {
+        const TreePoint point = point_at(points, starts[item] + i * rows / taken);
+        if (!point.is_finite()) continue;
+        int at = count++;
+        for (; at > 0 && sorted[at - 1] > point.at[axis]; --at) sorted[at] = sorted[at - 1];
+        sorted[at] = point.at[axis];
+      }
+      // Repeats, such as padding, say nothing of the cloud's size.
+      int distinct = 0;
+      for (int i = 0; i < count; ++i) {
+        if (i == 0 || sorted[i] != sorted[i - 1]) sorted[distinct++] = sorted[i];
+      }
+      if (distinct == 0) break;
+      const float width = kWidths * (sorted[distinct - 1 - distinct / 8] - sorted[distinct / 8]);
+      frame.low[axis] = sorted[distinct / 2];
+      frame.side = width > frame.side ? width : frame.side;
+    }
+    for (float& low : frame.low) low -= frame.side / 2;
+    frames[item] = frame;
+  }
+};
+
+/// A point outside its item's frame goes to the nearest cell.
 struct CurveEntries {
   ES_TASK(CurveEntries, "points/tree.hpp");
-  const float *points, *low, *high;
+  const float* points;
+  const CurveFrame* frames;
   const int* item_of;
   Entry* entries;
 
   ES_FN void operator()(i64 row) const {
-    constexpr float kCells = 1 << 16;
-    float side = 0;
-    for (int axis = 0; axis < 3; ++axis)
-      side = high[axis] - low[axis] > side ? high[axis] - low[axis] : side;
+    constexpr float kCells = 1 << 20;
+    const CurveFrame& frame = frames[item_of[row]];
     const auto cell = [&](int axis) {
-      const float place = (points[3 * row + axis] - low[axis]) / side * kCells;
+      const float place = (points[3 * row + axis] - frame.low[axis]) / frame.side * kCells;
       return place > 0 ? u32(smaller(place, kCells - 1)) : 0;
     };
     entries[row] = {interleave_bits(cell(0), cell(1), cell(2)), item_of[row], int(row)};
@@ -135,12 +179,15 @@ struct BoundNodes {
     if (leaves) {
       node = {leaf, leaf + 1};
       for (int i = leaf * kLeaf; i < tree.end_of(node); ++i) {
-        if (tree.points[i].is_finite()) box.include(tree.points[i].at, tree.points[i].at);
+        const TreePoint& point = tree.points[i];
+        if (point.is_finite()) box.include(point.at, point.at, point.row);
       }
     } else {
       while (node.middle() != leaf) node = node.child(leaf > node.middle());
-      for (int i = node.first; i < node.last; ++i)
-        box.include(boxes[tree.base + 2 * i].low, boxes[tree.base + 2 * i].high);
+      for (int i = node.first; i < node.last; ++i) {
+        const Box& part = boxes[tree.base + 2 * i];
+        box.include(part.low, part.high, part.lowest_row);
+      }
     }
     boxes[tree.base + node.number()] = box;
   }
@@ -187,20 +234,25 @@ struct FindNearest {
     struct Pending {
       TreeNode node;
       float distance;
+      int lowest_row;
     } stack[kTreeDepth];
-    stack[0] = {tree.root(), 0};
+    // Comparing rows too keeps a search among many equal points short.
+    const auto may_have_better = [&](const Pending& box) {
+      return box.distance < worst || (box.distance == worst && box.lowest_row < best_rows[k - 1]);
+    };
+    stack[0] = {tree.root(), 0, 0};
     for (int size = 1; size > 0;) {
       Pending top = stack[--size];
-      while (top.distance <= worst && !top.node.is_leaf()) {
+      while (may_have_better(top) && !top.node.is_leaf()) {
         const auto visit = [&](int side) {
-          return Pending{top.node.child(side),
-                         boxes[tree.base + top.node.child(side).number()].distance_to(query)};
+          const Box& box = boxes[tree.base + top.node.child(side).number()];
+          return Pending{top.node.child(side), box.distance_to(query), box.lowest_row};
         };
         const Pending left = visit(0), right = visit(1);
         stack[size++] = left.distance <= right.distance ? right : left;
         top = left.distance <= right.distance ? left : right;
       }
-      if (top.distance > worst) continue;
+      if (!may_have_better(top)) continue;
       for (int i = top.node.first * kLeaf; i < tree.end_of(top.node); ++i) offer(tree.points[i]);
     }
   }
