@@ -61,14 +61,18 @@ class CpuAttention final : public AttentionTemplate {
     // Own rows and their accumulators stay in L2. The more there are, the less often a tile is
     // staged. A window has few tiles, so there a block takes all the heads, which are adjacent in
     // memory.
-    const i64 fitting = std::clamp<i64>((96 << 10) / columns, 192, 384);
+    // Narrow heads have little arithmetic for each staged row, and so take more own rows.
+    const i64 most = std::max<i64>(384, (34 << 10) / (node.head_dim + node.width));
+    const i64 fitting = std::clamp<i64>((96 << 10) / columns, 192, std::min<i64>(most, 1088));
     const i64 rows = (node.windowed() ? 192 : fitting) / own_tile * own_tile;
     const i64 heads = node.windowed() ? node.heads : 1;
     const i64 tile = kTileRows * (node.packed_width() + 32 + own_tile) +
                      2 * own_tile * (node.has_terms() ? kTileRows : 1);
     const i64 floats = round_up(tile + target.lanes * columns + (columns + 2) * rows, 16);
-    return {{{rows * node.heads, node.heads / heads, 1, static_cast<std::size_t>(floats) * 4},
-             parameters(pass_name(node), rows, kTileRows, block_rows, kVectors, heads)}};
+    LaunchShape shape{rows * node.heads, node.heads / heads, 1,
+                      static_cast<std::size_t>(floats) * 4};
+    if (!node.windowed()) shape.ragged = spec.fusion.anchor;
+    return {{shape, parameters(pass_name(node), rows, kTileRows, block_rows, kVectors, heads)}};
   }
 
   KernelText write(const KernelSpec& spec, const Tiling& tiling,

@@ -165,15 +165,30 @@ struct Attention {
     }
   };
 
+  /// A block has several windows. Other sequences each start a block of their own, so that their
+  /// other side is staged as few times as can be: sequence i starts block start(i) / `OwnRows` + i.
+  ES_FN static Span positions_of(const Sequences& sequences, i64 block, i64 positions) {
+    i64 first = block * OwnRows;
+    if constexpr (!Statement::kListed) {
+      const auto first_block = [&](i64 i) { return sequences.own.start(i) / OwnRows + i; };
+      const i64 i =
+          partition_point(1, sequences.count, [&](i64 j) { return first_block(j) <= block; }) - 1;
+      first = sequences.own.start(i) + (block - first_block(i)) * OwnRows;
+      positions = sequences.own.start(i + 1);
+    }
+    return {int(smaller(first, positions)), int(smaller(first + OwnRows, positions))};
+  }
+
   template <class Args>
   ES_FN static void run(const Args& a, i64 block, void* scratch) {
     static_assert(sizeof(Scratch) <= Statement::kScratchBytes);
     const Sequences sequences = Statement::sequences(a);
     // Neighbouring blocks have the same heads, and so stream the same rows.
-    const i64 positions = a.rows / kHeads, blocks = (positions + OwnRows - 1) / OwnRows;
+    const i64 positions = a.rows / kHeads, spare = Statement::kListed ? 0 : sequences.count;
+    const i64 blocks = (positions + OwnRows - 1) / OwnRows + spare;
     const int first_head = int(block / blocks) * BlockHeads;
-    int first = int(block % blocks * OwnRows);
-    const int last = int(smaller<i64>(i64(first) + OwnRows, positions));
+    const auto [start, last] = positions_of(sequences, block % blocks, positions);
+    int first = start;
 
     const auto ends_before = [&](i64 i) { return sequences.own.start(i + 1) <= first; };
     for (i64 i = partition_point(0, sequences.count, ends_before); first < last; ++i) {

@@ -120,9 +120,14 @@ struct GatherGemm {
     return count;
   }
 
+  /// A weight that is far larger than L2 comes from further away for each tile, and in a thin cloud
+  /// a slice serves only a few register blocks. So those prefetch the next slice, a vector for each
+  /// k.
+  static constexpr bool kStreamsWeight = i64(Statement::kTaps) * kBandIn * kAccPitch > 1 << 20;
+
   template <int BlockK>
   ES_FN static void multiply_block(const Word* input, const int* from, const int* to,
-                                   const Word* weight, float* acc) {
+                                   const Word* weight, const Word* next, float* acc) {
     const Word* rows[BlockRows];
     Vec<Word> block[BlockRows][Vectors];
     ES_UNROLL
@@ -135,6 +140,7 @@ struct GatherGemm {
       }
     }
     const auto add_word = [&](i64 k) ES_INLINE {
+      if constexpr (kStreamsWeight) __builtin_prefetch(next + k * kLanes, 0, 2);
       Vec<Word> w[Vectors];
       ES_UNROLL
       for (int v = 0; v < Vectors; ++v)
@@ -179,7 +185,9 @@ struct GatherGemm {
           __builtin_prefetch(input + i64(s.from[pair + i]) * kPitch + k);
         }
       }
-      multiply_block<BlockK>(input, s.from + pair, s.to + pair, weight, acc);
+      const Word* next =
+          weight + BlockK * (kBlockN + smaller(pair / BlockRows, Vectors - 1) * kLanes);
+      multiply_block<BlockK>(input, s.from + pair, s.to + pair, weight, next, acc);
     }
   }
 

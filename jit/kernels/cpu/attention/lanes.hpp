@@ -9,11 +9,22 @@ using Floats = Vec<float>;
 
 /// 2^x for x up to 0, within 2 ulp. Below the normal floats it is 0. NaN passes through.
 ES_FN Floats power_of_two(Floats x) {
+  const auto of_fraction = [](Floats r) ES_INLINE {
+    return polynomial(r, 1.f, 0.693146978f, 0.240222421f, 0.0555073374f, 0.0096715128f,
+                      0.00132647254f);
+  };
+#if defined(__AVX512F__) && !defined(__clang__)
+  constexpr int kNearest = 8, kNotLess = 5, kCurrentRounding = 4;
+  const Floats whole = __builtin_ia32_rndscaleps_mask(x, kNearest, x, -1, kCurrentRounding);
+  const auto normal =
+      __builtin_ia32_cmpps512_mask(x, all<Floats>(-126.f), kNotLess, -1, kCurrentRounding);
+  return __builtin_ia32_scalefps512_mask(of_fraction(x - whole), whole, Floats{}, normal,
+                                         kCurrentRounding);
+#else
   x = clamped(x, -127.f, 0.f);
-  const Floats shifted = x + (kRounder + 127), r = x - (shifted - (kRounder + 127));
-  return polynomial(r, 1.f, 0.693146978f, 0.240222421f, 0.0555073374f, 0.0096715128f,
-                    0.00132647254f) *
-         view<float>(view<int>(shifted) << 23);
+  const Floats shifted = x + (kRounder + 127);
+  return of_fraction(x - (shifted - (kRounder + 127))) * view<float>(view<int>(shifted) << 23);
+#endif
 }
 
 /// Interleaves the lower (`Half` = 0) or upper halves of `a` and `b`.
