@@ -61,6 +61,14 @@ constexpr float kNoScore = -0x1.fffffep127f;
 /// Convert between natural logarithms and the base-2 logarithms that scores use.
 constexpr float kBitsPerNat = 1.44269504f, kNatsPerBit = 0.693147181f;
 
+/// For a float or a vector. Masks are often made of the lowest float, which must stay finite.
+template <class T>
+ES_FN T bias_in_bits(T nats) {
+  const T most = T{} + 2.3e38f, bounded = nats < -most ? -most : nats > most ? most : nats;
+  // The second term is 0 beside the first, unless the bias is infinite.
+  return kBitsPerNat * bounded + (nats - bounded) * 0x1p-100f;
+}
+
 /// Where the element for a score is, in a bias or a dropout mask.
 struct ScoreStrides {
   i64 sequence, own, other, head;
@@ -76,14 +84,10 @@ struct ScoreTerms {
   ES_FN i64 element(ScoreStrides by, i64 own, i64 other) const {
     return sequence * by.sequence + head * by.head + own * by.own + other * by.other;
   }
-  ES_FN float bias(i64 own, i64 other) const {
-    // Masks are often made of the lowest float, which must stay finite in bits.
-    constexpr float kMost = 2.3e38f;
-    const float nats = Statement::bias(a, element(Statement::bias_strides(a), own, other));
-    const float bounded = nats < -kMost ? -kMost : nats > kMost ? kMost : nats;
-    // The second term is 0 beside the first, unless the bias is infinite.
-    return kBitsPerNat * bounded + (nats - bounded) * 0x1p-100f;
+  ES_FN float given_bias(i64 own, i64 other) const {
+    return Statement::bias(a, element(Statement::bias_strides(a), own, other));
   }
+  ES_FN float bias(i64 own, i64 other) const { return bias_in_bits(given_bias(own, other)); }
   ES_FN float dropout(i64 own, i64 other) const {
     return Statement::dropout(a, element(Statement::dropout_strides(a), own, other));
   }

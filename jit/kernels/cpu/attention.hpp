@@ -105,9 +105,14 @@ struct Attention {
         for (int i = 0; i < whole_vectors(mine.size()); ++i) {
           const i64 row = sequences.own.template row<Statement::kListed>(
               smaller(mine.first + i, mine.last - 1));
-          if constexpr (Statement::kBiased) floats(s.tile.biases[j])[i] = terms.bias(row, other);
+          if constexpr (Statement::kBiased)
+            floats(s.tile.biases[j])[i] = terms.given_bias(row, other);
           if constexpr (Statement::kDrops) floats(s.tile.factors[j])[i] = terms.dropout(row, other);
         }
+      }
+      for (int j = 0; Statement::kBiased && j < others.size(); ++j) {
+        for (int v = 0; v * kLanes < mine.size(); ++v)
+          s.tile.biases[j][v] = bias_in_bits(s.tile.biases[j][v]);
       }
     }
 
