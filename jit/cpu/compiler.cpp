@@ -77,9 +77,11 @@ std::vector<std::string> kernel_flags(const InstructionSet& set) {
 }
 
 /// Unlike clang, GCC does not interleave a row's independent chains of instructions unless asked.
+/// Its scheduler can then move a load past a store to another array that shares the same stack
+/// slot, so arrays must not share slots.
 std::vector<std::string> tuning_flags(const Command& compiler) {
   if (family_of(compiler) != Family::gcc) return {};
-  return {"-fschedule-insns", "-fsched-pressure"};
+  return {"-fschedule-insns", "-fsched-pressure", "-fstack-reuse=none"};
 }
 
 /// The sanitizer flags for kernels. GCC's instrumentation cannot use clang's runtime, nor the

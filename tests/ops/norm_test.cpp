@@ -18,6 +18,14 @@ TEST_CASE("layer_norm at each width", "[norm]") {
   CHECK(all.agree());
 }
 
+TEST_CASE("norms that measure a batch of rows at once", "[norm]") {
+  // The batch's size follows from the width. g++ 12 miscompiled some when it reused stack slots.
+  const std::int64_t width = GENERATE(256, 512, 768, 1024, 2048);
+  CAPTURE(width);
+  const auto x = Samples(25).dense({27, width});
+  CHECK(agrees(es::layer_norm(x.tensor), oracle::layer_norm(x.plain)));
+}
+
 TEST_CASE("layer_norm takes a gain, a bias or an epsilon alone", "[norm]") {
   Samples samples(21);
   const auto x = samples.dense({2, 7, 10});
