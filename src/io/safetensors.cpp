@@ -35,6 +35,9 @@ Tensor read_entry(InputFile& file, const TensorEntry& entry, Device device) {
 using Pages = std::shared_ptr<const std::uint8_t>;
 
 struct MappedBuffer : detail::Buffer {
+  /// The mapping lasts while any of its tensors does, but this one's pages need not stay resident.
+  ~MappedBuffer() { detail::release_mapped(data, bytes); }
+
   Pages pages;
 };
 

@@ -60,7 +60,7 @@ inline void convert_products(const nn::Named<nn::Parameter>& parameters, es::DTy
 template <class Model>
 Model from_pretrained(const std::string& path, es::Device device = {}) {
   Model model(read_args(path + ".json", Model::kNames));
-  // Map the file instead of copying it, so that the system can evict weights once they are packed.
+  // Map the file instead of copying it, so that each weight is resident only until it is packed.
   model.to(device).eval().load_state_dict(es::map_safetensors(path + ".safetensors").tensors);
   return model;
 }
