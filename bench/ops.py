@@ -56,7 +56,9 @@ def cases_on(t: SimpleNamespace) -> dict[str, Callable[[], Tensor]]:
         return f.scaled_dot_product_attention(heads, heads, heads, term[None]).transpose(1, 2)
 
     def nearest() -> Tensor:
-        parts = [torch.cdist(part, t.points).topk(16, largest=False) for part in t.points.split(512)]
+        parts = [
+            torch.cdist(part, t.points).topk(16, largest=False) for part in t.points.split(512)
+        ]
         return torch.cat([part.values for part in parts]).square()
 
     def farthest() -> Tensor:
@@ -132,7 +134,10 @@ def race(size: int, options: argparse.Namespace) -> dict[str, tuple[float, float
     for name in names:
         want = cases[name]().double()
         # cdist's rounding can move a point across the edge of a ball.
-        if not (results[name].double() - want).norm() <= (1e-2 if name == "ball_query" else 1e-4) * want.norm():
+        if (
+            not (results[name].double() - want).norm()
+            <= (1e-2 if name == "ball_query" else 1e-4) * want.norm()
+        ):
             raise SystemExit(f"{name} differs from PyTorch at the size {size}")
     return {name: (ours[name], median_ms(cases[name])) for name in names}
 
