@@ -8,10 +8,8 @@ of temporary files and 12 GB of memory.
 """
 
 import argparse
-import ctypes
 import json
 import os
-import re
 import subprocess
 import tempfile
 import time
@@ -20,24 +18,10 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 from torch_models import Autoencoder, FlowBlock
-from torch_timing import keep_freed_memory
+from torch_timing import MMAP_THRESHOLD, keep_freed_memory, megabytes, return_freed_memory
 
 MODELS: dict[str, type[Autoencoder | FlowBlock]] = {"vae": Autoencoder, "flow": FlowBlock}
-MMAP_THRESHOLD = 65536
 TOLERANCE = 1e-3
-
-
-def megabytes(field: str) -> float:
-    status = Path("/proc/self/status").read_text()
-    return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) / 1024
-
-
-def return_freed_memory() -> None:
-    libc, trim_threshold, mmap_threshold, mmap_max = ctypes.CDLL(None), -1, -3, -4
-    libc.mallopt(mmap_max, 65536)
-    libc.mallopt(mmap_threshold, MMAP_THRESHOLD)
-    libc.mallopt(trim_threshold, MMAP_THRESHOLD)
-    libc.malloc_trim(0)
 
 
 def pytorch(name: str, folder: Path, rounds: int) -> dict[str, float]:

@@ -19,10 +19,9 @@ from pathlib import Path
 import numpy as np
 import pointcept
 import torch
-from models import MMAP_THRESHOLD, megabytes, return_freed_memory
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
-from torch_timing import keep_freed_memory
+from torch_timing import MMAP_THRESHOLD, keep_freed_memory, megabytes, return_freed_memory
 
 CLASSES, CHANNELS, VOXEL = 20, 4, 0.05
 TOLERANCE = 2e-3
@@ -48,7 +47,7 @@ def labelled(paths: list[Path]) -> dict[str, Tensor]:
     return {"coords": coords, "feats": torch.randn(len(coords), CHANNELS), "labels": labels}
 
 
-class Segmentor(nn.Module):
+class Segmentor(nn.Module):  # type: ignore[misc]
     def __init__(self, checkout: Path, random: bool) -> None:
         super().__init__()
         self.backbone = pointcept.backbone(checkout, CHANNELS, random)

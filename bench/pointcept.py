@@ -22,7 +22,7 @@ class AttributeDict(dict[str, Any]):
         self[name] = value
 
 
-class DropPath(nn.Dropout):
+class DropPath(nn.Dropout):  # type: ignore[misc]
     def forward(self, x: Tensor) -> Tensor:
         return x * super().forward(x.new_ones(len(x), 1)) if self.training else x
 

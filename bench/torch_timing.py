@@ -1,11 +1,15 @@
-"""Timing PyTorch as timing.cpp times Espalier."""
+"""Measuring PyTorch's time and memory as timing.cpp and process.hpp measure Espalier's."""
 
 import ctypes
+import re
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import torch
+
+MMAP_THRESHOLD = 65536
 
 
 def cache_to_outgrow(device: str) -> int:
@@ -48,3 +52,16 @@ def keep_freed_memory() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(trim_threshold, 2**31 - 1)
         mallopt(mmap_max, 0)
+
+
+def megabytes(field: str) -> float:
+    status = Path("/proc/self/status").read_text()
+    return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) / 1024
+
+
+def return_freed_memory() -> None:
+    libc, trim_threshold, mmap_threshold, mmap_max = ctypes.CDLL(None), -1, -3, -4
+    libc.mallopt(mmap_max, 65536)
+    libc.mallopt(mmap_threshold, MMAP_THRESHOLD)
+    libc.mallopt(trim_threshold, MMAP_THRESHOLD)
+    libc.malloc_trim(0)
