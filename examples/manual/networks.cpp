@@ -115,7 +115,11 @@ void training() {
   scaler.update();
 
   optimizer.set_precision(es::float32);  // at the end: gives the model its master weights
-  Lion(model.parameters()).step();
+
+  Lion lion(model.parameters());
+  lion.zero_grad();
+  es::mse_loss(model(x), target).backward();
+  lion.step();
 }
 
 }  // namespace manual

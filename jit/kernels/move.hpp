@@ -8,7 +8,10 @@ namespace espalier::kernels {
 /// Calls `f` with a zero of an unsigned type that has so many bytes.
 template <class F>
 ES_FN void with_bits(i64 bytes, F f) {
-  bytes == 4 ? f(u32()) : bytes == 2 ? f(u16()) : bytes == 8 ? f(u64()) : f(u8());
+  if (bytes == 4) return f(u32());
+  if (bytes == 2) return f(u16());
+  if (bytes == 8) return f(u64());
+  f(u8());
 }
 
 /// Row r of `to` is row `sources`[r] of `from`, or zeros for -1. With `scatters`, row r of `from`

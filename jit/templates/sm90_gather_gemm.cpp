@@ -64,8 +64,8 @@ std::vector<Tiling> wgmma_tilings(const KernelSpec& spec, const KernelContext& c
 }
 
 double least_cost(const std::vector<Tiling>& tilings) {
-  return std::ranges::min(
-      tilings | std::views::transform([](const Tiling& each) { return each.costs.back(); }));
+  const auto cost_of = [](const Tiling& each) { return each.costs.back(); };
+  return cost_of(*std::ranges::min_element(tilings, {}, cost_of));
 }
 
 class Sm90GatherGemm final : public CudaGemmTemplate {

@@ -95,9 +95,9 @@ class ListedScores {
     const auto times = [](const Value& x, i64 stride) {
       return ir::map(scalar_ops::mul, {int64, int64, x->size}, x, whole(stride));
     };
-    const Value first = ir::map(scalar_ops::add, {int64, int64, pairs_},
-                                times(ir::input(queries_, int32, pairs_), by.query),
-                                times(ir::input(keys_, int32, pairs_), by.key));
+    Value first = ir::map(scalar_ops::add, {int64, int64, pairs_},
+                          times(ir::input(queries_, int32, pairs_), by.query),
+                          times(ir::input(keys_, int32, pairs_), by.key));
     if (!with_heads) return first;
     return ir::map(scalar_ops::add, {int64, int64, size()}, along_rows(first, pairs_, heads_),
                    in_every_row(times(ir::positions(heads_), by.head), pairs_, heads_));

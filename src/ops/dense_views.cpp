@@ -101,9 +101,9 @@ RulePtr pad(const Type& x, const Dims& sizes, PadMode mode, double value) {
   if (mode != PadMode::constant) return resampled(kOp, x, std::move(filters));
   return rule(kOp, shaped(x, shape), [=](Values in) {
     const Type& type = in.arg(0).type;
-    const Value filler = filled_like(in.result(), Number(value))->value;
+    Value filler = filled_like(in.result(), Number(value))->value;
     if (in[0]->size == 0) return filler;
-    const Value padded = lower_view(in[0], type, view, kOp);
+    Value padded = lower_view(in[0], type, view, kOp);
     if (value == 0) return padded;
     const Value inside = lower_view(constant(1, boolean, in[0]->size), type, view, {});
     return ir::map(scalar_ops::where, {type.dtype, type.dtype, padded->size, kOp}, inside, padded,

@@ -126,7 +126,7 @@ RulePtr rules::one_hot(const Evaluated& labels, i64 num_classes) {
 
 }  // namespace detail
 
-Lazy<Tensor> bincount(const Tensor& x, detail::Optional weights, std::int64_t minlength) {
+Lazy<Tensor> bincount(const Tensor& x, const detail::Optional& weights, std::int64_t minlength) {
   using namespace detail;
   constexpr std::string_view kOp = "bincount";
   if (x.ndim() != 1) fail(kOp, "the values must be a vector, but their shape is ", x.shape());

@@ -104,7 +104,7 @@ ESPALIER_DETAIL_COMPOSITE(
 ESPALIER_DETAIL_COMPOSITE(bincount, Lazy<Tensor>, dense,
                           "How often each number from 0 up occurs in a vector of integers, as "
                           "int64; or the sum of the `weights` of its occurrences.",
-                          option(const Tensor&, x), optional(weights, {}),
+                          option(const Tensor&, x), option(const detail::Optional&, weights, {}),
                           option(std::int64_t, minlength, 0));
 
 ESPALIER_DETAIL_COMPOSITE(

@@ -12,11 +12,11 @@ ES_FN u64 hilbert_index(u32 (&cell)[3], int depth) {
   for (int bit = depth - 1; bit > 0; --bit) {
     const u32 lower = (1u << bit) - 1;
     ES_UNROLL
-    for (int axis = 0; axis < 3; ++axis) {
-      const u32 reflects = 0 - (cell[axis] >> bit & 1),
-                exchanged = (cell[0] ^ cell[axis]) & lower & ~reflects;
+    for (u32& along : cell) {
+      const u32 reflects = 0 - (along >> bit & 1),
+                exchanged = (cell[0] ^ along) & lower & ~reflects;
       cell[0] ^= (lower & reflects) | exchanged;
-      cell[axis] ^= exchanged;
+      along ^= exchanged;
     }
   }
   // What is left is the Gray code of the index.
