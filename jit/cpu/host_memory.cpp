@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <memory>
 #include <new>
 
 #include "backend/backend.hpp"
@@ -25,12 +26,6 @@ void* obtain_pages(std::size_t bytes) {
   if (::posix_memalign(&data, huge ? kHugePage : kLine, bytes) != 0) return nullptr;
   if (huge) ::madvise(data, bytes, MADV_HUGEPAGE);
   return data;
-}
-
-void discard_pages(backend::Pool::Block idle) {
-  const i64 page = ::getpagesize(), start = i64(address(idle.data));
-  const i64 first = round_up(start, page), last = (start + i64(idle.bytes)) / page * page;
-  if (first < last) ::madvise(reinterpret_cast<void*>(first), last - first, MADV_DONTNEED);
 }
 
 backend::Pool& pool();
@@ -59,10 +54,10 @@ class NewHandler {
 
 backend::Pool& pool() {
   return never_destroyed([] {
-    auto* made =
-        new backend::Pool({.obtain = obtain_pages,
-                           .release = [](backend::Pool::Block segment) { std::free(segment.data); },
-                           .discard = discard_pages});
+    auto* made = new backend::Pool(
+        {.obtain = obtain_pages,
+         .release = [](backend::Pool::Block segment) { std::free(segment.data); },
+         .discard = [](backend::Pool::Block idle) { discard_pages(idle.data, idle.bytes); }});
     static const NewHandler handler;
     return made;
   });
@@ -75,6 +70,11 @@ void* obtain_small(std::size_t bytes) {
 }
 
 }  // namespace
+
+void discard_pages(void* data, std::size_t bytes) {
+  const auto page = std::size_t(::getpagesize());
+  if (std::align(page, page, data, bytes)) ::madvise(data, bytes / page * page, MADV_DONTNEED);
+}
 
 HostBuffer::HostBuffer(std::size_t size) {
   bytes = size;

@@ -6,6 +6,10 @@
 
 namespace espalier::detail::cpu {
 
+/// Removes the whole pages in a range from the process. Those of a mapped file come back if they
+/// are read again. Others lose their contents.
+void discard_pages(void* data, std::size_t bytes);
+
 /// Large buffers come from a pool, and small ones from malloc. The constructor throws
 /// `OutOfMemoryError` on failure.
 class HostBuffer : public Buffer {

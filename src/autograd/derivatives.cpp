@@ -23,6 +23,13 @@ constexpr ScalarOp kChain = internal_op(
     "chain", Typing::floating, [](auto x, auto y) { return where(y == 0, y, x * y); },
     kNoDerivatives);
 
+/// The gradient of the rows that `node` takes the sum or the mean of.
+Value row_sum_gradient(const ir::Reduce& node, Value gradient) {
+  if (node.summation == ir::Summation::mean)
+    gradient = apply(scalar_ops::mul, gradient->size, gradient, 1. / double(node.source_width));
+  return along_rows(gradient, gradient->size, node.source_width);
+}
+
 }  // namespace
 
 Value sum_of(Value a, Value b) {
@@ -80,11 +87,7 @@ void Derivative::add_at(int step, const Value& places, Value term) {
   }
   if (const auto* map = std::get_if<ir::Map>(&node.payload))
     return pass_back(step, *map, term, places);
-  if (const auto* sum = std::get_if<ir::Reduce>(&node.payload)) {
-    if (sum->summation == ir::Summation::mean)
-      term = apply(scalar_ops::mul, term->size, term, 1. / double(sum->source_width));
-    term = along_rows(term, term->size, sum->source_width);
-  }
+  if (const auto* sum = std::get_if<ir::Reduce>(&node.payload)) term = row_sum_gradient(*sum, term);
   add_at(operand(step, 0), operand_places(node.payload, places), std::move(term));
 }
 
@@ -170,11 +173,8 @@ void Derivative::pass_back(int step, const ir::Gather& node, const Value& gradie
 }
 
 void Derivative::pass_back(int step, const ir::Reduce& node, const Value& gradient) {
-  if (node.summation == ir::Summation::mean) {
-    const Value share =
-        apply(scalar_ops::mul, gradient->size, gradient, 1. / double(node.source_width));
-    return add(operand(step, 0), along_rows(share, gradient->size, node.source_width));
-  }
+  if (node.summation == ir::Summation::mean)
+    return add(operand(step, 0), row_sum_gradient(node, gradient));
   // Differentiate a multi-stage reduction as a whole, so that tied maxima or minima get equal
   // gradients even if they fell in different partial results.
   std::vector<FoldStage> stages;
@@ -192,7 +192,7 @@ void Derivative::pass_back(int step, const ir::Reduce& node, const Value& gradie
 void Derivative::pass_back(int step, const ir::GatherGemm& node, const Value& gradient) {
   const int source = operand(step, 0), weight = operand(step, 1);
   // Only tables and grids have a derivative. Ops choose one when an operand requires gradients.
-  if (node.rows && node.rows->kind == ir::Relation::Kind::segments) {
+  if (node.rows && node.rows->kind != ir::Relation::Kind::table && !node.on_grid()) {
     fail("backward", entry(step).label, " has no derivative in the form that it ran in");
   }
   // Cast the gradient, so that each backward GEMM has operands of one dtype, as tensor cores need.

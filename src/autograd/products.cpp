@@ -12,7 +12,7 @@ ir::GatherGemm transpose_of(const ir::GatherGemm& node, i64 rows, i64 source_row
   back.transposed = !node.transposed;
   back.taps_last = node.taps_last;
   back.mirrored = node.rows && node.rows->symmetric;
-  if (node.rows && node.rows->kind == ir::Relation::Kind::grid) {
+  if (node.on_grid()) {
     back.rows = ir::grid_relation(node.rows->grid.transposed());
   } else if (node.rows && !back.mirrored) {
     back.rows = transposed_taps(*node.rows, rows, source_rows);

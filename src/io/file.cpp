@@ -129,11 +129,6 @@ std::shared_ptr<const std::uint8_t> InputFile::map_rest() {
           [pages, size](const std::uint8_t*) { munmap(pages, size); }};
 }
 
-void release_mapped(void* data, std::size_t bytes) {
-  const auto page = std::size_t(getpagesize());
-  if (std::align(page, page, data, bytes)) madvise(data, bytes / page * page, MADV_DONTNEED);
-}
-
 template <class Create>
 void OutputFile::name_draft(const Create& create) {
   // With its suffix, the draft's name must stay within the 255 bytes that a name may have.

@@ -73,10 +73,6 @@ class InputFile : public NamedFile {
   std::uint64_t size_ = 0, remaining_ = 0;
 };
 
-/// Removes the whole pages in a range of a mapped file from the process. Reading them again would
-/// bring them back.
-void release_mapped(void* data, std::size_t bytes);
-
 /// A file that is written atomically. The data goes to a temporary file, the draft, in the same
 /// folder, and `publish` renames that onto the path. So no reader sees a partial file.
 class OutputFile : public NamedFile {

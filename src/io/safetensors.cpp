@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cpu/host_memory.hpp"
 #include "io/safetensors_header.hpp"
 #include "runtime/devices.hpp"
 #include "tensor/stored.hpp"
@@ -36,7 +37,7 @@ using Pages = std::shared_ptr<const std::uint8_t>;
 
 struct MappedBuffer : detail::Buffer {
   /// The mapping lasts while any of its tensors does, but this one's pages need not stay resident.
-  ~MappedBuffer() { detail::release_mapped(data, bytes); }
+  ~MappedBuffer() { detail::cpu::discard_pages(data, bytes); }
 
   Pages pages;
 };

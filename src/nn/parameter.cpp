@@ -106,10 +106,10 @@ Cell::State& Cell::computed() const {
 }
 
 Arg Cell::lower() const {
+  if (Replay::is_active()) return {type(), Access::term(value()).value};
   const State& cell = computed();
-  return {cell.type, cell.stowed && !Replay::is_active()
-                         ? runtime::plain_value(cell.stowed, dtype())
-                         : Access::term(value()).value};
+  return {cell.type, cell.stowed ? runtime::plain_value(cell.stowed, dtype())
+                                 : Access::term(cell.value).value};
 }
 
 Tensor Cell::value() const {

@@ -53,7 +53,7 @@ ir::Attend checked(std::string_view op, const Type& q, const Type& k, const Type
   return {.heads = q.shape[-2],
           .head_dim = head_dim,
           .width = v.shape[-1],
-          .key_rows = k.shape.slice(0, k.shape.rank() - 2).numel(),
+          .key_rows = rows_of_heads(k),
           .scale = scale,
           .causal = options.causal};
 }

@@ -6,7 +6,6 @@
 #include "espalier/ops/compare.hpp"
 #include "espalier/ops/dropout.hpp"
 #include "ops/broadcast.hpp"
-#include "ops/rule.hpp"
 
 namespace espalier::detail {
 namespace {
@@ -14,8 +13,6 @@ namespace {
 bool are_dense(const Type& q, const Type& k) {
   return q.coord_set == nullptr && k.coord_set == nullptr;
 }
-
-i64 rows_of_heads(const Type& x) { return x.shape.slice(0, x.shape.rank() - 2).numel(); }
 
 /// The shape that a mask or a bias broadcasts to.
 Shape shape_of_scores(const Type& q, const Type& k) {
@@ -62,7 +59,7 @@ ScoreTerm score_bias(std::string_view op, const Type& q, const Type& k,
   return {are_dense(q, k) ? ir::ScoreStrides{dims[0].stride, dims[2].stride, dims[3].stride,
                                              dims[1].stride, true}
                           : ir::ScoreStrides{0, dims[0].stride, dims[1].stride, dims[2].stride},
-          [bias] { return Access::term(bias).value; }};
+          bias};
 }
 
 ScoreTerm score_dropout(const Type& q, const Type& k, const AttentionOptions& options) {
@@ -72,8 +69,7 @@ ScoreTerm score_dropout(const Type& q, const Type& k, const AttentionOptions& op
   const i64 keys = rows_of_heads(k), heads = q.shape[-2];
   const Lazy<Tensor> factors = dropout(
       ones({Shape{rows_of_heads(q), heads, keys}.numel()}, q.device), p, true, *options.generator);
-  return {ir::ScoreStrides{.query = heads * keys, .key = 1, .head = keys},
-          [factors] { return Access::term(factors).value; }};
+  return {ir::ScoreStrides{.query = heads * keys, .key = 1, .head = keys}, factors};
 }
 
 }  // namespace espalier::detail

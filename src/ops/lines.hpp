@@ -8,6 +8,12 @@
 
 namespace espalier::detail {
 
+/// The tasks number a tensor's elements with int32.
+inline void check_element_count(std::string_view op, const Shape& shape) {
+  if (shape.numel() > kMaxRows)
+    fail(op, shape, " has more than the limit of ", kMaxRows, " elements");
+}
+
 struct TensorLines {
   /// Along `dim`, or along each item's rows without one.
   TensorLines(std::string_view op, const Type& x, std::optional<int> dim)
@@ -16,7 +22,7 @@ struct TensorLines {
         length(x.shape[axis]),
         inner(x.shape.slice(axis + 1).numel()),
         items(dim ? nullptr : x.coord_set->layout().shared_from_this()) {
-    if (size > kMaxRows) fail(op, x.shape, " has more than the limit of ", kMaxRows, " elements");
+    check_element_count(op, x.shape);
   }
 
   kernels::Lines for_task() const {

@@ -15,11 +15,6 @@ namespace espalier {
 namespace detail {
 namespace {
 
-void check_elements(std::string_view op, const Shape& shape) {
-  if (shape.numel() > kMaxRows)
-    fail(op, shape, " has more than the limit of ", kMaxRows, " elements");
-}
-
 /// Checks that the elements are integers and not negative, and returns one more than the largest.
 i64 bound_of(std::string_view op, std::string_view name, const Tensor& x) {
   if (is_floating(x.dtype())) fail(op, name, " must be integers, but are ", x.dtype());
@@ -78,8 +73,8 @@ RulePtr rules::gather(const Type& x, int dim, const Evaluated& index) {
   if (!fits)
     fail(kOp, "the index ", type.shape, " must have the axes of ", x.shape,
          ", and be no longer in any but axis ", dim);
-  check_elements(kOp, x.shape);
-  check_elements(kOp, type.shape);
+  check_element_count(kOp, x.shape);
+  check_element_count(kOp, type.shape);
 
   const i64 size = type.shape.numel();
   const Buffer& given = *buffer_of(index.term());
@@ -153,7 +148,7 @@ Tensor nonzero(const Lazy<Tensor>& x) {
   using namespace detail;
   const Shape shape = x.shape();
   const Device device = x.device();
-  check_elements("nonzero", shape);
+  check_element_count("nonzero", shape);
   const Tensor flags = x != 0;
   const BufferPtr before = count_before(*buffer_of(flags), shape.numel());
   const i64 count = runtime::download<int>(*before, 1, shape.numel()).front();

@@ -89,8 +89,7 @@ Unique unique(const Tensor& x) {
   const Type& type = type_of(x);
   const Device device = type.device;
   const i64 size = type.shape.numel();
-  if (size > kMaxRows)
-    fail("unique", type.shape, " has more than the limit of ", kMaxRows, " elements");
+  check_element_count("unique", type.shape);
   const TermPtr given = snapshot(lowered(x.detach()));
   const Buffer& values = *buffer_of(*given);
   const BufferPtr sorted = sorted_entries(values, type.dtype, {nullptr, nullptr, size, 1}, size, 0);
