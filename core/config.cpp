@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/text.hpp"
+#include "core/tf32.hpp"
 
 namespace espalier {
 namespace {
@@ -83,7 +84,8 @@ bool config::tuning() {
 void config::set_tuning(bool on) { tuning_setting.set(on); }
 
 bool config::allow_tf32() {
-  return tf32_setting.get([] { return is_switched_on("ESPALIER_TF32"); });
+  return detail::Tf32Scope::active ||
+         tf32_setting.get([] { return is_switched_on("ESPALIER_TF32"); });
 }
 
 void config::set_allow_tf32(bool on) { tf32_setting.set(on); }

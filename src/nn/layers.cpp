@@ -11,6 +11,7 @@
 #include "espalier/ops/reduce.hpp"
 #include "espalier/ops/strided.hpp"
 #include "espalier/ops/view.hpp"
+#include "nn/batch_norm.hpp"
 #include "nn/parts.hpp"
 #include "ops/checks.hpp"
 #include "ops/lowering.hpp"
@@ -136,11 +137,8 @@ Lazy<Tensor> BatchNorm::normalize(Lazy<Tensor> x) const {
 
   if (is_training() && rows > 1) {
     x = espalier::eval(x);
-    const Lazy<Tensor> batch = reshape(x.float32(), {rows, channels});
-    // Adding the mean deviation corrects the first mean's rounding, so a constant channel gives 0.
-    const Lazy<Tensor> rough = mean(batch, 0);
-    std::tie(centre, variance) =
-        espalier::eval(rough + mean((batch - rough).detach(), 0), var(batch, 0));
+    const auto [batch_mean, batch_variance] = detail::batch_moments(x);
+    std::tie(centre, variance) = espalier::eval(batch_mean, batch_variance);
   }
   if (is_training() && rows > 1 && !detail::Replay::is_replaying()) {
     detail::runtime::refuse_capture(
@@ -158,9 +156,8 @@ Lazy<Tensor> BatchNorm::normalize(Lazy<Tensor> x) const {
     num_batches_tracked.assign(next_count);
   }
 
-  Lazy<Tensor> y = (x - centre) * rsqrt(variance + eps);
-  if (weight.defined()) y = y * weight + bias;
-  return detail::with_dtype(y, x.dtype());
+  if (!weight.defined()) return detail::batch_normalized(x, centre, variance, {}, {}, eps);
+  return detail::batch_normalized(x, centre, variance, weight, bias, eps);
 }
 
 SparseConv3d::SparseConv3d(std::int64_t in_channels, std::int64_t out_channels, Int3 kernel_size,

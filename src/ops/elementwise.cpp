@@ -67,10 +67,7 @@ bool can_select(const ScalarOp& op, i64 number) {
   return op.typing == Typing::select;
 }
 
-}  // namespace
-
-Type check_elementwise(const ScalarOp& op, std::initializer_list<const Type*> list) {
-  const std::span operands(list.begin(), list.size());
+Type result_type(const ScalarOp& op, std::span<const Type* const> operands) {
   const std::size_t conditions = op.typing == Typing::logical  ? operands.size()
                                  : op.typing == Typing::select ? 1
                                                                : 0;
@@ -91,10 +88,9 @@ Type check_elementwise(const ScalarOp& op, std::initializer_list<const Type*> li
   return result;
 }
 
-Value lower_elementwise(const ScalarOp& op, const Type& result,
-                        std::initializer_list<Arg*> operands) {
+Value map_of(const ScalarOp& op, const Type& result, std::span<Arg* const> operands) {
   if (op.id == scalar_ops::bitwise_not.id && result.dtype == boolean)
-    return lower_elementwise(scalar_ops::logical_not, result, operands);
+    return map_of(scalar_ops::logical_not, result, operands);
   std::array<const Type*, kMaxScalarOperands> types{};
   std::size_t count = 0;
   for (const Arg* operand : operands) types[count++] = &operand->type;
@@ -118,6 +114,28 @@ Value lower_elementwise(const ScalarOp& op, const Type& result,
   std::array<Source*, kMaxScalarOperands> sources{};
   std::ranges::copy(operands, sources.begin());
   return ir::map(op, {compute, result.dtype, result.shape.numel(), op.name}, sources);
+}
+
+}  // namespace
+
+Type check_elementwise(const ScalarOp& op, std::initializer_list<const Type*> operands) {
+  return result_type(op, {operands.begin(), operands.size()});
+}
+
+Value lower_elementwise(const ScalarOp& op, const Type& result,
+                        std::initializer_list<Arg*> operands) {
+  return map_of(op, result, {operands.begin(), operands.size()});
+}
+
+TermPtr apply_elementwise(const ScalarOp& op, std::span<Arg> operands) {
+  std::array<const Type*, kMaxScalarOperands> types{};
+  std::array<Arg*, kMaxScalarOperands> listed{};
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    types[i] = &operands[i].type;
+    listed[i] = &operands[i];
+  }
+  const Type result = result_type(op, {types.data(), operands.size()});
+  return make_term(result, map_of(op, result, {listed.data(), operands.size()}));
 }
 
 }  // namespace espalier::detail

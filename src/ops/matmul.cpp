@@ -44,6 +44,17 @@ Lazy<Tensor> of_matrices(const Lazy<Tensor>& a, const Lazy<Tensor>& b) {
       return Lazy<Tensor>(
           make_term({shape, nullptr, a.device(), dtype}, named(sums, dtype, kMatmul)));
     }
+    // A GEMM reads a stored `b` as it lies, as the gradient of a linear layer reads its weight.
+    const Value &left = Access::term(a).value, &right = Access::term(b).value;
+    if (a.dtype() == b.dtype() && right->as<ir::Input>() != nullptr && a.numel() > 0 &&
+        b.numel() > 0) {
+      const Type weight = dense_like(type_of(b), {b.shape()[1], b.shape()[0]});
+      const Type result = check_product(kMatmul, type_of(a), weight, {.role = Role::absent});
+      const ir::GatherGemm how{
+          .width = b.shape()[1], .source_width = b.shape()[0], .transposed = true};
+      return Lazy<Tensor>(make_term(
+          result, ir::gather_gemm(left, right, a.numel() / how.source_width, dtype, how, kMatmul)));
+    }
     return linear(floating(a), transpose(floating(b)));
   }
   // A GatherGemm uses one weight for all rows, so a batched matmul is a broadcast multiply and sum.

@@ -6,6 +6,13 @@
 
 namespace espalier::detail {
 
+/// FNV-1a.
+constexpr std::uint64_t hash_of_code(std::string_view code,
+                                     std::uint64_t hash = 0xcbf29ce484222325) {
+  for (const char letter : code) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  return hash;
+}
+
 /// The kernel text of one step of a listing, with what is learnt in writing it. If `Capacity` is 0,
 /// it only finds the text's length.
 template <std::size_t Capacity>
@@ -33,6 +40,20 @@ class FormulaText {
            : listing.is_literal(root, 1)           ? one
            : listing.is_literal(root, -1)          ? minus_one
                                                    : general;
+  }
+
+  /// The op with this text, which must outlive it. It has no derivatives yet.
+  constexpr ScalarOp op(std::string_view name, int arity, Typing typing) const {
+    const std::string_view code(letters.data(), length);
+    return {.name = name,
+            .arity = arity,
+            .typing = typing,
+            .code = code,
+            .cost = cost,
+            .reads = reads,
+            .form = form,
+            .has_half_version = has_half_version,
+            .id = hash_of_code(code) + arity};
   }
 
   std::array<char, Capacity> letters{};
@@ -116,29 +137,12 @@ template <class Definition, int By>
 inline constexpr auto kFormulaText =
     write_formula<Definition, By, kFormulaSize<Definition, By>.length>();
 
-/// FNV-1a.
-constexpr std::uint64_t hash_of_code(std::string_view code,
-                                     std::uint64_t hash = 0xcbf29ce484222325) {
-  for (const char letter : code) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
-  return hash;
-}
-
 template <class Definition, int By>
 constexpr ScalarOp formula_op(std::string_view name, Typing typing) {
   static_assert(
       !kFormulaSize<Definition, By>.overflowed,
       "a scalar_op may have about 500 steps, with its derivative: divide it into several");
-  const auto& text = kFormulaText<Definition, By>;
-  const std::string_view code(text.letters.data(), text.length);
-  return {.name = name,
-          .arity = Definition::kArity,
-          .typing = typing,
-          .code = code,
-          .cost = text.cost,
-          .reads = text.reads,
-          .form = text.form,
-          .has_half_version = text.has_half_version,
-          .id = hash_of_code(code) + Definition::kArity};
+  return kFormulaText<Definition, By>.op(name, Definition::kArity, typing);
 }
 
 template <class Definition, int By>

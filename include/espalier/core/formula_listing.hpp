@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <span>
 #include <utility>
 
 #include "espalier/core/formula.hpp"
@@ -87,6 +88,20 @@ class FormulaListing {
     }
   }
 
+  /// For a definition that is known only at run time: `value`, with these partial derivatives by
+  /// its operands in place of its formula's own.
+  constexpr Formula with_derivatives(const Formula& value, std::span<const Formula> args,
+                                     std::span<const Formula> partials) {
+    overflowed_ |= node_count_ == kCapacity;
+    if (overflowed_) return value;
+    Node& node = nodes_[node_count_] = {.arity = int(args.size())};
+    for (int i = 0; i < node.arity; ++i) {
+      node.args[i] = args[i];
+      node.given[i] = partials[i].step;
+    }
+    return {this, value.step, node_count_++};
+  }
+
   /// Lists the derivative of `result` by the placeholder `by`, and returns its step.
   constexpr int derivative_of(const Formula& result, int by) {
     if (result.node < 0) return result.node == kConstant ? integer(0) : kNone;
@@ -97,7 +112,7 @@ class FormulaListing {
       if (is_literal(gradients[at], 0)) continue;
       const Node node = nodes_[at];
       const int nodes = node_count_;
-      const Partials partials = node.partials(*this, node.args);
+      const Partials partials = node.partials ? node.partials(*this, node.args) : node.given;
       node_count_ = nodes;
       for (int i = 0; i < node.arity; ++i) {
         const int source = node.args[i].node;
@@ -121,6 +136,8 @@ class FormulaListing {
     int arity = 0;
     /// It is called only when needed, because a derivative may use its own op, as that of exp does.
     Partials (*partials)(FormulaListing&, const Operands&) = nullptr;
+    /// The partial derivatives, if there is no such function.
+    Partials given = {};
   };
 
   template <class Definition>

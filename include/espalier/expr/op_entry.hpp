@@ -26,9 +26,13 @@
 //   option(Type, name[, value])  Anything else, with its default.
 //
 // A *composite*, such as a loss, is ordinary C++ that calls other ops. Its entry lists it and gives
-// the head of its function, which a body or a semicolon follows. Its tensors are `operand(x)`,
-// `maskable(x)` if they may have a mask, or `term(x)` if the function is compiled into the library.
-// `number(x)` keeps a number's C++ type.
+// the head of its function, which a body or a semicolon follows. It has these arguments too:
+//
+//   operand(x[, kind])           A tensor: of any kind, or `dense`, `varlen` or `sparse`.
+//   maskable(x)                  One that may have a mask.
+//   model(x)                     One whose type is copied, and whose values are not read.
+//   term(x)                      One for a function that is compiled into the library.
+//   number(x)                    A number, which keeps its C++ type.
 #pragma once
 
 #include <memory>
@@ -114,10 +118,12 @@ auto by_rule(RulePtr rule, Ts&&... operands);
         detail::rules::name(ESPALIER_DETAIL_COMMAS(RULE_ARGUMENT, name, __VA_ARGS__))            \
         ESPALIER_DETAIL_EACH(OPERAND, name, __VA_ARGS__));                                       \
   }                                                                                              \
+  ESPALIER_DETAIL_BIND_RULE(name, result, doc, __VA_ARGS__)                                      \
   ESPALIER_DETAIL_LIST_OP(#name, doc, #result,                                                   \
                           {ESPALIER_DETAIL_COMMAS(DESCRIPTION, name, __VA_ARGS__)}, __FILE__)
 
 #define ESPALIER_DETAIL_COMPOSITE(name, Result, result, doc, ...)                             \
+  ESPALIER_DETAIL_BIND_COMPOSITE(name, result, doc, __VA_ARGS__)                              \
   ESPALIER_DETAIL_LIST_OP(#name, doc, #result,                                                \
                           {ESPALIER_DETAIL_COMMAS(DESCRIPTION, name, __VA_ARGS__)}, __FILE__) \
   Result name(ESPALIER_DETAIL_COMMAS(PARAMETER, name, __VA_ARGS__))
@@ -133,49 +139,54 @@ auto by_rule(RulePtr rule, Ts&&... operands);
 #define ESPALIER_DETAIL_RESULT_sparse SparseTensor
 #define ESPALIER_DETAIL_RESULT_like(x) detail::KindOf<decltype(x)>
 
-// Each kind of argument expands to seven fields, and then its default, if it has one:
-// whether the expression holds it, its name, its type in the function, its type in the rule, what is
-// passed to the rule, its check, and its description.
-#define ESPALIER_DETAIL_TENSOR(held, x, check) \
-  held, x, Expression auto&&, const Type&, detail::type_of(x), check, #check
-#define ESPALIER_DETAIL_ARG_tensor(x) ESPALIER_DETAIL_TENSOR(HELD, x, tensor)
-#define ESPALIER_DETAIL_ARG_dense(x) ESPALIER_DETAIL_TENSOR(HELD, x, dense)
-#define ESPALIER_DETAIL_ARG_varlen(x) ESPALIER_DETAIL_TENSOR(HELD, x, varlen)
-#define ESPALIER_DETAIL_ARG_sparse(x) ESPALIER_DETAIL_TENSOR(HELD, x, sparse)
-#define ESPALIER_DETAIL_ARG_varlen_rows(x) ESPALIER_DETAIL_TENSOR(UNHELD, x, varlen)
-#define ESPALIER_DETAIL_ARG_sparse_rows(x) ESPALIER_DETAIL_TENSOR(UNHELD, x, sparse)
+// Each kind of argument expands to seven fields, and then its default, if it has one: its role, its
+// name, its type in the function, its type in the rule, what is passed to the rule, its check, and
+// its description. The role says whether an expression holds it, and how a binding converts it.
+#define ESPALIER_DETAIL_TENSOR(role, x, check) \
+  role, x, Expression auto&&, const Type&, detail::type_of(x), check, #check
+#define ESPALIER_DETAIL_ARG_tensor(x) ESPALIER_DETAIL_TENSOR(held, x, tensor)
+#define ESPALIER_DETAIL_ARG_dense(x) ESPALIER_DETAIL_TENSOR(held, x, dense)
+#define ESPALIER_DETAIL_ARG_varlen(x) ESPALIER_DETAIL_TENSOR(held, x, varlen)
+#define ESPALIER_DETAIL_ARG_sparse(x) ESPALIER_DETAIL_TENSOR(held, x, sparse)
+#define ESPALIER_DETAIL_ARG_varlen_rows(x) ESPALIER_DETAIL_TENSOR(unread, x, varlen)
+#define ESPALIER_DETAIL_ARG_sparse_rows(x) ESPALIER_DETAIL_TENSOR(unread, x, sparse)
 #define ESPALIER_DETAIL_ARG_varlen_or_sparse(x)    \
-  HELD, x, Expression auto&&, const KindedType&,   \
+  held, x, Expression auto&&, const KindedType&,   \
   (detail::KindedType{detail::type_of(x), SparseExpression<decltype(x)>}), varlen, "varlen"
 #define ESPALIER_DETAIL_ARG_optional(x, ...) \
-  HELD, x, detail::Optional, const Type&, detail::type_of(x), tensor, "dense" __VA_OPT__(, __VA_ARGS__)
+  omissible, x, detail::Optional, const Type&, detail::type_of(x), tensor, "dense" __VA_OPT__(, __VA_ARGS__)
 #define ESPALIER_DETAIL_ARG_evaluated(x) \
-  UNHELD, x, const detail::Evaluable auto&, const Evaluated&, x, tensor, "tensor"
-#define ESPALIER_DETAIL_ARG_operand(x) HELD, x, const Expression auto&, , , tensor, "tensor"
-#define ESPALIER_DETAIL_ARG_maskable(x) HELD, x, detail::TensorOperand auto&&, , , tensor, "tensor"
-#define ESPALIER_DETAIL_ARG_term(x) HELD, x, const detail::AnyTerm&, , , tensor, "tensor"
-#define ESPALIER_DETAIL_ARG_number(x) UNHELD, x, detail::Arithmetic auto, , , tensor, "number"
+  snapshot, x, const detail::Evaluable auto&, const Evaluated&, x, tensor, "tensor"
+#define ESPALIER_DETAIL_ARG_operand(x, ...) ESPALIER_DETAIL_OF_KIND(x, __VA_ARGS__ __VA_OPT__(,) tensor, )
+#define ESPALIER_DETAIL_OF_KIND(x, kind, ...) held, x, const Expression auto&, , , kind, #kind
+#define ESPALIER_DETAIL_ARG_maskable(x) held, x, detail::TensorOperand auto&&, , , tensor, "tensor"
+#define ESPALIER_DETAIL_ARG_model(x) unread, x, const Expression auto&, , , tensor, "tensor"
+#define ESPALIER_DETAIL_ARG_term(x) plain, x, const detail::AnyTerm&, , , tensor, "tensor"
+#define ESPALIER_DETAIL_ARG_number(x) arithmetic, x, detail::Arithmetic auto, , , tensor, "number"
 #define ESPALIER_DETAIL_ARG_option(Type, x, ...) \
-  UNHELD, x, Type, Type, x, tensor, #Type __VA_OPT__(, __VA_ARGS__)
+  plain, x, Type, Type, x, tensor, #Type __VA_OPT__(, __VA_ARGS__)
 
 // What each part of the entry takes from those fields.
-#define ESPALIER_DETAIL_NAME(op, held, x, ...) x
-#define ESPALIER_DETAIL_PARAMETER(op, held, x, Type, RuleType, passed, check, text, ...) \
+#define ESPALIER_DETAIL_NAME(op, role, x, ...) x
+#define ESPALIER_DETAIL_PARAMETER(op, role, x, Type, RuleType, passed, check, text, ...) \
   Type x __VA_OPT__(= __VA_ARGS__)
-#define ESPALIER_DETAIL_RULE_PARAMETER(op, held, x, Type, RuleType, ...) RuleType x
-#define ESPALIER_DETAIL_RULE_ARGUMENT(op, held, x, Type, RuleType, passed, ...) passed
-#define ESPALIER_DETAIL_DESCRIPTION(op, held, x, Type, RuleType, passed, check, text, ...) \
+#define ESPALIER_DETAIL_RULE_PARAMETER(op, role, x, Type, RuleType, ...) RuleType x
+#define ESPALIER_DETAIL_RULE_ARGUMENT(op, role, x, Type, RuleType, passed, ...) passed
+#define ESPALIER_DETAIL_DESCRIPTION(op, role, x, Type, RuleType, passed, check, text, ...) \
   {#x, text, #__VA_ARGS__}
-#define ESPALIER_DETAIL_OPERAND(op, held, x, ...) ESPALIER_DETAIL_##held(x)
-#define ESPALIER_DETAIL_HELD(x) , ::std::forward<decltype(x)>(x)
-#define ESPALIER_DETAIL_UNHELD(x)
-#define ESPALIER_DETAIL_CHECK(op, held, x, Type, RuleType, passed, check, ...) \
+#define ESPALIER_DETAIL_OPERAND(op, role, x, ...) ESPALIER_DETAIL_OPERAND_##role(x)
+#define ESPALIER_DETAIL_OPERAND_held(x) , ::std::forward<decltype(x)>(x)
+#define ESPALIER_DETAIL_OPERAND_omissible(x) ESPALIER_DETAIL_OPERAND_held(x)
+#define ESPALIER_DETAIL_OPERAND_unread(x)
+#define ESPALIER_DETAIL_OPERAND_snapshot(x)
+#define ESPALIER_DETAIL_OPERAND_plain(x)
+#define ESPALIER_DETAIL_CHECK(op, role, x, Type, RuleType, passed, check, ...) \
   ESPALIER_DETAIL_CHECK_##check(x)
 #define ESPALIER_DETAIL_CHECK_tensor(x)
 #define ESPALIER_DETAIL_CHECK_dense(x) + !DenseExpression<decltype(x)>
 #define ESPALIER_DETAIL_CHECK_varlen(x) + !VarLenExpression<decltype(x)>
 #define ESPALIER_DETAIL_CHECK_sparse(x) + !SparseExpression<decltype(x)>
-#define ESPALIER_DETAIL_DEMAND(op, held, x, Type, RuleType, passed, check, ...) \
+#define ESPALIER_DETAIL_DEMAND(op, role, x, Type, RuleType, passed, check, ...) \
   ESPALIER_DETAIL_DEMAND_##check(x)
 #define ESPALIER_DETAIL_DEMAND_tensor(x)
 #define ESPALIER_DETAIL_DEMAND_dense(x) " `" #x "` must be dense."

@@ -39,3 +39,10 @@ std::vector<OpEntry> op_list();
 #define ESPALIER_DETAIL_LIST_OP(...)
 #define ESPALIER_DETAIL_COMPILE_FORMULA(name, typing)
 #endif
+
+// Likewise, python/listed defines these three, to make each entry a Python function.
+#ifndef ESPALIER_DETAIL_BIND_RULE
+#define ESPALIER_DETAIL_BIND_RULE(name, result, doc, ...)
+#define ESPALIER_DETAIL_BIND_COMPOSITE(name, result, doc, ...)
+#define ESPALIER_DETAIL_BIND_FORMULA(name)
+#endif

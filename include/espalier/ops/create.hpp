@@ -32,19 +32,19 @@ ESPALIER_DETAIL_COMPOSITE(ones, Lazy<Tensor>, dense, "A tensor of ones.",
 
 ESPALIER_DETAIL_COMPOSITE(
     full_like, auto, like(x),
-    "With the kind, the rows, the dtype and the device of `x`, which is not read.", operand(x),
+    "With the kind, the rows, the dtype and the device of `x`, which is not read.", model(x),
     number(value)) {
   return Lazy<detail::KindOf<decltype(x)>>(
       detail::filled_like(detail::type_of(x), detail::Number(value)));
 }
 
 ESPALIER_DETAIL_COMPOSITE(zeros_like, auto, like(x), "Zeros, with the type and the rows of `x`.",
-                          operand(x)) {
+                          model(x)) {
   return full_like(x, 0);
 }
 
 ESPALIER_DETAIL_COMPOSITE(ones_like, auto, like(x), "Ones, with the type and the rows of `x`.",
-                          operand(x)) {
+                          model(x)) {
   return full_like(x, 1);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <span>
 #include <utility>
 
 #include "espalier/core/formula.hpp"
@@ -13,6 +14,9 @@ namespace espalier::detail {
 Type check_elementwise(const ScalarOp& op, std::initializer_list<const Type*> operands);
 Value lower_elementwise(const ScalarOp& op, const Type& result,
                         std::initializer_list<Arg*> operands);
+
+/// Checks and lowers at once, for operands whose types have been erased.
+TermPtr apply_elementwise(const ScalarOp& op, std::span<Arg> operands);
 
 /// The base of the tags of elementwise ops. It is itself the tag of one that is chosen at run time.
 struct Elementwise {
@@ -79,7 +83,8 @@ constexpr auto apply_scalar_op(Ts&&... operands) {
     static constexpr const char* kName = #name;                                       \
     static const detail::ScalarOp& compiled() { return detail::scalar_ops::name; }    \
   };                                                                                  \
-  }
+  }                                                                                   \
+  ESPALIER_DETAIL_BIND_FORMULA(name)
 
 /// Defines a scalar op with no function. Last come its formula and, if the formula should not be
 /// differentiated as it stands, the partial derivative by each operand.

@@ -56,22 +56,23 @@ using SparsePair = std::pair<Lazy<SparseTensor>, Lazy<SparseTensor>>;
 
 ESPALIER_DETAIL_COMPOSITE(
     sparse_union, detail::SparsePair, [sparse],
-    "Both operands on the union of their voxels: `auto [p, q] = sparse_union(a, b)`.", operand(a),
-    operand(b)) {
+    "Both operands on the union of their voxels: `auto [p, q] = sparse_union(a, b)`.",
+    operand(a, sparse), operand(b, sparse)) {
   const CoordinateSet set = set_union(a.coordinate_set(), b.coordinate_set());
   return {reindex(a, set), reindex(b, set)};
 }
 
 ESPALIER_DETAIL_COMPOSITE(sparse_intersection, detail::SparsePair, [sparse],
-                          "Both operands on the voxels that they share.", operand(a), operand(b)) {
+                          "Both operands on the voxels that they share.", operand(a, sparse),
+                          operand(b, sparse)) {
   const CoordinateSet set = set_intersection(a.coordinate_set(), b.coordinate_set());
   return {reindex(a, set), reindex(b, set)};
 }
 
 ESPALIER_DETAIL_COMPOSITE(
     union_add, auto, sparse,
-    "The sum on the union of the voxels, where an absent voxel counts as zero.", operand(a),
-    operand(b)) {
+    "The sum on the union of the voxels, where an absent voxel counts as zero.", operand(a, sparse),
+    operand(b, sparse)) {
   const auto [first, second] = sparse_union(a, b);
   return first + second;
 }

@@ -1,7 +1,8 @@
 // Values of which some are absent.
 #pragma once
 
-#include <initializer_list>
+#include <array>
+#include <span>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -26,9 +27,8 @@ struct MaskedArg {
 
 /// Checks `mask`, and gives it an entry for each of the values.
 TermPtr mask_for(const Type& values, const Arg& mask);
-/// Where the result of `op` is present.
-TermPtr joint_mask(const ScalarOp& op, const Type& result,
-                   std::initializer_list<MaskedArg> operands);
+/// The values and the mask of an elementwise op's result.
+std::pair<TermPtr, TermPtr> apply_masked(const ScalarOp& op, std::span<const MaskedArg> operands);
 /// `operand` where `mask` is true, and 0 elsewhere.
 TermPtr cleared(const MaskedArg& operand, const Term& mask);
 
@@ -164,32 +164,23 @@ MaskedArg masked_arg(const T& operand) {
   }
 }
 
+/// The kind of a masked operand's values, or else the operand itself.
 template <class T>
-const auto& unmasked(const T& operand) {
-  if constexpr (MaskedExpression<T>) {
-    return operand.values();
-  } else {
-    return operand;
-  }
-}
+struct Unmasked {
+  using type = T;
+};
+template <class Values>
+struct Unmasked<Masked<Values>> {
+  using type = Values;
+};
 
 }  // namespace no_adl
 
-// Operands with no mask are cleared too. Otherwise the gradient of w in w / x would add up 0 / 0
-// from where x is absent.
 template <class... Ts>
 auto masked_elementwise(const ScalarOp& op, const Ts&... operands) {
-  const auto plain = elementwise(op, unmasked(operands)...);
-  using Result = Lazy<KindOf<decltype(plain)>>;
-  const TermPtr mask = joint_mask(op, Access::type(plain), {masked_arg(operands)...});
-  const auto clear = [&]<class T>(const T& operand) {
-    if constexpr (std::is_arithmetic_v<T>) {
-      return operand;
-    } else {
-      return Result(cleared(masked_arg(operand), *mask));
-    }
-  };
-  return Masked<Result>(elementwise(op, clear(operands)...), Result(mask));
+  using Result = Lazy<Richest<typename Unmasked<Ts>::type...>>;
+  const auto [values, mask] = apply_masked(op, std::array{masked_arg(operands)...});
+  return Masked<Result>(Result(values), Result(mask));
 }
 
 }  // namespace detail

@@ -62,15 +62,15 @@ ESPALIER_DETAIL_COMPOSITE(
 ESPALIER_DETAIL_COMPOSITE(
     item_sort, auto, Sorted,
     "Sorts each channel along each item's rows. The indices count from the item's first row.",
-    operand(x), option(bool, descending, false)) {
+    operand(x, varlen), option(bool, descending, false)) {
   static_assert(VarLenExpression<decltype(x)>,
                 "item_sort needs a sparse or variable-length tensor");
   return detail::as_sorted<decltype(x)>(
       detail::sort("item_sort", detail::lowered(x), {}, descending));
 }
 
-ESPALIER_DETAIL_COMPOSITE(item_argsort, auto, like(x), "The indices of `item_sort`.", operand(x),
-                          option(bool, descending, false)) {
+ESPALIER_DETAIL_COMPOSITE(item_argsort, auto, like(x), "The indices of `item_sort`.",
+                          operand(x, varlen), option(bool, descending, false)) {
   return item_sort(x, descending).indices;
 }
 

@@ -44,12 +44,12 @@ ESPALIER_DETAIL_COMPOSITE(
     option(Generator&, generator, default_generator()));
 
 ESPALIER_DETAIL_COMPOSITE(rand_like, auto, like(x), "`rand`, with the type and the rows of `x`.",
-                          operand(x), option(Generator&, generator, default_generator())) {
+                          model(x), option(Generator&, generator, default_generator())) {
   return Lazy<detail::KindOf<decltype(x)>>(detail::uniform_like(detail::type_of(x), generator));
 }
 
 ESPALIER_DETAIL_COMPOSITE(randn_like, auto, like(x), "`randn`, with the type and the rows of `x`.",
-                          operand(x), option(Generator&, generator, default_generator())) {
+                          model(x), option(Generator&, generator, default_generator())) {
   return Lazy<detail::KindOf<decltype(x)>>(detail::normal_like(detail::type_of(x), generator));
 }
 
