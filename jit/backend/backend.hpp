@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "backend/kernel_table.hpp"
 #include "core/buffer.hpp"

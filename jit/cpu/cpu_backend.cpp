@@ -15,7 +15,7 @@ namespace {
 
 class HostKernel final : public backend::Kernel {
  public:
-  using Function = void(const void* arguments, i64 block, void* scratch);
+  using Function = void(const void* arguments, i64 block, void* scratch, i64 blocks);
 
   explicit HostKernel(LoadedFunction loaded)
       : loaded_(std::move(loaded)), function_(reinterpret_cast<Function*>(loaded_.get())) {}
@@ -23,11 +23,15 @@ class HostKernel final : public backend::Kernel {
   void launch(const void* arguments, BufferUses, i64 rows,
               const templates::LaunchShape& shape) const override {
     counters.launches.fetch_add(1, std::memory_order_relaxed);
-    parallel_for(shape.blocks(rows), [&](i64 block) {
-      if (shape.scratch_bytes == 0) return function_(arguments, block, nullptr);
+    i64 blocks = shape.blocks(rows);
+    if (shape.fewest_rows > 0)
+      blocks =
+          std::max(blocks, std::min(round_up(blocks, thread_count()), rows / shape.fewest_rows));
+    parallel_for(blocks, [&](i64 block) {
+      if (shape.scratch_bytes == 0) return function_(arguments, block, nullptr, blocks);
       // The best fit in the pool is usually the block that this thread just gave back.
       const HostBuffer scratch(shape.scratch_bytes);
-      function_(arguments, block, scratch.data);
+      function_(arguments, block, scratch.data, blocks);
     });
   }
 

@@ -12,7 +12,7 @@
 #else
 #define ES_CUSTOM_KERNEL(name)                                                          \
   extern "C" __attribute__((visibility("default"))) void name(const Args* a, i64 block, \
-                                                              void* scratch) {          \
+                                                              void* scratch, i64) {     \
     a->call({block, a->blocks, 0, 1, scratch});                                         \
   }
 #endif

@@ -70,17 +70,6 @@ struct PackWeight {
     // With one group, a run's sources are evenly spaced.
     const i64 start = find(tap, band, k, first), step = find(tap, band, k, first + 1) - start;
     const bool even = groups == 1 && start >= 0 && first + run <= out;
-    if (even && from == From::f32 && interleave == 1 && !unpacks) {
-      const float* sources = static_cast<const float*>(given) + start;
-      float* to = static_cast<float*>(result) + at;
-      if (step == 1) {
-        ES_SIMD
-        for (i64 i = 0; i < run; ++i) to[i] = sources[i];
-      } else {
-        for (i64 i = 0; i < run; ++i) to[i] = sources[i * step];
-      }
-      return;
-    }
     for (i64 i = 0; i < run; ++i) {
       const i64 source = even ? start + i * step : find(tap, band, k, first + i);
       if (unpacks) {

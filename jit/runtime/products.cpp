@@ -4,6 +4,7 @@
 
 #include "kernels/pack.hpp"
 #include "runtime/narrow_weights.hpp"
+#include "runtime/pack_on_host.hpp"
 #include "runtime/tasks.hpp"
 #include "templates/gpu_cost.hpp"
 
@@ -42,7 +43,7 @@ BufferPtr repack(const Buffer& given, DType dtype, const PackedLayout& layout, b
       .mirrored = gemm.mirrored,
       .taps_last = gemm.taps_last,
       .unpacks = unpacks};
-  run_task(device, size / run, task, run);
+  if (device.is_cuda() || size == 0 || !pack_on_host(task)) run_task(device, size / run, task, run);
   return result;
 }
 

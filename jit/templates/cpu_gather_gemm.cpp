@@ -39,7 +39,9 @@ class CpuGatherGemm final : public CpuGemmTemplate {
     const i64 rows = round_up(std::clamp<i64>(budget / (padded + staged), 48, longest), block_rows);
     const i64 slots = rows + 32;
     return {
-        {{.rows = rows, .scratch_bytes = slots * ((padded + staged) * 4 + 8) + chain_bytes(spec)},
+        {{.rows = rows,
+          .scratch_bytes = slots * ((padded + staged) * 4 + 8) + chain_bytes(spec),
+          .fewest_rows = 96},
          parameters(terms, rows, slots, block_rows, vectors, groups_in_band(gemm, bands, operands)),
          {block_n, round_up(gemm.source_width / bands, together), bands, operands,
           together > 1 ? together : 0}}};

@@ -8,7 +8,7 @@
 
 namespace espalier::detail::templates {
 
-/// How a launch is divided into blocks. None of it depends on the number of CPU threads.
+/// How a launch is divided into blocks. No result depends on the number of CPU threads.
 struct LaunchShape {
   /// The rows that one block takes.
   i64 rows = 1;
@@ -27,6 +27,9 @@ struct LaunchShape {
   bool sole = false;
   /// If it is not 0, the most blocks that are launched. Each then loops over the tiles.
   i64 persistent_blocks = 0;
+  /// If it is not 0, a CPU kernel shares the rows evenly among any number of blocks. It then gets
+  /// as many for each thread, as long as a block has this many rows.
+  i64 fewest_rows = 0;
 
   i64 blocks(i64 total_rows) const {
     const i64 tiles = ceil_div(total_rows, rows) * column_blocks;

@@ -12,7 +12,8 @@
 // then multiplies them by each block_k by block_n slice of the tap's weight, a register block at a
 // time. After the last tap it runs any chained GEMMs and the epilogue (chain.hpp).
 //
-// A row's terms are added in tap order, so its bits do not depend on the tile's other rows.
+// A row's terms are added in tap order, so its bits do not depend on the tile's other rows. So the
+// rows can be shared evenly among as many blocks as suits the threads, up to `TileRows` each.
 #pragma once
 
 #include "kernels/cpu/chain.hpp"
@@ -62,7 +63,7 @@ struct GatherGemm {
     static constexpr bool kWanted =
         Statement::kOrdered && Statement::kSpan == 0 && kIn * Statement::kOut <= 64 * 64;
     const Args a;
-    i64 position, last;
+    i64 position, last, tile_rows;
 
     ES_FN void step() {
       if (!kWanted || position + 1 >= last) return;
@@ -70,7 +71,7 @@ struct GatherGemm {
       ES_UNROLL
       for (int i = 0; i < 2; ++i, ++position) {
         Statement::expect(a, operands.order[position]);
-        const i64 next = smaller(position + TileRows, a.rows - 1);
+        const i64 next = smaller(position + tile_rows, a.rows - 1);
         if constexpr (Statement::kDirect) {
           prefetch_row<Statement::kIn>(static_cast<const Source*>(operands.input),
                                        operands.order[next]);
@@ -292,7 +293,7 @@ struct GatherGemm {
     __builtin_memset(s.acc, 0, rows * sizeof s.acc[0]);
     __builtin_memset(s.acc[TileRows], 0, sizeof s.acc[0]);
 
-    Lookahead<Args> ahead{a, first, first + rows};
+    Lookahead<Args> ahead{a, first, first + rows, rows};
     for (int tap = 0; tap < Statement::kTaps; ++tap) {
       int count = rows;
       if constexpr (Statement::kSpan > 0) {
@@ -309,11 +310,11 @@ struct GatherGemm {
   }
 
   template <class Args>
-  ES_FN static void run(const Args& a, i64 block, void* scratch) {
+  ES_FN static void run(const Args& a, i64 block, void* scratch, i64 blocks) {
     Scratch& s = *static_cast<Scratch*>(scratch);
     const Operands operands = Statement::operands(a);
-    const i64 first = block * TileRows;
-    const int rows = int(smaller<i64>(a.rows - first, TileRows));
+    const i64 first = a.rows * block / blocks;
+    const int rows = int(a.rows * (block + 1) / blocks - first);
     for (bool apart = false;; apart = true) {
       sum_tile(a, first, rows, apart, s);
       if (BandGroups == 1 || apart || !has_nan(s, rows)) break;

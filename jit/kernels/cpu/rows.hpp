@@ -18,12 +18,22 @@
 // The copy of the arguments tells the compiler that no store can change them.
 #define ES_KERNEL(name, ...)                                                                    \
   extern "C" __attribute__((visibility("default"))) void name(const Args* arguments, i64 block, \
-                                                              void* scratch) {                  \
+                                                              void* scratch, i64 blocks) {      \
     const Args a = *arguments;                                                                  \
-    __VA_ARGS__::run(a, block, scratch);                                                        \
+    run_block<__VA_ARGS__>(a, block, scratch, blocks);                                          \
   }
 
 namespace espalier::kernels {
+
+/// A kernel that shares its rows evenly among the blocks is also told their number.
+template <class Kernel, class Args>
+ES_FN void run_block(const Args& a, i64 block, void* scratch, i64 blocks) {
+  if constexpr (requires { Kernel::run(a, block, scratch, blocks); }) {
+    Kernel::run(a, block, scratch, blocks);
+  } else {
+    Kernel::run(a, block, scratch);
+  }
+}
 
 /// The threads that work on one row. On the CPU that is always a single thread.
 struct ThreadGroup {};
