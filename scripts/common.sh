@@ -68,11 +68,13 @@ python_has() {
     2>/dev/null
 }
 
-# Prints the path of a Python that has PyTorch. Unless python3 does, that is one under the build
-# folder, which is installed on first use, with spconv's CPU build as a second peer.
+# Prints the path of a Python that has PyTorch and the package's tools. Unless python3 does,
+# that is one under the build folder, which is installed on first use, with spconv as a second peer.
 torch_python() {
   local own=$build/deps/torch
-  if python_has python3 torch numpy safetensors; then command -v python3 && return; fi
+  if python_has python3 torch numpy safetensors nanobind pytest; then
+    command -v python3 && return
+  fi
   if ! python_has "$own/bin/python3" torch; then
     echo "Installing PyTorch into $own" >&2
     if have micromamba; then
@@ -80,10 +82,12 @@ torch_python() {
       micromamba create --yes --quiet --prefix "$own" --channel conda-forge python=3.12 pip \
         pytorch-cpu numpy safetensors >&2 || return
     else
-      have python3 || install_packages python3
+      have python3-config || install_packages python3-dev
       pip_install "$own" torch numpy safetensors || return
     fi
   fi
+  python_has "$own/bin/python3" nanobind pytest ||
+    PIP_ROOT_USER_ACTION=ignore pip_install "$own" 'nanobind>=3.1,<4' pytest || return
   python_has "$own/bin/python3" spconv || PIP_ROOT_USER_ACTION=ignore pip_install "$own" spconv ||
     echo "spconv could not be installed, so it will be skipped" >&2
   echo "$own/bin/python3"

@@ -47,6 +47,9 @@ def family_of(source: Path) -> str:
         return "standin"
     if source.relative_to(ROOT).parts[0] in ("core", "jit", "src"):
         return "library"
+    if source.relative_to(ROOT).parts[0] == "python":
+        # The entries expand differently there, so it shares its headers with nothing.
+        return "entries" if "listed" in source.parts else "python"
     return "tests" if source.name.endswith("_test.cpp") else "programs"
 
 

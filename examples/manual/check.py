@@ -17,7 +17,18 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = (["espalier-readme", "--source"], ["espalier-tutorial"], ["espalier-manual"])
 QUOTABLE = ("examples", "include", "tests/package/consumer", "tests/support")
-FOLDERS = ("bench", "cmake", "core", "examples", "include", "jit", "scripts", "src", "tests")
+FOLDERS = (
+    "bench",
+    "cmake",
+    "core",
+    "examples",
+    "include",
+    "jit",
+    "python",
+    "scripts",
+    "src",
+    "tests",
+)
 # Commands, build files, and output that differs from run to run.
 UNCHECKED = ("sh", "cmake", "console")
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)

@@ -41,6 +41,14 @@ check_results() {
     '[wgmma],[linear]~[host],[conv]~[host],[attention]~[host]'
   step tests.wgmma.repeats 240 env ESPALIER_MMA=wgmma "$tests" --warn NoAssertions '[repeats]'
 
+  if [[ ! -d $root/python ]]; then
+    skip python "the package was not packed; scripts/test --python adds it to the build"
+  elif ! $has_torch; then
+    skip python "$python lacks torch or safetensors"
+  else
+    step python 240 "$python" -B "$root/python/on_gpu.py" --verbose
+  fi
+
   for name in core layout conv nets special grad; do
     if [[ ! -d $root/conformance ]]; then
       skip "conformance.$name" "no cases were packed"

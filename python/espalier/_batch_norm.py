@@ -1,0 +1,45 @@
+"""Batch normalisation, which unlike the ops writes to its running statistics."""
+
+from typing import Any
+
+import espalier._native as native
+
+
+def batch_norm(
+    input: Any,
+    running_mean: Any,
+    running_var: Any,
+    weight: Any = None,
+    bias: Any = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Any:
+    """Normalises each channel (the last axis) over all rows, and gives a lazy result.
+
+    In training it evaluates its input and that batch's statistics, and updates the running ones in
+    place unless they are None. With fewer than two rows it uses the running ones, if it has them.
+    """
+    ragged = isinstance(input, native.VarLenTensor)
+    x = (
+        input.lazy_feats
+        if ragged
+        else input
+        if isinstance(input, native.Tensor)
+        else native.Tensor(input)
+    )
+    rows = x.numel() // max(x.shape[-1], 1)
+    mean, variance = running_mean, running_var
+    if (training and rows > 1) or mean is None:
+        x, mean, variance = native.eval(x, *native._batch_moments(x))
+        if running_mean is not None:
+            _blend(running_mean, mean, momentum)
+            _blend(running_var, variance, momentum, rows / (rows - 1))
+    y = native._batch_normalized(x, mean, variance, weight, bias, eps)
+    return input.replace(y) if ragged else y
+
+
+def _blend(running: Any, latest: Any, momentum: float, correction: float = 1) -> None:
+    values = latest.torch().detach() if hasattr(running, "detach") else latest.numpy()
+    running *= 1 - momentum
+    running += values * (momentum * correction)
