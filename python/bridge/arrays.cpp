@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/container_hash/hash.hpp>
+#include <cstring>
 
 #include "bridge/torch.hpp"
 #include "bridge/unlocked.hpp"
@@ -116,6 +118,23 @@ bool Memory::is_same_view(const Memory& other) const {
   return a.data() == b.data() && a.dtype() == b.dtype() && a.ndim() == b.ndim() &&
          std::equal(a.shape_ptr(), a.shape_ptr() + a.ndim(), b.shape_ptr()) &&
          std::equal(a.stride_ptr(), a.stride_ptr() + a.ndim(), b.stride_ptr());
+}
+
+i64 Memory::sample() const {
+  constexpr std::size_t kSamples = 31;
+  const nb::ndarray<nb::ro>& from = *elements_;
+  if (from.device_type() != nb::device::cpu::value || from.data() == nullptr) return 0;
+  const std::size_t count = std::min(kSamples, from.size());
+  std::array<u64, kSamples> elements{};
+  for (std::size_t i = 0; i < count; ++i) {
+    std::size_t place = i * from.size() / count;
+    i64 offset = 0;
+    for (std::size_t axis = from.ndim(); axis-- > 0; place /= from.shape(axis))
+      offset += i64(place % from.shape(axis)) * from.stride(axis);
+    std::memcpy(&elements[i], static_cast<const char*>(from.data()) + offset * i64(from.itemsize()),
+                from.itemsize());
+  }
+  return i64(boost::hash_range(elements.begin(), elements.end()));
 }
 
 nb::object array_over(BufferPtr buffer, const Shape& shape, DType dtype, Library library) {

@@ -31,7 +31,7 @@ Views& views() {
 TermPtr term_of(const Origin& origin) {
   const PyObject* key = origin.array.ptr();
   auto found = views().frozen.find(key);
-  if (found == views().frozen.end()) return origin.memory.borrow();
+  if (found == views().frozen.end() || origin.is_inference) return origin.memory.borrow();
   if (const Frozen& known = found->second;
       known.term && known.version == origin.version && known.memory.is_same_view(origin.memory))
     return known.term;
@@ -43,11 +43,28 @@ TermPtr term_of(const Origin& origin) {
   return term;
 }
 
-void check_version(const Origin& origin) {
-  if (!origin.is_torch || Torch::version_of(origin.array) == origin.version) return;
-  fail("eval", "an input of the shape ", origin.term->type.shape,
-       " was modified by an in-place operation after this expression was built. Evaluate the "
-       "expression first, as .feats and .torch() do, or build it afterwards");
+bool requires_grad(nb::handle tensor) {
+  return is_true(nb::getattr(tensor, ESPALIER_NAME(requires_grad)));
+}
+
+i64 version_of(nb::handle tensor, bool is_inference, const Memory& memory) {
+  return is_inference ? memory.sample() : nb::cast<i64>(tensor.attr(ESPALIER_NAME(_version)));
+}
+
+[[noreturn]] void refuse_changed(const Origin& origin, const char* change) {
+  fail("eval", "an input of the shape ", origin.term->type.shape, ' ', change,
+       " after this expression was built. Evaluate the expression first, as .feats and .torch() "
+       "do, or build it afterwards");
+}
+
+void check_unchanged(const Origin& origin) {
+  if (!origin.is_torch) return;
+  // `half()`, `share_memory_()` and assigning to `.data` free the memory, and keep the version.
+  if (!origin.memory.is_same_view(Memory(origin.array)))
+    refuse_changed(origin, "was given other memory in place");
+  if (origin.written ||
+      version_of(origin.array, origin.is_inference, origin.memory) != origin.version)
+    refuse_changed(origin, "was modified by an in-place operation");
 }
 
 }  // namespace
@@ -69,10 +86,13 @@ Origin::~Origin() {
 
 OriginPtr origin_of_array(nb::handle array, bool grad_enabled) {
   const bool is_torch = Torch::is_tensor(array);
-  const bool tracked =
-      grad_enabled && is_torch && is_true(nb::getattr(array, ESPALIER_NAME(requires_grad)));
-  const i64 version = is_torch ? Torch::version_of(array) : 0;
+  // DLPack ignores the flag by which PyTorch negates a view.
+  if (is_torch && is_true(array.attr(ESPALIER_NAME(is_neg))()))
+    return origin_of_array(array.attr("resolve_neg")(), grad_enabled);
+  const bool tracked = grad_enabled && is_torch && requires_grad(array);
+  const bool is_inference = is_torch && is_true(array.attr(ESPALIER_NAME(is_inference))());
   Memory memory(array);
+  const i64 version = is_torch ? version_of(array, is_inference, memory) : 0;
   // A leaf is a whole buffer, so PyTorch differentiates the strides.
   if (tracked && !memory.is_contiguous()) return origin_of_array(array.attr("contiguous")(), true);
 
@@ -86,6 +106,7 @@ OriginPtr origin_of_array(nb::handle array, bool grad_enabled) {
   origin->tracked = tracked;
   origin->array = nb::borrow(array);
   origin->is_torch = is_torch;
+  origin->is_inference = is_inference;
   origin->version = version;
   origin->memory = std::move(memory);
   origin->term = term_of(*origin);
@@ -100,6 +121,11 @@ void set_frozen(nb::handle array, bool frozen) {
   if (!frozen) return;
   const auto forget = nb::cpp_function([key](nb::handle) { views().frozen.extract(key); });
   views().frozen[key] = {nb::weakref(array, forget)};
+}
+
+void note_write(nb::handle array) {
+  if (const auto viewed = views().live.extract(array.ptr())) viewed.mapped()->written = true;
+  if (views().frozen.contains(array.ptr())) set_frozen(array, true);
 }
 
 Sources checked_sources(std::span<const OriginPtr> origins) {
@@ -121,7 +147,11 @@ Sources checked_sources(std::span<const OriginPtr> origins) {
     if (!is_new && !newly_flows) continue;
     for (const OriginPtr& operand : origin->operands) pending.emplace_back(operand.get(), flows);
   }
-  for (const Origin* array : found.arrays) check_version(*array);
+  for (const Origin* array : found.arrays) check_unchanged(*array);
+  for (const Origin* leaf : found.leaves) {
+    if (!requires_grad(leaf->array)) refuse_changed(*leaf, "stopped requiring a gradient");
+  }
+  if (std::ranges::any_of(found.arrays, &Origin::is_torch)) Torch::required().check_mode();
   return found;
 }
 

@@ -34,7 +34,11 @@ struct Origin : std::enable_shared_from_this<Origin> {
   // Of an array. If it is tracked, its term is a leaf of the library's own autograd.
   nb::object array;
   bool is_torch = false;
+  /// An inference tensor counts no writes, so its version is a sample of its elements.
+  bool is_inference = false;
   i64 version = 0;
+  /// Set by `note_write`.
+  mutable bool written = false;
   Memory memory;
   TermPtr term;
 
@@ -49,13 +53,16 @@ OriginPtr origin_of_array(nb::handle array, bool grad_enabled);
 /// Packs a weight once for each of its PyTorch versions, or again at each evaluation.
 void set_frozen(nb::handle array, bool frozen);
 
+/// Records a write that the array's version does not count.
+void note_write(nb::handle array);
+
 struct Sources {
   std::vector<const Origin*> arrays;
   /// Those of the arrays that a gradient may reach.
   std::vector<const Origin*> leaves;
 };
 
-/// Lists the arrays beneath these origins, which may be null. It throws if any has been written.
+/// Lists the arrays beneath these origins, which may be null. It throws if any has changed.
 Sources checked_sources(std::span<const OriginPtr> origins);
 
 }  // namespace espalier::detail::python

@@ -20,7 +20,7 @@ namespace {
 
 const ir::Edge& edge_of(const Value& value) { return value->as<ir::Input>()->edge; }
 
-/// What a statement's autograd node holds. It has no array, and no memory that PyTorch can hold.
+/// What a statement's autograd node holds. It has no memory that PyTorch can hold for it.
 struct Node {
   struct Input {
     ir::Edge leaf;
@@ -32,6 +32,9 @@ struct Node {
   std::shared_ptr<Tape> tape;
   /// The tape's entry for each saved tensor, or -1 for one that is only checked.
   std::vector<int> entries;
+  /// The arrays that a tape reads where they lie. A detached tensor holds each one's storage, and
+  /// its address tells whether the storage has been given other memory.
+  std::vector<std::pair<nb::object, nb::object>> pinned;
   Device device;
   /// Whether it reaches earlier tapes, which may be on other devices.
   bool has_earlier = false;
@@ -53,6 +56,10 @@ const Origin* owner_of(const Buffer& buffer, const Sources& sources) {
   return nullptr;
 }
 
+void pin(Node& node, const Origin& origin) {
+  node.pinned.emplace_back(origin.array.attr("detach")(), origin.array.attr("data_ptr")());
+}
+
 /// Moves the tape's floating-point tensors to `saved`. Indices stay, with the tables built on them.
 void move_saved(Node& node, const Sources& sources, nb::list& saved) {
   for (int step = 0; step < std::ssize(node.tape->entries); ++step) {
@@ -67,7 +74,10 @@ void move_saved(Node& node, const Sources& sources, nb::list& saved) {
                                   : array_over(entry.version.contents(entry.saved), {entry.size},
                                                entry.dtype, Library::torch));
     node.entries.push_back(moves ? step : -1);
-    if (!moves) continue;
+    if (!moves) {
+      pin(node, *owner);
+      continue;
+    }
     entry.saved = nullptr;
     entry.version = {};
   }
@@ -126,9 +136,14 @@ nb::tuple backward(nb::handle context, const nb::args& gradients) {
   Node& node = nb::cast<Node&>(held);
   const std::vector<OriginPtr> saved =
       unpacked(node, nb::getattr(context, ESPALIER_NAME(saved_tensors)));
+  for (const auto& [tensor, address] : node.pinned) {
+    if (!tensor.attr("data_ptr")().equal(address))
+      fail("backward", "a saved tensor was given other memory in place after the forward pass");
+  }
   std::vector<OriginPtr> seeds;
+  const nb::object strided = Torch::required().adapter.attr(ESPALIER_NAME(strided));
   for (const nb::handle gradient : gradients)
-    seeds.push_back(gradient.is_none() ? nullptr : origin_of_array(gradient, false));
+    seeds.push_back(gradient.is_none() ? nullptr : origin_of_array(strided(gradient), false));
 
   std::vector<BackwardPass::Found> found;
   for (const auto& [leaf, type] : node.inputs) found.push_back({leaf, type.dtype});
@@ -216,7 +231,9 @@ nb::object Statement::attach(const nb::tuple& outputs) {
   node.has_earlier = std::ranges::any_of(
       next, [](const ir::GradFn* each) { return dynamic_cast<const Leaf*>(each) == nullptr; });
   for (const Origin* source : sources_.arrays) {
-    if (node.has_earlier && source->is_torch) saved.append(source->array);
+    if (!node.has_earlier || !source->is_torch) continue;
+    saved.append(source->array);
+    pin(node, *source);
   }
 
   nb::list arguments;
@@ -243,6 +260,7 @@ void bind_statement(nb::module_& module) {
   nb::class_<Node>(module, "_Node");  // NOLINT(bugprone-unused-raii)
   module.def("_forward", &forward);
   module.def("_backward", &backward);
+  module.def("_note_write", &note_write);
 }
 
 }  // namespace espalier::detail::python

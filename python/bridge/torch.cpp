@@ -20,7 +20,8 @@ const Torch& Torch::required() {
                           get("is_autocasting"),
                           get("top_hooks"),
                           get("get_num_threads"),
-                          get("apply")};
+                          get("apply"),
+                          get("check_mode")};
   return *found_torch;
 }
 
@@ -45,11 +46,6 @@ nb::object Torch::saving_hook() {
   const nb::handle top_hooks = required().top_hooks;
   const nb::object hooks = top_hooks.is_none() ? nb::none() : top_hooks(false);
   return hooks.is_none() ? hooks : nb::object(hooks[0]);
-}
-
-i64 Torch::version_of(nb::handle tensor) {
-  if (is_true(tensor.attr(ESPALIER_NAME(is_inference))())) return 0;
-  return nb::cast<i64>(tensor.attr(ESPALIER_NAME(_version)));
 }
 
 }  // namespace espalier::detail::python

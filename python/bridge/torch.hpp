@@ -17,13 +17,10 @@ struct Torch {
   /// The innermost hook that packs saved tensors, such as a checkpoint's, or None.
   static nb::object saving_hook();
 
-  /// The tensor's write counter. An inference tensor has none, and gives 0.
-  static i64 version_of(nb::handle tensor);
-
   /// The module espalier._torch, and those of its attributes that each statement uses.
   nb::handle adapter;
   nb::handle tensor_type, to_dlpack, from_dlpack, is_grad_enabled, is_autocasting, top_hooks,
-      get_num_threads, apply;
+      get_num_threads, apply, check_mode;
 };
 
 /// Whether results of this library are PyTorch's tensors. Those of none are, once it is imported.

@@ -112,6 +112,17 @@ void bind_common(nb::class_<AnyTensor>& owner) {
   define(property(owner, "ndim"), "The length of `shape`.", [](Call&, Self x) {
     return x.type().shape.rank() + (kind_of(x.type()) == Kind::sparse ? 3 : 0);
   });
+  owner.def(
+      "dim", [](nb::handle self) { return nb::getattr(self, "ndim"); },
+      nb::sig("def dim(self) -> int"), "`ndim`.");
+  owner.def(
+      "size",
+      [](nb::handle self, nb::handle dim) {
+        const nb::object shape = self.attr("shape");
+        return dim.is_none() ? shape : nb::object(shape[dim]);
+      },
+      nb::arg("dim") = nb::none(), nb::sig("def size(self, dim: int | None = None) -> Any"),
+      "`shape`, or one of its entries.");
   define(property(owner, "requires_grad"), "Whether gradients flow through it.",
          [](Call&, Self x) { return x.requires_grad(); });
   define({owner, "numel"}, "The number of elements stored.",
@@ -235,6 +246,10 @@ void bind_dense(nb::class_<DenseObject, AnyTensor>& owner) {
       },
       "Evaluates, and calls PyTorch's `backward`.");
   owner.def("__float__", [](nb::handle self) { return nb::float_(self.attr("item")()); });
+  owner.def("__format__", [](nb::handle self, const nb::str& format) {
+    if (nb::len(format) == 0) return nb::object(nb::repr(self));
+    return self.attr("item")().attr("__format__")(format);
+  });
   owner.def("__int__", [](nb::handle self) { return nb::int_(self.attr("item")()); });
   owner.def("__array__", [](nb::handle self, const nb::args& args, const nb::kwargs& kwargs) {
     return self.attr("numpy")().attr("__array__")(*args, **kwargs);

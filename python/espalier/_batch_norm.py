@@ -35,6 +35,11 @@ def batch_norm(
         if running_mean is not None:
             _blend(running_mean, mean, momentum)
             _blend(running_var, variance, momentum, rows / (rows - 1))
+    elif x.requires_grad or getattr(weight, "requires_grad", False):
+        # A later batch may update the statistics before this one's backward pass.
+        mean, variance = (
+            each.clone() if hasattr(each, "clone") else each.copy() for each in (mean, variance)
+        )
     y = native._batch_normalized(x, mean, variance, weight, bias, eps)
     return input.replace(y) if ragged else y
 

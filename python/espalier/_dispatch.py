@@ -9,10 +9,20 @@ from typing import Any
 
 import espalier._native as native
 
+
+def _rms_norm(x: Any, shape: Any, weight: Any = None, eps: float | None = None) -> Any:
+    """PyTorch's default is the machine epsilon of float32, in which it computes."""
+    return native.rms_norm(x, shape, weight, 2.0**-23 if eps is None else eps)
+
+
+def _softplus(x: Any, beta: float = 1, threshold: float = 20) -> Any:
+    return native.where(x * beta > threshold, x, native.softplus(x * beta) / beta)
+
+
 _SAME_NAMES = """abs acos add asin atan atan2 bitwise_and bitwise_or bitwise_xor cat ceil clamp cos
 div dropout elu erf exp exp2 expm1 floor floor_divide gelu layer_norm leaky_relu linear log log1p
 log2 log_softmax logical_and logical_not logical_or matmul maximum minimum mul neg pow reciprocal
-relu remainder rms_norm round rsqrt sigmoid sign silu sin softmax sqrt square stack sub tan tanh
+relu remainder round rsqrt sigmoid sign silu sin softmax sqrt square stack sub tan tanh
 where"""
 _OTHER_NAMES = {
     **{"eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal"},
@@ -21,6 +31,13 @@ _OTHER_NAMES = {
 }
 _OPS = {name: getattr(native, name) for name in _SAME_NAMES.split()}
 _OPS |= {name: getattr(native, ours) for name, ours in _OTHER_NAMES.items()}
+_OPS |= {
+    "hardtanh": lambda x, min_val=-1.0, max_val=1.0: native.clamp(x, min_val, max_val),
+    "mish": lambda x: x * native.tanh(native.softplus(x)),
+    "relu6": lambda x: native.clamp(x, 0, 6),
+    "rms_norm": _rms_norm,
+    "softplus": _softplus,
+}
 _OPS |= {f"__{name}__": op for name, op in _OPS.items()}
 # An op makes a new tensor even if it is asked to work in place, since ours are immutable.
 _IGNORED = "inplace", "_stacklevel"

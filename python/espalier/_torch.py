@@ -7,8 +7,13 @@ from contextlib import nullcontext
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import espalier._native as native
+from espalier import _methods
+
+_methods.install()
 
 Tensor, Generator = torch.Tensor, torch.Generator
 is_grad_enabled, get_num_threads = torch.is_grad_enabled, torch.get_num_threads
@@ -54,6 +59,33 @@ def outside_inference_mode(function: Any) -> Any:
     """Evaluates what was built with gradients on, whose results must not be inference tensors."""
     with torch.inference_mode(False):
         return function()
+
+
+def check_mode() -> None:
+    """Refuses the modes that would silently take our results for constants."""
+    if torch._C._is_tracing():
+        raise native.Error("eval: torch.jit.trace cannot record Espalier's kernels")
+    if forward_ad._current_level >= 0:
+        raise native.Error("eval: forward-mode differentiation is not supported")
+
+
+def strided(gradient: Any) -> Any:
+    """A gradient may be sparse, or be zeros that have no memory."""
+    if gradient.layout is not torch.strided:
+        return gradient.to_dense()
+    if gradient._is_zerotensor():
+        return torch.zeros(gradient.shape, dtype=gradient.dtype, device=gradient.device)
+    return gradient
+
+
+def _note_step(optimizer: Any, args: Any, kwargs: Any) -> None:
+    """A fused optimiser does not count its writes in the parameters' versions."""
+    for group in optimizer.param_groups:
+        for parameter in group["params"] if group.get("fused") else ():
+            native._note_write(parameter)
+
+
+register_optimizer_step_post_hook(_note_step)
 
 
 def marker(number: int) -> Any:

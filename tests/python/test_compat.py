@@ -186,3 +186,33 @@ def test_running_a_script(tmp_path):
     )
     printed = run_python("-m", "espalier.compat", tmp_path / "train.py", "--help", "-m")
     assert printed == "['--help', '-m'] espalier.compat.spconv espalier.compat.spconv\n"
+
+
+def test_settings_that_change_no_result_are_accepted():
+    code = """
+        import espalier.compat, pytest, torch
+        espalier.compat.install()
+        from spconv.pytorch.conv import SparseModule
+        from spconv.pytorch.core import scatter_nd
+        from torchsparse import SparseTensor
+        from torchsparse.nn import functional as F
+        from torchsparse.nn.modules.conv import Conv3d
+        from torchsparse.utils.quantize import ravel_hash
+
+        coords = torch.tensor([[0, 2, 2, 2], [0, 5, 4, 2]], dtype=torch.int32)
+        x = SparseTensor(torch.ones(2, 4), coords)
+        down = Conv3d(4, 4, 2, 2)
+        before = down(x).F
+        config = F.conv_config.get_default_conv_config()
+        config.dataflow = F.Dataflow.GatherScatter
+        F.set_global_conv_config(config)
+        F.set_kmap_mode("hashmap")
+        assert torch.equal(down(x).F, before)
+        with pytest.raises(NotImplementedError, match="padding"):
+            Conv3d(4, 4, 3, 2)(x)
+        F.set_downsample_mode("minkowski")
+        with pytest.raises(NotImplementedError, match="minkowski"):
+            down(x)
+        print(ravel_hash(coords.numpy()), scatter_nd(coords[:, 1:2], torch.ones(2), [6]).tolist())
+    """
+    assert run_python(code=code).strip() == "[ 0 11] [0.0, 0.0, 1.0, 0.0, 0.0, 1.0]"

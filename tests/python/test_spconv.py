@@ -311,3 +311,12 @@ def test_against_spconv(monkeypatch):
         for each in (spconv.utils.PointToVoxel, PointToVoxel)
     ]
     assert all(map(torch.equal, *made))
+
+
+def test_an_inverse_layer_follows_its_inputs_coordinates():
+    coarse = spconv.SparseConv3d(4, 4, 3, 2, indice_key="a")(tensor())
+    up = spconv.SparseInverseConv3d(4, 4, 3, "a")
+    order = torch.randperm(len(coarse.indices))
+    moved = coarse.replace_feature(coarse.features[order])
+    moved.indices = coarse.indices[order]
+    close(up(moved).features, up(coarse).features)

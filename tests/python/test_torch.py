@@ -12,6 +12,7 @@ import espalier as es
 import pytest
 import torch
 from support import close, cloud, leaf, run_python, same_with_gradients, subm_conv
+from torch.autograd import forward_ad
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
@@ -328,3 +329,103 @@ def test_torch_compile(operands):
 def test_distributed_training():
     script = Path(__file__).with_name("distributed.py")
     assert "the ranks agree" in run_python(script)
+
+
+def test_torch_compile_calls_methods():
+    x, gain = es.SparseTensor(torch.randn(120, 8), COORDS), torch.randn(8)
+
+    def model(x, gain):
+        return x.replace(x.feats * 2).layer_norm(gain).lazy_feats.square().torch()
+
+    expected = F.layer_norm(x.feats * 2, (8,), gain).square()
+    close(torch.compile(model, backend="eager")(x, gain), expected)
+
+
+MOVES = {
+    "data": lambda t: setattr(t, "data", t.data.clone()),
+    "shared": lambda t: t.share_memory_(),
+    "freed": lambda t: t.untyped_storage().resize_(0),
+}
+
+
+@pytest.mark.parametrize("move", MOVES)
+def test_an_input_that_gets_other_memory_is_never_read(move):
+    t = torch.ones(100_000)
+    y = es.Tensor(t) * 2
+    MOVES[move](t)
+    with pytest.raises(es.Error, match="other memory|cannot be shared"):
+        y.torch()
+
+    v, u = leaf(300, 300), torch.randn(300, 600)[:, :300].detach()
+    expected = u.clone()
+    y = (es.Tensor(v) * u).torch()
+    MOVES[move](u)
+    if move == "data":
+        close(torch.autograd.grad(y.sum(), v)[0], expected)
+    else:
+        with pytest.raises(es.Error, match="other memory"):
+            y.sum().backward()
+
+
+def test_writes_that_no_version_counts():
+    x, layer = torch.randn(5, 4), es.freeze(torch.nn.Linear(4, 4))
+    layer(es.Tensor(x)).sum().backward()
+    early = layer(es.Tensor(x))
+    torch.optim.Adam(layer.parameters(), 1, fused=True).step()
+    close(layer(es.Tensor(x)).torch(), layer(x))
+    with pytest.raises(es.Error, match="in-place"):
+        early.torch()
+
+    with torch.inference_mode():
+        loaded = es.freeze(torch.nn.Linear(4, 4))
+        loaded(es.Tensor(x)).torch()
+        loaded.load_state_dict(layer.state_dict())
+        close(loaded(es.Tensor(x)).torch(), layer(x))
+        t = torch.randn(50, 7).t()
+        y = es.Tensor(t) * 2
+        t.relu_()
+        with pytest.raises(es.Error, match="in-place"):
+            y.torch()
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda y: (torch.complex(y.detach(), y).conj() * (1 + 2j)).real.sum(),
+        lambda y: torch.sgn(y).sum(),
+        lambda y: F.embedding(torch.tensor([1, 1, 3]), y, sparse=True).sum(),
+    ],
+)
+def test_gradients_that_are_negated_views_absent_or_sparse(loss):
+    a = leaf(5, 4)
+    (expected,) = torch.autograd.grad(loss(a * 2), a)
+    close(torch.autograd.grad(loss((es.Tensor(a) * 2).torch()), a)[0], expected.to_dense() + 0)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_no_mode_silently_loses_a_derivative():
+    a = leaf(4)
+    y = es.Tensor(a) * 2
+    a.requires_grad_(False)
+    with pytest.raises(es.Error, match="stopped requiring"):
+        y.torch()
+    with pytest.raises(es.Error, match="trace"):
+        torch.jit.trace(lambda t: (es.Tensor(t) * 2).torch(), a)
+    with forward_ad.dual_level(), pytest.raises(es.Error, match="forward-mode"):
+        (es.Tensor(forward_ad.make_dual(a, a)) * 2).torch()
+
+
+@pytest.mark.parametrize("name", ["RMSNorm", "Softplus", "Mish", "ReLU6", "Hardtanh"])
+@pytest.mark.parametrize("scale", [1e-3, 30])
+def test_pytorchs_modules_stay_lazy(name, scale):
+    module = getattr(torch.nn, name)(*{"RMSNorm": [8], "Softplus": [0.5, 2]}.get(name, []))
+    feats = leaf(120, 8, scale=scale)
+    same_with_gradients(module(es.SparseTensor(feats, COORDS)).feats, module(feats), [feats])
+
+
+def test_a_later_batch_leaves_an_earlier_norms_gradient_alone():
+    norm, feats = es.nn.SparseBatchNorm(8).eval(), leaf(120, 8)
+    y = norm(es.SparseTensor(feats, COORDS)).feats
+    norm.train()(es.SparseTensor(feats * 3, COORDS))
+    close(torch.autograd.grad(y.sum(), feats)[0], torch.ones(120, 8))
+    assert f"{es.Tensor(torch.ones(2, 3)).sum():.1f}" == "6.0" and es.Tensor(y).size(1) == 8

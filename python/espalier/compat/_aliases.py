@@ -20,15 +20,21 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         package = sys.modules.get(name.partition(".")[0])
         if "." not in name or not getattr(package, "__name__", "").startswith(_PREFIX):
             return None
-        exists = _is_missing(name) or importlib.util.find_spec(_PREFIX + name) is not None
+        exists = _is_missing(name) or importlib.util.find_spec(_ours(name)) is not None
         return importlib.machinery.ModuleSpec(name, self) if exists else None
 
     def exec_module(self, module: ModuleType) -> None:
         # The import system gives whatever is in `sys.modules` afterwards.
         name = module.__name__
         sys.modules[name] = (
-            missing_module(name) if _is_missing(name) else importlib.import_module(_PREFIX + name)
+            missing_module(name) if _is_missing(name) else importlib.import_module(_ours(name))
         )
+
+
+def _ours(name: str) -> str:
+    """torchsparse has a module for each kind of layer, and we have one for all."""
+    layers = "torchsparse.nn.modules"
+    return _PREFIX + (layers if name.startswith(f"{layers}.") else name)
 
 
 def _is_missing(name: str) -> bool:

@@ -81,6 +81,13 @@ class Rows:
     def __reduce__(self) -> tuple[Any, ...]:
         return Rows, (self.coords, self.grid, self.items)
 
+    def placed(self, feats: Any, coords: Any) -> Any:
+        """A sparse tensor on these voxels, from features at `coords`. Any that is absent gets 0."""
+        if self.has(coords) or torch.equal(coords, self.coords):
+            return self.placement.gather(feats, "first")
+        given = Rows(coords, self.grid, self.items).placement.gather(feats, "first")
+        return given.reindex(self.placement.set)
+
     def transposed(self, x: Any, weight: Any, bias: Any) -> Any:
         """`inverse_conv` of a tensor that was made from these rows, with a row for each."""
         return self.placement.spread(ops.inverse_conv(x, weight, bias))

@@ -8,7 +8,8 @@ from espalier.compat import UnsupportedError
 
 MISSING_MODULES = """
     spconv.algo spconv.core_cc spconv.tools spconv.pytorch.cppcore spconv.pytorch.hash
-    spconv.pytorch.quantization spconv.pytorch.spatial cumm.conv cumm.dtypes cumm.gemm
+    spconv.pytorch.constants spconv.pytorch.quantization spconv.pytorch.spatial
+    cumm.conv cumm.dtypes cumm.gemm
     torchsparse.backend torchsparse.backbones torchsparse.utils.tune
     torchsparse.nn.functional.devoxelize torchsparse.nn.functional.voxelize
     flex_gemm.kernels flex_gemm.utils flex_gemm.ops.serialize

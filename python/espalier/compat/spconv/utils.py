@@ -79,6 +79,6 @@ globals().update(
     missing_names(
         __name__,
         "Point2VoxelGPU1d Point2VoxelGPU2d Point2VoxelGPU3d Point2VoxelGPU4d"
-        " BoxOps rbbox_iou rotate_non_max_suppression_cpu",
+        " BoxOps rbbox_intersection rbbox_iou rotate_non_max_suppression_cpu",
     )
 )

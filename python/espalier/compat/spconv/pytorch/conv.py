@@ -14,6 +14,7 @@ from espalier.compat.cumm.tensorview import Activation
 from espalier.compat.spconv.pytorch._layer import WindowLayer
 from espalier.compat.spconv.pytorch.core import SparseConvTensor
 from espalier.compat.spconv.pytorch.core import expand_nd as expand_nd
+from espalier.compat.spconv.pytorch.modules import SparseModule as SparseModule
 from espalier.nn._base import reset_kernel
 
 __all__ = [
@@ -178,7 +179,7 @@ class SparseConvolution(WindowLayer):
                 f" and gave the shape {known.out_spatial_shape},"
                 f" but these are {self.kernel_size} and {input.spatial_shape}"
             )
-        x = known.after.placement.gather(input.features, "first")
+        x = known.after.placed(input.features, input.indices)
         if not known.transposed:
             return input.on_rows(known.before.transposed(x, weight, self.bias), known.before)
         window = in_3d(known.stride, 1), in_3d(known.padding, 0), in_3d(known.dilation, 1)
@@ -187,6 +188,9 @@ class SparseConvolution(WindowLayer):
         return input.on_rows(
             h if self.bias is None else h + ops.cast(self.bias, h.dtype), known.before
         )
+
+
+SparseConvolutionBase = SparseConvolution
 
 
 class _Sliding(SparseConvolution):

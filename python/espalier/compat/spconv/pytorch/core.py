@@ -52,6 +52,12 @@ def expand_nd(ndim: int, val: Any) -> list[int]:
     return per_axis(val, ndim)
 
 
+def scatter_nd(indices: Any, updates: Any, shape: Any) -> Any:
+    places = indices.reshape(-1, indices.shape[-1]).long().unbind(1)
+    rows = updates.reshape(len(places[0]), *shape[len(places) :])
+    return updates.new_zeros(shape).index_put_(places, rows)
+
+
 class SparseConvTensor:
     """Features [N, C] at `indices`, int32 [N, 1 + axes]. Rows may be in any order, and repeat."""
 

@@ -38,6 +38,8 @@ sparse_add_hash_based = sparse_add
 
 globals().update(
     missing_names(
-        __name__, "indice_conv indice_inverse_conv indice_subm_conv implicit_gemm indice_maxpool"
+        __name__,
+        """indice_conv indice_inverse_conv indice_subm_conv implicit_gemm indice_maxpool
+        SparseConvFunction SparseInverseConvFunction SubMConvFunction""",
     )
 )

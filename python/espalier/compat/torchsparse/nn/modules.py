@@ -130,3 +130,7 @@ class GlobalAvgPool(Module):
 class GlobalMaxPool(Module):
     def forward(self, input: SparseTensor) -> Any:
         return functional.global_max_pool(input)
+
+
+# So that `torchsparse.nn.modules.conv` and its like can be imported. See _aliases.py.
+__path__: list[str] = []

@@ -5,6 +5,12 @@ from typing import Any
 import numpy as np
 
 
+def ravel_hash(x: Any) -> Any:
+    """Each row's place in the rows' bounding box."""
+    cells = x - x.min(0)
+    return np.ravel_multi_index(cells.T, cells.max(0) + 1).astype(np.uint64)
+
+
 def sparse_quantize(
     coords: Any, voxel_size: Any = 1, *, return_index: bool = False, return_inverse: bool = False
 ) -> Any:

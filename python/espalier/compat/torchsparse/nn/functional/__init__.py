@@ -8,6 +8,7 @@ import espalier._native as ops
 from espalier._untraced import untraced
 from espalier.compat._unsupported import missing_names
 from espalier.compat.torchsparse.nn.functional.conv import conv3d as conv3d
+from espalier.compat.torchsparse.nn.functional.conv_config import *  # noqa: F403
 from espalier.compat.torchsparse.nn.utils import fapply
 from espalier.compat.torchsparse.tensor import SparseTensor
 
@@ -43,7 +44,7 @@ def global_max_pool(inputs: SparseTensor) -> Any:
 globals().update(
     missing_names(
         __name__,
-        """build_kernel_map calc_ti_weights conv_config Dataflow set_conv_mode set_kmap_mode
-        set_downsample_mode spcount spcrop spdevoxelize sphash sphashquery spvoxelize""",
+        """build_kernel_map calc_ti_weights spcount spcrop spdevoxelize spdownsample sphash
+        sphashquery spupsample_generative spvoxelize""",
     )
 )

@@ -7,6 +7,7 @@ import espalier._native as ops
 from espalier._untraced import untraced
 from espalier.compat._rows import Rows
 from espalier.compat._unsupported import refuse
+from espalier.compat.torchsparse.nn.functional import conv_config
 from espalier.compat.torchsparse.tensor import SparseTensor
 from espalier.compat.torchsparse.utils import make_ntuple
 
@@ -42,6 +43,7 @@ def conv3d(
             .placement.subm_conv(input.feats, _arranged(weight, kernel), bias, dilation)
             .torch()
         )
+    conv_config.check_strided(config, kernel, padding, transposed)
     if transposed:
         return _step_up(input, _arranged(weight, kernel), bias, kernel, stride)
     return _step_down(input, _arranged(weight, kernel), bias, kernel, stride, padding, dilation)
@@ -113,5 +115,5 @@ def _step_up(
             f"no layer with the kernel {kernel} and the stride {stride} made this tensor"
         )
     before, after, extent = input._caches.kmaps[finer, kernel, stride]
-    h = before.transposed(after.placement.gather(input.feats, "first"), weight, bias)
+    h = before.transposed(after.placed(input.feats, input.coords), weight, bias)
     return _result(input, h.torch(), before, finer, extent)
