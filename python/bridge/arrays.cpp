@@ -120,6 +120,13 @@ bool Memory::is_same_view(const Memory& other) const {
          std::equal(a.stride_ptr(), a.stride_ptr() + a.ndim(), b.stride_ptr());
 }
 
+bool Memory::is_held_by(nb::handle tensor) const {
+  if (elements_->size() == 0) return true;
+  return nb::cast<std::uintptr_t>(tensor.attr(ESPALIER_NAME(data_ptr))()) ==
+             reinterpret_cast<std::uintptr_t>(elements_->data()) &&
+         nb::cast<std::size_t>(tensor.attr(ESPALIER_NAME(nbytes))) == elements_->nbytes();
+}
+
 i64 Memory::sample() const {
   constexpr std::size_t kSamples = 31;
   const nb::ndarray<nb::ro>& from = *elements_;

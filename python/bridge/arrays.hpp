@@ -25,6 +25,8 @@ class Memory {
 
   bool is_contiguous() const;
   bool is_same_view(const Memory& other) const;
+  /// Whether a PyTorch tensor still has this address and size.
+  bool is_held_by(nb::handle tensor) const;
   /// A hash of a few evenly spaced elements, or 0 on a GPU, where reading them would wait.
   i64 sample() const;
   explicit operator bool() const { return elements_ != nullptr; }

@@ -60,7 +60,7 @@ i64 version_of(nb::handle tensor, bool is_inference, const Memory& memory) {
 void check_unchanged(const Origin& origin) {
   if (!origin.is_torch) return;
   // `half()`, `share_memory_()` and assigning to `.data` free the memory, and keep the version.
-  if (!origin.memory.is_same_view(Memory(origin.array)))
+  if (!origin.memory.is_held_by(origin.array))
     refuse_changed(origin, "was given other memory in place");
   if (origin.written ||
       version_of(origin.array, origin.is_inference, origin.memory) != origin.version)

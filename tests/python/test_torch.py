@@ -353,7 +353,7 @@ def test_an_input_that_gets_other_memory_is_never_read(move):
     t = torch.ones(100_000)
     y = es.Tensor(t) * 2
     MOVES[move](t)
-    with pytest.raises(es.Error, match="other memory|cannot be shared"):
+    with pytest.raises(es.Error, match="other memory"):
         y.torch()
 
     v, u = leaf(300, 300), torch.randn(300, 600)[:, :300].detach()
