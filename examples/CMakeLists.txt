@@ -119,16 +119,23 @@ example_test(segment "derived.*step +25/25.*unseen angle: +ground 0\\.[89]" espa
 set(trellis_out --steps 2 --out ${CMAKE_CURRENT_BINARY_DIR}/out/trellis)
 example_test(trellis.shape "not trained.*grid is 64.*shape +[1-9][0-9]+ voxels at 256.*texture.png"
              espalier-trellis shape ${samples}/square.ply --type 1536_cascade --max-tokens 100
-             --textured ${trellis_out})
+             --textured --seeded small ${trellis_out})
 # The square fills one layer of the grid.
 example_test(trellis.texture "texture +16384 voxels at 128.*mesh.ply"
-             espalier-trellis texture ${samples}/square.ply --type 512 ${trellis_out})
-set_tests_properties(examples.trellis.texture PROPERTIES DEPENDS examples.trellis.shape)
+             espalier-trellis texture ${samples}/square.ply --type 512 --seeded small ${trellis_out})
+set(shape_picture ${CMAKE_CURRENT_BINARY_DIR}/out/trellis/shape.png)
+example_test(trellis.image "cells +[1-9][0-9]+ at 32.*texture +[1-9][0-9]+ voxels at 128"
+             espalier-trellis image ${shape_picture} --keep-background --seeded small --type 512
+             --steps 2 --out ${CMAKE_CURRENT_BINARY_DIR}/out/trellis-image)
+example_test(trellis.refuses_noise "no weights.*--seeded small"
+             espalier-trellis shape ${samples}/square.ply ${trellis_out})
 example_test(trellis.misplaced "not expected: .*--grid"
              espalier-trellis shape ${samples}/square.ply --grid grid.safetensors ${trellis_out})
 example_test(trellis.no_weights "shape_flow.safetensors' cannot be read"
-             espalier-trellis shape ${samples}/square.ply ${trellis_out}
-             --weights ${CMAKE_CURRENT_SOURCE_DIR}/trellis/configs/small)
+             espalier-trellis shape ${samples}/square.ply --image ${shape_picture} --keep-background
+             --weights ${CMAKE_CURRENT_SOURCE_DIR}/trellis/configs/small ${trellis_out})
+set_tests_properties(examples.trellis.image examples.trellis.no_weights examples.trellis.texture
+                     PROPERTIES DEPENDS examples.trellis.shape)
 
 set(data ${PROJECT_SOURCE_DIR}/../shared/data)
 if(EXISTS ${data})

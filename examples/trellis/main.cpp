@@ -1,4 +1,4 @@
-// Runs the sparse stages of one of TRELLIS.2's pipelines. docs/examples.md describes the files.
+// Runs the networks of one of TRELLIS.2's pipelines. docs/examples.md describes the files.
 #include <cstdio>
 
 #include "../command_line.hpp"
@@ -10,11 +10,11 @@ namespace trellis {
 namespace {
 
 struct Options {
-  std::string input, weights, cond, type, grid;
-  std::string seeded = ESPALIER_TRELLIS_SMALL, out = "out";
+  std::string input, picture, weights, seeded, cond, type, grid;
+  std::string out = "out";
   int max_tokens = 49152, seed = 42;
   std::optional<int> steps;
-  bool textured = false;
+  bool textured = false, keep_background = false;
 };
 
 /// One run of the program.
@@ -26,16 +26,39 @@ class Job {
     std::printf("device   %s\n", es::device_name(device_).c_str());
     if (options.weights.empty())
       std::puts("weights  seeded, not trained: the result means nothing");
-    if (options.cond.empty()) std::puts("cond     seeded, not an image's");
+    if (!options.picture.empty()) {
+      picture_ = read_picture(options.picture);
+      if (!options.keep_background) picture_ = cut_out(*picture_);
+    } else if (!options.cond.empty()) {
+      cond_ = es::load_safetensors(options.cond);
+    } else if (options.weights.empty()) {
+      std::puts("cond     seeded, not an image's");
+    } else {
+      throw es::Error("give a picture with --image, or its features with --cond");
+    }
   }
 
+  /// Without a file of coordinates, it samples them.
   void shape(const std::string& coords_file) {
     const std::string type = options_.type.empty() ? pipeline_.args().get<std::string>(
                                                          "default_pipeline_type", "1024_cascade")
                                                    : options_.type;
     const bool cascade = type == "1024_cascade" || type == "1536_cascade";
-    const Tier tier = cascade ? kFine : tier_named(type);
-    const es::CoordinateSet coords = read_coords(coords_file, cascade ? kCoarse.grid : tier.grid);
+    const Tier tier = cascade ? kFine : tier_named(type), first = cascade ? kCoarse : tier;
+    std::optional<es::CoordinateSet> given;
+    if (!coords_file.empty()) given = read_coords(coords_file, first.grid);
+
+    std::vector<std::string> models{flow_name("shape", first), flow_name("shape", tier),
+                                    "shape_slat_decoder"};
+    if (options_.textured)
+      models.insert(models.end(), {flow_name("tex", tier), "tex_slat_decoder"});
+    if (!given)
+      models.insert(models.end(), {"sparse_structure_flow_model", "sparse_structure_decoder"});
+    pipeline_.check_weights(models);
+    const bool needs_both = tier.grid != kCoarse.grid && (cascade || !given);
+    encode(needs_both ? std::vector{kCoarse, tier} : std::vector{tier});
+
+    const es::CoordinateSet coords = given ? *given : structure(first);
     const es::Tensor features = cond("shape", tier);
 
     const int finest = type == "1536_cascade" ? kFine.grid * 3 / 2 : tier.grid;
@@ -59,12 +82,14 @@ class Job {
     const Tier tier = tier_named(options_.type.empty() ? kFine.name : options_.type);
     const int resolution = tier.grid * pipeline_.compression("shape_slat_encoder");
     const Mesh mesh(mesh_file);
-    const es::Tensor features = cond("tex", tier);
+    pipeline_.check_weights({"shape_slat_encoder", flow_name("tex", tier), "tex_slat_decoder"});
     if (options_.grid.empty()) std::puts("grid     rough: a vertex at the centre of each voxel");
     const DualGrid surface = !options_.grid.empty()
                                  ? read_dual_grid(options_.grid, resolution, device_)
                                  : mesh.rough_dual_grid(resolution, device_);
 
+    encode({tier});
+    const es::Tensor features = cond("tex", tier);
     const es::SparseTensor shape = pipeline_.encode_shape_slat(surface);
     const es::SparseTensor material =
         pipeline_.decode_tex_slat(pipeline_.sample_tex_slat(features, tier, shape));
@@ -78,8 +103,15 @@ class Job {
 
  private:
   Pipeline open(const std::string& config_file) const {
-    const std::filesystem::path folder =
-        options_.weights.empty() ? options_.seeded : options_.weights;
+    if (options_.weights.empty() && options_.seeded.empty()) {
+      throw es::Error(
+          "there are no weights. Download microsoft/TRELLIS.2-4B from Hugging Face, as "
+          "docs/examples.md describes, and give its folder with --weights. To try the program "
+          "with random weights, whose result is noise, pass --seeded small");
+    }
+    const std::filesystem::path folder = !options_.weights.empty()    ? options_.weights
+                                         : options_.seeded == "small" ? ESPALIER_TRELLIS_SMALL
+                                                                      : options_.seeded;
     const bool has_own = std::filesystem::exists(folder / config_file);
     return {folder / (has_own ? config_file : "pipeline.json"),
             {.device = device_,
@@ -95,12 +127,32 @@ class Job {
     throw es::Error("there is no type '" + name + "'; try --help");
   }
 
+  static std::string flow_name(const std::string& kind, Tier tier) {
+    return kind + "_slat_flow_model_" + tier.name;
+  }
+  static std::string cond_name(Tier tier) { return std::string("cond_") + tier.name; }
+
+  /// Encodes the picture, if there is one, and saves its features in the form that --cond reads.
+  void encode(const std::vector<Tier>& tiers) {
+    if (!picture_) return;
+    pipeline_.check_weights({kImageEncoder});
+    const std::vector<es::Tensor> features = pipeline_.encode_image(*picture_, tiers);
+    es::Safetensors& file = cond_.emplace();
+    for (std::size_t i = 0; i < tiers.size(); ++i) file.tensors[cond_name(tiers[i])] = features[i];
+    es::save_safetensors(output("cond.safetensors"), file);
+  }
+
+  es::CoordinateSet structure(Tier tier) {
+    es::CoordinateSet cells = pipeline_.sample_sparse_structure(cond("shape", kCoarse), tier);
+    std::printf("cells    %ld at %d³\n", long(cells.rows()), tier.grid);
+    es::save_safetensors(output("coords.safetensors"), {.tensors = {{"coords", cells.coords()}}});
+    return cells;
+  }
+
   es::Tensor cond(const std::string& kind, Tier tier) const {
-    if (!options_.cond.empty()) {
-      return es::load_safetensors(options_.cond).at(std::string("cond_") + tier.name);
-    }
+    if (cond_) return cond_->at(cond_name(tier));
     constexpr int kTokens = 16;
-    const Config model = pipeline_.args_of(kind + "_slat_flow_model_" + tier.name);
+    const Config model = pipeline_.args_of(flow_name(kind, tier));
     es::Generator generator(tier.grid);
     return es::randn({1, kTokens, model.get<int>("cond_channels")}, {}, generator);
   }
@@ -117,6 +169,8 @@ class Job {
   es::Device device_ = es::default_device();
   std::filesystem::path out_;
   Pipeline pipeline_;
+  std::optional<Picture> picture_;
+  std::optional<es::Safetensors> cond_;
   std::vector<std::string> outputs_;
 };
 
@@ -125,13 +179,17 @@ void add_options(CLI::App& app, Options& options) {
   CLI::Option* weights = app.add_option("--weights", options.weights,
                                         "The published folder, with pipeline.json and ckpts/");
   app.add_option("--seeded", options.seeded,
-                 "A folder of its JSON files alone, for random weights; by default a small one")
+                 "Random weights: 'small', or a folder with only the JSON files")
       ->excludes(weights);
-  app.add_option(
-      "--cond", options.cond,
-      "The image's features, as safetensors with cond_512 and cond_1024; by default random");
+  CLI::Option* picture =
+      app.add_option("--image", options.picture, "A PNG, JPEG or WebP picture of the object");
+  app.add_flag("--keep-background", options.keep_background,
+               "Use the whole picture, which then needs no transparency");
+  app.add_option("--cond", options.cond,
+                 "Instead of a picture, its features: safetensors with cond_512 and cond_1024")
+      ->excludes(picture);
   app.add_option("--type", options.type,
-                 "512 or 1024; for shape also 1024_cascade or 1536_cascade");
+                 "512 or 1024; for image and shape also 1024_cascade or 1536_cascade");
   app.add_option("--steps", options.steps, "Of each sampler")->transform(whole_number(1));
   app.add_option("--seed", options.seed)->transform(whole_number(0))->capture_default_str();
   app.add_option("--out", options.out, "The folder to write to")->capture_default_str();
@@ -148,26 +206,35 @@ void run(const Options& options, bool is_shape) {
 
 int main(int argc, char** argv) {
   trellis::Options options;
-  CLI::App app("Runs the sparse stages of TRELLIS.2.", "espalier-trellis");
+  CLI::App app("Runs the networks of TRELLIS.2.", "espalier-trellis");
   // So that an option may also stand before the pipeline's name.
   app.require_subcommand(0, 1)->fallthrough();
   trellis::add_options(app, options);
 
+  CLI::App* image = app.add_subcommand("image", "Makes a textured shape from a picture");
+  image->add_option("picture", options.picture)
+      ->required()
+      ->excludes(app.get_option("--image"), app.get_option("--cond"));
+
   CLI::App* shape = app.add_subcommand("shape", "Makes a shape from a sparse structure");
   shape->add_option("coords", options.input, "A .npy or .safetensors file, or a mesh to voxelise")
       ->required();
-  shape
-      ->add_option("--max-tokens", options.max_tokens,
-                   "The cascade coarsens its grid to stay below this")
-      ->transform(whole_number(1))
-      ->capture_default_str();
+  for (CLI::App* command : {image, shape}) {
+    command
+        ->add_option("--max-tokens", options.max_tokens,
+                     "The cascade coarsens its grid to stay below this")
+        ->transform(whole_number(1))
+        ->capture_default_str();
+  }
   shape->add_flag("--textured", options.textured, "Go on to texture it");
 
   CLI::App* texture = app.add_subcommand("texture", "Textures a mesh");
   texture->add_option("mesh", options.input)->required();
   texture->add_option("--grid", options.grid, "The mesh's dual grid; by default a rough one");
   return run_program(app, argc, argv, [&] {
-    if (app.get_subcommands().empty()) throw espalier::Error("name a pipeline: shape or texture");
-    trellis::run(options, shape->parsed());
+    if (app.get_subcommands().empty())
+      throw espalier::Error("name a pipeline: image, shape or texture");
+    options.textured |= image->parsed();
+    trellis::run(options, !texture->parsed());
   });
 }

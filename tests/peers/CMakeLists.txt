@@ -36,3 +36,12 @@ if(has_training)
   target_compile_options(espalier-train-unet PRIVATE -O0)
   target_link_libraries(espalier-train-unet PRIVATE espalier::espalier)
 endif()
+
+espalier_add_peer_test(trellis_stages transformers ${CMAKE_CURRENT_SOURCE_DIR}/trellis_stages.py
+                       $<TARGET_FILE:espalier-trellis-stages>)
+if(has_trellis_stages)
+  add_executable(espalier-trellis-stages trellis_stages.cpp)
+  espalier_warnings(espalier-trellis-stages)
+  target_compile_options(espalier-trellis-stages PRIVATE -O0)
+  target_link_libraries(espalier-trellis-stages PRIVATE espalier_trellis)
+endif()

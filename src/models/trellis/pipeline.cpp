@@ -2,10 +2,14 @@
 
 #include <cmath>
 
+#include "image_encoder.hpp"
 #include "sampler.hpp"
+#include "structure.hpp"
 
 namespace trellis {
 namespace {
+
+constexpr float kSeededOccupancyBias = -1.5f;
 
 /// Draws weights that preserve a signal's variance. The default initialisation would not do,
 /// because its residual branches start at zero and would not affect the output.
@@ -52,11 +56,21 @@ Pipeline::Pipeline(const std::filesystem::path& file, PipelineOptions options)
       noise_(options_.seed) {}
 
 std::string Pipeline::path_of(const std::string& model) const {
+  if (model == kImageEncoder) return folder_ / args_[model]["args"].get<std::string>("model_name");
   return folder_ / args_["models"].get<std::string>(model);
 }
 
 Config Pipeline::args_of(const std::string& model) const {
+  if (model == kImageEncoder) return Config::read(path_of(model) + "/config.json");
   return Config::read(path_of(model) + ".json")["args"];
+}
+
+void Pipeline::check_weights(const std::vector<std::string>& models) const {
+  for (const std::string& model : models) {
+    args_of(model);
+    if (options_.seeded_weights) continue;
+    es::map_checkpoint(path_of(model) + (model == kImageEncoder ? "" : ".safetensors"));
+  }
 }
 
 int Pipeline::compression(const std::string& vae) const {
@@ -68,10 +82,20 @@ int Pipeline::compression(const std::string& vae) const {
 
 template <class Model>
 Model Pipeline::load(const std::string& model) const {
-  if (!options_.seeded_weights) return from_pretrained<Model>(path_of(model), options_.device);
+  if (!options_.seeded_weights) {
+    if constexpr (std::is_same_v<Model, ImageEncoder>) {
+      return ImageEncoder::from_pretrained(path_of(model), options_.device);
+    } else {
+      return from_pretrained<Model>(path_of(model), options_.device);
+    }
+  }
   es::manual_seed(0);
   Model seeded(args_of(model));
   draw_weights(seeded.named_parameters());
+  if constexpr (std::is_same_v<Model, SparseStructureDecoder>) {
+    // A trained decoder marks a few cells in a hundred, and the later stages' time depends on that.
+    nn::init::constant(seeded.out_layer.parameters().back(), kSeededOccupancyBias);
+  }
   seeded.to(options_.device).eval();
   return seeded;
 }
@@ -90,14 +114,11 @@ es::Tensor Pipeline::statistic(const std::string& kind, const std::string& name,
   return es::Tensor(values, {channels}).to(options_.device);
 }
 
-es::SparseTensor Pipeline::sample(const std::string& kind, Tier tier, const es::Tensor& cond,
-                                  const es::CoordinateSet& coords, const Sparse& concat_cond) {
-  FlowEulerSampler sampler = FlowEulerSampler::from_config(args_[kind + "_slat_sampler"]);
+es::SparseTensor Pipeline::run_flow(const SLatFlowModel& model, const std::string& sampler_key,
+                                    const std::string& name, const es::Tensor& cond,
+                                    const es::CoordinateSet& coords, const Sparse& concat_cond) {
+  FlowEulerSampler sampler = FlowEulerSampler::from_config(args_[sampler_key]);
   sampler.steps = options_.steps.value_or(sampler.steps);
-  const auto model = load<SLatFlowModel>(kind + "_slat_flow_model_" + tier.name);
-  const es::Tensor mean = statistic(kind, "mean", model.out_channels),
-                   deviation = statistic(kind, "std", model.out_channels);
-
   const es::Device device = options_.device;
   const es::Tensor image = for_each_item(cond.to(device), coords.items(), model.cond_channels),
                    blank = es::zeros_like(image);
@@ -106,13 +127,53 @@ es::SparseTensor Pipeline::sample(const std::string& kind, Tier tier, const es::
     return model(x, times.to(device), conditioned ? image : blank, concat_cond);
   };
 
-  const std::string stage =
-      "sampling " + kind + ' ' + tier.name + ", " + std::to_string(coords.rows()) + " tokens";
+  const std::string stage = "sampling " + name + ", " + std::to_string(coords.rows()) + " tokens";
   const auto on_step = [&](int done) { report(stage, done, sampler.steps); };
   on_step(0);
   // The noise is drawn on the CPU, so that a seed gives the same values on every device.
   const es::Tensor noise = es::randn({coords.rows(), model.out_channels}, {}, noise_).to(device);
-  return sampler.sample(velocity, {noise, coords.to(device)}, on_step) * deviation + mean;
+  return sampler.sample(velocity, {noise, coords.to(device)}, on_step);
+}
+
+es::SparseTensor Pipeline::sample(const std::string& kind, Tier tier, const es::Tensor& cond,
+                                  const es::CoordinateSet& coords, const Sparse& concat_cond) {
+  const auto model = load<SLatFlowModel>(kind + "_slat_flow_model_" + tier.name);
+  const es::Tensor mean = statistic(kind, "mean", model.out_channels),
+                   deviation = statistic(kind, "std", model.out_channels);
+  const std::string name = kind + ' ' + tier.name;
+  return run_flow(model, kind + "_slat_sampler", name, cond, coords, concat_cond) * deviation +
+         mean;
+}
+
+std::vector<es::Tensor> Pipeline::encode_image(const Picture& picture,
+                                               const std::vector<Tier>& tiers) const {
+  const auto progress = [&](std::size_t done) {
+    report("encoding the picture", int(done), int(tiers.size()));
+  };
+  progress(0);
+  const auto encoder = load<ImageEncoder>(kImageEncoder);
+  std::vector<es::Tensor> features;
+  for (const Tier& tier : tiers) {
+    const int size = encoder.picture_size(std::stoi(tier.name));
+    features.push_back(encoder(pixel_values(picture, size).to(options_.device)));
+    progress(features.size());
+  }
+  return features;
+}
+
+es::CoordinateSet Pipeline::sample_sparse_structure(const es::Tensor& cond, Tier tier) {
+  const es::Tensor latent = [&] {
+    const auto flow = load<SparseStructureFlowModel>("sparse_structure_flow_model");
+    const es::CoordinateSet cells = flow.cells(cond.ndim() == 3 ? cond.shape()[0] : 1);
+    return es::eval(
+        run_flow(flow, "sparse_structure_sampler", "structure", cond, cells).to_dense());
+  }();
+  report("decoding structure", 0, 1);
+  es::CoordinateSet cells =
+      occupied_cells(load<SparseStructureDecoder>("sparse_structure_decoder")(latent), tier.grid);
+  report("decoding structure", 1, 1);
+  if (cells.rows() == 0) throw es::Error("the structure is empty: try another seed or picture");
+  return cells;
 }
 
 Latent Pipeline::sample_shape_slat(const es::Tensor& cond, Tier tier,

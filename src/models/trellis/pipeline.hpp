@@ -1,4 +1,4 @@
-// The sparse stages of TRELLIS.2's pipelines, from image to shape and from shape to texture.
+// The networks of TRELLIS.2's pipelines, from picture to shape and from shape to texture.
 #pragma once
 
 #include <filesystem>
@@ -7,6 +7,7 @@
 #include <string>
 
 #include "flow.hpp"
+#include "picture.hpp"
 #include "vae.hpp"
 
 namespace trellis {
@@ -19,6 +20,8 @@ struct Tier {
 };
 
 inline constexpr Tier kCoarse{"512", 32}, kFine{"1024", 64};
+
+inline constexpr const char* kImageEncoder = "image_cond_model";
 
 struct Latent {
   es::SparseTensor slat;
@@ -55,7 +58,18 @@ class Pipeline {
   /// Returns the factor by which a VAE reduces the resolution along each axis.
   int compression(const std::string& vae) const;
 
+  /// Throws unless the files of these models can be read, so that a run does not fail halfway.
+  /// `kImageEncoder` is one of the names.
+  void check_weights(const std::vector<std::string>& models) const;
+
+  /// Returns the picture's features for each tier's flows, as [1, tokens, channels].
+  std::vector<es::Tensor> encode_image(const Picture& picture,
+                                       const std::vector<Tier>& tiers) const;
+
   // `cond` is the image's features: [items, tokens, channels], or one item for all.
+
+  /// Returns the cells of the tier's grid that the shape's surface crosses.
+  es::CoordinateSet sample_sparse_structure(const es::Tensor& cond, Tier tier);
 
   Latent sample_shape_slat(const es::Tensor& cond, Tier tier, const es::CoordinateSet& coords);
   /// Samples at the coarse tier, subdivides that latent, and samples again on the finer cells.
@@ -79,6 +93,10 @@ class Pipeline {
   Model load(const std::string& model) const;
   std::string path_of(const std::string& model) const;
 
+  /// Samples a flow from new noise on `coords`. `sampler_key` is in the configuration.
+  es::SparseTensor run_flow(const SLatFlowModel& model, const std::string& sampler_key,
+                            const std::string& name, const es::Tensor& cond,
+                            const es::CoordinateSet& coords, const Sparse& concat_cond = {});
   /// `kind` is "shape" or "tex".
   es::SparseTensor sample(const std::string& kind, Tier tier, const es::Tensor& cond,
                           const es::CoordinateSet& coords, const Sparse& concat_cond = {});
