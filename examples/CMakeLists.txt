@@ -31,11 +31,13 @@ target_compile_features(espalier_voxels PUBLIC cxx_std_20)
 target_include_directories(espalier_voxels SYSTEM PRIVATE ${ESPALIER_ASSIMP_DIR})
 target_link_libraries(espalier_voxels PRIVATE ${ESPALIER_ASSIMP} PNG::PNG)
 
-espalier_example(trellis trellis/files.cpp trellis/main.cpp)
+espalier_example(trellis trellis/files.cpp trellis/main.cpp trellis/mesh_file.cpp)
 target_compile_definitions(espalier-trellis PRIVATE
   ESPALIER_TRELLIS_SMALL="${CMAKE_CURRENT_SOURCE_DIR}/trellis/configs/small")
 target_compile_options(espalier-trellis PRIVATE -Og)
-target_link_libraries(espalier-trellis PRIVATE espalier_trellis espalier_voxels)
+target_link_libraries(espalier-trellis PRIVATE espalier_trellis_mesh espalier_voxels ${ESPALIER_ASSIMP})
+target_include_directories(espalier-trellis SYSTEM PRIVATE ${ESPALIER_ASSIMP_DIR})
+set_source_files_properties(trellis/mesh_file.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 espalier_example(demo demo/main.cpp demo/network.cpp demo/parameters.cpp demo/palette.cpp
                  demo/reference.cpp demo/scene.cpp)
@@ -116,7 +118,7 @@ example_test(vae "resuming after step.*the same bits" ${CMAKE_COMMAND} -E env ES
 example_test(vae.option "--steps: takes a whole number" espalier-vae --steps none)
 example_test(segment "derived.*step +25/25.*unseen angle: +ground 0\\.[89]" espalier-segment --steps 25)
 
-set(trellis_out --steps 2 --out ${CMAKE_CURRENT_BINARY_DIR}/out/trellis)
+set(trellis_out --steps 2 --texture-size 1024 --out ${CMAKE_CURRENT_BINARY_DIR}/out/trellis)
 example_test(trellis.shape "not trained.*grid is 64.*shape +[1-9][0-9]+ voxels at 256.*texture.png"
              espalier-trellis shape ${samples}/square.ply --type 1536_cascade --max-tokens 100
              --textured --seeded small ${trellis_out})
@@ -124,9 +126,11 @@ example_test(trellis.shape "not trained.*grid is 64.*shape +[1-9][0-9]+ voxels a
 example_test(trellis.texture "texture +16384 voxels at 128.*mesh.ply"
              espalier-trellis texture ${samples}/square.ply --type 512 --seeded small ${trellis_out})
 set(shape_picture ${CMAKE_CURRENT_BINARY_DIR}/out/trellis/shape.png)
-example_test(trellis.image "cells +[1-9][0-9]+ at 32.*texture +[1-9][0-9]+ voxels at 128"
+example_test(trellis.image "cells +[1-9][0-9]+ at 32.*model +[1-9][0-9]+ faces"
              espalier-trellis image ${shape_picture} --keep-background --seeded small --type 512
              --steps 2 --out ${CMAKE_CURRENT_BINARY_DIR}/out/trellis-image)
+example_test(trellis.roundtrip "model +[1-9][0-9]+ faces.*model.glb" espalier-trellis roundtrip
+             ${samples}/octahedron.obj --texture-size 256 ${small}/roundtrip)
 example_test(trellis.refuses_noise "no weights.*--seeded small"
              espalier-trellis shape ${samples}/square.ply ${trellis_out})
 example_test(trellis.misplaced "not expected: .*--grid"

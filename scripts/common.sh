@@ -69,7 +69,7 @@ python_has() {
 }
 
 # Prints the path of a Python that has PyTorch and the package's tools. Unless python3 does,
-# that is one under the build folder, which is installed on first use, with two more peers.
+# that is one under the build folder, which is installed on first use, with the other peers.
 torch_python() {
   local own=$build/deps/torch
   if python_has python3 torch numpy safetensors nanobind pytest; then
@@ -90,8 +90,8 @@ torch_python() {
     PIP_ROOT_USER_ACTION=ignore pip_install "$own" 'nanobind>=3.1,<4' pytest || return
   python_has "$own/bin/python3" spconv || PIP_ROOT_USER_ACTION=ignore pip_install "$own" spconv ||
     echo "spconv could not be installed, so it will be skipped" >&2
-  python_has "$own/bin/python3" transformers PIL ||
-    PIP_ROOT_USER_ACTION=ignore pip_install "$own" transformers pillow ||
-    echo "transformers could not be installed, so it will be skipped" >&2
+  python_has "$own/bin/python3" transformers PIL trimesh ||
+    PIP_ROOT_USER_ACTION=ignore pip_install "$own" transformers pillow trimesh ||
+    echo "transformers and trimesh could not be installed, so they will be skipped" >&2
   echo "$own/bin/python3"
 }

@@ -7,7 +7,7 @@ find_path(ESPALIER_XXHASH_DIR xxhash.h REQUIRED DOC "Where xxHash is")
 
 set(root ${PROJECT_SOURCE_DIR})
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/core/*.cpp ${root}/jit/*.cpp ${root}/src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/models/trellis/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/src/models/trellis/")
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS ${root}/jit/kernels/*.hpp ${root}/jit/kernels/*.cuh)
 
 # For the tests and the benchmarks that look inside the library.

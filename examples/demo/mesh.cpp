@@ -10,7 +10,9 @@
 
 namespace demo {
 
-std::vector<Triangle> read_mesh(const std::string& path) {
+void visit_mesh(const std::string& path,
+                const std::function<void(const Triangle&, const aiScene&, const aiMesh&,
+                                         const aiFace&)>& visit) {
   Assimp::Importer importer;
   const aiScene* scene =
       importer.ReadFile(path, aiProcess_ValidateDataStructure | aiProcess_Triangulate |
@@ -19,7 +21,7 @@ std::vector<Triangle> read_mesh(const std::string& path) {
     throw std::runtime_error("cannot read '" + path + "' as a mesh: " + importer.GetErrorString());
   }
 
-  std::vector<Triangle> triangles;
+  bool has_area = false;
   for (const aiMesh* mesh : std::span(scene->mMeshes, scene->mNumMeshes)) {
     for (const aiFace& face : std::span(mesh->mFaces, mesh->mNumFaces)) {
       if (face.mNumIndices != 3) continue;  // A point or a line.
@@ -32,10 +34,18 @@ std::vector<Triangle> read_mesh(const std::string& path) {
       if (!std::isfinite(dot(normal, normal))) {
         throw std::runtime_error("'" + path + "' has a vertex that is not finite");
       }
-      if (dot(normal, normal) > 0) triangles.push_back(triangle);
+      if (dot(normal, normal) == 0) continue;
+      has_area = true;
+      visit(triangle, *scene, *mesh, face);
     }
   }
-  if (triangles.empty()) throw std::runtime_error("'" + path + "' has no triangles with any area");
+  if (!has_area) throw std::runtime_error("'" + path + "' has no triangles with any area");
+}
+
+std::vector<Triangle> read_mesh(const std::string& path) {
+  std::vector<Triangle> triangles;
+  visit_mesh(path,
+             [&](const Triangle& triangle, const auto&...) { triangles.push_back(triangle); });
   return triangles;
 }
 

@@ -1,8 +1,10 @@
-// Runs the networks of one of TRELLIS.2's pipelines. docs/examples.md describes the files.
+// Runs one of TRELLIS.2's pipelines. docs/examples.md describes the files.
 #include <cstdio>
 
 #include "../command_line.hpp"
 #include "files.hpp"
+#include "mesh_file.hpp"
+#include "trellis/mesh/finish.hpp"
 #include "trellis/pipeline.hpp"
 #include "trellis/progress.hpp"
 
@@ -12,17 +14,82 @@ namespace {
 struct Options {
   std::string input, picture, weights, seeded, cond, type, grid;
   std::string out = "out";
-  int max_tokens = 49152, seed = 42;
+  int max_tokens = 49152, seed = 42, faces = 200000, texture_size = 2048, resolution = 256;
   std::optional<int> steps;
   bool textured = false, keep_background = false;
 };
 
-/// One run of the program.
+/// The folder that a run writes to.
+class Output {
+ public:
+  explicit Output(const Options& options) : options_(options) {
+    std::filesystem::create_directories(options.out);
+  }
+
+  std::string operator()(const std::string& name) {
+    return paths_.emplace_back(std::filesystem::path(options_.out) / name);
+  }
+
+  void voxels(const std::string& name, const es::SparseTensor& voxels, int resolution) {
+    std::printf("%-8s %ld voxels at %d³\n", name.c_str(), long(voxels.rows()), resolution);
+    save_voxels((*this)(name + ".ply"), voxels, resolution);
+    draw((*this)(name + ".png"), voxels);
+  }
+
+  Mesh mesh_of(const DualGrid& surface, int resolution) {
+    return timed("meshing", [&] {
+      return simplified(repaired(to_triangles(surface), resolution), options_.faces);
+    });
+  }
+
+  void model(const Mesh& mesh, const es::SparseTensor& material, const glm::dmat4& placement,
+             bool blends = false) {
+    const Atlas atlas = timed("unwrapping", [&] { return unwrap(mesh, options_.texture_size); });
+    timed("baking", [&] {
+      save_glb((*this)("model.glb"), mesh, atlas, bake(mesh, atlas, material), placement, blends);
+      return true;
+    });
+    std::printf("model    %zu faces\n", mesh.faces.size());
+  }
+
+  template <class Stage>
+  std::invoke_result_t<Stage> timed(const std::string& name, const Stage& stage) {
+    progress_(name, 0, 1);
+    auto result = stage();
+    progress_(name, 1, 1);
+    return result;
+  }
+
+  void list() const {
+    for (const std::string& path : paths_) std::printf("wrote    %s\n", path.c_str());
+  }
+
+ private:
+  const Options& options_;
+  ProgressBar progress_;
+  std::vector<std::string> paths_;
+};
+
+void roundtrip(const Options& options) {
+  const MeshFile file(options.input, options.resolution, /*painted=*/true);
+  Output output(options);
+  const auto [surface, material] = output.timed("converting to a dual grid", [&] {
+    return to_dual_grid(file.mesh(), options.resolution,
+                        std::bind_front(&MeshFile::material_at, &file));
+  });
+  std::printf("shape    %ld voxels at %d³\n", long(material.rows()), options.resolution);
+  save_dual_grid(output("shape.safetensors"), surface);
+  const bool blends = es::select(material.feats(), 1, 5).min().item<float>() < 0.99f;
+  output.model(output.mesh_of(surface, options.resolution), material.to(es::default_device()),
+               file.placement(), blends);
+  output.list();
+}
+
+/// One run of a pipeline.
 class Job {
  public:
   Job(const Options& options, const std::string& config_file)
-      : options_(options), out_(options.out), pipeline_(open(config_file)) {
-    std::filesystem::create_directories(out_);
+      : options_(options), pipeline_(open(config_file)), output_(options) {
     std::printf("device   %s\n", es::device_name(device_).c_str());
     if (options.weights.empty())
       std::puts("weights  seeded, not trained: the result means nothing");
@@ -71,35 +138,37 @@ class Job {
       std::printf("tokens   too many, so the grid is %d³, not %d³\n", grid, finest);
 
     const auto [surface, subs] = pipeline_.decode_shape_slat(slat);
-    save_dual_grid(output("shape.safetensors"), surface);
-    write("shape", surface.vertices, resolution);
+    save_dual_grid(output_("shape.safetensors"), surface);
+    output_.voxels("shape", surface.vertices, resolution);
     if (!options_.textured) return;
     const es::SparseTensor texture = pipeline_.sample_tex_slat(features, tier, slat);
-    write("texture", pipeline_.decode_tex_slat(texture, subs), resolution);
+    const es::SparseTensor material = pipeline_.decode_tex_slat(texture, subs);
+    output_.voxels("texture", material, resolution);
+    output_.model(output_.mesh_of(surface, resolution), material, grid_to_cube(resolution));
   }
 
   void texture(const std::string& mesh_file) {
     const Tier tier = tier_named(options_.type.empty() ? kFine.name : options_.type);
     const int resolution = tier.grid * pipeline_.compression("shape_slat_encoder");
-    const Mesh mesh(mesh_file);
+    const MeshFile file(mesh_file, resolution);
     pipeline_.check_weights({"shape_slat_encoder", flow_name("tex", tier), "tex_slat_decoder"});
-    if (options_.grid.empty()) std::puts("grid     rough: a vertex at the centre of each voxel");
-    const DualGrid surface = !options_.grid.empty()
-                                 ? read_dual_grid(options_.grid, resolution, device_)
-                                 : mesh.rough_dual_grid(resolution, device_);
+    const DualGrid given = options_.grid.empty() ? to_dual_grid(file.mesh(), resolution).surface
+                                                 : read_dual_grid(options_.grid, resolution);
+    const es::SparseTensor vertices = given.vertices.to(device_);
+    const DualGrid surface{vertices, vertices.replace(given.intersected.feats().to(device_))};
 
     encode({tier});
     const es::Tensor features = cond("tex", tier);
     const es::SparseTensor shape = pipeline_.encode_shape_slat(surface);
     const es::SparseTensor material =
         pipeline_.decode_tex_slat(pipeline_.sample_tex_slat(features, tier, shape));
-    write("texture", material, resolution);
-    mesh.save(output("mesh.ply"), es::sample(material, mesh.positions(resolution).to(device_)));
+    output_.voxels("texture", material, resolution);
+    file.save_ply(output_("mesh.ply"),
+                  as_bytes(es::sample(material, file.positions().to(device_))));
+    output_.model(simplified(file.mesh(), file.mesh().faces.size()), material, file.placement());
   }
 
-  void list_outputs() const {
-    for (const std::string& path : outputs_) std::printf("wrote    %s\n", path.c_str());
-  }
+  void list_outputs() const { output_.list(); }
 
  private:
   Pipeline open(const std::string& config_file) const {
@@ -139,13 +208,13 @@ class Job {
     const std::vector<es::Tensor> features = pipeline_.encode_image(*picture_, tiers);
     es::Safetensors& file = cond_.emplace();
     for (std::size_t i = 0; i < tiers.size(); ++i) file.tensors[cond_name(tiers[i])] = features[i];
-    es::save_safetensors(output("cond.safetensors"), file);
+    es::save_safetensors(output_("cond.safetensors"), file);
   }
 
   es::CoordinateSet structure(Tier tier) {
     es::CoordinateSet cells = pipeline_.sample_sparse_structure(cond("shape", kCoarse), tier);
     std::printf("cells    %ld at %d³\n", long(cells.rows()), tier.grid);
-    es::save_safetensors(output("coords.safetensors"), {.tensors = {{"coords", cells.coords()}}});
+    es::save_safetensors(output_("coords.safetensors"), {.tensors = {{"coords", cells.coords()}}});
     return cells;
   }
 
@@ -157,24 +226,15 @@ class Job {
     return es::randn({1, kTokens, model.get<int>("cond_channels")}, {}, generator);
   }
 
-  std::string output(const std::string& name) { return outputs_.emplace_back(out_ / name); }
-
-  void write(const std::string& name, const es::SparseTensor& voxels, int resolution) {
-    std::printf("%-8s %ld voxels at %d³\n", name.c_str(), long(voxels.rows()), resolution);
-    save_voxels(output(name + ".ply"), voxels, resolution);
-    draw(output(name + ".png"), voxels);
-  }
-
   const Options& options_;
   es::Device device_ = es::default_device();
-  std::filesystem::path out_;
   Pipeline pipeline_;
   std::optional<Picture> picture_;
   std::optional<es::Safetensors> cond_;
-  std::vector<std::string> outputs_;
+  Output output_;
 };
 
-/// Adds the options that both pipelines have.
+/// Adds the options that the commands share.
 void add_options(CLI::App& app, Options& options) {
   CLI::Option* weights = app.add_option("--weights", options.weights,
                                         "The published folder, with pipeline.json and ckpts/");
@@ -192,6 +252,12 @@ void add_options(CLI::App& app, Options& options) {
                  "512 or 1024; for image and shape also 1024_cascade or 1536_cascade");
   app.add_option("--steps", options.steps, "Of each sampler")->transform(whole_number(1));
   app.add_option("--seed", options.seed)->transform(whole_number(0))->capture_default_str();
+  app.add_option("--faces", options.faces, "The most faces that a mesh from voxels keeps")
+      ->transform(whole_number(1))
+      ->capture_default_str();
+  app.add_option("--texture-size", options.texture_size, "The textures' side, in texels")
+      ->transform(whole_number(16, 16384))
+      ->capture_default_str();
   app.add_option("--out", options.out, "The folder to write to")->capture_default_str();
 }
 
@@ -206,7 +272,7 @@ void run(const Options& options, bool is_shape) {
 
 int main(int argc, char** argv) {
   trellis::Options options;
-  CLI::App app("Runs the networks of TRELLIS.2.", "espalier-trellis");
+  CLI::App app("Runs TRELLIS.2: from a picture to a textured mesh.", "espalier-trellis");
   // So that an option may also stand before the pipeline's name.
   app.require_subcommand(0, 1)->fallthrough();
   trellis::add_options(app, options);
@@ -230,10 +296,18 @@ int main(int argc, char** argv) {
 
   CLI::App* texture = app.add_subcommand("texture", "Textures a mesh");
   texture->add_option("mesh", options.input)->required();
-  texture->add_option("--grid", options.grid, "The mesh's dual grid; by default a rough one");
+  texture->add_option("--grid", options.grid, "The mesh's dual grid, if you have it already");
+
+  CLI::App* roundtrip =
+      app.add_subcommand("roundtrip", "Takes a mesh to voxels and back. It needs no weights");
+  roundtrip->add_option("mesh", options.input)->required();
+  roundtrip->add_option("--resolution", options.resolution, "The grid's side, in voxels")
+      ->transform(whole_number(2, 2048))
+      ->capture_default_str();
   return run_program(app, argc, argv, [&] {
     if (app.get_subcommands().empty())
-      throw espalier::Error("name a pipeline: image, shape or texture");
+      throw espalier::Error("name a command: image, shape, texture or roundtrip");
+    if (roundtrip->parsed()) return trellis::roundtrip(options);
     options.textured |= image->parsed();
     trellis::run(options, !texture->parsed());
   });

@@ -26,6 +26,8 @@ if(ESPALIER_BUILD_EXAMPLES)
                          --program $<TARGET_FILE:espalier-backbone>)
   espalier_add_peer_test(manual spconv ${PROJECT_SOURCE_DIR}/examples/manual/spconv_block.py
                          $<TARGET_FILE:espalier-manual>)
+  espalier_add_peer_test(trellis_mesh trimesh ${CMAKE_CURRENT_SOURCE_DIR}/trellis_mesh.py
+                         $<TARGET_FILE:espalier-trellis>)
 endif()
 
 espalier_add_peer_test(training torch ${CMAKE_CURRENT_SOURCE_DIR}/torch_training.py

@@ -13,3 +13,14 @@ set_source_files_properties(picture.cpp picture_file.cpp PROPERTIES COMPILE_OPTI
 target_include_directories(espalier_trellis INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(espalier_trellis PUBLIC espalier::espalier nlohmann_json::nlohmann_json
                       PRIVATE PkgConfig::pictures)
+
+# From meshes to dual grids, and from those to textured models.
+find_package(glm REQUIRED)
+find_package(meshoptimizer REQUIRED)
+add_library(espalier_trellis_mesh STATIC mesh/bake.cpp mesh/dual_grid.cpp mesh/glb.cpp mesh/mesh.cpp
+            mesh/repair.cpp mesh/unwrap.cpp)
+espalier_warnings(espalier_trellis_mesh)
+espalier_unity(espalier_trellis_mesh)
+target_compile_options(espalier_trellis_mesh PRIVATE -O2)
+target_link_libraries(espalier_trellis_mesh PUBLIC espalier_trellis glm::glm
+                      PRIVATE meshoptimizer::meshoptimizer PkgConfig::pictures)

@@ -26,8 +26,10 @@ struct Picture {
   std::vector<Pixel> pixels;
 };
 
-/// Reads a PNG, JPEG or WebP file, and turns it upright as its EXIF data says.
-Picture read_picture(const std::string& path);
+/// Reads a PNG, JPEG or WebP file. With `upright`, it is turned as its EXIF data says.
+Picture read_picture(const std::string& path, bool upright = true);
+/// Decodes the contents of such a file, and does not turn it.
+Picture decode_picture(std::string_view file);
 
 /// Resamples with a Lanczos filter. The result has the same bytes as Pillow 11's.
 Picture resized(const Picture& picture, int width, int height);

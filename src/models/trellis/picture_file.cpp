@@ -18,6 +18,11 @@ namespace {
 constexpr std::int64_t kMaxPixels = 1 << 27, kMaxBytes = 1 << 30;
 constexpr std::string_view kExifHeader("Exif\0\0", 6);
 
+struct Stored {
+  Picture picture;
+  std::string_view exif;
+};
+
 const std::uint8_t* bytes_of(std::string_view data) {
   return reinterpret_cast<const std::uint8_t*>(data.data());
 }
@@ -32,7 +37,8 @@ Picture blank(int width, int height) {
 }
 
 /// Applies the EXIF orientation. `exif` is a JPEG file, or EXIF data with or without its header.
-Picture upright(Picture stored, std::string_view exif) {
+Picture turned(Picture stored, std::string_view exif) {
+  if (exif.empty()) return stored;
   const bool is_bare = exif.starts_with("II") || exif.starts_with("MM");
   const std::string data = std::string(is_bare ? kExifHeader : "").append(exif);
   const std::unique_ptr<ExifData, decltype(&exif_data_unref)> tags(
@@ -66,7 +72,7 @@ std::string_view png_chunk(std::string_view file, std::string_view name) {
   return {};
 }
 
-Picture decode_png(std::string_view file) {
+Stored decode_png(std::string_view file) {
   int width = 0, height = 0, channels = 0;
   stbi_info_from_memory(bytes_of(file), int(file.size()), &width, &height, &channels);
   Picture picture = blank(width, height);
@@ -75,10 +81,10 @@ Picture decode_png(std::string_view file) {
       &stbi_image_free);
   if (!decoded) throw es::Error("it is a damaged or incomplete PNG");
   std::memcpy(picture.pixels.data(), decoded.get(), 4 * picture.pixels.size());
-  return upright(std::move(picture), png_chunk(file, "eXIf"));
+  return {std::move(picture), png_chunk(file, "eXIf")};
 }
 
-Picture decode_jpeg(std::string_view file) {
+Stored decode_jpeg(std::string_view file) {
   const std::unique_ptr<void, decltype(&tjDestroy)> decoder(tjInitDecompress(), &tjDestroy);
   const auto check = [&](int status) {
     if (status != 0) throw es::Error(tjGetErrorStr2(decoder.get()));
@@ -90,10 +96,10 @@ Picture decode_jpeg(std::string_view file) {
   Picture picture = blank(width, height);
   check(tjDecompress2(decoder.get(), bytes_of(file), file.size(), picture.pixels.front().data(),
                       width, 0, height, TJPF_RGBA, TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS));
-  return upright(std::move(picture), file);
+  return {std::move(picture), file};
 }
 
-Picture decode_webp(std::string_view file) {
+Stored decode_webp(std::string_view file) {
   WebPBitstreamFeatures features{};
   WebPGetFeatures(bytes_of(file), file.size(), &features);
   if (features.has_animation != 0) throw es::Error("it is an animation: save one frame");
@@ -106,14 +112,26 @@ Picture decode_webp(std::string_view file) {
   const std::unique_ptr<WebPDemuxer, decltype(&WebPDemuxDelete)> chunks(WebPDemux(&data),
                                                                         &WebPDemuxDelete);
   WebPChunkIterator exif{};
-  if (WebPDemuxGetChunk(chunks.get(), "EXIF", 1, &exif) == 0) return picture;
-  return upright(std::move(picture),
-                 {reinterpret_cast<const char*>(exif.chunk.bytes), exif.chunk.size});
+  WebPDemuxGetChunk(chunks.get(), "EXIF", 1, &exif);
+  return {std::move(picture), {reinterpret_cast<const char*>(exif.chunk.bytes), exif.chunk.size}};
+}
+
+Stored decode(std::string_view file) {
+  if (file.starts_with("\x89PNG")) return decode_png(file);
+  if (file.starts_with("\xFF\xD8")) return decode_jpeg(file);
+  if (file.starts_with("RIFF") && file.find("WEBP", 8) == 8) return decode_webp(file);
+  throw es::Error("it is not a PNG, JPEG or WebP file");
 }
 
 }  // namespace
 
-Picture read_picture(const std::string& path) try {
+Picture decode_picture(std::string_view file) try {
+  return decode(file).picture;
+} catch (const es::Error& error) {
+  throw es::Error(std::string("an embedded picture cannot be read: ") + error.what());
+}
+
+Picture read_picture(const std::string& path, bool upright) try {
   std::error_code fault;
   const std::uintmax_t size = std::filesystem::file_size(path, fault);
   if (fault) throw es::Error(fault.message());
@@ -122,10 +140,8 @@ Picture read_picture(const std::string& path) try {
   if (!std::ifstream(path, std::ios::binary).read(file.data(), std::streamsize(size)))
     throw es::Error(std::strerror(errno));
 
-  if (file.starts_with("\x89PNG")) return decode_png(file);
-  if (file.starts_with("\xFF\xD8")) return decode_jpeg(file);
-  if (file.starts_with("RIFF") && file.find("WEBP", 8) == 8) return decode_webp(file);
-  throw es::Error("it is not a PNG, JPEG or WebP file");
+  auto [picture, exif] = decode(file);
+  return upright ? turned(std::move(picture), exif) : std::move(picture);
 } catch (const es::Error& error) {
   throw es::Error("the picture '" + path + "' cannot be read: " + error.what());
 }

@@ -1,0 +1,182 @@
+#include "mesh_file.hpp"
+
+#include <assimp/GltfMaterial.h>
+#include <assimp/scene.h>
+
+#include <filesystem>
+#include <fstream>
+#include <glm/gtc/color_space.hpp>
+#include <glm/gtc/matrix_transform.hpp>
+#include <map>
+#include <optional>
+
+#include "../demo/mesh.hpp"
+#include "files.hpp"
+#include "trellis/mesh/raster.hpp"
+
+namespace trellis {
+namespace {
+
+struct Texture {
+  Picture picture;
+  std::array<aiTextureMapMode, 3> wrap;
+
+  /// Filters bilinearly. In assimp, v runs upwards.
+  glm::vec4 at(glm::vec2 uv) const {
+    const glm::dvec2 place(uv.x * picture.width - 0.5, (1. - uv.y) * picture.height - 0.5);
+    const glm::vec2 t = fract(place);
+    const auto texel = [&](int dx, int dy) {
+      const auto [r, g, b, a] = picture.at(wrapped(place.x + dx, picture.width, wrap[0]),
+                                           wrapped(place.y + dy, picture.height, wrap[1]));
+      return glm::vec4(r, g, b, a) / 255.f;
+    };
+    return mix(mix(texel(0, 0), texel(1, 0), t.x), mix(texel(0, 1), texel(1, 1), t.x), t.y);
+  }
+
+  static int wrapped(double place, int size, aiTextureMapMode mode) {
+    place = std::isfinite(place) ? std::floor(place) : 0;
+    if (mode == aiTextureMapMode_Wrap) place = glm::mod<double>(place, size);
+    if (mode == aiTextureMapMode_Mirror)
+      place = size - 0.5 - std::abs(glm::mod(place, 2. * size) - (size - 0.5));
+    return int(std::clamp<double>(place, 0, size - 1));
+  }
+};
+
+}  // namespace
+
+struct MeshFile::Surface {
+  Surface(const aiScene& scene, const aiMaterial& material, const std::filesystem::path& folder) {
+    const auto texture = [&](aiTextureType type, unsigned* channel) -> std::optional<Texture> {
+      aiString name;
+      std::array wrap{aiTextureMapMode_Wrap, aiTextureMapMode_Wrap, aiTextureMapMode_Wrap};
+      if (material.GetTexture(type, 0, &name, nullptr, channel, nullptr, nullptr, wrap.data()) !=
+          AI_SUCCESS) {
+        return {};
+      }
+      if (const aiTexture* inside = scene.GetEmbeddedTexture(name.C_Str())) {
+        return {{decode_picture({reinterpret_cast<const char*>(inside->pcData), inside->mWidth}),
+                 wrap}};
+      }
+      std::string relative = name.C_Str();
+      std::ranges::replace(relative, '\\', '/');
+      return {{read_picture(folder / relative, /*upright=*/false), wrap}};
+    };
+    aiString mode;
+    is_gltf = material.Get(AI_MATKEY_GLTF_ALPHAMODE, mode) == AI_SUCCESS;
+    aiColor4D diffuse(1, 1, 1, 1);
+    material.Get(AI_MATKEY_COLOR_DIFFUSE, diffuse);
+    if (!is_gltf) material.Get(AI_MATKEY_OPACITY, diffuse.a);
+    material.Get(AI_MATKEY_METALLIC_FACTOR, metallic);
+    material.Get(AI_MATKEY_ROUGHNESS_FACTOR, roughness);
+    base_color = texture(aiTextureType_DIFFUSE, &uv_channel);
+    if (is_gltf) metallic_roughness = texture(aiTextureType_UNKNOWN, nullptr);
+    color = {diffuse.r, diffuse.g, diffuse.b, diffuse.a};
+    if (mode == aiString("OPAQUE")) cutoff = 0;
+    if (mode == aiString("MASK")) material.Get(AI_MATKEY_GLTF_ALPHACUTOFF, cutoff.emplace(0.5f));
+  }
+
+  /// In glTF, a colour that is not a texel is linear, and all multiply. In the other formats, a
+  /// texture or the vertices' colours replace the material's.
+  bool is_gltf;
+  glm::vec4 color;
+  float metallic = 0, roughness = 1;
+  /// If it is set, alpha is 1 from there up and 0 below.
+  std::optional<float> cutoff;
+  std::optional<Texture> base_color, metallic_roughness;
+  unsigned uv_channel = 0;
+};
+
+glm::dmat4 grid_to_cube(int resolution) {
+  const glm::dmat4 turn(glm::dmat3(1, 0, 0, 0, 0, -1, 0, 1, 0));
+  return scale(translate(turn, glm::dvec3(-0.5)), glm::dvec3(1. / resolution));
+}
+
+MeshFile::MeshFile(const std::string& path, int resolution, bool painted) {
+  std::map<std::array<double, 3>, unsigned> numbers;
+  std::map<unsigned, std::shared_ptr<const Surface>> surfaces;
+  demo::Bounds bounds;
+  demo::visit_mesh(path, [&](const demo::Triangle& triangle, const aiScene& scene,
+                             const aiMesh& part, const aiFace& face) {
+    std::ranges::transform(triangle, mesh_.faces.emplace_back().begin(), [&](demo::Vec3 p) {
+      const auto [entry, is_new] = numbers.try_emplace({p.x, p.y, p.z}, numbers.size());
+      if (is_new) in_file_.emplace_back(p.x, p.y, p.z), bounds.add(p);
+      return entry->second;
+    });
+    if (!painted) return;
+    std::shared_ptr<const Surface>& surface = surfaces[part.mMaterialIndex];
+    if (!surface) {
+      surface = std::make_shared<Surface>(scene, *scene.mMaterials[part.mMaterialIndex],
+                                          std::filesystem::path(path).parent_path());
+    }
+    Painting& painting = paintings_.emplace_back(Painting{surface, {}, {}});
+    for (int corner = 0; corner < 3; ++corner) {
+      const unsigned vertex = face.mIndices[corner];
+      if (part.HasTextureCoords(surface->uv_channel)) {
+        const aiVector3D uv = part.mTextureCoords[surface->uv_channel][vertex];
+        painting.uv[corner] = {uv.x, uv.y};
+      }
+      glm::vec4& color = painting.colors[corner] = surface->color;
+      if (!surface->is_gltf && (surface->base_color || part.HasVertexColors(0)))
+        color = {1, 1, 1, color.a};
+      if (part.HasVertexColors(0)) {
+        const aiColor4D own = part.mColors[0][vertex];
+        color *= glm::vec4(own.r, own.g, own.b, own.a);
+      }
+    }
+  });
+
+  // As in TRELLIS.2, the mesh stays just inside the grid.
+  const demo::Vec3 centre = bounds.centre();
+  placement_ = scale(translate(glm::dmat4(1), {centre.x, centre.y, centre.z}),
+                     glm::dvec3(bounds.longest() / 0.99999)) *
+               grid_to_cube(resolution);
+  const glm::dmat4 to_grid = inverse(placement_);
+  for (const glm::vec3 vertex : in_file_)
+    mesh_.vertices.emplace_back(to_grid * glm::dvec4(vertex, 1));
+}
+
+Material MeshFile::material_at(std::size_t face, glm::dvec3 weights) const {
+  const auto& [surface, uvs, colors] = paintings_.at(face);
+  const glm::vec2 uv = blend(uvs, weights);
+  const auto texel = [&](const std::optional<Texture>& texture) {
+    return texture ? texture->at(uv) : glm::vec4(1);
+  };
+  const glm::vec4 tint = blend(colors, weights), finish = texel(surface->metallic_roughness);
+  glm::vec4 color = texel(surface->base_color);
+  color = surface->is_gltf ? convertLinearToSRGB(convertSRGBToLinear(color) * tint) : color * tint;
+  if (surface->cutoff) color.a = color.a >= *surface->cutoff ? 1 : 0;
+  return {color.r, color.g, color.b, surface->metallic * finish.b, surface->roughness * finish.g,
+          color.a};
+}
+
+es::Tensor MeshFile::positions() const {
+  std::vector<float> values;
+  for (const glm::vec3 p : mesh_.vertices) values.insert(values.end(), {0, p.x, p.y, p.z});
+  return {values, {std::ssize(mesh_.vertices), 4}};
+}
+
+void MeshFile::save_ply(const std::string& path, const es::Tensor& material) const {
+  std::ofstream out(path, std::ios::binary);
+  const auto put = [&](const auto& value) {
+    out.write(reinterpret_cast<const char*>(&value), sizeof value);
+  };
+  out << "ply\nformat binary_little_endian 1.0\nelement vertex " << in_file_.size()
+      << "\nproperty float x\nproperty float y\nproperty float z\n";
+  for (const char* name : kMaterial) out << "property uchar " << name << '\n';
+  out << "element face " << mesh_.faces.size()
+      << "\nproperty list uchar int vertex_indices\nend_header\n";
+
+  const std::vector<std::uint8_t> levels = material.to_vector<std::uint8_t>();
+  std::size_t next = 0;
+  for (const glm::vec3 vertex : in_file_) {
+    put(vertex);
+    for (std::size_t i = 0; i < kMaterial.size(); ++i) put(levels.at(next++));
+  }
+  for (const Face& face : mesh_.faces) {
+    put(std::uint8_t{3});
+    put(face);
+  }
+  if (!out.flush()) throw es::Error("cannot write '" + path + "'");
+}
+
+}  // namespace trellis
