@@ -64,6 +64,11 @@ es::CoordinateSet read_coords(const std::string& path, int grid) {
 DualGrid read_dual_grid(const std::string& path, int resolution) {
   const es::Safetensors file = es::load_safetensors(path);
   const es::CoordinateSet set = checked_coords(path, file.at("coords"), resolution);
+  // The mesh is centred in the grid, so its voxels reach the upper half.
+  if (es::slice(set.coords(), 1, {1}).max().item<int>() < resolution / 2) {
+    throw es::Error("'" + path + "' is for a coarser grid: this pipeline's has " +
+                    std::to_string(resolution) + " voxels a side");
+  }
   const auto part = [&](const std::string& name) {
     const es::Shape shape = file.at(name).shape(), wanted{set.rows(), 3};
     if (shape != wanted) {

@@ -3,12 +3,14 @@
 #include <assimp/GltfMaterial.h>
 #include <assimp/scene.h>
 
+#include <charconv>
 #include <filesystem>
 #include <fstream>
 #include <glm/gtc/color_space.hpp>
 #include <glm/gtc/matrix_transform.hpp>
 #include <map>
 #include <optional>
+#include <span>
 
 #include "../demo/mesh.hpp"
 #include "files.hpp"
@@ -20,6 +22,8 @@ namespace {
 struct Texture {
   Picture picture;
   std::array<aiTextureMapMode, 3> wrap;
+  /// Which of a mesh's texture coordinates it uses.
+  unsigned channel;
 
   /// Filters bilinearly. In assimp, v runs upwards.
   glm::vec4 at(glm::vec2 uv) const {
@@ -42,24 +46,46 @@ struct Texture {
   }
 };
 
+/// Finds a texture's file. Exporters also write Windows paths, and paths on their own machine.
+std::filesystem::path texture_path(const std::filesystem::path& folder, std::string name,
+                                   bool is_uri) {
+  for (std::size_t at = 0; is_uri && at + 2 < name.size(); ++at) {
+    unsigned char code = 0;
+    const char* const end = name.data() + at + 3;
+    if (name[at] == '%' && std::from_chars(end - 2, end, code, 16).ptr == end)
+      name.replace(at, 3, 1, char(code));
+  }
+  std::ranges::replace(name, '\\', '/');
+  const std::filesystem::path given = folder / name, beside = folder / given.filename();
+  return !exists(given) && exists(beside) ? beside : given;
+}
+
+/// What a mesh's vertex colours are divided by, and what is added to their alpha. Some files count
+/// to 255, and assimp gives an alpha of 0 to glTF's colours that have none.
+std::pair<float, float> color_scale(const aiMesh& part) {
+  const std::span colors(part.mColors[0], part.HasVertexColors(0) ? part.mNumVertices : 0);
+  const auto is_byte = [](const aiColor4D& c) { return std::max({c.r, c.g, c.b}) >= 2; };
+  const auto is_clear = [](const aiColor4D& c) { return c.a == 0; };
+  return {std::ranges::any_of(colors, is_byte) ? 255 : 1, std::ranges::all_of(colors, is_clear)};
+}
+
 }  // namespace
 
 struct MeshFile::Surface {
   Surface(const aiScene& scene, const aiMaterial& material, const std::filesystem::path& folder) {
-    const auto texture = [&](aiTextureType type, unsigned* channel) -> std::optional<Texture> {
+    const auto texture = [&](aiTextureType type) -> std::optional<Texture> {
       aiString name;
+      unsigned channel = 0;
       std::array wrap{aiTextureMapMode_Wrap, aiTextureMapMode_Wrap, aiTextureMapMode_Wrap};
-      if (material.GetTexture(type, 0, &name, nullptr, channel, nullptr, nullptr, wrap.data()) !=
+      if (material.GetTexture(type, 0, &name, nullptr, &channel, nullptr, nullptr, wrap.data()) !=
           AI_SUCCESS) {
         return {};
       }
-      if (const aiTexture* inside = scene.GetEmbeddedTexture(name.C_Str())) {
-        return {{decode_picture({reinterpret_cast<const char*>(inside->pcData), inside->mWidth}),
-                 wrap}};
-      }
-      std::string relative = name.C_Str();
-      std::ranges::replace(relative, '\\', '/');
-      return {{read_picture(folder / relative, /*upright=*/false), wrap}};
+      const aiTexture* inside = scene.GetEmbeddedTexture(name.C_Str());
+      return {{inside != nullptr
+                   ? decode_picture({reinterpret_cast<const char*>(inside->pcData), inside->mWidth})
+                   : read_picture(texture_path(folder, name.C_Str(), is_gltf), /*upright=*/false),
+               wrap, channel}};
     };
     aiString mode;
     is_gltf = material.Get(AI_MATKEY_GLTF_ALPHAMODE, mode) == AI_SUCCESS;
@@ -68,8 +94,8 @@ struct MeshFile::Surface {
     if (!is_gltf) material.Get(AI_MATKEY_OPACITY, diffuse.a);
     material.Get(AI_MATKEY_METALLIC_FACTOR, metallic);
     material.Get(AI_MATKEY_ROUGHNESS_FACTOR, roughness);
-    base_color = texture(aiTextureType_DIFFUSE, &uv_channel);
-    if (is_gltf) metallic_roughness = texture(aiTextureType_UNKNOWN, nullptr);
+    base_color = texture(aiTextureType_DIFFUSE);
+    if (is_gltf) metallic_roughness = texture(aiTextureType_UNKNOWN);
     color = {diffuse.r, diffuse.g, diffuse.b, diffuse.a};
     if (mode == aiString("OPAQUE")) cutoff = 0;
     if (mode == aiString("MASK")) material.Get(AI_MATKEY_GLTF_ALPHACUTOFF, cutoff.emplace(0.5f));
@@ -83,7 +109,6 @@ struct MeshFile::Surface {
   /// If it is set, alpha is 1 from there up and 0 below.
   std::optional<float> cutoff;
   std::optional<Texture> base_color, metallic_roughness;
-  unsigned uv_channel = 0;
 };
 
 glm::dmat4 grid_to_cube(int resolution) {
@@ -94,6 +119,7 @@ glm::dmat4 grid_to_cube(int resolution) {
 MeshFile::MeshFile(const std::string& path, int resolution, bool painted) {
   std::map<std::array<double, 3>, unsigned> numbers;
   std::map<unsigned, std::shared_ptr<const Surface>> surfaces;
+  std::map<const aiMesh*, std::pair<float, float>> color_scales;
   demo::Bounds bounds;
   demo::visit_mesh(path, [&](const demo::Triangle& triangle, const aiScene& scene,
                              const aiMesh& part, const aiFace& face) {
@@ -108,19 +134,24 @@ MeshFile::MeshFile(const std::string& path, int resolution, bool painted) {
       surface = std::make_shared<Surface>(scene, *scene.mMaterials[part.mMaterialIndex],
                                           std::filesystem::path(path).parent_path());
     }
-    Painting& painting = paintings_.emplace_back(Painting{surface, {}, {}});
+    if (!color_scales.contains(&part)) color_scales[&part] = color_scale(part);
+    const auto [brightest, missing_alpha] = color_scales[&part];
+    Painting& painting = paintings_.emplace_back(Painting{surface, {}, {}, {}});
     for (int corner = 0; corner < 3; ++corner) {
       const unsigned vertex = face.mIndices[corner];
-      if (part.HasTextureCoords(surface->uv_channel)) {
-        const aiVector3D uv = part.mTextureCoords[surface->uv_channel][vertex];
-        painting.uv[corner] = {uv.x, uv.y};
-      }
+      const auto uv_for = [&](const std::optional<Texture>& texture) {
+        if (!texture || !part.HasTextureCoords(texture->channel)) return glm::vec2(0);
+        const aiVector3D uv = part.mTextureCoords[texture->channel][vertex];
+        return glm::vec2(uv.x, uv.y);
+      };
+      painting.color_uv[corner] = uv_for(surface->base_color);
+      painting.finish_uv[corner] = uv_for(surface->metallic_roughness);
       glm::vec4& color = painting.colors[corner] = surface->color;
       if (!surface->is_gltf && (surface->base_color || part.HasVertexColors(0)))
         color = {1, 1, 1, color.a};
       if (part.HasVertexColors(0)) {
         const aiColor4D own = part.mColors[0][vertex];
-        color *= glm::vec4(own.r, own.g, own.b, own.a);
+        color *= glm::vec4(glm::vec3(own.r, own.g, own.b) / brightest, own.a + missing_alpha);
       }
     }
   });
@@ -136,13 +167,13 @@ MeshFile::MeshFile(const std::string& path, int resolution, bool painted) {
 }
 
 Material MeshFile::material_at(std::size_t face, glm::dvec3 weights) const {
-  const auto& [surface, uvs, colors] = paintings_.at(face);
-  const glm::vec2 uv = blend(uvs, weights);
-  const auto texel = [&](const std::optional<Texture>& texture) {
-    return texture ? texture->at(uv) : glm::vec4(1);
+  const auto& [surface, color_uv, finish_uv, colors] = paintings_.at(face);
+  const auto texel = [&](const std::optional<Texture>& texture, const auto& uv) {
+    return texture ? texture->at(blend(uv, weights)) : glm::vec4(1);
   };
-  const glm::vec4 tint = blend(colors, weights), finish = texel(surface->metallic_roughness);
-  glm::vec4 color = texel(surface->base_color);
+  const glm::vec4 tint = blend(colors, weights),
+                  finish = texel(surface->metallic_roughness, finish_uv);
+  glm::vec4 color = texel(surface->base_color, color_uv);
   color = surface->is_gltf ? convertLinearToSRGB(convertSRGBToLinear(color) * tint) : color * tint;
   if (surface->cutoff) color.a = color.a >= *surface->cutoff ? 1 : 0;
   return {color.r, color.g, color.b, surface->metallic * finish.b, surface->roughness * finish.g,

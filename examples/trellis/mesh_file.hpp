@@ -37,7 +37,7 @@ class MeshFile {
  private:
   struct Painting {
     std::shared_ptr<const Surface> surface;
-    std::array<glm::vec2, 3> uv;
+    std::array<glm::vec2, 3> color_uv, finish_uv;
     std::array<glm::vec4, 3> colors;
   };
 

@@ -1,5 +1,6 @@
 """espalier-trellis takes meshes to voxels and back, and trimesh reads the GLB files."""
 
+import itertools
 import json
 import struct
 import subprocess
@@ -60,9 +61,10 @@ class Roundtrip(unittest.TestCase):
         np.random.seed(0)
 
     def roundtrip(self, mesh, name="in.ply", faces=3000):
-        mesh.export(self.folder / name)
+        path = self.folder / name
+        path.write_text(mesh) if isinstance(mesh, str) else mesh.export(path)
         options = f"--resolution {RESOLUTION} --faces {faces} --texture-size 256 --out".split()
-        command = [PROGRAM, "roundtrip", self.folder / name, *options, self.folder]
+        command = [PROGRAM, "roundtrip", path, *options, self.folder]
         subprocess.run(command, check=True, capture_output=True)
         self.check_container((self.folder / "model.glb").read_bytes())
         (model,) = trimesh.load(self.folder / "model.glb", process=False).geometry.values()
@@ -121,6 +123,61 @@ class Roundtrip(unittest.TestCase):
             clear = (abs(ends) > 1e-3) & (cells < RESOLUTION - 1).all(1) & (cells > 0).all(1)
             np.testing.assert_array_equal(grid["intersected"][clear, axis], ends[clear] < 0)
 
+    def test_slopes_through_the_points_of_the_grid(self):
+        for axes in itertools.permutations(range(3)):
+            for sign in 1, -1:
+                slope, _ = sheet(lambda u, v, sign=sign: (u, sign * u, v), 2)
+                slope.vertices = slope.vertices[:, axes]
+                self.check_surface(slope, self.roundtrip(slope), 1)
+
+    def test_files_as_exporters_write_them(self):
+        Image.new("RGB", (2, 2), (0, 0, 255)).save(self.folder / "my blue.png")
+        corners = "0 0 0", "1 0 0", "0 1 0.3"
+        (self.folder / "a.mtl").write_text("newmtl a\nmap_Kd D:\\art\\my blue.png\n")
+        textured = "mtllib a.mtl\nusemtl a\nvt 0 0\n" + "".join(f"v {at}\n" for at in corners)
+        files = {
+            "a.obj": textured + "f 1/1 2/1 3/1\n",
+            "b.obj": "".join(f"v {at} 0 0 255\n" for at in corners) + "f 1 2 3\n",
+        }
+        data = np.float32([at.split() for at in corners] + [[1, 1, 1]] * 3 + [[0, 0, 0]] * 2)
+        (self.folder / "a.bin").write_bytes(data.tobytes())
+        three = {"bufferView": 0, "componentType": 5126, "count": 3, "type": "VEC3"}
+        attributes = {"POSITION": 0, "COLOR_0": 1, "TEXCOORD_0": 2}
+        material = {
+            "alphaMode": "BLEND",
+            "pbrMetallicRoughness": {"baseColorTexture": {"index": 0}},
+        }
+        scene = {
+            "asset": {"version": "2.0"},
+            "scenes": [{"nodes": [0]}],
+            "nodes": [{"mesh": 0}],
+            "meshes": [{"primitives": [{"attributes": attributes, "material": 0}]}],
+            "materials": [material],
+            "textures": [{"source": 0}],
+            "images": [{"uri": "my%20blue.png"}],
+            "accessors": [
+                three,
+                three | {"byteOffset": 36},
+                three | {"byteOffset": 72, "type": "VEC2"},
+            ],
+            "bufferViews": [{"buffer": 0, "byteLength": 96}],
+            "buffers": [{"uri": "a.bin", "byteLength": 96}],
+        }
+        for name, text in (files | {"a.gltf": json.dumps(scene)}).items():
+            picture = self.roundtrip(text, name).visual.material.baseColorTexture
+            self.assertEqual(picture.getcolors(), [(256 * 256, (0, 0, 255, 255))], name)
+
+    def test_texturing_keeps_a_mirrored_mesh_outward(self):
+        scene = trimesh.Scene()
+        scene.add_geometry(trimesh.creation.box([1, 0.1, 0.1]), transform=np.diag([-1, 2, 1, 1]))
+        scene.export(self.folder / "in.glb")
+        options = "--seeded small --type 512 --steps 1 --texture-size 64 --out"
+        command = [PROGRAM, "texture", self.folder / "in.glb", *options.split(), self.folder]
+        subprocess.run(command, check=True, capture_output=True)
+        self.assertAlmostEqual(
+            trimesh.load(self.folder / "model.glb", force="mesh").volume, 0.02, 5
+        )
+
     def test_a_ramp_keeps_its_colours_though_it_winds_over_itself(self):
         ramp, _ = sheet(
             lambda u, v: ((1 + u) * np.cos(13 * v), 1.5 * v, (1 + u) * np.sin(13 * v)), 40
@@ -151,7 +208,7 @@ class Roundtrip(unittest.TestCase):
         for name in "in.obj", "in.glb":
             model = self.roundtrip(wave, name)
             points, colours = texels(model, model.visual.material.baseColorTexture)
-            u, v, _ = points.T
+            u, v, _ = 0.01 + 0.98 * points.T
             np.testing.assert_allclose(colours.T, [u, v, u * v, 0.5 + u / 4], atol=0.03)
         _, finish = texels(model, model.visual.material.metallicRoughnessTexture)
         np.testing.assert_allclose(finish.T[1:3], [v, u * v / 2], atol=0.03)

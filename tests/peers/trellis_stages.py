@@ -73,6 +73,11 @@ class Pictures(Stage):
         self.check(picture, "a.webp", lossless=True)
         self.check(picture, "misnamed é.jpg", format="png")
 
+        path = self.folder / "a.jpg"
+        plain = self.ours("picture", path)["read"].clone()
+        path.write_bytes(path.read_bytes().replace(b"\xff\xdb", b"\0\0\xff\xdb", 1))
+        torch.testing.assert_close(self.ours("picture", path)["read"], plain)
+
     def test_bad_files_are_refused(self):
         picture = blob(90, 90).convert("RGB")
         for name in "a.png", "a.jpg", "a.webp":

@@ -143,7 +143,7 @@ void ImageEncoder::convert_to(es::DType torso) {
 int ImageEncoder::picture_size(int resolution) const { return is_v3 ? resolution : kV2PictureSize; }
 
 Dense ImageEncoder::learned_positions(std::int64_t rows, std::int64_t columns) const {
-  const Dense grid = es::slice(embeddings.position_embeddings, 1, {1});
+  Dense grid = es::slice(embeddings.position_embeddings, 1, {1});
   const auto side = std::lround(std::sqrt(grid.shape()[1]));
   if (rows == side && columns == side) return grid;
   return es::interpolate(grid.reshape({1, side, side, channels}), {.size = {rows, columns},

@@ -27,8 +27,8 @@ Picture resample_rows(const Picture& from, int width) {
   Picture result(from.height, width);
   for (int x = 0; x < width; ++x) {
     const double centre = (x + 0.5) * step;
-    const int first = std::max(int(centre - kLobes * spread + 0.5), 0);
-    const int count = std::min(int(centre + kLobes * spread + 0.5), from.width) - first;
+    const int first = std::max(int(std::lround(centre - kLobes * spread)), 0);
+    const int count = std::min(int(std::lround(centre + kLobes * spread)), from.width) - first;
     std::vector<double> exact(count);
     for (int i = 0; i < count; ++i) exact[i] = lanczos((first + i + 0.5 - centre) / spread);
     const double total = std::accumulate(exact.begin(), exact.end(), 0.);

@@ -87,7 +87,13 @@ Stored decode_png(std::string_view file) {
 Stored decode_jpeg(std::string_view file) {
   const std::unique_ptr<void, decltype(&tjDestroy)> decoder(tjInitDecompress(), &tjDestroy);
   const auto check = [&](int status) {
-    if (status != 0) throw es::Error(tjGetErrorStr2(decoder.get()));
+    if (status == 0) return;
+    // Some cameras pad their segments. Only the first warning is told, so look for the file's end.
+    const std::string message = tjGetErrorStr2(decoder.get());
+    const bool is_padded = tjGetErrorCode(decoder.get()) == TJERR_WARNING &&
+                           message.find("extraneous bytes") != std::string::npos &&
+                           file.find("\xFF\xD9", file.rfind("\xFF\xDA")) != std::string::npos;
+    if (!is_padded) throw es::Error(message);
   };
   int width = 0, height = 0, sampling = 0, space = 0;
   check(tjDecompressHeader3(decoder.get(), bytes_of(file), file.size(), &width, &height, &sampling,

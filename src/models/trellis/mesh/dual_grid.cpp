@@ -11,6 +11,10 @@ namespace {
 /// The weights of a vertex's squared distances, as in TRELLIS.2. A face's plane has the weight 1.
 constexpr float kBorderWeight = 0.2f, kCrossingWeight = 0.01f;
 
+/// A face may pass exactly through points of the grid. This shift, which is below a float's
+/// precision, puts each such point on one side of it, whichever axis is being searched.
+constexpr glm::dvec3 kNudge(1e-8, 1.41421356e-8, 3.14159265e-8);
+
 std::int64_t key_of(glm::ivec3 cell) {
   constexpr std::int64_t kBase = 1 << 20;
   return (cell.x * kBase + cell.y) * kBase + cell.z;
@@ -67,16 +71,14 @@ class Converter {
   /// Creates the voxels around each edge along `axis` that the face crosses.
   void add_crossings(std::size_t face, int axis, const Paint& paint) {
     const int u = (axis + 1) % 3, v = (axis + 2) % 3;
-    const std::array<glm::vec3, 3> corners = mesh_.corners(face);
+    std::array<glm::dvec3, 3> corners{};
+    std::ranges::transform(mesh_.corners(face), corners.begin(),
+                           [](glm::dvec3 corner) { return corner + kNudge; });
     const glm::mat3 metric = plane_of(face) + glm::mat3(kCrossingWeight);
     for_each_inside(flattened(corners, u, v), [&](int x, int y, glm::dvec3 weights) {
-      // Measured from one corner, the depth of a face that lies in a plane of the grid is exact.
-      const double depth = corners[0][axis] + weights[1] * (corners[1][axis] - corners[0][axis]) +
-                           weights[2] * (corners[2][axis] - corners[0][axis]);
-      glm::dvec3 point;
-      point[u] = x, point[v] = y, point[axis] = depth;
+      const glm::dvec3 point = blend(corners, weights);
       glm::ivec3 first;
-      first[u] = x - 1, first[v] = y - 1, first[axis] = int(std::floor(depth));
+      first[u] = x - 1, first[v] = y - 1, first[axis] = int(std::floor(point[axis]));
       if (std::min({x - 1, y - 1, first[axis]}) < 0 || std::max({x, y, first[axis]}) >= resolution_)
         return;
       const Material material = paint ? paint(face, weights) : Material{};
@@ -98,7 +100,8 @@ class Converter {
     const int axis = size.x > std::max(size.y, size.z) ? 0 : size.y > size.z ? 1 : 2;
     if (size[axis] == 0) return;
     const int u = (axis + 1) % 3, v = (axis + 2) % 3;
-    const auto [low, high] = std::minmax({corners[0][axis], corners[1][axis], corners[2][axis]});
+    const float low = std::min({corners[0][axis], corners[1][axis], corners[2][axis]}),
+                high = std::max({corners[0][axis], corners[1][axis], corners[2][axis]});
     const glm::mat3 metric = plane_of(face);
     Flat centred = flattened(corners, u, v);
     for (glm::dvec2& corner : centred) corner -= 0.5;
@@ -155,7 +158,8 @@ class Converter {
   bool empty() const { return voxels_.empty(); }
 
  private:
-  static Flat flattened(const std::array<glm::vec3, 3>& corners, int u, int v) {
+  template <class Point>
+  static Flat flattened(const std::array<Point, 3>& corners, int u, int v) {
     const auto& [a, b, c] = corners;
     return {{{a[u], a[v]}, {b[u], b[v]}, {c[u], c[v]}}};
   }

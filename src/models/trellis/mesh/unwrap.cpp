@@ -143,7 +143,9 @@ bool pack(std::vector<Chart>& charts, float scale, int size) {
 }  // namespace
 
 Atlas unwrap(const Mesh& mesh, int size) {
-  if (mesh.faces.empty()) throw es::Error("there is no surface to texture: it has no faces");
+  if (mesh.faces.empty())
+    throw es::Error(
+        "no face is left to texture: the surface is empty, or too few faces were allowed");
   std::vector<Chart> charts = grow_charts(mesh);
   std::ranges::stable_sort(charts, std::greater(), [](const Chart& c) { return c.extent.y; });
 
