@@ -20,9 +20,14 @@ class ProgressBar {
 
     const int filled = int(1. * kWidth * done / total);
     const std::string bar = std::string(filled, '#') + std::string(kWidth - filled, '.');
-    std::fprintf(stderr, "%s%-34s [%s] %2d/%-2d %7.1f s%s", live ? "\r" : "", stage.c_str(),
-                 bar.c_str(), done, total, std::chrono::duration<double>(now - start_).count(),
-                 done == total ? "\n" : "");
+    const double taken = std::chrono::duration<double>(now - start_).count();
+    std::fprintf(stderr, "%s%-34s [%s] %2d/%-2d %7.1f s", live ? "\r\033[K" : "", stage.c_str(),
+                 bar.c_str(), done, total, taken);
+    if (done == total) {
+      std::fputc('\n', stderr);
+    } else if (done > 0) {
+      std::fprintf(stderr, ", %.0f s left", taken / done * (total - done));
+    }
   }
 
  private:
