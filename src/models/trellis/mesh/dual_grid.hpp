@@ -7,8 +7,8 @@
 
 #include <functional>
 
-#include "../vae.hpp"
 #include "mesh.hpp"
+#include "trellis/vae.hpp"
 
 namespace trellis {
 

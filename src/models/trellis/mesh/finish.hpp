@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "../picture.hpp"
 #include "mesh.hpp"
+#include "trellis/picture.hpp"
 
 namespace trellis {
 
