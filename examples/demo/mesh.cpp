@@ -38,9 +38,11 @@ void visit_mesh(const std::string& path,
   }
 
   bool has_area = false;
+  aiFace face;
   for (const auto& [mesh, placement] : instances_in(*scene)) {
-    for (aiFace face : std::span(mesh->mFaces, mesh->mNumFaces)) {
-      if (face.mNumIndices != 3) continue;  // A point or a line.
+    for (const aiFace& stored : std::span(mesh->mFaces, mesh->mNumFaces)) {
+      if (stored.mNumIndices != 3) continue;  // A point or a line.
+      face = stored;
       // A mirror would turn the face inwards.
       if (placement.Determinant() < 0) std::swap(face.mIndices[1], face.mIndices[2]);
       Triangle triangle;
