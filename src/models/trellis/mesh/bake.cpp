@@ -45,27 +45,34 @@ std::vector<Texel> locate_texels(const Mesh& mesh, const Atlas& atlas) {
   return texels;
 }
 
-/// Returns bytes [points, 6]. Simplifying can move the surface away from the voxels, so a point
-/// with none around it takes the nearest voxel's material.
+/// A material's six bytes, and one that is 0 if no voxel is around the point.
+constexpr std::size_t kSampleBytes = 7;
+
+/// Returns bytes [points, kSampleBytes]. Simplifying can move the surface away from the voxels, so
+/// a point with none around it takes the nearest voxel's material.
 std::vector<std::uint8_t> sample_bytes(const es::SparseTensor& material,
                                        const std::vector<float>& coordinates) {
-  const es::Tensor points =
-      es::Tensor(coordinates, {std::ssize(coordinates) / 4, 4}).to(material.device());
+  const es::Device device = material.device();
+  const es::Tensor points = es::Tensor(coordinates, {std::ssize(coordinates) / 4, 4}).to(device);
+  const es::SparseTensor marked =
+      es::cat({material, es::eval(material.replace(es::ones({material.rows(), 1}, device)))}, 1);
   const auto as_bytes = [](const Dense& values) {
     return Dense(es::round(es::clamp(values, 0, 1) * 255).to(es::uint8)).to_vector<std::uint8_t>();
   };
-  std::vector<std::uint8_t> bytes = as_bytes(es::sample(material, points));
-  const es::SparseTensor ones = material.replace(es::ones({material.rows(), 1}, material.device()));
-  const es::Tensor lost = es::nonzero(es::sample(ones, points).reshape(-1) < 0.5f).reshape(-1);
-  if (lost.numel() == 0) return bytes;
+  std::vector<std::uint8_t> bytes = as_bytes(es::sample(marked, points));
+  std::vector<std::int64_t> lost;
+  for (std::int64_t point = 0; point < points.shape()[0]; ++point) {
+    if (bytes[kSampleBytes * (point + 1) - 1] == 0) lost.push_back(point);
+  }
+  if (lost.empty()) return bytes;
 
   const auto in_space = [](const Dense& rows) -> es::Tensor { return es::slice(rows, 1, {1}); };
+  const es::Tensor strays = in_space(points[es::Tensor(lost, {std::ssize(lost)}).to(device)]);
   const es::Tensor nearest =
-      es::knn(in_space(points[lost]), in_space(material.coords() + 0.5f), 1).indices.reshape(-1);
-  const std::vector<std::uint8_t> found = as_bytes(material.feats()[nearest]);
-  const std::uint8_t* next = found.data();
-  for (const std::int64_t point : lost.to_vector<std::int64_t>())
-    std::copy_n(std::exchange(next, next + 6), 6, &bytes[6 * point]);
+      es::knn(strays, in_space(material.coords() + 0.5f), 1).indices.reshape(-1);
+  const std::vector<std::uint8_t> found = as_bytes(marked.feats()[nearest]);
+  for (std::size_t i = 0; i < lost.size(); ++i)
+    std::copy_n(&found[kSampleBytes * i], kSampleBytes, &bytes[kSampleBytes * lost[i]]);
   return bytes;
 }
 
@@ -91,7 +98,7 @@ Textures bake(const Mesh& mesh, const Atlas& atlas, const es::SparseTensor& mate
   Textures textures{{size, size}, {size, size}};
   for (std::size_t next = 0; next < filled.size(); ++next) {
     const int i = filled[next], x = i % size;
-    const std::uint8_t* const value = &bytes[6 * std::size_t(sample_of[i])];
+    const std::uint8_t* const value = &bytes[kSampleBytes * sample_of[i]];
     textures.base_color.pixels[i] = {value[0], value[1], value[2], value[5]};
     textures.metallic_roughness.pixels[i] = {0, value[4], value[3], 255};
     for (const int other : {x > 0 ? i - 1 : i, x + 1 < size ? i + 1 : i, i - size, i + size}) {
