@@ -137,9 +137,6 @@ class Job {
     throw es::Error("there is no type '" + name + "'; try --help");
   }
 
-  static std::string flow_name(const std::string& kind, Tier tier) {
-    return kind + "_slat_flow_model_" + tier.name;
-  }
   static std::string cond_name(Tier tier) { return std::string("cond_") + tier.name; }
 
   /// Encodes the picture, if there is one, and saves its features in the form that --cond reads.

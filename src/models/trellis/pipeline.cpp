@@ -137,7 +137,7 @@ es::SparseTensor Pipeline::run_flow(const SLatFlowModel& model, const std::strin
 
 es::SparseTensor Pipeline::sample(const std::string& kind, Tier tier, const es::Tensor& cond,
                                   const es::CoordinateSet& coords, const Sparse& concat_cond) {
-  const auto model = load<SLatFlowModel>(kind + "_slat_flow_model_" + tier.name);
+  const auto model = load<SLatFlowModel>(flow_name(kind, tier));
   const es::Tensor mean = statistic(kind, "mean", model.out_channels),
                    deviation = statistic(kind, "std", model.out_channels);
   const std::string name = kind + ' ' + tier.name;

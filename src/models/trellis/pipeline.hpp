@@ -23,6 +23,11 @@ inline constexpr Tier kCoarse{"512", 32}, kFine{"1024", 64};
 
 inline constexpr const char* kImageEncoder = "image_cond_model";
 
+/// The configuration's name for a tier's flow model. `kind` is "shape" or "tex".
+inline std::string flow_name(const std::string& kind, Tier tier) {
+  return kind + "_slat_flow_model_" + tier.name;
+}
+
 struct Latent {
   es::SparseTensor slat;
   int grid;
