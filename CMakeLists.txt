@@ -5,6 +5,7 @@ project(espalier VERSION 0.1.0 LANGUAGES CXX
 option(ESPALIER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ESPALIER_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(ESPALIER_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(ESPALIER_BUILD_MODELS "Build espalier::models. The tests, examples and benchmarks always do" OFF)
 option(ESPALIER_BUILD_PYTHON "Build the Python package, for Python3_EXECUTABLE. It needs nanobind" OFF)
 option(ESPALIER_PACKAGE "Install the library and its CMake package" ${PROJECT_IS_TOP_LEVEL})
 
@@ -29,16 +30,15 @@ include(cmake/Sanitizers.cmake)
 include(cmake/Unity.cmake)
 include(cmake/Warnings.cmake)
 add_subdirectory(src)
+if(ESPALIER_BUILD_MODELS OR ESPALIER_BUILD_TESTS OR ESPALIER_BUILD_EXAMPLES OR ESPALIER_BUILD_BENCH)
+  add_subdirectory(src/models/trellis)
+endif()
 if(ESPALIER_PACKAGE)
   include(cmake/Package.cmake)
 endif()
 
 if(ESPALIER_BUILD_PYTHON)
   add_subdirectory(python)
-endif()
-
-if(ESPALIER_BUILD_TESTS OR ESPALIER_BUILD_EXAMPLES OR ESPALIER_BUILD_BENCH)
-  add_subdirectory(src/models/trellis)
 endif()
 
 # The tests come first: examples and benchmarks add tests of their own, on the stand-in driver too.

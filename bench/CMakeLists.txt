@@ -7,7 +7,7 @@ add_library(espalier_bench_common STATIC geometry.cpp matrices.cpp networks.cpp 
 espalier_warnings(espalier_bench_common)
 espalier_unity(espalier_bench_common)
 target_include_directories(espalier_bench_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(espalier_bench_common PUBLIC espalier::espalier espalier_trellis
+target_link_libraries(espalier_bench_common PUBLIC espalier::espalier espalier::models
                       PRIVATE CLI11::CLI11)
 
 add_executable(espalier-bench costs.cpp main.cpp medians.cpp overheads.cpp scaling.cpp sweep.cpp
@@ -29,6 +29,13 @@ target_compile_options(espalier-models PRIVATE -O0)
 target_compile_definitions(espalier-models PRIVATE
   CONFIGS="${PROJECT_SOURCE_DIR}/examples/trellis/configs/full")
 target_link_libraries(espalier-models PRIVATE espalier_bench_common)
+
+add_executable(espalier-trellis-bench trellis.cpp)
+espalier_warnings(espalier-trellis-bench)
+target_compile_options(espalier-trellis-bench PRIVATE -O0)
+target_include_directories(espalier-trellis-bench PRIVATE ${PROJECT_SOURCE_DIR}/tests/standin)
+target_link_libraries(espalier-trellis-bench PRIVATE espalier::models espalier_internals CLI11::CLI11
+                                                     ${CMAKE_DL_LIBS})
 
 add_executable(espalier-ops ops.cpp)
 add_executable(espalier-point-transformer point_transformer.cpp)

@@ -9,14 +9,16 @@
 #include <functional>
 #include <string>
 
+#include "espalier/models/trellis/vae.hpp"
 #include "geometry.hpp"
 #include "networks.hpp"
 #include "process.hpp"
-#include "trellis/vae.hpp"
 
 namespace {
 
-using namespace trellis;
+namespace es = espalier;
+namespace nn = es::nn;
+using namespace es::models::trellis;
 
 using Pass = std::function<es::SparseTensor()>;
 

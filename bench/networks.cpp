@@ -6,7 +6,7 @@
 #include <string>
 
 #include "../examples/backbone/synthetic.hpp"
-#include "trellis/vae.hpp"
+#include "espalier/models/trellis/vae.hpp"
 
 namespace bench {
 namespace {

@@ -2,10 +2,12 @@
 // weights and inputs, so that torch_networks.py can run the same and compare the results.
 #pragma once
 
-#include "trellis/model.hpp"
+#include "espalier/models/trellis/model.hpp"
 #include "workloads.hpp"
 
 namespace bench {
+
+namespace trellis = espalier::models::trellis;
 
 /// Twelve residual convolutions of 128 channels: forward, backward and a step of AdamW.
 Job train_step(Operands& random);

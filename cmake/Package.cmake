@@ -9,11 +9,19 @@ install(DIRECTORY include/espalier TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/espalier)
 install(EXPORT espalier NAMESPACE espalier:: FILE espalier-targets.cmake DESTINATION ${package_dir})
 
+if(TARGET espalier_models)
+  install(TARGETS espalier_models EXPORT espalier-models)
+  install(EXPORT espalier-models NAMESPACE espalier:: FILE espalier-models-targets.cmake
+          DESTINATION ${package_dir})
+  install(FILES cmake/ModelLibraries.cmake DESTINATION ${package_dir})
+endif()
+
 get_target_property(library_type espalier TYPE)
 set(openmp_name ${OpenMP_CXX_LIB_NAMES})
 list(FILTER openmp_name INCLUDE REGEX omp)
 get_filename_component(openmp_dir "${OpenMP_${openmp_name}_LIBRARY}" DIRECTORY)
-configure_file(cmake/espalier-config.cmake.in package/espalier-config.cmake @ONLY)
+configure_file(cmake/espalier-core.cmake.in package/espalier-core.cmake @ONLY)
+configure_file(cmake/espalier-config.cmake package/espalier-config.cmake COPYONLY)
 write_basic_package_version_file(package/espalier-config-version.cmake
                                  COMPATIBILITY AnyNewerVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir})

@@ -31,13 +31,14 @@ target_compile_features(espalier_voxels PUBLIC cxx_std_20)
 target_include_directories(espalier_voxels SYSTEM PRIVATE ${ESPALIER_ASSIMP_DIR})
 target_link_libraries(espalier_voxels PRIVATE ${ESPALIER_ASSIMP} PNG::PNG)
 
-espalier_example(trellis trellis/files.cpp trellis/main.cpp trellis/mesh_file.cpp)
-target_compile_definitions(espalier-trellis PRIVATE
-  ESPALIER_TRELLIS_SMALL="${CMAKE_CURRENT_SOURCE_DIR}/trellis/configs/small")
-target_compile_options(espalier-trellis PRIVATE -Og)
-target_link_libraries(espalier-trellis PRIVATE espalier_trellis_mesh espalier_voxels ${ESPALIER_ASSIMP})
-target_include_directories(espalier-trellis SYSTEM PRIVATE ${ESPALIER_ASSIMP_DIR})
-set_source_files_properties(trellis/mesh_file.cpp PROPERTIES COMPILE_OPTIONS -O2)
+espalier_example(trellis trellis/files.cpp trellis/main.cpp)
+target_compile_options(espalier-trellis PRIVATE -O0)
+target_link_libraries(espalier-trellis PRIVATE espalier::models)
+if(ESPALIER_PACKAGE)
+  file(RELATIVE_PATH to_libraries /${CMAKE_INSTALL_BINDIR} /${CMAKE_INSTALL_LIBDIR})
+  set_target_properties(espalier-trellis PROPERTIES INSTALL_RPATH $ORIGIN/${to_libraries})
+  install(TARGETS espalier-trellis)
+endif()
 
 espalier_example(demo demo/main.cpp demo/network.cpp demo/parameters.cpp demo/palette.cpp
                  demo/reference.cpp demo/scene.cpp)

@@ -14,17 +14,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-file(GLOB sources CONFIGURE_DEPENDS bridge/*.cpp calls/*.cpp classes/*.cpp listed/*.cpp)
-nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
-espalier_warnings(_native)
-espalier_unity(_native)
-target_include_directories(_native PRIVATE .)
-target_link_libraries(_native PRIVATE espalier espalier_internals OpenMP::OpenMP_CXX)
-# Only the module's entry point is visible, so another copy of the library cannot clash with it.
-target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
-
 set(site ${CMAKE_CURRENT_BINARY_DIR}/site)
-set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${site}/espalier)
 file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} espalier/*)
 list(FILTER parts EXCLUDE REGEX __pycache__)
 file(MAKE_DIRECTORY ${site}/espalier)
@@ -32,13 +22,35 @@ foreach(part IN LISTS parts)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${part} ${site}/${part} SYMBOLIC)
 endforeach()
 
-nanobind_add_stub(espalier_stubs MODULE espalier._native INCLUDE_PRIVATE
-                  OUTPUT ${site}/espalier/_native.pyi
-                  PYTHON_PATH ${site} PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stubs.txt
-                  DEPENDS _native stubs.txt)
-add_custom_target(espalier-python DEPENDS espalier_stubs)
+add_custom_target(espalier-python)
 
-if(SKBUILD)
-  install(TARGETS _native DESTINATION espalier)
-  install(FILES ${site}/espalier/_native.pyi DESTINATION espalier)
+# espalier_extension(<name> <folder>...): a compiled module of the package, with its stubs.
+function(espalier_extension name)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  nanobind_add_module(${name} STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
+  espalier_warnings(${name})
+  espalier_unity(${name})
+  # Only the module's entry point is visible, so another copy of the library cannot clash with it.
+  target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${site}/espalier)
+  nanobind_add_stub(${name}_stubs MODULE espalier.${name} INCLUDE_PRIVATE
+                    OUTPUT ${site}/espalier/${name}.pyi
+                    PYTHON_PATH ${site} PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stubs.txt
+                    DEPENDS _native ${name} stubs.txt)
+  add_dependencies(espalier-python ${name}_stubs)
+  if(SKBUILD)
+    install(TARGETS ${name} DESTINATION espalier)
+    install(FILES ${site}/espalier/${name}.pyi DESTINATION espalier)
+  endif()
+endfunction()
+
+espalier_extension(_native bridge calls classes listed)
+target_include_directories(_native PRIVATE .)
+target_link_libraries(_native PRIVATE espalier espalier_internals OpenMP::OpenMP_CXX)
+
+if(TARGET espalier::models)
+  espalier_extension(_trellis models)
+  target_compile_options(_trellis PRIVATE -O0)
+  target_link_libraries(_trellis PRIVATE espalier::models)
 endif()

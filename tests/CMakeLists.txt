@@ -32,7 +32,7 @@ set_source_files_properties(nn/trellis_test.cpp PROPERTIES
   COMPILE_DEFINITIONS ESPALIER_TRELLIS_CONFIGS="${PROJECT_SOURCE_DIR}/examples/trellis/configs/")
 espalier_test_sources(espalier-tests ${test_sources})
 target_link_libraries(espalier-tests PRIVATE espalier_oracle
-  espalier_trellis espalier_catch nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+  espalier::models espalier_catch nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
 # Test bodies take far longer to optimise than to run.
 target_compile_options(espalier-tests PRIVATE -O0)

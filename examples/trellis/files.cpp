@@ -1,19 +1,11 @@
 #include "files.hpp"
 
-#include <cmath>
-#include <map>
 #include <utility>
 
-#include "../demo/picture.hpp"
-#include "../demo/points.hpp"
-#include "mesh_file.hpp"
-
-namespace trellis {
 namespace {
 
-using demo::Vec3;
-
-es::CoordinateSet checked_coords(const std::string& path, const es::Tensor& given, int grid) {
+es::CoordinateSet checked_coords(const std::string& path, const es::Tensor& given,
+                                 const es::Declared& declared = {}) {
   const es::Shape shape = given.shape();
   if (es::is_floating(given.dtype()) || shape.rank() != 2 || shape[0] == 0 ||
       (shape[1] != 3 && shape[1] != 4)) {
@@ -26,49 +18,32 @@ es::CoordinateSet checked_coords(const std::string& path, const es::Tensor& give
                       ", which does not fit in int32");
     }
   }
-  Dense coords = given.to(es::int32);
+  trellis::Dense coords = given.to(es::int32);
   if (shape[1] == 3) coords = es::cat({es::zeros({shape[0], 1}, es::int32), coords}, 1);
   try {
-    return es::CoordinateSet(coords, {.grid = grid});
+    return es::CoordinateSet(coords, declared);
   } catch (const es::Error& error) {
     throw es::Error("'" + path + "': " + error.what());
   }
 }
 
-bool is_material(const es::SparseTensor& voxels) {
-  return voxels.shape()[-1] == std::ssize(kMaterial);
-}
-
 }  // namespace
 
-Dense as_bytes(const Dense& material) { return es::clamp(material * 255, 0, 255).to(es::uint8); }
-
 es::CoordinateSet read_coords(const std::string& path, int grid) {
-  if (path.ends_with(".npy")) return checked_coords(path, es::load_npy(path), grid);
-  if (path.ends_with(".safetensors")) {
-    return checked_coords(path, es::load_safetensors(path).at("coords"), grid);
-  }
-  const MeshFile file(path, grid);
-  std::vector<demo::Triangle> triangles(file.mesh().faces.size());
-  for (std::size_t face = 0; face < triangles.size(); ++face) {
-    std::ranges::transform(file.mesh().corners(face), triangles[face].begin(), [&](glm::vec3 p) {
-      return 1. / grid * Vec3{p.x, p.y, p.z} - Vec3{0.5, 0.5, 0.5};
-    });
-  }
-  std::vector<int> coords;
-  for (const auto& [cell, normal] : demo::voxelize(triangles, grid))
-    coords.insert(coords.end(), {0, cell[0], cell[1], cell[2]});
-  return es::CoordinateSet(es::Tensor(coords, {std::ssize(coords) / 4, 4}), {.grid = grid});
+  if (path.ends_with(".npy")) return checked_coords(path, es::load_npy(path), {.grid = grid});
+  if (path.ends_with(".safetensors"))
+    return checked_coords(path, es::load_safetensors(path).at("coords"), {.grid = grid});
+  // A coarse grid alone would miss the parts that are thinner than its cells.
+  constexpr int kFiner = 8;
+  const trellis::Voxels fine =
+      trellis::voxelize(trellis::SourceMesh::read(path, false), kFiner * grid);
+  return es::CoordinateSet(es::downsample(fine.surface.vertices, kFiner).coords());
 }
 
-DualGrid read_dual_grid(const std::string& path, int resolution) {
+trellis::DualGrid read_dual_grid(const std::string& path) {
+  if (trellis::is_voxel_file(path)) return trellis::read_voxels(path).surface;
   const es::Safetensors file = es::load_safetensors(path);
-  const es::CoordinateSet set = checked_coords(path, file.at("coords"), resolution);
-  // The mesh is centred in the grid, so its voxels reach the upper half.
-  if (es::slice(set.coords(), 1, {1}).max().item<int>() < resolution / 2) {
-    throw es::Error("'" + path + "' is for a coarser grid: this pipeline's has " +
-                    std::to_string(resolution) + " voxels a side");
-  }
+  const es::CoordinateSet set = checked_coords(path, file.at("coords"));
   const auto part = [&](const std::string& name) {
     const es::Shape shape = file.at(name).shape(), wanted{set.rows(), 3};
     if (shape != wanted) {
@@ -80,7 +55,7 @@ DualGrid read_dual_grid(const std::string& path, int resolution) {
   return {part("vertices"), part("intersected")};
 }
 
-void save_dual_grid(const std::string& path, const DualGrid& grid) {
+void save_dual_grid(const std::string& path, const trellis::DualGrid& grid) {
   es::Safetensors file{{{"coords", grid.vertices.coords()},
                         {"vertices", grid.vertices.feats()},
                         {"intersected", grid.intersected.feats()}}};
@@ -88,38 +63,10 @@ void save_dual_grid(const std::string& path, const DualGrid& grid) {
   es::save_safetensors(path, file);
 }
 
-void save_voxels(const std::string& path, const es::SparseTensor& voxels, int resolution) {
+void save_points(const std::string& path, const es::SparseTensor& voxels, int resolution) {
   const float size = 1.f / float(resolution);
   es::SavePlyOptions options{{size, size, size}, {-0.5, -0.5, -0.5}, {"dx", "dy", "dz"}};
-  if (!is_material(voxels)) return es::save_ply(path, voxels, options);
-  options.channels.assign(kMaterial.begin(), kMaterial.end());
-  es::save_ply(path, voxels.replace(as_bytes(voxels.feats())), options);
+  if (voxels.shape()[-1] == 3) return es::save_ply(path, voxels, options);
+  options.channels.assign(trellis::kMaterial.begin(), trellis::kMaterial.end());
+  es::save_ply(path, es::round(es::clamp(voxels, 0, 1) * 255).to(es::uint8), options);
 }
-
-void draw(const std::string& path, const es::SparseTensor& voxels) {
-  const std::vector<int> coords = voxels.coords().to_vector<int>();
-  const std::vector<float> feats = voxels.feats().to_vector<float>();
-  const auto width = voxels.shape()[-1], rows = voxels.seqlen().at(0);
-  if (rows == 0) throw es::Error("there is nothing to draw: the first item has no voxels");
-
-  // The picture has y up, and wants its cells sorted.
-  std::map<demo::Cell, Vec3> painted;
-  const bool has_color = is_material(voxels);
-  for (std::int64_t row = 0; row < rows; ++row) {
-    const auto linear = [&](int channel) {
-      return std::pow(std::clamp(feats[row * width + channel], 0.f, 1.f), 2.2);
-    };
-    const int* at = &coords[4 * row];
-    painted[{at[1], at[3], -at[2]}] =
-        has_color ? Vec3{linear(0), linear(1), linear(2)} : Vec3{0.62, 0.5, 0.38};
-  }
-  std::vector<demo::Cell> cells;
-  std::vector<Vec3> colors;
-  for (const auto& [cell, color] : painted) {
-    cells.push_back(cell);
-    colors.push_back(color);
-  }
-  demo::draw(demo::with_normals(cells), colors, path);
-}
-
-}  // namespace trellis

@@ -1,30 +1,15 @@
-// What the pipelines read and write. TRELLIS.2's space is the cube from -½ to ½, with z up.
+// The files that only the program reads and writes.
 #pragma once
 
-#include <array>
-#include <espalier/espalier.hpp>
-#include <string>
-
-#include "trellis/vae.hpp"
-
-namespace trellis {
-
-inline constexpr std::array kMaterial{"red", "green", "blue", "metallic", "roughness", "alpha"};
-
-Dense as_bytes(const Dense& material);
+#include "options.hpp"
 
 /// From integers [N, 3] or [N, 4] in .npy, or `coords` in .safetensors; any other file is a mesh.
 es::CoordinateSet read_coords(const std::string& path, int grid);
 
-/// A safetensors file of `coords`, `vertices` and `intersected`.
-DualGrid read_dual_grid(const std::string& path, int resolution);
-void save_dual_grid(const std::string& path, const DualGrid& grid);
+/// One of o-voxel's files, or a safetensors file of `coords`, `vertices` and `intersected`.
+trellis::DualGrid read_dual_grid(const std::string& path);
+void save_dual_grid(const std::string& path, const trellis::DualGrid& grid);
 
-/// A PLY with a point at each voxel's centre. The channels are a dual grid's vertices, or the six
-/// of a material.
-void save_voxels(const std::string& path, const es::SparseTensor& voxels, int resolution);
-
-/// A PNG of the first item: in a material's base colour, or else in clay.
-void draw(const std::string& path, const es::SparseTensor& voxels);
-
-}  // namespace trellis
+/// A PLY with a point at each voxel's centre, in the cube from -½ to ½. The channels are a dual
+/// grid's vertices, or the six of a material.
+void save_points(const std::string& path, const es::SparseTensor& voxels, int resolution);

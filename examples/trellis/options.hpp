@@ -1,17 +1,18 @@
 // What the command line says.
 #pragma once
 
-#include <optional>
+#include <espalier/models/trellis.hpp>
 #include <string>
 
-namespace trellis {
+namespace es = espalier;
+namespace trellis = espalier::models::trellis;
 
 struct Options {
-  std::string input, picture, weights, seeded, cond, type, grid;
+  std::string input, picture, weights, seeded, cond, grid, voxels;
   std::string out = "out";
-  int max_tokens = 49152, seed = 42, faces = 200000, texture_size = 2048, resolution = 256;
-  std::optional<int> steps;
-  bool textured = false, keep_background = false;
+  /// 0 if it is not given.
+  int resolution = 0;
+  double memory_gb = trellis::PipelineOptions{.device = {}}.memory_gb;
+  trellis::RunOptions run{.textured = false};
+  trellis::MeshOptions mesh;
 };
-
-}  // namespace trellis

@@ -81,6 +81,11 @@ bool Pool::clear() {
   return any;
 }
 
+CudaMemoryStats Pool::stats() {
+  const std::lock_guard lock(mutex_);
+  return {used_, most_used_, reserved_, most_reserved_};
+}
+
 Pool::Pieces::iterator Pool::best_fit(const Key& wanted, u64 owner) {
   for (auto next = free_.lower_bound({wanted.small, owner, wanted.bytes, 0});
        next != free_.end() && next->small == wanted.small && next->stream == owner; ++next) {
@@ -249,6 +254,8 @@ Pool::Block Pool::carve(Pieces::iterator piece, const Key& wanted) {
   taken.key = {whole.small, wanted.stream, wanted.bytes, whole.start};
   taken.segment->used += wanted.bytes;
   peak_ = std::max(peak_, used_ += wanted.bytes);
+  most_used_ = std::max(most_used_, used_);
+  most_reserved_ = std::max(most_reserved_, reserved_);
   return {reinterpret_cast<void*>(whole.start), wanted.bytes};
 }
 

@@ -32,6 +32,7 @@
 
 #include "core/fork.hpp"
 #include "core/numbers.hpp"
+#include "espalier/core/cuda.hpp"
 
 namespace espalier::detail::backend {
 
@@ -70,6 +71,7 @@ class Pool {
   /// Releases the empty segments, discards all other idle memory, and forgets the peak. False if no
   /// segment was empty.
   bool clear();
+  CudaMemoryStats stats();
 
  private:
   /// Orders the free blocks for a best-fit search. Small blocks have segments of their own, so that
@@ -129,6 +131,8 @@ class Pool {
   Pieces pieces_;
   std::set<Key> free_;
   u64 reserved_ = 0, used_ = 0, peak_ = 0, warm_ = 0;
+  /// Unlike `peak_`, these are never forgotten.
+  u64 most_used_ = 0, most_reserved_ = 0;
 };
 
 }  // namespace espalier::detail::backend

@@ -297,6 +297,11 @@ void set_cuda_allocator(Device device, CudaAllocator allocator) {
   detail::cuda::gpu_of(kOp, device).memory.set_allocator(std::move(allocator));
 }
 
+CudaMemoryStats cuda_memory_stats(Device device) {
+  if (device.is_cpu()) return {};
+  return detail::cuda::gpu_of("cuda_memory_stats", device).memory.stats();
+}
+
 void cuda_empty_cache(Device device) {
   if (device.is_cpu()) return;
   detail::cuda::Gpu& gpu = detail::cuda::gpu_of("cuda_empty_cache", device);

@@ -51,6 +51,7 @@ class DeviceMemory::Pooled final : public MemorySource {
     pool_.give(block, exported);
   }
   bool clear() { return pool_.clear(); }
+  CudaMemoryStats stats() { return pool_.stats(); }
 
  private:
   backend::Pool pool_;
@@ -148,6 +149,8 @@ void DeviceMemory::set_allocator(CudaAllocator allocator) {
   lock.unlock();
   empty_cache();
 }
+
+CudaMemoryStats DeviceMemory::stats() { return pool_->stats(); }
 
 bool DeviceMemory::empty_cache() {
   std::unique_lock lock(mutex_);

@@ -36,6 +36,7 @@ class DeviceMemory {
   /// Frees the pool's empty segments and any blocks whose release was deferred. Returns false if
   /// there were none.
   bool empty_cache();
+  CudaMemoryStats stats();
 
  private:
   class Pooled;

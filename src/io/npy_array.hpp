@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "espalier/core/device.hpp"
 #include "espalier/core/dtype.hpp"
 #include "io/binary.hpp"
 #include "io/records.hpp"
@@ -46,5 +47,12 @@ DType npy_dtype(const InputFile& file, const NpyHeader& header);
 
 /// NumPy's code for a dtype, such as "<f4"; empty if it has none.
 std::string npy_code(DType dtype);
+
+/// Converts the `whole` of a .npy file as `load_npy` does.
+Tensor npy_tensor(const InputFile& file, const NpyHeader& header, std::string whole, Device device);
+
+/// The bytes of a .npy file that come before its elements.
+std::string npy_start(std::string_view code, const Shape& shape);
+std::string npy_start(const OutputFile& file, const Tensor& tensor);
 
 }  // namespace espalier::detail

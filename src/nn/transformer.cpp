@@ -17,6 +17,7 @@ using Sparse = Lazy<SparseTensor>;
 using Dense = Lazy<Tensor>;
 
 constexpr const char* kAttention = "SparseMultiHeadAttention";
+constexpr const char* kNoContext = "self-attention takes no context: give it ctx_channels";
 
 void check(const MultiHeadAttentionOptions& options, std::int64_t heads, std::int64_t head_dim) {
   const bool windowed = options.attn_mode != AttentionMode::full;
@@ -42,8 +43,8 @@ void check(const MultiHeadAttentionOptions& options, std::int64_t heads, std::in
   }
 }
 
-Sparse attend(const Sparse& q, const Sparse& k, const Sparse& v,
-              const MultiHeadAttentionOptions& options) {
+Sparse attend_within(const Sparse& q, const Sparse& k, const Sparse& v,
+                     const MultiHeadAttentionOptions& options) {
   const Int3 size = options.window_size;
   if (options.attn_mode == AttentionMode::full) return attention(q, k, v);
   if (options.attn_mode == AttentionMode::windowed) {
@@ -158,20 +159,31 @@ Sparse SparseMultiHeadAttention::operator()(const Sparse& x) const {
   };
   const std::vector<Sparse> qkv = unbind(reshape((*to_qkv)(x), {3, num_heads, head_dim}), 1);
   const Sparse h =
-      attend(prepare(qkv[0], q_rms_norm), prepare(qkv[1], k_rms_norm), qkv[2], options);
+      attend_within(prepare(qkv[0], q_rms_norm), prepare(qkv[1], k_rms_norm), qkv[2], options);
   return to_out(reshape(h, num_heads * head_dim));
 }
 
 Sparse SparseMultiHeadAttention::operator()(const Sparse& x, const Context& context) const {
-  if (!to_q || !to_kv) fail(kAttention, "self-attention takes no context: give it ctx_channels");
+  return attend(x, project(context));
+}
+
+KeysAndValues SparseMultiHeadAttention::project(const Context& context) const {
+  if (!to_kv) fail(kAttention, kNoContext);
+  return context.visit([&, &linear = *to_kv](const auto& source) -> KeysAndValues {
+    const auto joined = linear(source);
+    const auto kv = unbind(reshape(joined, split_heads(joined, num_heads, head_dim)), -3);
+    return {k_rms_norm ? (*k_rms_norm)(kv[0]) : kv[0], kv[1]};
+  });
+}
+
+Sparse SparseMultiHeadAttention::attend(const Sparse& x, const KeysAndValues& projected) const {
+  if (!to_q) fail(kAttention, kNoContext);
   Sparse q = reshape((*to_q)(x), {num_heads, head_dim});
   if (q_rms_norm) q = (*q_rms_norm)(q);
-  const auto read = [&, &project = *to_kv](const auto& source) -> Sparse {
-    const auto joined = project(source);
-    const auto kv = unbind(reshape(joined, split_heads(joined, num_heads, head_dim)), -3);
-    return attention(q, k_rms_norm ? (*k_rms_norm)(kv[0]) : kv[0], kv[1]);
-  };
-  return to_out(reshape(context.visit(read), num_heads * head_dim));
+  const Sparse h = projected.keys.visit([&](const auto& k) {
+    return projected.values.visit([&](const auto& v) -> Sparse { return attention(q, k, v); });
+  });
+  return to_out(reshape(h, num_heads * head_dim));
 }
 
 SparseFeedForwardNet::SparseFeedForwardNet(std::int64_t channels, double mlp_ratio)
@@ -237,9 +249,14 @@ ModulatedSparseTransformerCrossBlock::ModulatedSparseTransformerCrossBlock(
 
 Sparse ModulatedSparseTransformerCrossBlock::operator()(Sparse x, const Dense& mod,
                                                         const Context& context) const {
+  return (*this)(std::move(x), mod, cross_attn.project(context));
+}
+
+Sparse ModulatedSparseTransformerCrossBlock::operator()(Sparse x, const Dense& mod,
+                                                        const KeysAndValues& projected) const {
   const auto [msa, ffn] = modulations(*this, mod);
   x = x + self_attn(msa(norm1(x))) * msa.gate;
-  x = x + cross_attn(norm2(x), context);
+  x = x + cross_attn.attend(norm2(x), projected);
   return x + mlp(ffn(norm3(x))) * ffn.gate;
 }
 

@@ -41,6 +41,7 @@ inline void devices(void* stream) {
                          es::CudaAllocator{.allocate = [&](std::size_t, void*) { return stream; },
                                            .deallocate = [](void*, void*) {}});
   es::cuda_empty_cache(device);
+  es::cuda_memory_stats(device);
 }
 
 inline void settings(const es::KernelEvent& event, es::Stats stats = es::stats()) {

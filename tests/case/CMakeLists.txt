@@ -5,7 +5,7 @@ espalier_warnings(espalier-case)
 espalier_unity(espalier-case)
 target_compile_options(espalier-case PRIVATE -O0)
 target_include_directories(espalier-case PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/..)
-target_link_libraries(espalier-case PRIVATE espalier_trellis nlohmann_json::nlohmann_json)
+target_link_libraries(espalier-case PRIVATE espalier::models nlohmann_json::nlohmann_json)
 
 set(ESPALIER_CONFORMANCE ${PROJECT_SOURCE_DIR}/../shared/conformance
     CACHE PATH "The conformance cases and their check.py")

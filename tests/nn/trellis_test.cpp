@@ -1,13 +1,15 @@
 #include <cmath>
 #include <set>
 
+#include "espalier/models/trellis/flow.hpp"
+#include "espalier/models/trellis/sampler.hpp"
 #include "io/folder.hpp"
+#include "models/trellis/stages.hpp"
 #include "support/testing.hpp"
-#include "trellis/pipeline.hpp"
-#include "trellis/sampler.hpp"
 
 namespace {
 
+namespace trellis = espalier::models::trellis;
 using trellis::Config;
 using trellis::FlowEulerSampler;
 using Values = std::vector<double>;

@@ -4,13 +4,15 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "trellis/image_encoder.hpp"
-#include "trellis/picture.hpp"
-#include "trellis/structure.hpp"
+#include "espalier/models/trellis/image_encoder.hpp"
+#include "espalier/models/trellis/picture.hpp"
+#include "espalier/models/trellis/structure.hpp"
 
-namespace trellis {
 namespace {
 
+namespace es = espalier;
+namespace nn = es::nn;
+using namespace es::models::trellis;
 using Words = std::vector<std::string>;
 
 es::Tensor bytes_of(const Picture& picture) {
@@ -37,11 +39,10 @@ nn::StateDict run(const Words& words) {
 }
 
 }  // namespace
-}  // namespace trellis
 
 int main(int argc, char** argv) try {
-  const trellis::Words words(argv + 1, argv + argc);
-  const espalier::nn::StateDict results = trellis::run(words);
+  const Words words(argv + 1, argv + argc);
+  const espalier::nn::StateDict results = run(words);
   espalier::save_safetensors(words.back(), {.tensors = results});
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

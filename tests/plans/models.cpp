@@ -4,15 +4,17 @@
 #include <espalier/optim.hpp>
 
 #include "demo/network.hpp"
+#include "espalier/models/trellis/flow.hpp"
+#include "espalier/models/trellis/vae.hpp"
 #include "matrices.hpp"
 #include "networks.hpp"
 #include "segment/minkunet.hpp"
-#include "trellis/flow.hpp"
-#include "trellis/vae.hpp"
 #include "vae/model.hpp"
 
 namespace plans {
 namespace {
+
+namespace trellis = espalier::models::trellis;
 
 using bench::Job;
 using bench::Operands;

@@ -6,7 +6,7 @@ endif()
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 set(site PYTHONPATH=${PROJECT_BINARY_DIR}/python/site PYTHONDONTWRITEBYTECODE=1)
 
-foreach(suite compat nn ops spconv torch)
+foreach(suite compat models nn ops spconv torch)
   espalier_add_test(cpu python.${suite} COST 20 ENVIRONMENT ${site}
     COMMAND ${Python3_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider
             ${CMAKE_CURRENT_SOURCE_DIR}/test_${suite}.py)

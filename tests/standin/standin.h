@@ -68,6 +68,9 @@ struct Standin {
   /// runs only its `last` ones. New memory reads as zeros, has no history, and costs the host only
   /// what is written. A `last` of 0 cancels.
   void (*skip_blocks)(uint64_t above, uint64_t last);
+  /// For following a large model's allocations. From now on, a kernel does not run if this regular
+  /// expression is found in its name, and new memory is as under `skip_blocks`. Null cancels.
+  void (*skip_kernels)(const char* pattern);
 };
 
 const Standin* espalier_standin();

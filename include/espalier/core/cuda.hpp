@@ -73,4 +73,12 @@ void set_cuda_allocator(Device device, CudaAllocator allocator);
 /// Gives the device's idle memory back to the driver.
 void cuda_empty_cache(Device device);
 
+/// The bytes that tensors and maps take from the library's pool, and that the pool holds of the
+/// driver's. The peaks are since the process began.
+struct CudaMemoryStats {
+  std::size_t used = 0, peak_used = 0, reserved = 0, peak_reserved = 0;
+};
+/// All are 0 for the CPU.
+CudaMemoryStats cuda_memory_stats(Device device);
+
 }  // namespace espalier

@@ -49,6 +49,11 @@ class Context {
   std::variant<Lazy<Tensor>, Lazy<VarLenTensor>> held_;
 };
 
+/// A context as one cross-attention layer reads it. Both parts end in [heads, head size].
+struct KeysAndValues {
+  Context keys, values;
+};
+
 enum class AttentionMode : std::uint8_t {
   full,
   windowed,
@@ -83,6 +88,10 @@ struct SparseMultiHeadAttention : ModuleBase<SparseMultiHeadAttention> {
 
   Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
   Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x, const Context& context) const;
+
+  /// Cross-attention in two steps, so that a context that stays the same is projected only once.
+  KeysAndValues project(const Context& context) const;
+  Lazy<SparseTensor> attend(const Lazy<SparseTensor>& x, const KeysAndValues& projected) const;
 };
 
 }  // namespace espalier::nn

@@ -83,6 +83,9 @@ struct ModulatedSparseTransformerCrossBlock : ModuleBase<ModulatedSparseTransfor
 
   Lazy<SparseTensor> operator()(Lazy<SparseTensor> x, const Lazy<Tensor>& mod,
                                 const Context& context) const;
+  /// The same, with the result of `cross_attn.project(context)`.
+  Lazy<SparseTensor> operator()(Lazy<SparseTensor> x, const Lazy<Tensor>& mod,
+                                const KeysAndValues& projected) const;
 };
 
 }  // namespace espalier::nn

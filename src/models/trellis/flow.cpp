@@ -1,19 +1,19 @@
-#include "flow.hpp"
+#include "espalier/models/trellis/flow.hpp"
 
 #include <cmath>
 
-namespace trellis {
+namespace espalier::models::trellis {
 namespace {
 
 constexpr int kFrequencies = 128;
 constexpr double kMaxPeriod = 10000;
 
-es::Tensor frequencies(es::Device device) {
+Tensor frequencies(Device device) {
   std::vector<float> values(kFrequencies);
   for (int i = 0; i < kFrequencies; ++i) {
     values[i] = static_cast<float>(std::pow(kMaxPeriod, -double(i) / kFrequencies));
   }
-  return es::Tensor(values, {kFrequencies}).to(device);
+  return Tensor(values, {kFrequencies}).to(device);
 }
 
 int num_heads(const Config& args) {
@@ -32,9 +32,9 @@ void zero(const nn::Named<nn::Parameter>& parameters) {
 TimestepEmbedder::TimestepEmbedder(int channels) : mlp(2 * kFrequencies, channels, channels) {}
 
 Dense TimestepEmbedder::operator()(const Dense& t) const {
-  if (t.ndim() != 1) throw es::Error("t must be [items], but is " + es::to_string(t.shape()));
-  const Dense angles = es::unsqueeze(t.float32(), 1) * frequencies(t.device());
-  return mlp(es::cat({es::cos(angles), es::sin(angles)}, 1));
+  if (t.ndim() != 1) throw Error("t must be [items], but is " + to_string(t.shape()));
+  const Dense angles = unsqueeze(t.float32(), 1) * frequencies(t.device());
+  return mlp(cat({cos(angles), sin(angles)}, 1));
 }
 
 SLatFlowModel::SLatFlowModel(const Config& args)
@@ -67,7 +67,7 @@ SLatFlowModel::SLatFlowModel(const Config& args)
     blocks.emplace_back(channels, cond_channels, num_heads(args), options);
   }
   initialize_weights(args.choice("initialization", {"vanilla", "scaled"}) == 1);
-  convert_to(args.get("dtype", es::float32));
+  convert_to(args.get("dtype", float32));
 }
 
 void SLatFlowModel::initialize_weights(bool scaled) {
@@ -95,22 +95,35 @@ void SLatFlowModel::initialize_weights(bool scaled) {
   zero(out_layer.named_parameters());
 }
 
-void SLatFlowModel::convert_to(es::DType torso) {
-  convert_products(blocks.named_parameters(), torso);
-}
+void SLatFlowModel::convert_to(DType torso) { convert_products(blocks.named_parameters(), torso); }
 
 Sparse SLatFlowModel::operator()(Sparse x, const Dense& t, const nn::Context& cond,
                                  const Sparse& concat_cond) const {
-  if (concat_cond.defined()) x = es::cat({x, concat_cond}, 1);
-  // Every block reads the modulation and the context, so evaluate them once.
-  const es::Tensor mod = adaLN_modulation(t_embedder(t)).to(dtype());
-  const nn::Context context =
-      cond.visit([&](const auto& tokens) { return nn::Context(es::eval(tokens.to(dtype()))); });
-
-  Sparse h = input_layer(x).to(dtype());
-  if (!use_rope) h = h + es::absolute_position_embedding(h, h.shape()[-1]).to(dtype());
-  for (const auto& block : blocks) h = block(h, mod, context);
-  return out_layer(es::layer_norm(h.to(x.dtype())));
+  return (*this)(std::move(x), t, project(cond), concat_cond);
 }
 
-}  // namespace trellis
+std::vector<nn::KeysAndValues> SLatFlowModel::project(const nn::Context& cond) const {
+  // Every block reads the context, so evaluate it once.
+  const nn::Context context = cond.visit(
+      [&](const auto& tokens) { return nn::Context(espalier::eval(tokens.to(dtype()))); });
+  std::vector<nn::KeysAndValues> projected;
+  for (const auto& block : blocks) projected.push_back(block.cross_attn.project(context));
+  return projected;
+}
+
+Sparse SLatFlowModel::operator()(Sparse x, const Dense& t,
+                                 const std::vector<nn::KeysAndValues>& projected,
+                                 const Sparse& concat_cond) const {
+  if (projected.size() != blocks.size()) {
+    throw Error("SLatFlowModel: there are keys and values for " + std::to_string(projected.size()) +
+                " blocks, but it has " + std::to_string(blocks.size()));
+  }
+  if (concat_cond.defined()) x = cat({x, concat_cond}, 1);
+  const Tensor mod = adaLN_modulation(t_embedder(t)).to(dtype());
+  Sparse h = input_layer(x).to(dtype());
+  if (!use_rope) h = h + absolute_position_embedding(h, h.shape()[-1]).to(dtype());
+  for (std::size_t i = 0; i < blocks.size(); ++i) h = blocks[i](h, mod, projected[i]);
+  return out_layer(layer_norm(h.to(x.dtype())));
+}
+
+}  // namespace espalier::models::trellis

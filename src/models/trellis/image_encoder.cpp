@@ -1,9 +1,9 @@
-#include "image_encoder.hpp"
+#include "espalier/models/trellis/image_encoder.hpp"
 
 #include <cmath>
 #include <numbers>
 
-namespace trellis {
+namespace espalier::models::trellis {
 namespace {
 
 constexpr int kV2PictureSize = 518;
@@ -14,8 +14,8 @@ int positive(const Config& config, const std::string& key) {
   return value;
 }
 
-nn::Parameter normal_parameter(const es::Shape& shape) {
-  nn::Parameter parameter(es::zeros(shape));
+nn::Parameter normal_parameter(const Shape& shape) {
+  nn::Parameter parameter(zeros(shape));
   nn::init::normal(parameter, 0, 0.02f);
   return parameter;
 }
@@ -38,10 +38,10 @@ ImageEncoder::Layer make_layer(const Config& config, int channels, bool is_v3) {
   return {norm(),
           {project("query_bias"), project("key_bias", false), project("value_bias"),
            linear(channels, channels, "proj_bias")},
-          {nn::Parameter(es::ones({channels}))},
+          {nn::Parameter(ones({channels}))},
           norm(),
           {gate, linear(channels, hidden, "mlp_bias"), linear(hidden, channels, "mlp_bias")},
-          {nn::Parameter(es::ones({channels}))}};
+          {nn::Parameter(ones({channels}))}};
 }
 
 /// Gives a checkpoint's tensors our names, and leaves out those that the features do not use.
@@ -74,7 +74,7 @@ nn::StateDict renamed(const nn::StateDict& stored) {
 class Rotation {
  public:
   Rotation(const ImageEncoder& model, std::int64_t tokens, std::int64_t rows, std::int64_t columns,
-           es::Device device) {
+           Device device) {
     const int frequencies = model.channels / model.heads / 4;
     std::vector<float> values((tokens - rows * columns) * 2 * frequencies);
     const auto add = [&](std::int64_t place, std::int64_t count) {
@@ -88,18 +88,18 @@ class Rotation {
       add(patch / columns, rows);
       add(patch % columns, columns);
     }
-    const es::Tensor angles = es::Tensor(values, {tokens, 1, 2 * frequencies}).to(device);
-    cosines_ = es::cat({es::cos(angles), es::cos(angles)}, -1);
-    sines_ = es::cat({Dense(-es::sin(angles)), Dense(es::sin(angles))}, -1);
+    const Tensor angles = Tensor(values, {tokens, 1, 2 * frequencies}).to(device);
+    cosines_ = cat({cos(angles), cos(angles)}, -1);
+    sines_ = cat({Dense(-sin(angles)), Dense(sin(angles))}, -1);
   }
 
   Dense operator()(const Dense& x) const {
-    const auto [real, imaginary] = es::chunk<2>(x, -1);
-    return (x * cosines_ + es::cat({imaginary, real}, -1) * sines_).to(x.dtype());
+    const auto [real, imaginary] = chunk<2>(x, -1);
+    return (x * cosines_ + cat({imaginary, real}, -1) * sines_).to(x.dtype());
   }
 
  private:
-  es::Tensor cosines_, sines_;
+  Tensor cosines_, sines_;
 };
 
 }  // namespace
@@ -116,7 +116,7 @@ ImageEncoder::ImageEncoder(const Config& config)
   if (channels % (std::int64_t(heads) * (is_v3 ? 4 : 1)) != 0)
     config["num_attention_heads"].refuse("does not fit the hidden_size");
   embeddings.patch_embeddings = {normal_parameter({channels, 3, patch_size, patch_size}),
-                                 nn::Parameter(es::zeros({channels}))};
+                                 nn::Parameter(zeros({channels}))};
   embeddings.cls_token = normal_parameter({1, 1, channels});
   if (const int registers = config.get("num_register_tokens", 0); registers > 0)
     embeddings.register_tokens = normal_parameter({1, registers, channels});
@@ -128,13 +128,17 @@ ImageEncoder::ImageEncoder(const Config& config)
     layer.push_back(make_layer(config, channels, is_v3));
 }
 
-ImageEncoder ImageEncoder::from_pretrained(const std::string& folder, es::Device device) {
+ImageEncoder ImageEncoder::from_pretrained(const std::string& folder, Device device) {
   ImageEncoder model(Config::read(folder + "/config.json"));
-  model.to(device).eval().load_state_dict(renamed(es::map_checkpoint(folder).tensors));
+  model.to(device).eval().load_state_dict(map_weights(folder));
   return model;
 }
 
-void ImageEncoder::convert_to(es::DType torso) {
+nn::StateDict ImageEncoder::map_weights(const std::string& folder) {
+  return renamed(map_checkpoint(folder).tensors);
+}
+
+void ImageEncoder::convert_to(DType torso) {
   nn::Named<nn::Parameter> parameters = named_parameters();
   std::erase_if(parameters, [](const auto& each) { return each.first.starts_with("embeddings"); });
   convert_products(parameters, torso);
@@ -143,36 +147,36 @@ void ImageEncoder::convert_to(es::DType torso) {
 int ImageEncoder::picture_size(int resolution) const { return is_v3 ? resolution : kV2PictureSize; }
 
 Dense ImageEncoder::learned_positions(std::int64_t rows, std::int64_t columns) const {
-  Dense grid = es::slice(embeddings.position_embeddings, 1, {1});
+  Dense grid = slice(embeddings.position_embeddings, 1, {1});
   const auto side = std::lround(std::sqrt(grid.shape()[1]));
   if (rows == side && columns == side) return grid;
-  return es::interpolate(grid.reshape({1, side, side, channels}), {.size = {rows, columns},
-                                                                   .mode = es::Interpolation::cubic,
-                                                                   .channels = es::Channels::last})
+  return interpolate(
+             grid.reshape({1, side, side, channels}),
+             {.size = {rows, columns}, .mode = Interpolation::cubic, .channels = Channels::last})
       .reshape({1, -1, channels});
 }
 
 Dense ImageEncoder::embed(const Dense& pixels) const {
   const auto& [weight, bias] = embeddings.patch_embeddings;
-  const Dense grid = es::conv2d(pixels, weight, bias, patch_size, 0, 1, 1, es::Channels::last);
-  const es::Shape shape = grid.shape();
+  const Dense grid = conv2d(pixels, weight, bias, patch_size, 0, 1, 1, Channels::last);
+  const Shape shape = grid.shape();
   Dense patches = grid.reshape({shape[0], -1, channels}), first = embeddings.cls_token.value();
   if (!is_v3) {
     patches = patches + learned_positions(shape[1], shape[2]);
-    first = first + es::slice(embeddings.position_embeddings, 1, {0, 1});
+    first = first + slice(embeddings.position_embeddings, 1, {0, 1});
   }
   if (embeddings.register_tokens.defined())
-    first = es::cat({first, Dense(embeddings.register_tokens.value())}, 1);
-  return es::cat({Dense(es::repeat_interleave(first, shape[0], 0)), patches}, 1);
+    first = cat({first, Dense(embeddings.register_tokens.value())}, 1);
+  return cat({Dense(repeat_interleave(first, shape[0], 0)), patches}, 1);
 }
 
-es::Tensor ImageEncoder::operator()(const Dense& pixels) const {
-  const es::Shape shape = pixels.shape();
+Tensor ImageEncoder::operator()(const Dense& pixels) const {
+  const Shape shape = pixels.shape();
   if (shape.rank() != 4 || shape[3] != 3) {
-    throw es::Error("ImageEncoder: the pixels must be [items, height, width, 3], but are " +
-                    es::to_string(shape));
+    throw Error("ImageEncoder: the pixels must be [items, height, width, 3], but are " +
+                to_string(shape));
   }
-  es::Tensor h = embed(pixels);
+  Tensor h = embed(pixels);
   const std::int64_t items = shape[0], tokens = h.shape()[1];
   std::optional<Rotation> rotation;
   if (is_v3)
@@ -183,11 +187,11 @@ es::Tensor ImageEncoder::operator()(const Dense& pixels) const {
   const auto placed = [&](const Dense& x) { return rotation ? (*rotation)(x) : x; };
 
   for (const auto& [norm1, attention, scale1, norm2, mlp, scale2] : layer) {
-    const es::DType torso = mlp.up_proj.weight.dtype();
-    const es::Tensor x = norm1(h).to(torso);
+    const DType torso = mlp.up_proj.weight.dtype();
+    const Tensor x = norm1(h).to(torso);
     const Dense mixed =
-        es::attention(placed(by_head(attention.q_proj(x))), placed(by_head(attention.k_proj(x))),
-                      by_head(attention.v_proj(x)));
+        espalier::attention(placed(by_head(attention.q_proj(x))),
+                            placed(by_head(attention.k_proj(x))), by_head(attention.v_proj(x)));
     h = h + scale1.lambda1 * attention.o_proj(mixed.reshape({items, tokens, channels}));
 
     const Dense y = norm2(h).to(torso), up = mlp.up_proj(y);
@@ -195,7 +199,7 @@ es::Tensor ImageEncoder::operator()(const Dense& pixels) const {
         mlp.gate_proj ? Dense(activation((*mlp.gate_proj)(y)) * up) : activation(up);
     h = h + scale2.lambda1 * mlp.down_proj(hidden);
   }
-  return es::layer_norm(h);
+  return layer_norm(h);
 }
 
-}  // namespace trellis
+}  // namespace espalier::models::trellis

@@ -1,233 +1,176 @@
-#include "pipeline.hpp"
+#include "espalier/models/trellis/pipeline.hpp"
 
-#include <cmath>
+#include "core/text.hpp"
+#include "espalier/autograd.hpp"
+#include "models/trellis/mesh/source.hpp"
+#include "models/trellis/preflight.hpp"
 
-#include "image_encoder.hpp"
-#include "sampler.hpp"
-#include "structure.hpp"
-
-namespace trellis {
+namespace espalier::models::trellis {
 namespace {
 
-constexpr float kSeededOccupancyBias = -1.5f;
+using detail::str;
 
-/// Draws weights that preserve a signal's variance. The default initialisation would not do,
-/// because its residual branches start at zero and would not affect the output.
-void draw_weights(const nn::Named<nn::Parameter>& parameters) {
-  es::Generator generator(1);
-  for_each_product(parameters, [&](const nn::Parameter& weight, const nn::Parameter& bias) {
-    const float bound = std::sqrt(3.f / float(weight.shape().slice(1).numel()));
-    nn::init::uniform(weight, -bound, bound, generator);
-    if (bias.defined()) nn::init::zeros(bias);
-  });
+/// What a type of pipeline samples. A cascade starts at the coarse tier.
+struct Route {
+  Tier first, last;
+  int finest_grid;
+
+  bool is_cascade() const { return first.grid != last.grid; }
+};
+
+Route route_named(const std::string& type, bool may_cascade) {
+  for (const Tier tier : {kCoarse, kFine}) {
+    if (type == tier.name) return {tier, tier, tier.grid};
+  }
+  if (may_cascade && type == "1024_cascade") return {kCoarse, kFine, kFine.grid};
+  if (may_cascade && type == "1536_cascade") return {kCoarse, kFine, kFine.grid * 3 / 2};
+  throw Error(str("there is no type '", type, "' here. The types are 512 and 1024",
+                  may_cascade ? ", 1024_cascade and 1536_cascade" : ""));
 }
 
-es::Tensor for_each_item(const es::Tensor& cond, std::int64_t items, std::int64_t channels) {
-  const es::Shape shape = cond.shape();
-  if (shape.rank() != 3 || (shape[0] != 1 && shape[0] != items) || shape[2] != channels) {
-    throw es::Error("the conditioning features must be [" + std::to_string(items) + ", tokens, " +
-                    std::to_string(channels) + "], but are " + es::to_string(shape));
+Route shape_route(const ModelFolder& folder, const RunOptions& options) {
+  const auto usual = folder.args().get<std::string>("default_pipeline_type", "1024_cascade");
+  return route_named(options.type.empty() ? usual : options.type, true);
+}
+
+int resolution_of(int grid, int subdivisions) {
+  if (subdivisions > 12) throw Error("a VAE can have at most 13 levels");
+  return grid << subdivisions;
+}
+
+/// The picture as the encoder gets it, or nothing if the condition is not a picture.
+std::optional<Picture> prepared(const Condition& condition, const RunOptions& options) {
+  const auto* picture = std::get_if<Picture>(&condition);
+  if (picture == nullptr) return {};
+  if (picture->pixels.empty()) throw Error("the picture is empty");
+  return options.keep_background ? *picture : cut_out(*picture);
+}
+
+Features features_of(const Condition& condition, const std::optional<Picture>& picture,
+                     const Preflight& checked, const Stages& stages) {
+  if (picture) return stages.encode_image(*picture, checked.tiers());
+  if (const auto* given = std::get_if<Features>(&condition)) return *given;
+  constexpr int kTokens = 16;
+  Features random;
+  for (const Tier& tier : checked.tiers()) {
+    Generator generator(tier.grid);
+    random[tier.cond()] = randn({1, kTokens, checked.cond_channels()}, {}, generator);
   }
-  return shape[0] == items ? cond : es::eval(es::repeat_interleave(cond, items, 0));
+  return random;
+}
+
+/// Returns the voxels with a declared grid, after checking that they lie in it.
+CoordinateSet within(const CoordinateSet& voxels, int grid, const char* what) try {
+  if (voxels.rows() == 0) throw Error("it has no voxels");
+  return CoordinateSet(voxels.coords(), {.grid = grid, .items = voxels.items()});
+} catch (const Error& error) {
+  throw Error(str(what, " does not fit this pipeline, whose grid is ", grid, "³: ", error.what()));
+}
+
+void check_dual_grid(const DualGrid& grid, int resolution) {
+  const CoordinateSet set = within(grid.vertices.coordinate_set(), resolution, "the dual grid");
+  // The mesh is centred in the grid, so its voxels reach the upper half.
+  if (slice(set.coords(), 1, {1}).max().item<int>() < resolution / 2) {
+    throw Error(
+        str("the dual grid is too coarse for this pipeline, whose grid is ", resolution, "³"));
+  }
+}
+
+Generated generate(Pipeline::Source& source, const CoordinateSet* given, const Condition& condition,
+                   const RunOptions& options) {
+  const NoGrad no_grad;
+  const ModelFolder folder(source, "pipeline.json");
+  const Route route = shape_route(folder, options);
+  Stages stages(folder, options);
+
+  const std::optional<Picture> picture = prepared(condition, options);
+  std::optional<CoordinateSet> cells;
+  if (given != nullptr) cells = within(*given, route.first.grid, "the structure");
+  Preflight check(folder, stages, condition, options, cells ? cells->items() : 0);
+  if (!cells) check.structure(route.first);
+  check.shape_flow(route.first);
+  if (route.is_cascade()) check.shape_flow(route.last);
+  const int subdivisions = check.shape_decoder();
+  resolution_of(route.finest_grid, subdivisions);
+  if (options.textured) check.texture_flow(route.last), check.texture_decoder(subdivisions);
+
+  Generated result;
+  const Features features = features_of(condition, picture, check, stages);
+  if (picture) result.features = features;
+  if (!cells)
+    cells = result.cells = stages.sample_sparse_structure(features.at(kCoarse.cond()), route.first);
+  if (cells->rows() == 0) throw Error("the structure is empty: try another seed or picture");
+  const Tensor& cond = features.at(route.last.cond());
+  SparseTensor slat =
+      stages.sample_shape_slat(features.at(route.first.cond()), route.first, *cells);
+  if (route.is_cascade())
+    slat = stages.sample_shape_slat(cond, route.last, stages.upsample(slat, route.finest_grid));
+  // Sampling comes first, so that the flow's weights and the decoded voxels are never held at once.
+  const SparseTensor texture =
+      options.textured ? stages.sample_tex_slat(cond, route.last, slat) : SparseTensor();
+
+  const auto [surface, subs] = stages.decode_shape_slat(slat);
+  result.voxels = {surface, {}, resolution_of(slat.spatial_shape().x, subdivisions)};
+  if (options.textured)
+    result.voxels.material =
+        surface.vertices.replace(stages.decode_tex_slat(texture, subs).feats());
+  return result;
 }
 
 }  // namespace
 
-es::CoordinateSet cascade_tokens(const es::CoordinateSet& voxels, int resolution, int finest,
-                                 std::int64_t max_tokens) {
-  constexpr int kStep = 8;
-  const auto per_axis = [&](int size) {
-    const std::vector<float> factors{1, float(size), float(size), float(size)};
-    return es::Tensor(factors, {4}).to(voxels.device());
-  };
-  const Dense centres = (voxels.coords() + 0.5f) / per_axis(resolution);
-  for (int grid = finest;; grid = std::max(grid - kStep, kFine.grid)) {
-    const Sparse cells = es::coalesce(es::zeros({voxels.rows(), 1}, voxels.device()),
-                                      (centres * per_axis(grid)).to(es::int32), es::Reduction::sum,
-                                      {.grid = grid, .items = voxels.items()});
-    if (cells.rows() < max_tokens || grid <= kFine.grid) return cells.coordinate_set();
-  }
+Pipeline::Pipeline(std::string folder, PipelineOptions options)
+    : source_(std::make_shared<Source>()) {
+  source_->folder = std::move(folder);
+  source_->options = options;
 }
 
-Pipeline::Pipeline(const std::filesystem::path& file, PipelineOptions options)
-    : folder_(file.parent_path()),
-      args_(Config::read(file)["args"]),
-      options_(std::move(options)),
-      noise_(options_.seed) {}
-
-std::string Pipeline::path_of(const std::string& model) const {
-  if (model == kImageEncoder) return folder_ / args_[model]["args"].get<std::string>("model_name");
-  return folder_ / args_["models"].get<std::string>(model);
+Pipeline Pipeline::seeded(std::string configs, PipelineOptions options) {
+  Pipeline pipeline(std::move(configs), options);
+  pipeline.source_->is_seeded = true;
+  return pipeline;
 }
 
-Config Pipeline::args_of(const std::string& model) const {
-  if (model == kImageEncoder) return Config::read(path_of(model) + "/config.json");
-  return Config::read(path_of(model) + ".json")["args"];
+int Pipeline::cell_grid(const RunOptions& options) const {
+  return shape_route({*source_, "pipeline.json"}, options).first.grid;
 }
 
-void Pipeline::check_weights(const std::vector<std::string>& models) const {
-  for (const std::string& model : models) {
-    args_of(model);
-    if (options_.seeded_weights) continue;
-    es::map_checkpoint(path_of(model) + (model == kImageEncoder ? "" : ".safetensors"));
-  }
+Generated Pipeline::image_to_3d(const Condition& condition, const RunOptions& options) const {
+  return generate(*source_, nullptr, condition, options);
 }
 
-int Pipeline::compression(const std::string& vae) const {
-  const Config widths = args_of(vae)["model_channels"];
-  const std::size_t levels = widths.list().size();
-  if (levels < 1 || levels > 12) widths.refuse("must have from 1 to 12 entries");
-  return 1 << (levels - 1);
+Generated Pipeline::shape(const CoordinateSet& cells, const Condition& condition,
+                          const RunOptions& options) const {
+  return generate(*source_, &cells, condition, options);
 }
 
-template <class Model>
-Model Pipeline::load(const std::string& model) const {
-  if (!options_.seeded_weights) {
-    if constexpr (std::is_same_v<Model, ImageEncoder>) {
-      return ImageEncoder::from_pretrained(path_of(model), options_.device);
-    } else {
-      return from_pretrained<Model>(path_of(model), options_.device);
-    }
-  }
-  es::manual_seed(0);
-  Model seeded(args_of(model));
-  draw_weights(seeded.named_parameters());
-  if constexpr (std::is_same_v<Model, SparseStructureDecoder>) {
-    // A trained decoder marks a few cells in a hundred, and the later stages' time depends on that.
-    nn::init::constant(seeded.out_layer.parameters().back(), kSeededOccupancyBias);
-  }
-  seeded.to(options_.device).eval();
-  return seeded;
+Generated Pipeline::texture(const SourceMesh& mesh, const Condition& condition,
+                            const RunOptions& options, const DualGrid& grid) const {
+  const NoGrad no_grad;
+  const ModelFolder folder(*source_, "texturing_pipeline.json");
+  const Tier tier = route_named(options.type.empty() ? kFine.name : options.type, false).last;
+  Stages stages(folder, options);
+
+  const std::optional<Picture> picture = prepared(condition, options);
+  const bool has_grid = grid.vertices.defined();
+  Preflight check(folder, stages, condition, options, has_grid ? grid.vertices.items() : 1);
+  const int subdivisions = check.shape_encoder(),
+            resolution = resolution_of(tier.grid, subdivisions);
+  check.texture_flow(tier);
+  check.texture_decoder(subdivisions);
+  if (has_grid) check_dual_grid(grid, resolution);
+
+  stages.report("converting to a dual grid", 0, 1);
+  const DualGrid surface =
+      has_grid ? grid : to_dual_grid(mesh.content().in_grid(resolution), resolution).surface;
+  stages.report("converting to a dual grid", 1, 1);
+  const Features features = features_of(condition, picture, check, stages);
+  const SparseTensor texture =
+      stages.sample_tex_slat(features.at(tier.cond()), tier, stages.encode_shape_slat(surface));
+  const CoordinateSet voxels = surface.vertices.coordinate_set().to(folder.options().device);
+  const SparseTensor material =
+      reindex(stages.decode_tex_slat(texture, subdivisions_to(voxels, subdivisions)), voxels);
+  return {{surface, material, resolution, mesh.content().frame}, picture ? features : Features()};
 }
 
-void Pipeline::report(const std::string& stage, int done, int total) const {
-  es::synchronize(options_.device);
-  if (options_.progress) options_.progress(stage, done, total);
-}
-
-es::Tensor Pipeline::statistic(const std::string& kind, const std::string& name,
-                               int channels) const {
-  std::vector<float> values;
-  for (const Config& value : args_[kind + "_slat_normalization"][name].list(channels)) {
-    values.push_back(value.as<float>());
-  }
-  return es::Tensor(values, {channels}).to(options_.device);
-}
-
-es::SparseTensor Pipeline::run_flow(const SLatFlowModel& model, const std::string& sampler_key,
-                                    const std::string& name, const es::Tensor& cond,
-                                    const es::CoordinateSet& coords, const Sparse& concat_cond) {
-  FlowEulerSampler sampler = FlowEulerSampler::from_config(args_[sampler_key]);
-  sampler.steps = options_.steps.value_or(sampler.steps);
-  const es::Device device = options_.device;
-  const es::Tensor image = for_each_item(cond.to(device), coords.items(), model.cond_channels),
-                   blank = es::zeros_like(image);
-  const auto velocity = [&](const es::SparseTensor& x, double t, bool conditioned) {
-    const es::Tensor times(std::vector<float>(x.items(), float(1000 * t)), {x.items()});
-    return model(x, times.to(device), conditioned ? image : blank, concat_cond);
-  };
-
-  const std::string stage = "sampling " + name + ", " + std::to_string(coords.rows()) + " tokens";
-  const auto on_step = [&](int done) { report(stage, done, sampler.steps); };
-  on_step(0);
-  // The noise is drawn on the CPU, so that a seed gives the same values on every device.
-  const es::Tensor noise = es::randn({coords.rows(), model.out_channels}, {}, noise_).to(device);
-  return sampler.sample(velocity, {noise, coords.to(device)}, on_step);
-}
-
-es::SparseTensor Pipeline::sample(const std::string& kind, Tier tier, const es::Tensor& cond,
-                                  const es::CoordinateSet& coords, const Sparse& concat_cond) {
-  const auto model = load<SLatFlowModel>(flow_name(kind, tier));
-  const es::Tensor mean = statistic(kind, "mean", model.out_channels),
-                   deviation = statistic(kind, "std", model.out_channels);
-  const std::string name = kind + ' ' + tier.name;
-  return run_flow(model, kind + "_slat_sampler", name, cond, coords, concat_cond) * deviation +
-         mean;
-}
-
-std::vector<es::Tensor> Pipeline::encode_image(const Picture& picture,
-                                               const std::vector<Tier>& tiers) const {
-  const auto progress = [&](std::size_t done) {
-    report("encoding the picture", int(done), int(tiers.size()));
-  };
-  progress(0);
-  const auto encoder = load<ImageEncoder>(kImageEncoder);
-  std::vector<es::Tensor> features;
-  for (const Tier& tier : tiers) {
-    const int size = encoder.picture_size(std::stoi(tier.name));
-    features.push_back(encoder(pixel_values(picture, size).to(options_.device)));
-    progress(features.size());
-  }
-  return features;
-}
-
-es::CoordinateSet Pipeline::sample_sparse_structure(const es::Tensor& cond, Tier tier) {
-  const es::Tensor latent = [&] {
-    const auto flow = load<SparseStructureFlowModel>("sparse_structure_flow_model");
-    const es::CoordinateSet cells = flow.cells(cond.ndim() == 3 ? cond.shape()[0] : 1);
-    return es::eval(
-        run_flow(flow, "sparse_structure_sampler", "structure", cond, cells).to_dense());
-  }();
-  report("decoding structure", 0, 1);
-  es::CoordinateSet cells =
-      occupied_cells(load<SparseStructureDecoder>("sparse_structure_decoder")(latent), tier.grid);
-  report("decoding structure", 1, 1);
-  if (cells.rows() == 0) throw es::Error("the structure is empty: try another seed or picture");
-  return cells;
-}
-
-Latent Pipeline::sample_shape_slat(const es::Tensor& cond, Tier tier,
-                                   const es::CoordinateSet& coords) {
-  return {sample("shape", tier, cond, coords), tier.grid};
-}
-
-Latent Pipeline::sample_shape_slat_cascade(const es::Tensor& coarse_cond, const es::Tensor& cond,
-                                           const es::CoordinateSet& coords, int finest,
-                                           std::int64_t max_tokens) {
-  const es::SparseTensor coarse = sample("shape", kCoarse, coarse_cond, coords);
-  const es::CoordinateSet tokens = [&] {
-    report("subdividing", 0, 1);
-    const auto decoder = load<FlexiDualGridVaeDecoder>("shape_slat_decoder");
-    const int times = decoder.subdivisions();
-    return cascade_tokens(decoder.upsample(coarse.drop_finer_scales(), times),
-                          kCoarse.grid << times, finest, max_tokens);
-  }();
-  report("subdividing", 1, 1);
-  return {sample("shape", kFine, cond, tokens), tokens.spatial_shape().x};
-}
-
-std::pair<DualGrid, std::vector<es::SparseTensor>> Pipeline::decode_shape_slat(
-    const es::SparseTensor& slat) const {
-  report("decoding shape", 0, 1);
-  const auto decoder = load<FlexiDualGridVaeDecoder>("shape_slat_decoder");
-  const Decoded decoded = decoder.decode(slat);
-  const DualGrid grid = decoder.dual_grid(decoded.voxels);
-  report("decoding shape", 1, 1);
-  return {grid, decoded.subs};
-}
-
-es::SparseTensor Pipeline::encode_shape_slat(const DualGrid& grid) const {
-  report("encoding shape", 0, 1);
-  es::SparseTensor slat = load<FlexiDualGridVaeEncoder>("shape_slat_encoder")(grid);
-  report("encoding shape", 1, 1);
-  return slat;
-}
-
-es::SparseTensor Pipeline::sample_tex_slat(const es::Tensor& cond, Tier tier,
-                                           const es::SparseTensor& shape_slat) {
-  const auto channels = static_cast<int>(shape_slat.shape()[-1]);
-  const es::SparseTensor shape =
-      (shape_slat - statistic("shape", "mean", channels)) / statistic("shape", "std", channels);
-  return sample("tex", tier, cond, shape.coordinate_set(), shape);
-}
-
-es::SparseTensor Pipeline::decode_tex_slat(const es::SparseTensor& slat,
-                                           const std::vector<es::SparseTensor>& subs) const {
-  report("decoding texture", 0, 1);
-  es::SparseTensor voxels =
-      load<SparseUnetVaeDecoder>("tex_slat_decoder").decode(slat, subs).voxels * 0.5f + 0.5f;
-  report("decoding texture", 1, 1);
-  return voxels;
-}
-
-}  // namespace trellis
+}  // namespace espalier::models::trellis

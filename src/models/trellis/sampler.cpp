@@ -1,18 +1,17 @@
-#include "sampler.hpp"
+#include "espalier/models/trellis/sampler.hpp"
 
-namespace trellis {
+namespace espalier::models::trellis {
 namespace {
 
-using Sparse = es::Lazy<es::SparseTensor>;
-
 Sparse guided(const FlowEulerSampler& sampler, const FlowEulerSampler::Velocity& model,
-              const es::SparseTensor& x, double t) {
+              const FlowEulerSampler::Velocities& both, const SparseTensor& x, double t) {
   const auto [from, to] = sampler.guidance_interval;
   const double strength = from <= t && t <= to ? sampler.guidance_strength : 1;
   if (strength == 0 || strength == 1) return model(x, t, strength == 1);
 
-  // Evaluate the two passes separately, so that they never hold their activations at once.
-  const es::SparseTensor with = model(x, t, true), without = model(x, t, false);
+  // Separate passes are evaluated in turn, so that they never hold their activations at once.
+  const auto [with, without] =
+      both ? both(x, t) : std::array<Sparse, 2>{eval(model(x, t, true)), eval(model(x, t, false))};
   Sparse velocity = strength * with + (1 - strength) * without;
   if (sampler.guidance_rescale <= 0) return velocity;
 
@@ -20,7 +19,8 @@ Sparse guided(const FlowEulerSampler& sampler, const FlowEulerSampler::Velocity&
   // towards the standard deviation of the conditioned one.
   const double kept = 1 - sampler.sigma_min, sigma = sampler.sigma_min + kept * t;
   const Sparse clean = kept * x - sigma * velocity;
-  const es::Tensor ratio = es::std(kept * x - sigma * with, 1, true) / es::std(clean, 1, true);
+  const Tensor ratio =
+      espalier::std(kept * x - sigma * with, 1, true) / espalier::std(clean, 1, true);
   const double share = sampler.guidance_rescale;
   return (kept * x - clean * (share * ratio + (1 - share))) / sigma;
 }
@@ -48,8 +48,8 @@ FlowEulerSampler FlowEulerSampler::from_config(const Config& config) {
 // The times round as in NumPy's linspace, because one can fall exactly on an end of
 // `guidance_interval`.
 std::vector<double> FlowEulerSampler::times() const {
-  if (steps < 1) throw es::Error("sampler: steps must be positive, not " + std::to_string(steps));
-  if (!(rescale_t > 0)) throw es::Error("sampler: rescale_t must be positive");
+  if (steps < 1) throw Error("sampler: steps must be positive, not " + std::to_string(steps));
+  if (!(rescale_t > 0)) throw Error("sampler: rescale_t must be positive");
   std::vector<double> warped(steps + std::size_t{1}, 0.);
   for (int i = 0; i < steps; ++i) {
     const double elapsed = i * (1. / steps), even = 1 - elapsed;
@@ -59,15 +59,16 @@ std::vector<double> FlowEulerSampler::times() const {
   return warped;
 }
 
-es::SparseTensor FlowEulerSampler::sample(const Velocity& model, es::SparseTensor noise,
-                                          const std::function<void(int)>& on_step) const {
+SparseTensor FlowEulerSampler::sample(const Velocity& model, SparseTensor noise,
+                                      const std::function<void(int)>& on_step,
+                                      const Velocities& both) const {
   const std::vector<double> t = times();
-  es::SparseTensor x = std::move(noise);
+  SparseTensor x = std::move(noise);
   for (int i = 0; i < steps; ++i) {
-    x = x - (t[i] - t[i + 1]) * guided(*this, model, x, t[i]);
+    x = x - (t[i] - t[i + 1]) * guided(*this, model, both, x, t[i]);
     if (on_step) on_step(i + 1);
   }
   return x;
 }
 
-}  // namespace trellis
+}  // namespace espalier::models::trellis

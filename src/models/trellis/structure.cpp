@@ -1,6 +1,6 @@
-#include "structure.hpp"
+#include "espalier/models/trellis/structure.hpp"
 
-namespace trellis {
+namespace espalier::models::trellis {
 namespace {
 
 using Conv = SparseStructureDecoder::Conv;
@@ -15,7 +15,7 @@ struct ResBlock3d : nn::ModuleBase<ResBlock3d> {
   }
 
   Dense operator()(const Dense& x) const {
-    return x.to(conv2.weight.dtype()) + conv2(es::silu(norm2(conv1(es::silu(norm1(x))))));
+    return x.to(conv2.weight.dtype()) + conv2(silu(norm2(conv1(silu(norm1(x))))));
   }
 };
 
@@ -24,15 +24,14 @@ struct UpsampleBlock3d : nn::ModuleBase<UpsampleBlock3d> {
 
   UpsampleBlock3d(int in_channels, int out_channels) : conv(in_channels, 8 * out_channels) {}
 
-  Dense operator()(const Dense& x) const {
-    return es::pixel_shuffle(conv(x), 2, es::Channels::last);
-  }
+  Dense operator()(const Dense& x) const { return pixel_shuffle(conv(x), 2, Channels::last); }
 };
 
 std::vector<int> widths_of(const Config& args) {
   std::vector<int> widths;
   for (const Config& width : args["channels"].list()) widths.push_back(width.as<int>());
-  if (widths.empty()) args["channels"].refuse("must not be empty");
+  if (widths.empty() || widths.size() > 12)
+    args["channels"].refuse("must have from 1 to 12 entries");
   return widths;
 }
 
@@ -43,17 +42,17 @@ SparseStructureFlowModel::SparseStructureFlowModel(const Config& args)
   if (resolution < 1) args["resolution"].refuse("must be positive");
 }
 
-es::CoordinateSet SparseStructureFlowModel::cells(std::int64_t items) const {
-  return es::from_dense(es::ones({items, resolution, resolution, resolution, 1})).coordinate_set();
+CoordinateSet SparseStructureFlowModel::cells(std::int64_t items) const {
+  return from_dense(ones({items, resolution, resolution, resolution, 1})).coordinate_set();
 }
 
 Conv::Conv(int in_channels, int out_channels)
-    : weight(es::zeros({out_channels, in_channels, 3, 3, 3})), bias(es::zeros({out_channels})) {
+    : weight(zeros({out_channels, in_channels, 3, 3, 3})), bias(zeros({out_channels})) {
   nn::init::fan_in_uniform(weight);
 }
 
 Dense Conv::operator()(const Dense& x) const {
-  return es::conv3d(x.to(weight.dtype()), weight, bias, 1, 1, 1, 1, es::Channels::last);
+  return conv3d(x.to(weight.dtype()), weight, bias, 1, 1, 1, 1, Channels::last);
 }
 
 SparseStructureDecoder::SparseStructureDecoder(const Config& args)
@@ -65,16 +64,19 @@ SparseStructureDecoder::SparseStructureDecoder(const Config& args)
   for (int i = args.get("num_res_blocks_middle", 2); i > 0; --i)
     middle_block.push_back(ResBlock3d(widths.front()));
   for (std::size_t level = 0; level < widths.size(); ++level) {
-    if (level > 0) blocks.push_back(UpsampleBlock3d(widths[level - 1], widths[level]));
+    if (level > 0) {
+      blocks.push_back(UpsampleBlock3d(widths[level - 1], widths[level]));
+      upscaling *= 2;
+    }
     for (int i = args.get<int>("num_res_blocks"); i > 0; --i)
       blocks.push_back(ResBlock3d(widths[level]));
   }
   out_layer = {nn::LayerNorm(widths.back()), nn::SiLU(),
                Conv(widths.back(), args.get<int>("out_channels"))};
-  if (args.get("use_fp16", false)) convert_to(es::float16);
+  if (args.get("use_fp16", false)) convert_to(float16);
 }
 
-void SparseStructureDecoder::convert_to(es::DType torso) {
+void SparseStructureDecoder::convert_to(DType torso) {
   convert_products(middle_block.named_parameters(), torso);
   convert_products(blocks.named_parameters(), torso);
 }
@@ -83,15 +85,14 @@ Dense SparseStructureDecoder::operator()(const Dense& latent) const {
   return out_layer(blocks(middle_block(input_layer(latent))).to(latent.dtype()));
 }
 
-es::CoordinateSet occupied_cells(const Dense& logits, int resolution) {
-  const es::Shape shape = logits.shape();
+CoordinateSet occupied_cells(const Dense& logits, int resolution) {
+  const Shape shape = logits.shape();
   if (shape.rank() != 5 || resolution < 1 || shape[1] % resolution != 0) {
-    throw es::Error("the structure's logits, " + es::to_string(shape) +
-                    ", do not divide into a grid of " + std::to_string(resolution));
+    throw Error("the structure's logits, " + to_string(shape) + ", do not divide into a grid of " +
+                std::to_string(resolution));
   }
-  const Dense most =
-      es::max_pool3d(logits, shape[1] / resolution, {}, 0, 1, false, es::Channels::last);
-  return es::from_dense(most > 0).coordinate_set();
+  const Dense most = max_pool3d(logits, shape[1] / resolution, {}, 0, 1, false, Channels::last);
+  return from_dense(most > 0).coordinate_set();
 }
 
-}  // namespace trellis
+}  // namespace espalier::models::trellis

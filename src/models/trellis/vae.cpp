@@ -1,6 +1,6 @@
-#include "vae.hpp"
+#include "espalier/models/trellis/vae.hpp"
 
-namespace trellis {
+namespace espalier::models::trellis {
 namespace {
 
 int first_width(const Config& args) {
@@ -50,10 +50,10 @@ nn::ModuleListOf<nn::Sequential> make_levels(const Config& args, const std::stri
 }
 
 template <class Model>
-void finish(Model& model, const Config& args) {
+void initialize(Model& model, const Config& args) {
   initialize_linears(model.named_parameters(),
                      [](const nn::Parameter& weight) { nn::init::xavier_uniform(weight); });
-  if (args.get("use_fp16", false)) model.convert_to(es::float16);
+  if (args.get("use_fp16", false)) model.convert_to(float16);
 }
 
 }  // namespace
@@ -82,8 +82,8 @@ nn::Module make_block(const Config& name, int channels, int out_channels, const 
   name.refuse("is '" + type + "', which is no block of the VAE's");
 }
 
-Sparse Posterior::sample(es::Generator& generator) const {
-  return mean + es::exp(0.5f * logvar) * es::randn_like(mean, generator);
+Sparse Posterior::sample(Generator& generator) const {
+  return mean + exp(0.5f * logvar) * randn_like(mean, generator);
 }
 
 SparseUnetVaeEncoder::SparseUnetVaeEncoder(const Config& args)
@@ -95,17 +95,17 @@ SparseUnetVaeEncoder::SparseUnetVaeEncoder(const Config& args, int in_channels)
       blocks(make_levels(args, "down_block_type")) {
   args.allow({"in_channels", "model_channels", "latent_channels", "num_blocks", "block_type",
               "down_block_type", "block_args", "use_fp16"});
-  finish(*this, args);
+  initialize(*this, args);
 }
 
-void SparseUnetVaeEncoder::convert_to(es::DType torso) {
+void SparseUnetVaeEncoder::convert_to(DType torso) {
   convert_products(blocks.named_parameters(), torso);
 }
 
 Posterior SparseUnetVaeEncoder::posterior(const Sparse& x) const {
   Sparse h = input_layer(x).to(dtype());
   for (const nn::Sequential& level : blocks) h = level(h);
-  const auto [mean, logvar] = es::chunk<2>(to_latent(es::layer_norm(h.to(x.dtype()))), -1);
+  const auto [mean, logvar] = chunk<2>(to_latent(layer_norm(h.to(x.dtype()))), -1);
   return {mean, logvar};
 }
 
@@ -119,25 +119,39 @@ SparseUnetVaeDecoder::SparseUnetVaeDecoder(const Config& args, int out_channels)
   args.allow({"out_channels", "model_channels", "latent_channels", "num_blocks", "block_type",
               "up_block_type", "block_args", "use_fp16", "pred_subdiv", "resolution",
               "voxel_margin"});
-  finish(*this, args);
+  initialize(*this, args);
 }
 
-void SparseUnetVaeDecoder::convert_to(es::DType torso) {
+void SparseUnetVaeDecoder::convert_to(DType torso) {
   convert_products(blocks.named_parameters(), torso);
 }
 
-Decoded SparseUnetVaeDecoder::ascend(const Sparse& latent, int times,
-                                     const std::vector<es::SparseTensor>& guide_subs) const {
-  Sparse h = from_latent(latent).to(dtype());
-  std::vector<es::SparseTensor> subs;
-  for (int i = 0; i < times; ++i) {
-    const nn::Sequential& level = blocks[i];
-    for (std::size_t j = 0; j + 1 < level.size(); ++j) h = level[j](h);
+const nn::SparseResBlock3d& SparseUnetVaeDecoder::up_block(int level) const {
+  if (level < 0 || level >= subdivisions())
+    throw Error("decode: level " + std::to_string(level) + " does not subdivide");
+  const auto* up = blocks[level].back().target<nn::SparseResBlock3d>();
+  if (up == nullptr) throw Error("decode: a level must end in a block that goes up");
+  return *up;
+}
 
-    const auto* up = level.back().target<nn::SparseResBlock3d>();
-    if (up == nullptr) throw es::Error("decode: a level must end in a block that goes up");
+nn::Subdivided SparseUnetVaeDecoder::subdivide(int level, Sparse h,
+                                               const SparseTensor& guide) const {
+  const nn::SparseResBlock3d& up = up_block(level);
+  for (std::size_t i = 0; i + 1 < blocks[level].size(); ++i) h = blocks[level][i](h);
+  return up.subdivide(h, guide);
+}
+
+Sparse SparseUnetVaeDecoder::finish(const Sparse& h) const {
+  return output_layer(layer_norm(blocks.back()(h).to(output_layer.weight.dtype())));
+}
+
+Decoded SparseUnetVaeDecoder::ascend(const Sparse& latent, int times,
+                                     const std::vector<SparseTensor>& guide_subs) const {
+  Sparse h = from_latent(latent).to(dtype());
+  std::vector<SparseTensor> subs;
+  for (int i = 0; i < times; ++i) {
     const auto [fine, logits] =
-        up->subdivide(h, guide_subs.empty() ? es::SparseTensor() : guide_subs[i]);
+        subdivide(i, h, guide_subs.empty() ? SparseTensor() : guide_subs[i]);
     h = fine;
     if (logits.defined()) subs.push_back(logits);
   }
@@ -145,19 +159,19 @@ Decoded SparseUnetVaeDecoder::ascend(const Sparse& latent, int times,
 }
 
 Decoded SparseUnetVaeDecoder::decode(const Sparse& latent,
-                                     const std::vector<es::SparseTensor>& guide_subs) const {
+                                     const std::vector<SparseTensor>& guide_subs) const {
   if (!guide_subs.empty() && std::ssize(guide_subs) != subdivisions()) {
-    throw es::Error("decode: there are " + std::to_string(guide_subs.size()) + " guides for " +
-                    std::to_string(subdivisions()) + " subdivisions");
+    throw Error("decode: there are " + std::to_string(guide_subs.size()) + " guides for " +
+                std::to_string(subdivisions()) + " subdivisions");
   }
   const auto [h, subs] = ascend(latent, subdivisions(), guide_subs);
-  return {output_layer(es::layer_norm(blocks.back()(h).to(latent.dtype()))), subs};
+  return {finish(h), subs};
 }
 
-es::CoordinateSet SparseUnetVaeDecoder::upsample(const Sparse& latent, int times) const {
+CoordinateSet SparseUnetVaeDecoder::upsample(const Sparse& latent, int times) const {
   if (times < 0 || times > subdivisions()) {
-    throw es::Error("upsample: the decoder subdivides from 0 to " + std::to_string(subdivisions()) +
-                    " times, not " + std::to_string(times));
+    throw Error("upsample: the decoder subdivides from 0 to " + std::to_string(subdivisions()) +
+                " times, not " + std::to_string(times));
   }
   return ascend(latent, times, {}).voxels.coordinate_set();
 }
@@ -166,18 +180,17 @@ FlexiDualGridVaeEncoder::FlexiDualGridVaeEncoder(const Config& args)
     : SparseUnetVaeEncoder(args, 6) {}
 
 Sparse FlexiDualGridVaeEncoder::operator()(const DualGrid& grid) const {
-  return posterior(es::cat({grid.vertices - 0.5f, grid.intersected.float32() - 0.5f}, 1)).mean;
+  return posterior(cat({grid.vertices - 0.5f, grid.intersected.float32() - 0.5f}, 1)).mean;
 }
 
 FlexiDualGridVaeDecoder::FlexiDualGridVaeDecoder(const Config& args)
     : SparseUnetVaeDecoder(args, 7), voxel_margin(args.get("voxel_margin", 0.5f)) {}
 
 DualGrid FlexiDualGridVaeDecoder::dual_grid(const Sparse& voxels) const {
-  const std::vector<Sparse> parts = es::split(es::eval(voxels), {3, 3, 1}, 1);
-  const auto [vertices, intersected, quad_lerp] =
-      es::eval((1 + 2 * voxel_margin) * es::sigmoid(parts[0]) - voxel_margin, parts[1] > 0,
-               es::softplus(parts[2]));
+  const std::vector<Sparse> parts = split(espalier::eval(voxels), {3, 3, 1}, 1);
+  const auto [vertices, intersected, quad_lerp] = espalier::eval(
+      (1 + 2 * voxel_margin) * sigmoid(parts[0]) - voxel_margin, parts[1] > 0, softplus(parts[2]));
   return {vertices, intersected, quad_lerp};
 }
 
-}  // namespace trellis
+}  // namespace espalier::models::trellis

@@ -1,12 +1,13 @@
 // TRELLIS.2's modules, by their names and their constructors' arguments there.
 #include "case/ops.hpp"
-#include "trellis/flow.hpp"
-#include "trellis/vae.hpp"
+#include "espalier/models/trellis/flow.hpp"
+#include "espalier/models/trellis/vae.hpp"
 
 namespace conformance {
 namespace {
 
 namespace nn = es::nn;
+namespace trellis = es::models::trellis;
 using trellis::Config;
 
 /// One call of `module`: its class, its configuration, its tensors' prefix, then its inputs.

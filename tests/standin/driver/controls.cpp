@@ -63,6 +63,13 @@ void skip_blocks(uint64_t above, uint64_t last) {
   state->memory.hollow = last != 0;
 }
 
+void skip_kernels(const char* pattern) {
+  const Locked state;
+  state->skipped_kernels.reset();
+  if (pattern != nullptr) state->skipped_kernels.emplace(pattern);
+  state->memory.hollow = pattern != nullptr;
+}
+
 constexpr Standin kControls{
     .reset = reset,
     .launch_count = launch_count,
@@ -72,7 +79,8 @@ constexpr Standin kControls{
     .limit_memory = [](uint64_t bytes) { Locked()->memory_limit = bytes; },
     .shuffle = [](uint64_t seed) { Locked()->shuffle_seed = seed; },
     .take_fault = take_fault,
-    .skip_blocks = skip_blocks};
+    .skip_blocks = skip_blocks,
+    .skip_kernels = skip_kernels};
 
 }  // namespace
 }  // namespace standin

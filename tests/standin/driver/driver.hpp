@@ -6,6 +6,7 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <regex>
 #include <set>
 #include <thread>
 #include <unordered_map>
@@ -160,6 +161,7 @@ struct Driver {
   StandinTotals totals{};
   uint64_t allocations_to_failure = 0, memory_limit = UINT64_MAX, shuffle_seed = 0;
   Skipping skipping;
+  std::optional<std::regex> skipped_kernels;
   std::optional<StandinFault> last_fault;
 };
 

@@ -96,6 +96,8 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
                   state.shuffle_seed,
                   state.skipping};
     require_limits(launch, function);
+    if (state.skipped_kernels && std::regex_search(function.kernel->name, *state.skipped_kernels))
+      return;
     submit(stream, [&state, queued = std::move(launch)] {
       state.log.push_back(run_launch(queued, state.memory));
     });

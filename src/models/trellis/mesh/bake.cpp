@@ -1,14 +1,12 @@
 // Filling the textures from the voxels.
 #include <algorithm>
-#include <espalier/espalier.hpp>
 
-#include "finish.hpp"
-#include "raster.hpp"
+#include "models/trellis/mesh/finish.hpp"
+#include "models/trellis/mesh/raster.hpp"
+#include "models/trellis/voxel_parts.hpp"
 
-namespace trellis {
+namespace espalier::models::trellis {
 namespace {
-
-using Dense = es::Lazy<es::Tensor>;
 
 /// The point of the surface that a texel shows, and how far the texel is from that point's face.
 struct Texel {
@@ -50,27 +48,23 @@ constexpr std::size_t kSampleBytes = 7;
 
 /// Returns bytes [points, kSampleBytes]. Simplifying can move the surface away from the voxels, so
 /// a point with none around it takes the nearest voxel's material.
-std::vector<std::uint8_t> sample_bytes(const es::SparseTensor& material,
+std::vector<std::uint8_t> sample_bytes(const SparseTensor& material,
                                        const std::vector<float>& coordinates) {
-  const es::Device device = material.device();
-  const es::Tensor points = es::Tensor(coordinates, {std::ssize(coordinates) / 4, 4}).to(device);
-  const es::SparseTensor marked =
-      es::cat({material, es::eval(material.replace(es::ones({material.rows(), 1}, device)))}, 1);
-  const auto as_bytes = [](const Dense& values) {
-    return Dense(es::round(es::clamp(values, 0, 1) * 255).to(es::uint8)).to_vector<std::uint8_t>();
-  };
-  std::vector<std::uint8_t> bytes = as_bytes(es::sample(marked, points));
+  const Device device = material.device();
+  const Tensor points = Tensor(coordinates, {std::ssize(coordinates) / 4, 4}).to(device);
+  const SparseTensor marked =
+      cat({material, eval(material.replace(ones({material.rows(), 1}, device)))}, 1);
+  auto bytes = rows_as<std::uint8_t>(as_bytes(sample(marked, points)));
   std::vector<std::int64_t> lost;
   for (std::int64_t point = 0; point < points.shape()[0]; ++point) {
     if (bytes[kSampleBytes * (point + 1) - 1] == 0) lost.push_back(point);
   }
   if (lost.empty()) return bytes;
 
-  const auto in_space = [](const Dense& rows) -> es::Tensor { return es::slice(rows, 1, {1}); };
-  const es::Tensor strays = in_space(points[es::Tensor(lost, {std::ssize(lost)}).to(device)]);
-  const es::Tensor nearest =
-      es::knn(strays, in_space(material.coords() + 0.5f), 1).indices.reshape(-1);
-  const std::vector<std::uint8_t> found = as_bytes(marked.feats()[nearest]);
+  const auto in_space = [](const Dense& rows) -> Tensor { return slice(rows, 1, {1}); };
+  const Tensor strays = in_space(points[Tensor(lost, {std::ssize(lost)}).to(device)]);
+  const Tensor nearest = knn(strays, in_space(material.coords() + 0.5f), 1).indices.reshape(-1);
+  const auto found = rows_as<std::uint8_t>(as_bytes(marked.feats()[nearest]));
   for (std::size_t i = 0; i < lost.size(); ++i)
     std::copy_n(&found[kSampleBytes * i], kSampleBytes, &bytes[kSampleBytes * lost[i]]);
   return bytes;
@@ -78,11 +72,7 @@ std::vector<std::uint8_t> sample_bytes(const es::SparseTensor& material,
 
 }  // namespace
 
-Textures bake(const Mesh& mesh, const Atlas& atlas, const es::SparseTensor& material) {
-  if (material.feats().shape() != es::Shape{material.rows(), 6} || material.rows() == 0) {
-    throw es::Error("a material is [voxels, 6], but this is " +
-                    es::to_string(material.feats().shape()));
-  }
+Textures bake(const Mesh& mesh, const Atlas& atlas, const SparseTensor& material) {
   const std::vector<Texel> texels = locate_texels(mesh, atlas);
   std::vector<int> filled, sample_of(texels.size(), -1);
   std::vector<float> points;
@@ -110,4 +100,4 @@ Textures bake(const Mesh& mesh, const Atlas& atlas, const es::SparseTensor& mate
   return textures;
 }
 
-}  // namespace trellis
+}  // namespace espalier::models::trellis

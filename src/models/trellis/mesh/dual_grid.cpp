@@ -1,11 +1,11 @@
-#include "dual_grid.hpp"
+#include "models/trellis/mesh/dual_grid.hpp"
 
 #include <glm/gtc/type_ptr.hpp>
 #include <unordered_map>
 
-#include "raster.hpp"
+#include "models/trellis/mesh/raster.hpp"
 
-namespace trellis {
+namespace espalier::models::trellis {
 namespace {
 
 /// The weights of a vertex's squared distances, as in TRELLIS.2. A face's plane has the weight 1.
@@ -150,9 +150,9 @@ class Converter {
       for (const float total : voxel.total) materials.push_back(total / float(voxel.crossings));
     }
     const auto rows = std::ssize(order);
-    const es::CoordinateSet set(es::Tensor(coords, {rows, 4}), {.grid = resolution_});
-    return {{{es::Tensor(vertices, {rows, 3}), set}, {es::Tensor(crossed, {rows, 3}), set}},
-            painted ? es::SparseTensor(es::Tensor(materials, {rows, 6}), set) : es::SparseTensor()};
+    const CoordinateSet set(Tensor(coords, {rows, 4}), {.grid = resolution_});
+    return {{{Tensor(vertices, {rows, 3}), set}, {Tensor(crossed, {rows, 3}), set}},
+            painted ? SparseTensor(Tensor(materials, {rows, 6}), set) : SparseTensor()};
   }
 
   bool empty() const { return voxels_.empty(); }
@@ -205,14 +205,14 @@ float flatness(glm::vec3 a, glm::vec3 b, glm::vec3 c, glm::vec3 d) {
 Voxelized to_dual_grid(const Mesh& mesh, int resolution, const Paint& paint) {
   for (const glm::vec3 vertex : mesh.vertices) {
     if (!all(equal(vertex, clamp(vertex, 0.f, float(resolution)))))
-      throw es::Error("to_dual_grid: a vertex is outside the grid, or is not finite");
+      throw Error("to_dual_grid: a vertex is outside the grid, or is not finite");
   }
   Converter converter(mesh, resolution);
   for (std::size_t face = 0; face < mesh.faces.size(); ++face) {
     for (int axis = 0; axis < 3; ++axis) converter.add_crossings(face, axis, paint);
   }
   if (converter.empty())
-    throw es::Error("the mesh crosses no edge of the grid: it is too thin for this resolution");
+    throw Error("the mesh crosses no edge of the grid: it is too thin for this resolution");
   for (std::size_t face = 0; face < mesh.faces.size(); ++face) converter.add_face(face);
   const std::vector<int> twins = twins_of(mesh);
   for (int side = 0; side < std::ssize(twins); ++side) {
@@ -237,7 +237,7 @@ Mesh to_triangles(const DualGrid& grid) {
     row_of.emplace(key_of(cell_of(row)), row);
     mesh.vertices.push_back(glm::vec3(cell_of(row)) + glm::make_vec3(&offsets[3 * row]));
     if (any(isnan(mesh.vertices.back())) || any(isinf(mesh.vertices.back())))
-      throw es::Error("the dual grid has a vertex that is not finite");
+      throw Error("the dual grid has a vertex that is not finite");
   }
   for (std::size_t edge = 0; edge < 3 * rows; ++edge) {
     if (crossed[edge] == 0) continue;
@@ -260,4 +260,4 @@ Mesh to_triangles(const DualGrid& grid) {
   return mesh;
 }
 
-}  // namespace trellis
+}  // namespace espalier::models::trellis

@@ -7,10 +7,10 @@
 
 #include <functional>
 
-#include "mesh.hpp"
-#include "trellis/vae.hpp"
+#include "espalier/models/trellis/vae.hpp"
+#include "models/trellis/mesh/mesh.hpp"
 
-namespace trellis {
+namespace espalier::models::trellis {
 
 /// The material at the point of a face that has these barycentric weights.
 using Paint = std::function<Material(std::size_t face, glm::dvec3 weights)>;
@@ -18,7 +18,7 @@ using Paint = std::function<Material(std::size_t face, glm::dvec3 weights)>;
 struct Voxelized {
   DualGrid surface;
   /// [6]: the mean material at the crossings of each voxel's edges, if there is a `Paint`.
-  es::SparseTensor material;
+  SparseTensor material;
 };
 
 /// The mesh lies within the cube from 0 to `resolution`. The results are on the CPU, and sorted.
@@ -28,4 +28,4 @@ Voxelized to_dual_grid(const Mesh& mesh, int resolution, const Paint& paint = {}
 /// with the larger product of `quad_lerp` or, without that, the one that folds it less.
 Mesh to_triangles(const DualGrid& grid);
 
-}  // namespace trellis
+}  // namespace espalier::models::trellis

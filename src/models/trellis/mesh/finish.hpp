@@ -1,12 +1,10 @@
 // From a dual grid's triangles and a material on its voxels to a textured model.
 #pragma once
 
-#include <string>
+#include "espalier/models/trellis/picture.hpp"
+#include "models/trellis/mesh/mesh.hpp"
 
-#include "mesh.hpp"
-#include "trellis/picture.hpp"
-
-namespace trellis {
+namespace espalier::models::trellis {
 
 /// Turns neighbouring faces the same way, and outwards. Drops specks, and fills pinholes. Both are
 /// measured against `resolution`, the size of the grid.
@@ -34,11 +32,6 @@ struct Textures {
 
 /// Samples the first item of `material` at each texel's point of the surface. A texel outside the
 /// charts takes the nearest one's value, so that filtering shows no seams.
-Textures bake(const Mesh& mesh, const Atlas& atlas, const es::SparseTensor& material);
+Textures bake(const Mesh& mesh, const Atlas& atlas, const SparseTensor& material);
 
-/// Writes a binary glTF file. `placement` takes the vertices to its frame, in which y is up; it may
-/// turn, scale and move them. With `blends`, a viewer heeds the base colour's alpha.
-void save_glb(const std::string& path, const Mesh& mesh, const Atlas& atlas,
-              const Textures& textures, const glm::dmat4& placement, bool blends);
-
-}  // namespace trellis
+}  // namespace espalier::models::trellis

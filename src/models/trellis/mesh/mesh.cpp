@@ -1,9 +1,9 @@
-#include "mesh.hpp"
+#include "models/trellis/mesh/mesh.hpp"
 
 #include <algorithm>
 #include <cstdint>
 
-namespace trellis {
+namespace espalier::models::trellis {
 
 std::vector<int> twins_of(const Mesh& mesh) {
   std::vector<std::pair<std::uint64_t, int>> edges(3 * mesh.faces.size());
@@ -23,4 +23,11 @@ std::vector<int> twins_of(const Mesh& mesh) {
   return twins;
 }
 
-}  // namespace trellis
+Bounds bounds_of(const std::vector<glm::vec3>& points) {
+  Bounds bounds;
+  for (const glm::dvec3 point : points)
+    bounds = {glm::min(bounds.low, point), glm::max(bounds.high, point)};
+  return bounds;
+}
+
+}  // namespace espalier::models::trellis

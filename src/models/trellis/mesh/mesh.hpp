@@ -2,10 +2,11 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <glm/glm.hpp>
 #include <vector>
 
-namespace trellis {
+namespace espalier::models::trellis {
 
 using Face = std::array<unsigned, 3>;
 
@@ -32,10 +33,15 @@ struct Mesh {
 inline constexpr int kBorder = -1, kJunction = -2;
 std::vector<int> twins_of(const Mesh& mesh);
 
+struct Bounds {
+  glm::dvec3 low{HUGE_VAL}, high{-HUGE_VAL};
+};
+Bounds bounds_of(const std::vector<glm::vec3>& points);
+
 /// Zero stays zero.
 inline glm::vec3 unit(glm::vec3 v) { return dot(v, v) > 0 ? normalize(v) : v; }
 
 /// Base colour in sRGB [3], metallic, roughness and alpha, each from 0 to 1.
 using Material = std::array<float, 6>;
 
-}  // namespace trellis
+}  // namespace espalier::models::trellis

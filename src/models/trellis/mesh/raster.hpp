@@ -6,7 +6,7 @@
 #include <cmath>
 #include <glm/glm.hpp>
 
-namespace trellis {
+namespace espalier::models::trellis {
 
 using Flat = std::array<glm::dvec2, 3>;
 
@@ -64,4 +64,4 @@ T blend(const std::array<T, 3>& corners, glm::dvec3 weights) {
          corners[2] * Real(weights[2]);
 }
 
-}  // namespace trellis
+}  // namespace espalier::models::trellis

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "finish.hpp"
+#include "models/trellis/mesh/finish.hpp"
 
-namespace trellis {
+namespace espalier::models::trellis {
 namespace {
 
 /// TRELLIS.2's limits, for a grid whose side is 1.
@@ -109,4 +109,4 @@ Mesh simplified(Mesh mesh, std::size_t faces) {
   return result;
 }
 
-}  // namespace trellis
+}  // namespace espalier::models::trellis

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <numbers>
 
-#include "finish.hpp"
-#include "raster.hpp"
+#include "models/trellis/mesh/finish.hpp"
+#include "models/trellis/mesh/raster.hpp"
 
-namespace trellis {
+namespace espalier::models::trellis {
 namespace {
 
 /// The cosine of the largest angle between a face and its chart, so a texel stretches at most
@@ -144,8 +144,7 @@ bool pack(std::vector<Chart>& charts, float scale, int size) {
 
 Atlas unwrap(const Mesh& mesh, int size) {
   if (mesh.faces.empty())
-    throw es::Error(
-        "no face is left to texture: the surface is empty, or too few faces were allowed");
+    throw Error("no face is left to texture: the surface is empty, or too few faces were allowed");
   std::vector<Chart> charts = grow_charts(mesh);
   std::ranges::stable_sort(charts, std::greater(), [](const Chart& c) { return c.extent.y; });
 
@@ -153,9 +152,8 @@ Atlas unwrap(const Mesh& mesh, int size) {
   for (const Chart& chart : charts) longest = std::max({longest, chart.extent.x, chart.extent.y});
   float fitting = 1 / longest, too_large = float(size) / longest;
   if (!pack(charts, fitting, size)) {
-    throw es::Error("the mesh's " + std::to_string(charts.size()) +
-                    " charts do not fit a texture of " + std::to_string(size) +
-                    " texels a side: use a larger texture or fewer faces");
+    throw Error("the mesh's " + std::to_string(charts.size()) + " charts do not fit a texture of " +
+                std::to_string(size) + " texels a side: use a larger texture or fewer faces");
   }
   while (too_large > 1.001f * fitting) {
     const float scale = std::sqrt(fitting * too_large);
@@ -174,4 +172,4 @@ Atlas unwrap(const Mesh& mesh, int size) {
   return atlas;
 }
 
-}  // namespace trellis
+}  // namespace espalier::models::trellis

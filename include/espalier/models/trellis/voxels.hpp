@@ -1,0 +1,56 @@
+// An object as voxels, which TRELLIS.2 calls an O-Voxel, and the files that hold them.
+#pragma once
+
+#include <array>
+#include <map>
+#include <string>
+
+#include "espalier/models/trellis/picture.hpp"
+#include "espalier/models/trellis/vae.hpp"
+
+namespace espalier::models::trellis {
+
+/// The cube that a grid fills in a mesh's space. A mesh has y up, and a grid has z up.
+struct Frame {
+  std::array<double, 3> centre{};
+  double side = 1;
+};
+
+/// The channels of a material. Each is from 0 to 1, and the colour is in sRGB.
+inline constexpr std::array kMaterial{"red", "green", "blue", "metallic", "roughness", "alpha"};
+
+struct Voxels {
+  DualGrid surface;
+  /// [6], on the surface's voxels. It is undefined if the object has only a shape.
+  SparseTensor material = {};
+  /// The grid's side, in voxels.
+  int resolution = 0;
+  Frame frame = {};
+};
+
+/// Draws the first item from four sides. Without a material, it looks like clay.
+Picture preview(const Voxels& voxels);
+
+/// What one of o-voxel's files holds.
+struct VoxelFile {
+  /// int32 [N, 3], from 0 to 65,535.
+  Tensor coords;
+  /// Each has N rows. In a .vxz file they are uint8 [N, channels].
+  std::map<std::string, Tensor> attributes;
+};
+
+/// Whether the path ends in .npz or .vxz.
+bool is_voxel_file(const std::string& path);
+VoxelFile read_voxel_file(const std::string& path);
+/// The suffix chooses the format. A .vxz file keeps its rows in an order of its own.
+void write_voxel_file(const std::string& path, const VoxelFile& content);
+
+/// Reads the attributes `dual_vertices` (or `vertices`) and `intersected`, and, if the file has
+/// them, `base_color`, `metallic`, `roughness` and `alpha`. A file does not record its resolution.
+/// By default it is the least that holds the voxels.
+Voxels read_voxels(const std::string& path, int resolution = 0);
+/// Writes the first item with those attributes. They are bytes, so each vertex is moved into its
+/// own voxel, and `quad_lerp` and the frame are not kept.
+void write_voxels(const std::string& path, const Voxels& voxels);
+
+}  // namespace espalier::models::trellis
