@@ -16,7 +16,7 @@ using Clock = std::chrono::steady_clock;
 
 /// The kernels whose results decide no coordinates, and so no sizes.
 constexpr const char* kFeatureKernels =
-    "conv|linear|attention|norm|rand|pack|silu|sigmoid|rope|unfold";
+    "conv|linear|attention|norm|rand|Pack|silu|sigmoid|rope|rotations";
 
 /// Prints a line as each stage ends.
 class Table {
@@ -61,7 +61,7 @@ int main(int argc, char** argv) {
   std::string mesh;
   int type = 512, runs = 1;
   std::optional<int> steps;
-  bool only_memory = false;
+  bool only_memory = false, profiles = false;
   Pipeline::Source source{.folder = "full", .options = {}, .is_seeded = true};
   CLI::App app("Times TRELLIS.2's networks on the voxels of a mesh.", "espalier-trellis-bench");
   app.add_option("mesh", mesh)->required();
@@ -74,6 +74,7 @@ int main(int argc, char** argv) {
   app.add_flag("--only-memory", only_memory,
                "On the stand-in driver, makes every allocation within --memory, and computes only "
                "coordinates");
+  app.add_flag("--profile", profiles, "Prints the time of each kernel");
   return run_program(app, argc, argv, [&] {
     source.options.keep_models = runs > 1;
     const ModelFolder folder(source, "pipeline.json");
@@ -93,7 +94,10 @@ int main(int argc, char** argv) {
     for (es::SparseTensor& mask : masks) mask = mask.to(source.options.device);
     for (int i = 0; i < runs; ++i) {
       std::printf("%-40s %10s %10s %9s %9s\n", "stage", "time", "sum", "peak used", "reserved");
+      std::optional<es::Profile> profile;
+      if (profiles) profile.emplace();
       run(folder, tier, masks, steps);
+      if (profile) std::puts(profile->table().c_str());
     }
   });
 }

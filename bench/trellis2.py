@@ -67,7 +67,9 @@ def write_weights(theirs: Any, folder: Path, published: bool) -> None:
             values += spread * torch.randn_like(values)
             if "to_subdiv" in key:  # A surface's voxel has about four children.
                 values *= 0.1 * (key.endswith("weight"))
-        state = {key: x.contiguous() for key, x in model.state_dict().items() if key != "rope_phases"}
+        state = {
+            key: x.contiguous() for key, x in model.state_dict().items() if key != "rope_phases"
+        }
         save_file(state, folder / f"{name}.safetensors")
 
     size = "full" if published else "small"
@@ -78,12 +80,14 @@ def write_weights(theirs: Any, folder: Path, published: bool) -> None:
 
 
 def thin_structure(pipeline: Any, folder: Path, picture: Image.Image, cells: int) -> None:
-    """Random weights mark half of the cells. This lowers the last bias until about `cells` remain."""
+    """Random weights mark half of the cells. This lowers a bias until about `cells` remain."""
     decoder = pipeline.models["sparse_structure_decoder"]
     logits: list[Tensor] = []
     with decoder.register_forward_hook(lambda _, __, result: logits.append(result)):
         torch.manual_seed(SEED)
-        pipeline.sample_sparse_structure(pipeline.get_cond([pipeline.preprocess_image(picture)], 512), 32)
+        pipeline.sample_sparse_structure(
+            pipeline.get_cond([pipeline.preprocess_image(picture)], 512), 32
+        )
     decoder.out_layer[2].bias -= logits[0].flatten().topk(cells).values[-2:].mean()
     save_file(decoder.state_dict(), folder / "structure_decoder.safetensors")
 
@@ -117,7 +121,9 @@ class OurRun:
             for resume_folder in (folder, None):
                 torch.manual_seed(SEED)
                 self.draws = 0
-                self.result = method(noise=self.noise, progress=self.time, resume_folder=resume_folder)
+                self.result = method(
+                    noise=self.noise, progress=self.time, resume_folder=resume_folder
+                )
             self.stages = {path.stem: load_file(path) for path in Path(folder).iterdir()}
 
     def noise(self, tokens: int, channels: int) -> Tensor:
@@ -159,15 +165,14 @@ def report_voxels(stage: str, ours: Any, theirs: Any, seconds: tuple[float, floa
 
 
 def compare_triangles(theirs: Any, decoded: Any, voxels: Any) -> None:
-    """Ours are repaired too, which drops specks and adds the few faces that fill holes."""
     points, faces = theirs.to_triangles(*decoded.grid, **decoded.where)
     centres = points[faces.long()].mean(1)[:, [0, 2, 1]] * torch.tensor([1, 1, -1])
-    mesh = trellis.to_mesh(voxels, faces=10**8, texture_size=4096)
+    mesh = trellis.to_mesh(voxels, faces=10**8, texture_size=4096, repair=False)
     ours = torch.from_numpy(mesh.vertices[mesh.faces].mean(1))[:: len(mesh.faces) // 500 + 1]
     gaps = torch.stack([(centres - centre).norm(dim=1).min() for centre in ours])
     share = float((gaps * voxels.resolution < 0.01).float().mean())
     print(f"{'triangles':26} {len(mesh.faces):8}   {share:.1%} are among their {len(faces)}")
-    if share < 0.9:
+    if share < 0.99 or abs(len(mesh.faces) / len(faces) - 1) > 0.01:
         raise SystemExit("the meshes differ")
 
 
@@ -187,7 +192,12 @@ def image_to_3d(theirs: Any, folder: Path, picture: Image.Image, options: Any) -
     ours = OurRun(lambda **hooks: own.image_to_3d(picture, type=kind, **hooks), grid_first=True)
     tier, voxels, spent = kind.split("_")[0], ours.result.voxels, ours.seconds
     features = torch.from_numpy(ours.result.features[f"cond_{tier}"][0])
-    report("picture", features, got["get_cond"][-1]["cond"][0], (spent["encoding the picture"], took["get_cond"]))
+    report(
+        "picture",
+        features,
+        got["get_cond"][-1]["cond"][0],
+        (spent["encoding the picture"], took["get_cond"]),
+    )
     decoder_took = decoding.seconds["forward"][0]
     cells, their_cells = torch.from_numpy(ours.result.cells), got["sample_sparse_structure"][0]
     flow_took = took["sample_sparse_structure"] - decoder_took
@@ -197,23 +207,37 @@ def image_to_3d(theirs: Any, folder: Path, picture: Image.Image, options: Any) -
     shape = got[first][0] if options.published else got[first][0][0]
     for name, slat, method in (("shape", shape, first), ("tex", got[later[0]][0], later[0])):
         seconds = spent[f"sampling {name}_{tier}"], took[method]
-        report_voxels(f"{name} flow", latent(folder, ours, name, tier), (slat.coords, slat.feats), seconds)
+        report_voxels(
+            f"{name} flow", latent(folder, ours, name, tier), (slat.coords, slat.feats), seconds
+        )
 
     (decoded,), _ = got["decode_shape_slat"][0]
     coords, vertices, intersected, quad_lerp = decoded.grid
     seconds = spent["decoding shape"], took["decode_shape_slat"]
     surface = np.c_[voxels.vertices, voxels.quad_lerp]
-    report_voxels("shape decoder", (voxels.coords, surface), (coords, torch.cat([vertices, quad_lerp], 1)), seconds)
+    report_voxels(
+        "shape decoder",
+        (voxels.coords, surface),
+        (coords, torch.cat([vertices, quad_lerp], 1)),
+        seconds,
+    )
     material = got["decode_tex_slat"][0]
     seconds = spent["decoding texture"], took["decode_tex_slat"]
-    report_voxels("texture decoder", (voxels.coords, voxels.material), (material.coords, material.feats), seconds)
+    report_voxels(
+        "texture decoder",
+        (voxels.coords, voxels.material),
+        (material.coords, material.feats),
+        seconds,
+    )
     compare_triangles(theirs, decoded, voxels)
 
 
 def latent(folder: Path, ours: OurRun, kind: str, tier: str) -> tuple[Tensor, Tensor]:
     scale = json.loads((folder / "pipeline.json").read_text())["args"][f"{kind}_slat_normalization"]
     saved = ours.stages[f"{kind}_{tier}_latent"]
-    return saved["latent.coords"], saved["latent"] * torch.tensor(scale["std"]) + torch.tensor(scale["mean"])
+    return saved["latent.coords"], saved["latent"] * torch.tensor(scale["std"]) + torch.tensor(
+        scale["mean"]
+    )
 
 
 def texture(theirs: Any, folder: Path, picture: Image.Image, options: Any) -> None:
@@ -222,7 +246,11 @@ def texture(theirs: Any, folder: Path, picture: Image.Image, options: Any) -> No
     mesh = trellis.SourceMesh(ring.vertices, ring.faces)
     grid = trellis.voxelize(mesh, 512)
     cells = torch.from_numpy(grid.coords[:, 1:])
-    converted = cells, (cells + torch.from_numpy(grid.vertices)) / 512, torch.from_numpy(grid.intersected)
+    converted = (
+        cells,
+        (cells + torch.from_numpy(grid.vertices)) / 512,
+        torch.from_numpy(grid.intersected),
+    )
     theirs.convert.mesh_to_flexible_dual_grid = lambda *_, **__: converted
     pipeline = theirs.Texturing.from_pretrained(str(folder))
     pipeline.postprocess_mesh = lambda *_: None
@@ -239,7 +267,9 @@ def texture(theirs: Any, folder: Path, picture: Image.Image, options: Any) -> No
         ("decoding texture", "decode_tex_slat", (voxels.coords, voxels.material)),
     ):
         (slat,), (seconds,) = record.results[method], record.seconds[method]
-        report_voxels(f"mesh: {stage}", result, (slat.coords, slat.feats), (ours.seconds[stage], seconds))
+        report_voxels(
+            f"mesh: {stage}", result, (slat.coords, slat.feats), (ours.seconds[stage], seconds)
+        )
 
 
 def cut_out_picture() -> Image.Image:
@@ -260,7 +290,9 @@ def main() -> None:
     # Their progress bars go to stderr.
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
         write_weights(theirs, Path(folder), options.published)
-        print(f"{'stage':26} {'rows':>8} {'difference':>10} {'ours, s':>8} {'theirs':>8} {'ratio':>6}")
+        print(
+            f"{'stage':26} {'rows':>8} {'difference':>10} {'ours, s':>8} {'theirs':>8} {'ratio':>6}"
+        )
         image_to_3d(theirs, Path(folder), picture, options)
         texture(theirs, Path(folder), picture, options)
 

@@ -10,7 +10,8 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/espalier)
 install(EXPORT espalier NAMESPACE espalier:: FILE espalier-targets.cmake DESTINATION ${package_dir})
 
 if(TARGET espalier_models)
-  install(TARGETS espalier_models EXPORT espalier-models)
+  # Optional, so that the core library can be installed after building it alone.
+  install(TARGETS espalier_models EXPORT espalier-models OPTIONAL)
   install(EXPORT espalier-models NAMESPACE espalier:: FILE espalier-models-targets.cmake
           DESTINATION ${package_dir})
   install(FILES cmake/ModelLibraries.cmake DESTINATION ${package_dir})

@@ -34,10 +34,12 @@ target_link_libraries(espalier_voxels PRIVATE ${ESPALIER_ASSIMP} PNG::PNG)
 espalier_example(trellis trellis/files.cpp trellis/main.cpp)
 target_compile_options(espalier-trellis PRIVATE -O0)
 target_link_libraries(espalier-trellis PRIVATE espalier::models)
+espalier_example(trellis-library trellis/library.cpp)
+target_link_libraries(espalier-trellis-library PRIVATE espalier::models)
 if(ESPALIER_PACKAGE)
   file(RELATIVE_PATH to_libraries /${CMAKE_INSTALL_BINDIR} /${CMAKE_INSTALL_LIBDIR})
   set_target_properties(espalier-trellis PROPERTIES INSTALL_RPATH $ORIGIN/${to_libraries})
-  install(TARGETS espalier-trellis)
+  install(TARGETS espalier-trellis OPTIONAL)
 endif()
 
 espalier_example(demo demo/main.cpp demo/network.cpp demo/parameters.cpp demo/palette.cpp
@@ -119,28 +121,36 @@ example_test(vae "resuming after step.*the same bits" ${CMAKE_COMMAND} -E env ES
 example_test(vae.option "--steps: takes a whole number" espalier-vae --steps none)
 example_test(segment "derived.*step +25/25.*unseen angle: +ground 0\\.[89]" espalier-segment --steps 25)
 
+# Stages that an earlier build saved would be skipped, and so not tested.
+example_test(trellis.clear "" ${CMAKE_COMMAND} -E rm -rf ${CMAKE_CURRENT_BINARY_DIR}/out/trellis
+             ${CMAKE_CURRENT_BINARY_DIR}/out/trellis-image)
+set_tests_properties(examples.trellis.clear PROPERTIES FIXTURES_SETUP no-stages)
 set(trellis_out --steps 2 --texture-size 1024 --out ${CMAKE_CURRENT_BINARY_DIR}/out/trellis)
-example_test(trellis.shape "not trained.*grid is 64.*shape +[1-9][0-9]+ voxels at 256.*texture.png"
+example_test(trellis.shape "not trained.*grid is coarser.*shape +[1-9][0-9]+ voxels at 256.*texture.png"
              espalier-trellis shape ${samples}/square.ply --type 1536_cascade --max-tokens 100
              --textured --seeded small ${trellis_out})
 # The square fills one layer of the grid.
 example_test(trellis.texture "texture +16384 voxels at 128.*mesh.ply"
              espalier-trellis texture ${samples}/square.ply --type 512 --seeded small ${trellis_out})
-set(shape_picture ${CMAKE_CURRENT_BINARY_DIR}/out/trellis/shape.png)
+set(picture ${CMAKE_CURRENT_SOURCE_DIR}/trellis/ring.png)
 example_test(trellis.image "cells +[1-9][0-9]+ at 32.*model +[1-9][0-9]+ faces"
-             espalier-trellis image ${shape_picture} --keep-background --seeded small --type 512
+             espalier-trellis image ${picture} --seeded small --type 512
              --steps 2 --out ${CMAKE_CURRENT_BINARY_DIR}/out/trellis-image)
 example_test(trellis.roundtrip "model +[1-9][0-9]+ faces.*model.glb" espalier-trellis roundtrip
-             ${samples}/octahedron.obj --texture-size 256 ${small}/roundtrip)
+             ${samples}/octahedron.obj --texture-size 256 --save-voxels voxels.vxz
+             ${small}/roundtrip)
 example_test(trellis.refuses_noise "no weights.*--seeded small"
              espalier-trellis shape ${samples}/square.ply ${trellis_out})
 example_test(trellis.misplaced "not expected: .*--grid"
              espalier-trellis shape ${samples}/square.ply --grid grid.safetensors ${trellis_out})
-example_test(trellis.no_weights "shape_flow.safetensors' cannot be read"
-             espalier-trellis shape ${samples}/square.ply --image ${shape_picture} --keep-background
+example_test(trellis.no_weights "image_encoder' has neither model.safetensors"
+             espalier-trellis shape ${samples}/square.ply --image ${picture}
              --weights ${CMAKE_CURRENT_SOURCE_DIR}/trellis/configs/small ${trellis_out})
-set_tests_properties(examples.trellis.image examples.trellis.no_weights examples.trellis.texture
-                     PROPERTIES DEPENDS examples.trellis.shape)
+example_test(trellis.mesh "at 16³.*model +[1-9][0-9]+ faces.*preview.png" espalier-trellis mesh
+             ${CMAKE_CURRENT_BINARY_DIR}/out/roundtrip/voxels.vxz --texture-size 256 ${small}/mesh)
+set_tests_properties(examples.trellis.mesh PROPERTIES DEPENDS examples.trellis.roundtrip)
+set_tests_properties(examples.trellis.shape examples.trellis.texture examples.trellis.image
+                     PROPERTIES RESOURCE_LOCK trellis-out FIXTURES_REQUIRED no-stages)
 
 set(data ${PROJECT_SOURCE_DIR}/../shared/data)
 if(EXISTS ${data})

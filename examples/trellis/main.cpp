@@ -1,4 +1,4 @@
-// Runs one of TRELLIS.2's pipelines. docs/examples.md describes the files.
+// Runs one of TRELLIS.2's pipelines. docs/trellis.md describes the files.
 #include <cstdio>
 #include <filesystem>
 
@@ -53,7 +53,7 @@ trellis::Pipeline open_pipeline(const Options& options) {
   if (options.weights.empty() && options.seeded.empty()) {
     throw es::Error(
         "there are no weights. Download microsoft/TRELLIS.2-4B from Hugging Face, as "
-        "the manual describes, and give its folder with --weights. To try the program "
+        "docs/trellis.md describes, and give its folder with --weights. To try the program "
         "with random weights, whose result is noise, pass --seeded small");
   }
   const trellis::PipelineOptions settings{.memory_gb = options.memory_gb};
@@ -90,6 +90,7 @@ void make_shape(const Options& options, Output& output) {
           : pipeline.shape(read_coords(options.input, pipeline.cell_grid(options.run)), condition,
                            options.run);
   save_inputs(result, output);
+  if (result.coarsened) std::puts("tokens   too many, so the grid is coarser than the type's");
   save_dual_grid(output("shape.safetensors"), result.voxels.surface);
   output.points("shape", result.voxels);
   output.voxel_file(result.voxels);

@@ -169,14 +169,14 @@ void bind_meshes(nb::module_& module) {
   const MeshOptions usual;
   module.def(
       "to_mesh",
-      [](const Voxels& voxels, int faces, int texture_size,
+      [](const Voxels& voxels, int faces, int texture_size, bool repair,
          const std::optional<Progress>& progress) {
         return unlocked([&] {
-          return to_mesh(voxels, {faces, texture_size, interruptible(progress)});
+          return to_mesh(voxels, {faces, texture_size, repair, interruptible(progress)});
         });
       },
       "voxels"_a, nb::kw_only(), "faces"_a = usual.faces, "texture_size"_a = usual.texture_size,
-      "progress"_a = nb::none(),
+      "repair"_a = usual.repair, "progress"_a = nb::none(),
       "Turns the first item's surface into triangles, and bakes its material into textures.");
   module.def(
       "paint",
@@ -242,6 +242,7 @@ PipelineOptions pipeline_options(nb::handle device, double memory_gb, bool keep_
 void bind_pipeline(nb::module_& module) {
   nb::class_<Generated>(module, "Generated")
       .def_ro("voxels", &Generated::voxels)
+      .def_ro("coarsened", &Generated::coarsened, "Whether `max_tokens` lowered the resolution.")
       .def_prop_ro(
           "features", [](const Generated& self) { return to_arrays(self.features); },
           nb::rv_policy::reference,

@@ -6,13 +6,15 @@ bench=$root/bin/espalier-bench
 tests=$root/bin/espalier-tests
 # Without a file, the benchmark makes its own voxels and its own scan.
 bunny=() lidar=() scan=() small=() peers_on=(--device cuda) demo_size=()
+trellis_size=() trellis_timed=(--runs 2)
 has_numpy=false has_torch=false
 [[ ! -e $root/data/bunny.safetensors ]] || bunny=(--data "$root/data/bunny.safetensors")
 [[ ! -e $root/data/lidar.safetensors ]] || lidar=(--data "$root/data/lidar.safetensors")
 [[ ! -e $root/data/kitti.bin ]] || scan=(--scan "$root/data/kitti.bin")
 if $rehearsal; then
   bunny=(--resolution 6) lidar=(--resolution 5) small=(--small) peers_on=(--rehearse)
-  demo_size=(--resolution 12)
+  demo_size=(--resolution 12) trellis_size=(--type 512 --steps 1 --texture-size 512)
+  trellis_timed=(--seeded small --steps 1)
   # The stand-in hides its counters and switches, which NVIDIA's driver does not have.
   export ESPALIER_TEST_REPEATS=2 ESPALIER_STANDIN_CONTROLS=0
 fi
@@ -70,6 +72,9 @@ check_results() {
     fi
   done
 
+  step trellis.image 120 "$root/bin/espalier-trellis" image "$root/data/ring.png" --seeded small \
+    "${trellis_size[@]}" --out "$scratch/trellis"
+
   for name in memcheck racecheck initcheck synccheck; do
     if $rehearsal; then
       skip "sanitizer.$name" "compute-sanitizer needs NVIDIA's driver"
@@ -108,6 +113,18 @@ measure_speed() {
   for mma in mma wgmma; do
     step "speed.$mma" 120 env ESPALIER_MMA=$mma "$bench" "${bunny[@]}" "${small[@]}" \
       --only conv64 conv128 conv256 convnext_train "${dense_work[@]}" decoder
+  done
+  # TRELLIS.2 itself takes 3 s and 17 s on an H100, with its models loaded.
+  local type
+  for type in 512 1024; do
+    if [[ ! -e $root/data/bunny.obj ]]; then
+      skip "trellis.$type" "bunny.obj was not packed"
+    elif $rehearsal && ((type > 512)); then
+      skip "trellis.$type" "the stand-in would take too long"
+    else
+      step "trellis.$type" 240 "$root/bin/espalier-trellis-bench" "$root/data/bunny.obj" --type $type \
+        "${trellis_timed[@]}"
+    fi
   done
   beside_torch limits.ops 120 limits.py "${bunny[@]}" --only "${row_work[@]}" "${conv_work[@]}" \
     "${matrix_work[@]}" "${dense_work[@]}"

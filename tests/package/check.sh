@@ -35,6 +35,18 @@ deploy() {
   env -i ESPALIER_DEVICE=cpu ESPALIER_CACHE=shipped ESPALIER_CXX=absent build/consumer consumer/model
 }
 
+# The installed program and espalier::models work far from the checkout.
+use_models() {
+  cp -r "$source/tests/package/models" .
+  cp "$source"/examples/trellis/{library.cpp,ring.png} models
+  "$cmake" -S models -B models/build -DCMAKE_PREFIX_PATH="$work/moved here"
+  "$cmake" --build models/build
+  models/build/app models/ring.png library.glb
+  "moved here/bin/espalier-trellis" image models/ring.png --seeded small --type 512 --seed 1 \
+    --faces 50000 --texture-size 1024
+  cmp library.glb out/model.glb
+}
+
 case $mode in
   archive)
     "${CPACK:-cpack}" --config "$from/CPackConfig.cmake" -B packed
@@ -47,6 +59,7 @@ case $mode in
       die "the package refers to where it was built"
     fi
     for compiler; do consume "$compiler" -DCMAKE_PREFIX_PATH="$work/moved here"; done
+    [[ ! -e $from/bin/espalier-trellis ]] || use_models
     ;;
   git)
     git init --quiet --bare --initial-branch main espalier.git

@@ -82,10 +82,9 @@ class Roundtrip(unittest.TestCase):
         for view in file["bufferViews"]:
             views.append(binary[view["byteOffset"] :][: view["byteLength"]])
             self.assertEqual((view["byteOffset"] % 4, len(views[-1])), (0, view["byteLength"]))
-        vertices, indices = (
-            np.frombuffer(views[0], "<f4").reshape(-1, 8),
-            np.frombuffer(views[1], "<u4"),
-        )
+        parts = zip(views, (3, 3, 2), strict=False)
+        vertices = np.hstack([np.frombuffer(view, "<f4").reshape(-1, n) for view, n in parts])
+        indices = np.frombuffer(views[3], "<u4")
         counts = [accessor["count"] for accessor in file["accessors"]]
         self.assertEqual(counts, [indices.max() + 1] * 3 + [len(indices)])
         self.assertEqual(file["accessors"][0]["min"], vertices[:, :3].min(0).tolist())
@@ -134,9 +133,12 @@ class Roundtrip(unittest.TestCase):
         Image.new("RGB", (2, 2), (0, 0, 255)).save(self.folder / "my blue.png")
         corners = "0 0 0", "1 0 0", "0 1 0.3"
         (self.folder / "a.mtl").write_text("newmtl a\nmap_Kd D:\\art\\my blue.png\n")
+        Image.new("RGB", (2, 2), (0, 0, 255)).save(self.folder / "blue.tga")
+        (self.folder / "tga.mtl").write_text("newmtl a\nmap_Kd blue.tga\n")
         textured = "mtllib a.mtl\nusemtl a\nvt 0 0\n" + "".join(f"v {at}\n" for at in corners)
         files = {
             "a.obj": textured + "f 1/1 2/1 3/1\n",
+            "tga.obj": textured.replace("a.mtl", "tga.mtl") + "f 1/1 2/1 3/1\n",
             "b.obj": "".join(f"v {at} 0 0 255\n" for at in corners) + "f 1 2 3\n",
         }
         data = np.float32([at.split() for at in corners] + [[1, 1, 1]] * 3 + [[0, 0, 0]] * 2)

@@ -15,7 +15,8 @@ git -C source add --all
 git -C source -c user.name=test -c user.email=test@localhost commit --quiet --message snapshot
 
 "$2" -m venv env
-env/bin/pip install --quiet "git+file://$work/source" mypy
+env/bin/pip install --quiet "git+file://$work/source" mypy -C cmake.define.ESPALIER_BUILD_MODELS=ON
+cp source/examples/{python/picture_to_3d.py,trellis/ring.png} .
 rm -rf source
 
 cat >program.py <<'PROGRAM'
@@ -28,6 +29,8 @@ y: es.SparseTensor = es.subm_conv(x, np.ones((1, 3, 3, 3, 4), np.float32), dilat
 print((y + 1).feats.ravel().tolist(), es.stats().launches > 0)
 PROGRAM
 [[ $(env/bin/python program.py) == "[9.0, 9.0] True" ]]
-env/bin/mypy --strict program.py
+env/bin/python picture_to_3d.py ring.png model.glb
+[[ -s model.glb ]]
+env/bin/mypy --strict program.py picture_to_3d.py
 echo 'es.subm_conv(x, x, dilate=2)' >>program.py
 [[ $(env/bin/mypy program.py) == *'Unexpected keyword argument "dilate"'* ]]

@@ -6,16 +6,17 @@ import lzma
 import os
 import shutil
 import struct
+import subprocess
+import sys
 import zlib
 from pathlib import Path
 
+import espalier as es
 import numpy as np
 import pytest
 import torch
-from safetensors.numpy import load_file, save_file
-
-import espalier as es
 from espalier.models import trellis
+from safetensors.numpy import load_file, save_file
 
 SMALL = Path(__file__).parents[2] / "examples/trellis/configs/small"
 QUICK = {"type": "512", "steps": 2}
@@ -73,6 +74,14 @@ def test_a_picture_becomes_a_textured_mesh(pipeline, tmp_path):
     assert_same(pipeline.image_to_3d(result.features, **QUICK).voxels, result.voxels)
 
 
+def test_the_manuals_example(tmp_path):
+    script = SMALL.parents[2] / "python/picture_to_3d.py"
+    subprocess.run(
+        [sys.executable, script, SMALL.parents[1] / "ring.png", tmp_path / "a.glb"], check=True
+    )
+    assert (tmp_path / "a.glb").read_bytes().startswith(b"glTF")
+
+
 def test_a_stopped_run_resumes_with_the_same_bits(pipeline, tmp_path):
     def run(log, image=None, **options):
         options = {"steps": 2, "resume_folder": tmp_path, "progress": log} | options
@@ -100,12 +109,16 @@ def test_a_stopped_run_resumes_with_the_same_bits(pipeline, tmp_path):
 
 def test_little_memory_changes_only_the_rounding():
     """It takes separate passes for guidance, and several chunks at each level."""
-    cells = np.r_[np.pad(CELLS, ((0, 0), (1, 0))), np.pad(CELLS[::-1], ((0, 0), (1, 0)), constant_values=1)]
+    cells = np.r_[
+        np.pad(CELLS, ((0, 0), (1, 0))), np.pad(CELLS[::-1], ((0, 0), (1, 0)), constant_values=1)
+    ]
     mesh = trellis.SourceMesh(CORNERS, OCTAHEDRON)
     results = []
     for memory in (8, 1e-3):
         pipeline = trellis.Pipeline.seeded("small", memory_gb=memory)
-        results.append([pipeline.shape(cells, None, steps=2), pipeline.texture(mesh, None, **QUICK)])
+        results.append(
+            [pipeline.shape(cells, None, steps=2), pipeline.texture(mesh, None, **QUICK)]
+        )
     for whole, chunked in zip(*results, strict=True):
         assert_same(whole.voxels, chunked.voxels, 1e-4)
     with pytest.raises(es.Error, match="too little: the weights of"):
@@ -116,7 +129,9 @@ def test_a_mesh_keeps_its_triangles_and_its_place(pipeline):
     mesh = trellis.SourceMesh(torch.tensor(CORNERS * [1, 2, 3] + 7), OCTAHEDRON)
     voxels = pipeline.texture(mesh, picture(), **QUICK).voxels
     painted = trellis.paint(mesh, voxels, texture_size=64)
-    np.testing.assert_allclose(np.unique(painted.vertices.round(4), axis=0), np.unique(CORNERS * [1, 2, 3] + 7, axis=0))
+    np.testing.assert_allclose(
+        np.unique(painted.vertices.round(4), axis=0), np.unique(CORNERS * [1, 2, 3] + 7, axis=0)
+    )
     assert_same(pipeline.texture(mesh, picture(), voxels, **QUICK).voxels, voxels)
     with pytest.raises(es.Error, match="too coarse"):
         pipeline.texture(mesh, picture(), trellis.voxelize(mesh, 32), **QUICK)
@@ -132,7 +147,9 @@ def write_weights(folder, name):
         trellis.Pipeline(folder).shape(CELLS, {"cond_512": np.ones((1, 2, 8))}, **QUICK)
     lines = [line.split(maxsplit=2) for line in str(error.value).splitlines() if "missing" in line]
     random = np.random.default_rng(0)
-    save_file({key: np.float16(random.normal(0, 0.2, json.loads(shape))) for _, key, shape in lines}, path)
+    save_file(
+        {key: np.float16(random.normal(0, 0.2, json.loads(shape))) for _, key, shape in lines}, path
+    )
 
 
 def test_every_file_is_checked_before_the_first_stage(tmp_path):
@@ -180,7 +197,10 @@ def by_voxel(coords, attributes):
 def random_voxels():
     random = np.random.default_rng(0)
     coords = random.permutation(np.argwhere(random.random((11, 9, 10)) < 0.4))
-    return coords, {name: random.integers(0, 256, (len(coords), n), np.uint8) for name, n in {"b": 3, "a": 1}.items()}
+    return coords, {
+        name: random.integers(0, 256, (len(coords), n), np.uint8)
+        for name, n in {"b": 3, "a": 1}.items()
+    }
 
 
 def encode_chunk(values, kind):
@@ -190,7 +210,10 @@ def encode_chunk(values, kind):
     def visit(voxels, half):
         if half == 0:
             return leaves.append(voxels[0])
-        children = [[v for v in voxels if tuple(x // half % 2 for x in v) == child] for child in itertools.product((0, 1), repeat=3)]
+        children = [
+            [v for v in voxels if tuple(x // half % 2 for x in v) == child]
+            for child in itertools.product((0, 1), repeat=3)
+        ]
         tree.append(sum(1 << i for i, child in enumerate(children) if child))
         firsts = [values[min(child, key=morton)] for child in children if child]
         from_parent.extend(b - a for a, b in itertools.pairwise(firsts))
@@ -206,7 +229,11 @@ def encode_chunk(values, kind):
         return values[voxel] - [0, *(values[v] for v in near if v in values)][-1]
 
     visit(list(values), 4)
-    rows = {"none": map(values.get, leaves), "parent": [values[leaves[0]], *from_parent], "neighbor": map(from_neighbor, leaves)}
+    rows = {
+        "none": map(values.get, leaves),
+        "parent": [values[leaves[0]], *from_parent],
+        "neighbor": map(from_neighbor, leaves),
+    }
     return bytes(tree), np.array(list(rows[kind]))
 
 
@@ -215,13 +242,17 @@ def vxz(coords, attributes, kind="none", compression="none", interleave="as_is",
         return zlib.compress(data)[2:-4]
 
     def lzma2(data):
-        return lzma.compress(data, lzma.FORMAT_RAW, filters=[{"id": lzma.FILTER_LZMA2, "preset": 1}])
+        return lzma.compress(
+            data, lzma.FORMAT_RAW, filters=[{"id": lzma.FILTER_LZMA2, "preset": 1}]
+        )
 
     compress = {"none": bytes, "deflate": deflate, "lzma": lzma2}[compression]
     table, data, chunks = np.concatenate(list(attributes.values()), 1), b"", []
     for index in np.unique(coords // 8, axis=0):
         inside = (coords // 8 == index).all(1)
-        tree, rows = encode_chunk(dict(zip(map(tuple, coords[inside] % 8), table[inside], strict=True)), kind)
+        tree, rows = encode_chunk(
+            dict(zip(map(tuple, coords[inside] % 8), table[inside], strict=True)), kind
+        )
         streams = {
             "as_is": {"b": rows[:, :3], "a": rows[:, 3]},
             "all": {"attr": rows},
@@ -233,8 +264,15 @@ def vxz(coords, attributes, kind="none", compression="none", interleave="as_is",
             own += compress(raw)
         chunks.append(chunk | {"ptr": [len(data), len(own)]})
         data += own
-    header = {"num_voxel": len(coords), "chunk_size": 8, "filter": kind, "compression": compression,
-              "attr_interleave": interleave, "attr": [["b", 3], ["a", 1]], "chunks": chunks}
+    header = {
+        "num_voxel": len(coords),
+        "chunk_size": 8,
+        "filter": kind,
+        "compression": compression,
+        "attr_interleave": interleave,
+        "attr": [["b", 3], ["a", 1]],
+        "chunks": chunks,
+    }
     text = json.dumps(header | overrides).encode()
     return b"VXZ\0" + struct.pack(">I", 8 + len(text)) + text + data
 

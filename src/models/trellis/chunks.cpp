@@ -28,13 +28,21 @@ i64 bytes_for_row(const SparseUnetVaeDecoder& decoder, int level) {
   return kMapBytes + std::max(7 * coarse, 3 * coarse + kChildren * (3 * fine + kMapBytes));
 }
 
-/// The rows that are within `reach` steps of those from `begin` to `end`, as booleans [rows].
+/// Returns booleans [rows] that are true at least within `reach` steps of the rows from `begin` to
+/// `end`. It spreads them over coarser cells, whose map is much smaller than that of the voxels.
 Tensor rows_near(const SparseTensor& x, i64 begin, i64 end, int reach) {
+  constexpr int kSteps = 2;
+  const int cell = std::max(int(detail::ceil_div(reach, kSteps)), 2);
   const Dense rows = unsqueeze(arange(x.rows(), x.device()), 1);
-  const Tensor box = ones({1, 3, 3, 3, 1}, x.device());
-  SparseTensor near = x.replace(((rows >= begin) & (rows < end)).float32());
-  for (int step = 0; step < reach; ++step) near = clamp(subm_conv(near, box), 0, 1);
-  return near.feats().reshape(-1) > 0;
+  SparseTensor near =
+      downsample(x.replace(((rows >= begin) & (rows < end)).float32()), cell, Reduction::max);
+  const auto [sources, order] = near.coordinate_set().neighbor_map();
+  for (int step = 0; step < kSteps; ++step) {
+    const Dense around =
+        index_select(near.feats(), sources.reshape(-1)).reshape({-1, near.rows(), 1});
+    near = near.replace(scatter_reduce(max(around, 0), order, near.rows()));
+  }
+  return upsample(near, cell).feats().reshape(-1) > 0;
 }
 
 i64 count_in(const Dense& flags, i64 begin, i64 end) {

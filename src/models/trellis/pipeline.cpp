@@ -105,6 +105,7 @@ Generated generate(Pipeline::Source& source, const CoordinateSet* given, const C
       stages.sample_shape_slat(features.at(route.first.cond()), route.first, *cells);
   if (route.is_cascade())
     slat = stages.sample_shape_slat(cond, route.last, stages.upsample(slat, route.finest_grid));
+  result.coarsened = slat.spatial_shape().x < route.finest_grid;
   // Sampling comes first, so that the flow's weights and the decoded voxels are never held at once.
   const SparseTensor texture =
       options.textured ? stages.sample_tex_slat(cond, route.last, slat) : SparseTensor();

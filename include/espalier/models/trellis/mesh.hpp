@@ -53,6 +53,8 @@ struct MeshOptions {
   int faces = 200000;
   /// The textures' side, in texels.
   int texture_size = 2048;
+  /// Whether `to_mesh` turns the faces outwards, drops specks and fills pinholes.
+  bool repair = true;
   Progress progress = {};
 };
 

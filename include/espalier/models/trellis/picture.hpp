@@ -24,10 +24,11 @@ struct Picture {
   std::vector<Pixel> pixels;
 };
 
-/// Reads a PNG, JPEG or WebP file. With `upright`, it is turned as its EXIF data says.
-Picture read_picture(const std::string& path, bool upright = true);
-/// Decodes the contents of such a file, and does not turn it.
-Picture decode_picture(std::string_view file);
+/// Reads a PNG, JPEG or WebP file, and turns it as its EXIF data says. A mesh's texture may also be
+/// TGA or BMP, and is never turned.
+Picture read_picture(const std::string& path, bool is_texture = false);
+/// Decodes the contents of a texture's file.
+Picture decode_texture(std::string_view file);
 
 /// Writes a PNG file atomically.
 void save_png(const std::string& path, const Picture& picture);

@@ -54,6 +54,8 @@ struct Generated {
   Features features = {};
   /// The coarse cells that the surface crosses, if they were sampled.
   std::optional<CoordinateSet> cells = {};
+  /// Whether `max_tokens` made the grid coarser than the type asks for.
+  bool coarsened = false;
 };
 
 /// A run checks all the files that it needs before it starts its first stage.

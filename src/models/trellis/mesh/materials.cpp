@@ -78,8 +78,8 @@ struct Materials::Surface {
       }
       const aiTexture* inside = scene.GetEmbeddedTexture(name.C_Str());
       return {{inside != nullptr
-                   ? decode_picture({reinterpret_cast<const char*>(inside->pcData), inside->mWidth})
-                   : read_picture(texture_path(folder, name.C_Str(), is_gltf), /*upright=*/false),
+                   ? decode_texture({reinterpret_cast<const char*>(inside->pcData), inside->mWidth})
+                   : read_picture(texture_path(folder, name.C_Str(), is_gltf), /*is_texture=*/true),
                wrap, channel}};
     };
     aiString mode;

@@ -87,7 +87,9 @@ TexturedMesh textured(const Mesh& mesh, const Voxels& voxels, const MeshOptions&
 TexturedMesh to_mesh(const Voxels& voxels, const MeshOptions& options) {
   check("to_mesh", voxels, options);
   const Mesh mesh = as_stage(options, "meshing", [&] {
-    return simplified(repaired(to_triangles(voxels.surface), voxels.resolution), options.faces);
+    Mesh raw = to_triangles(voxels.surface);
+    return simplified(options.repair ? repaired(std::move(raw), voxels.resolution) : std::move(raw),
+                      options.faces);
   });
   return textured(mesh, voxels, options);
 }

@@ -74,16 +74,16 @@ std::string_view png_chunk(std::string_view file, std::string_view name) {
   return {};
 }
 
-Stored decode_png(std::string_view file) {
+Picture decode_with_stb(std::string_view file, const char* format) {
   int width = 0, height = 0, channels = 0;
   stbi_info_from_memory(start_of(file), int(file.size()), &width, &height, &channels);
   Picture picture = blank(width, height);
   const std::unique_ptr<void, decltype(&stbi_image_free)> decoded(
       stbi_load_from_memory(start_of(file), int(file.size()), &width, &height, &channels, 4),
       &stbi_image_free);
-  if (!decoded) throw Error("it is a damaged or incomplete PNG");
+  if (!decoded) throw Error(std::string("it is a damaged or incomplete ") + format);
   std::memcpy(picture.pixels.data(), decoded.get(), 4 * picture.pixels.size());
-  return {std::move(picture), png_chunk(file, "eXIf")};
+  return picture;
 }
 
 Stored decode_jpeg(std::string_view file) {
@@ -124,11 +124,16 @@ Stored decode_webp(std::string_view file) {
   return {std::move(picture), {reinterpret_cast<const char*>(exif.chunk.bytes), exif.chunk.size}};
 }
 
-Stored decode(std::string_view file) {
-  if (file.starts_with("\x89PNG")) return decode_png(file);
+Stored decode(std::string_view file, bool is_texture) {
+  if (file.starts_with("\x89PNG")) return {decode_with_stb(file, "PNG"), png_chunk(file, "eXIf")};
   if (file.starts_with("\xFF\xD8")) return decode_jpeg(file);
   if (file.starts_with("RIFF") && file.find("WEBP", 8) == 8) return decode_webp(file);
-  throw Error("it is not a PNG, JPEG or WebP file");
+  // Older meshes have TGA and BMP textures.
+  if (!is_texture) throw Error("it is not a PNG, JPEG or WebP file");
+  int ignored = 0;
+  if (stbi_info_from_memory(start_of(file), int(file.size()), &ignored, &ignored, &ignored) == 0)
+    throw Error("it is not a PNG, JPEG, WebP, TGA or BMP file");
+  return {decode_with_stb(file, "picture"), {}};
 }
 
 }  // namespace
@@ -151,13 +156,13 @@ void save_png(const std::string& path, const Picture& picture) {
   file.publish();
 }
 
-Picture decode_picture(std::string_view file) try {
-  return decode(file).picture;
+Picture decode_texture(std::string_view file) try {
+  return decode(file, true).picture;
 } catch (const Error& error) {
   throw Error(std::string("an embedded picture cannot be read: ") + error.what());
 }
 
-Picture read_picture(const std::string& path, bool upright) try {
+Picture read_picture(const std::string& path, bool is_texture) try {
   std::error_code fault;
   const std::uintmax_t size = std::filesystem::file_size(path, fault);
   if (fault) throw Error(fault.message());
@@ -166,8 +171,8 @@ Picture read_picture(const std::string& path, bool upright) try {
   if (!std::ifstream(path, std::ios::binary).read(file.data(), std::streamsize(size)))
     throw Error(std::strerror(errno));
 
-  auto [picture, exif] = decode(file);
-  return upright ? turned(std::move(picture), exif) : std::move(picture);
+  auto [picture, exif] = decode(file, is_texture);
+  return is_texture ? std::move(picture) : turned(std::move(picture), exif);
 } catch (const Error& error) {
   throw Error("the picture '" + path + "' cannot be read: " + error.what());
 }
