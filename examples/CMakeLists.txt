@@ -148,7 +148,10 @@ example_test(trellis.no_weights "image_encoder' has neither model.safetensors"
              --weights ${CMAKE_CURRENT_SOURCE_DIR}/trellis/configs/small ${trellis_out})
 example_test(trellis.mesh "at 16³.*model +[1-9][0-9]+ faces.*preview.png" espalier-trellis mesh
              ${CMAKE_CURRENT_BINARY_DIR}/out/roundtrip/voxels.vxz --texture-size 256 ${small}/mesh)
-set_tests_properties(examples.trellis.mesh PROPERTIES DEPENDS examples.trellis.roundtrip)
+example_test(trellis.keeps_input "would be overwritten" espalier-trellis roundtrip
+             ${CMAKE_CURRENT_BINARY_DIR}/out/roundtrip/model.glb ${small}/roundtrip)
+set_tests_properties(examples.trellis.mesh examples.trellis.keeps_input
+                     PROPERTIES DEPENDS examples.trellis.roundtrip)
 set_tests_properties(examples.trellis.shape examples.trellis.texture examples.trellis.image
                      PROPERTIES RESOURCE_LOCK trellis-out FIXTURES_REQUIRED no-stages)
 

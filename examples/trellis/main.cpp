@@ -14,7 +14,15 @@ class Output {
   explicit Output(const Options& options) : options_(options) {
     if (!options.voxels.empty() && !trellis::is_voxel_file(options.voxels))
       throw es::Error("--save-voxels needs a name that ends in .npz or .vxz");
-    std::filesystem::create_directories(options.out);
+    const std::filesystem::path out = options.out;
+    for (const char* name : {"model.glb", "preview.png", "mesh.ply", "shape.png", "texture.png",
+                             options.voxels.c_str()}) {
+      for (const std::string& input : {options.input, options.picture, options.grid}) {
+        if (std::error_code absent; equivalent(out / name, input, absent))
+          throw es::Error("'" + input + "' would be overwritten: choose another --out");
+      }
+    }
+    create_directories((out / options.voxels).parent_path());
   }
 
   std::string operator()(const std::string& name) {
@@ -80,15 +88,13 @@ void save_inputs(const trellis::Generated& result, Output& output) {
                        {.tensors = {{"coords", result.cells->coords()}}});
 }
 
-/// Without a file of coordinates, it samples them.
-void make_shape(const Options& options, Output& output) {
+void make_shape(const Options& options, bool samples_cells, Output& output) {
   const trellis::Pipeline pipeline = open_pipeline(options);
   const trellis::Condition condition = read_condition(options);
   const trellis::Generated result =
-      options.input.empty()
-          ? pipeline.image_to_3d(condition, options.run)
-          : pipeline.shape(read_coords(options.input, pipeline.cell_grid(options.run)), condition,
-                           options.run);
+      samples_cells ? pipeline.image_to_3d(condition, options.run)
+                    : pipeline.shape(read_coords(options.input, pipeline.cell_grid(options.run)),
+                                     condition, options.run);
   save_inputs(result, output);
   if (result.coarsened) std::puts("tokens   too many, so the grid is coarser than the type's");
   save_dual_grid(output("shape.safetensors"), result.voxels.surface);
@@ -113,14 +119,12 @@ void make_texture(const Options& options, Output& output) {
   output.model(trellis::paint(mesh, result.voxels, options.mesh));
 }
 
-void make_mesh(const Options& options, const trellis::Voxels& voxels, Output& output) {
-  const es::SparseTensor& material = voxels.material;
+void make_mesh(const Options& options, const trellis::Voxels& voxels, bool blends, Output& output) {
   std::printf("shape    %ld voxels at %d³\n", long(voxels.surface.vertices.rows()),
               voxels.resolution);
   output.voxel_file(voxels);
   trellis::TexturedMesh mesh = trellis::to_mesh(voxels, options.mesh);
-  mesh.blends =
-      material.defined() && es::select(material.feats(), 1, 5).min().item<float>() < 0.99f;
+  mesh.blends = blends;
   output.model(mesh);
 }
 
@@ -131,7 +135,8 @@ void roundtrip(const Options& options, Output& output) {
       trellis::voxelize(mesh, options.resolution > 0 ? options.resolution : 256);
   options.mesh.progress("converting to a dual grid", 1, 1);
   save_dual_grid(output("shape.safetensors"), voxels.surface);
-  make_mesh(options, voxels, output);
+  make_mesh(options, voxels, es::select(voxels.material.feats(), 1, 5).min().item<float>() < 0.99f,
+            output);
 }
 
 /// Adds the options that the commands share.
@@ -205,7 +210,7 @@ int main(int argc, char** argv) {
   CLI::App* mesh = app.add_subcommand("mesh", "Makes a mesh from voxels. It needs no weights");
   mesh->add_option("voxels", options.input, "One of o-voxel's .npz or .vxz files")->required();
   mesh->add_option("--resolution", options.resolution,
-                   "The grid's side; by default the least that holds the voxels")
+                   "The grid's side; by default the least power of 2 that fits")
       ->transform(whole_number(2, 65536));
   return run_program(app, argc, argv, [&] {
     if (app.get_subcommands().empty())
@@ -214,11 +219,11 @@ int main(int argc, char** argv) {
     options.run.resume_folder = options.out + "/stages";
     options.run.progress = options.mesh.progress = ProgressBar();
     Output output(options);
-    if (image->parsed() || shape->parsed()) make_shape(options, output);
+    if (image->parsed() || shape->parsed()) make_shape(options, image->parsed(), output);
     if (texture->parsed()) make_texture(options, output);
     if (there_and_back->parsed()) roundtrip(options, output);
     if (mesh->parsed())
-      make_mesh(options, trellis::read_voxels(options.input, options.resolution), output);
+      make_mesh(options, trellis::read_voxels(options.input, options.resolution), false, output);
     output.list();
   });
 }

@@ -5,6 +5,11 @@
 #include "bridge/torch.hpp"
 
 namespace espalier::detail::python {
+namespace {
+
+thread_local std::chrono::duration<double> unlocked_time{};
+
+}  // namespace
 
 Unlocked::Unlocked(std::span<const Device> devices, bool tracks_gradients)
     : mode_(tracks_gradients),
@@ -15,7 +20,12 @@ Unlocked::Unlocked(std::span<const Device> devices, bool tracks_gradients)
   }
   released_.emplace();
   for (const auto& [device, stream] : chosen) streams_.emplace_front(device, stream);
+  start_ = std::chrono::steady_clock::now();
 }
+
+Unlocked::~Unlocked() { unlocked_time += std::chrono::steady_clock::now() - start_; }
+
+double Unlocked::seconds() { return unlocked_time.count(); }
 
 void follow_thread_count() {
   if (const Torch* torch = Torch::loaded())

@@ -1,6 +1,7 @@
 // Calling the library from Python.
 #pragma once
 
+#include <chrono>
 #include <forward_list>
 #include <optional>
 #include <span>
@@ -19,6 +20,10 @@ class Unlocked {
   Unlocked(std::span<const Device> devices, bool tracks_gradients);
   Unlocked(Device device, bool tracks_gradients) : Unlocked({&device, 1}, tracks_gradients) {}
 
+  /// The time that this thread has spent inside these. It is what the same work would take in C++.
+  static double seconds();
+  ~Unlocked();
+
  private:
   struct CollectAtEnd {
     ~CollectAtEnd() { gpu::collect(); }
@@ -27,6 +32,7 @@ class Unlocked {
   Tf32Scope tf32_;
   std::optional<nb::gil_scoped_release> released_;
   std::forward_list<CudaStreamGuard> streams_;
+  std::chrono::steady_clock::time_point start_;
 };
 
 /// Makes the library's kernels use as many threads as PyTorch's do.

@@ -2,6 +2,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bridge/torch.hpp"
+#include "bridge/unlocked.hpp"
 #include "classes/parts.hpp"
 #include "espalier/core/config.hpp"
 #include "espalier/core/memory.hpp"
@@ -46,6 +47,7 @@ void bind_profile(nb::module_& module) {
 }  // namespace
 
 void bind_runtime(nb::module_& module) {
+  module.def("_library_seconds", &Unlocked::seconds);
   module.attr("__version__") =
       str(ESPALIER_VERSION_MAJOR, ".", ESPALIER_VERSION_MINOR, ".", ESPALIER_VERSION_PATCH);
   bind_errors(module);

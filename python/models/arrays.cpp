@@ -49,8 +49,11 @@ Array to_array(const Tensor& tensor) {
 
 Picture to_picture(nb::handle value) {
   if (std::filesystem::path path; nb::try_cast(value, path)) return read_picture(path);
-  const Tensor pixels =
-      to_tensor(nb::hasattr(value, "getbands") ? value.attr("convert")("RGBA") : nb::borrow(value));
+  nb::object source = nb::borrow(value);
+  if (nb::hasattr(source, "getbands"))
+    source =
+        nb::module_::import_("PIL.ImageOps").attr("exif_transpose")(source).attr("convert")("RGBA");
+  const Tensor pixels = to_tensor(source);
   const Shape shape = pixels.shape();
   if (pixels.dtype() != uint8 || shape.rank() != 3 || shape[2] < 3 || shape[2] > 4) {
     throw Error("a picture must be uint8 [height, width, 3 or 4], but is " +

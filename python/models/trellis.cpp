@@ -64,19 +64,19 @@ void bind_voxels(nb::module_& module) {
           "__init__",
           [](Voxels* self, nb::handle coords, nb::handle vertices, nb::handle intersected,
              int resolution, nb::handle material, nb::handle quad_lerp,
-             std::array<double, 3> centre, double side) {
+             std::optional<std::array<double, 3>> centre, std::optional<double> side) {
             const CoordinateSet set = to_set(coords);
             const auto part = [&](nb::handle x) {
               return x.is_none() ? SparseTensor() : SparseTensor(to_tensor(x), set);
             };
-            new (self) Voxels{{part(vertices), part(intersected), part(quad_lerp)},
-                              part(material),
-                              resolution,
-                              {centre, side}};
+            new (self) Voxels{
+                {part(vertices), part(intersected), part(quad_lerp)}, part(material), resolution};
+            if (centre || side)
+              self->frame = {centre.value_or(Frame().centre), side.value_or(Frame().side)};
           },
           "coords"_a, "vertices"_a, "intersected"_a, "resolution"_a, nb::kw_only(),
-          "material"_a = nb::none(), "quad_lerp"_a = nb::none(), "centre"_a = Frame().centre,
-          "side"_a = Frame().side)
+          "material"_a = nb::none(), "quad_lerp"_a = nb::none(), "centre"_a = nb::none(),
+          "side"_a = nb::none())
       .def_prop_ro(
           "coords", [](const Voxels& self) { return to_array(self.surface.vertices.coords()); },
           nb::rv_policy::reference, "int32 [N, 4], as (item, x, y, z), with z up.")
@@ -96,8 +96,8 @@ void bind_voxels(nb::module_& module) {
           "material", [](const Voxels& self) { return feats_of(self.material); },
           nb::rv_policy::reference, "[N, 6]: red, green, blue, metallic, roughness and alpha.")
       .def_ro("resolution", &Voxels::resolution)
-      .def_prop_ro("centre", [](const Voxels& self) { return self.frame.centre; })
-      .def_prop_ro("side", [](const Voxels& self) { return self.frame.side; });
+      .def_prop_ro("centre", [](const Voxels& self) { return self.frame.value_or(Frame()).centre; })
+      .def_prop_ro("side", [](const Voxels& self) { return self.frame.value_or(Frame()).side; });
 
   module.def(
       "read_voxels",

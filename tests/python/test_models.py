@@ -133,10 +133,54 @@ def test_a_mesh_keeps_its_triangles_and_its_place(pipeline):
         np.unique(painted.vertices.round(4), axis=0), np.unique(CORNERS * [1, 2, 3] + 7, axis=0)
     )
     assert_same(pipeline.texture(mesh, picture(), voxels, **QUICK).voxels, voxels)
-    with pytest.raises(es.Error, match="too coarse"):
-        pipeline.texture(mesh, picture(), trellis.voxelize(mesh, 32), **QUICK)
+    with pytest.raises(es.Error, match="not this mesh's at 128"):
+        pipeline.texture(mesh, picture(), trellis.voxelize(mesh, 100), **QUICK)
     with pytest.raises(es.Error, match="face 0 has the vertex 6"):
         trellis.SourceMesh(CORNERS, [[0, 1, 6]])
+
+
+def test_voxels_paint_only_the_mesh_that_they_hold(tmp_path):
+    mesh = trellis.SourceMesh(100 * CORNERS + 7, OCTAHEDRON)
+    shape = trellis.voxelize(mesh, 16)
+    material = np.tile(shape.coords[:, 1:] / 16, 2)
+    voxels = trellis.Voxels(
+        *parts(shape)[:3], 16, material=material, centre=shape.centre, side=shape.side
+    )
+    trellis.write_voxels(tmp_path / "a.vxz", voxels)
+    own, read = (
+        trellis.paint(mesh, each, texture_size=64)
+        for each in (voxels, trellis.read_voxels(tmp_path / "a.vxz"))
+    )
+    np.testing.assert_allclose(own.base_color.astype(int), read.base_color, atol=1)
+    with pytest.raises(es.Error, match="outside the cube"):
+        trellis.paint(trellis.SourceMesh(1000 * CORNERS, OCTAHEDRON), voxels)
+    with pytest.raises(es.Error, match="far from its voxel"):
+        trellis.to_mesh(trellis.Voxels(shape.coords, shape.vertices * 1e6, shape.intersected, 16))
+
+
+def test_a_fine_texture_is_averaged(tmp_path):
+    image = pytest.importorskip("PIL.Image")
+    image.fromarray(np.uint8(np.tile([255, 0, 0, 0], (256, 64)))).save(tmp_path / "a.png")
+    (tmp_path / "a.mtl").write_text("newmtl a\nmap_Kd a.png\n")
+    corners = "".join(f"v {x} {y} {x / 9}\nvt {x} {y}\n" for x, y in ((0, 0), (1, 0), (0, 1)))
+    (tmp_path / "a.obj").write_text(f"mtllib a.mtl\nusemtl a\n{corners}f 1/1 2/2 3/3\n")
+    voxels = trellis.voxelize(trellis.SourceMesh.read(tmp_path / "a.obj"), 32)
+    np.testing.assert_allclose(voxels.material[:, :3], 0.25, atol=0.01)
+
+
+def test_a_kept_model_is_replaced_when_its_files_change(tmp_path):
+    folder = Path(shutil.copytree(SMALL, tmp_path / "configs"))
+    kept = trellis.Pipeline.seeded(folder, keep_models=True)
+    kept.shape(CELLS, None, **QUICK)
+    config = json.loads((folder / "tex_flow.json").read_text())
+    config["args"]["num_blocks"] += 1
+    (folder / "tex_flow.json").write_text(json.dumps(config))
+    assert_same(
+        *(
+            each.shape(CELLS, None, **QUICK).voxels
+            for each in (kept, trellis.Pipeline.seeded(folder))
+        )
+    )
 
 
 def write_weights(folder, name):
@@ -321,9 +365,9 @@ def test_voxel_files_keep_what_is_written(tmp_path, name):
 
 
 def test_numpy_reads_and_writes_an_object(tmp_path):
-    shape = trellis.voxelize(trellis.SourceMesh(CORNERS, OCTAHEDRON), 20)
+    shape = trellis.voxelize(trellis.SourceMesh(CORNERS, OCTAHEDRON), 16)
     material = np.random.default_rng(0).random((len(shape.coords), 6))
-    voxels = trellis.Voxels(shape.coords, shape.vertices, shape.intersected, 20, material=material)
+    voxels = trellis.Voxels(shape.coords, shape.vertices, shape.intersected, 16, material=material)
     trellis.write_voxels(tmp_path / "a.npz", voxels)
     stored = dict(np.load(tmp_path / "a.npz"))
     assert stored["coord"].dtype == np.uint16 and (stored["coord"] == shape.coords[:, 1:]).all()
@@ -333,5 +377,5 @@ def test_numpy_reads_and_writes_an_object(tmp_path):
     stored["vertices"] = stored.pop("dual_vertices")
     np.savez(tmp_path / "b.npz", **stored, emissive=material)
     again = trellis.read_voxels(tmp_path / "b.npz")
-    assert again.resolution == 20
+    assert again.resolution == 16
     assert_same(again, voxels, 0.002)

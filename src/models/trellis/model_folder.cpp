@@ -82,6 +82,7 @@ std::string stamp_of(const fs::path& file) {
 ModelFolder::ModelFolder(Pipeline::Source& source, const std::string& config_file)
     : source_(source),
       config_file_(find_config(source, config_file)),
+      config_text_(text_of(config_file_)),
       args_(read(config_file_)["args"]) {}
 
 ModelFolder::Files ModelFolder::files_of(const std::string& name) const {
@@ -105,7 +106,7 @@ Config ModelFolder::read(const std::string& file) const {
 
 std::string ModelFolder::fingerprint(const std::string& name) const {
   const auto [config, weights] = files_of(name);
-  std::string text = text_of(config_file_) + text_of(config);
+  std::string text = text_of(config);
   if (is_seeded()) return text;
   if (!fs::is_directory(weights)) return text + stamp_of(weights);
   std::set<std::string> stamps;
@@ -152,7 +153,11 @@ template <class Model>
 Model ModelFolder::load(const std::string& name) const {
   const std::string path = files_of(name).weights;
   const std::lock_guard lock(source_.mutex);
-  if (const Model* kept = std::any_cast<Model>(&source_.kept[path])) return *kept;
+  auto& [kept_print, kept] = source_.kept[path];
+  const std::string print = options().keep_models ? fingerprint(name) : "";
+  if (const Model* same = std::any_cast<Model>(&kept); same != nullptr && kept_print == print)
+    return *same;
+  kept.reset();
   Model model = build<Model>(name);
   model.to(options().device).eval();
   if (is_seeded()) {
@@ -160,7 +165,7 @@ Model ModelFolder::load(const std::string& name) const {
   } else {
     model.load_state_dict(map_weights<Model>(path));
   }
-  if (options().keep_models) source_.kept[path] = model;
+  if (options().keep_models) kept = model, kept_print = print;
   return model;
 }
 

@@ -13,8 +13,8 @@ struct Pipeline::Source {
   std::filesystem::path folder;
   PipelineOptions options;
   bool is_seeded = false;
-  /// The models that `keep_models` keeps, by their paths.
-  std::map<std::string, std::any> kept = {};
+  /// The models that `keep_models` keeps, by their paths, each with its fingerprint.
+  std::map<std::string, std::pair<std::string, std::any>> kept = {};
   std::mutex mutex = {};
 };
 
@@ -40,8 +40,10 @@ class ModelFolder {
   template <class Model>
   Model load(const std::string& name) const;
 
-  /// A text that changes whenever the pipeline's configuration or the model's files do.
+  /// A text that changes whenever the model's files do.
   std::string fingerprint(const std::string& name) const;
+  /// The text of the pipeline's configuration, as `args` has it.
+  const std::string& config_text() const { return config_text_; }
 
  private:
   struct Files {
@@ -54,7 +56,7 @@ class ModelFolder {
   Config read(const std::string& file) const;
 
   Pipeline::Source& source_;
-  std::string config_file_;
+  std::string config_file_, config_text_;
   Config args_;
 };
 

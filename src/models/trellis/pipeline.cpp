@@ -4,6 +4,7 @@
 #include "espalier/autograd.hpp"
 #include "models/trellis/mesh/source.hpp"
 #include "models/trellis/preflight.hpp"
+#include "models/trellis/voxel_parts.hpp"
 
 namespace espalier::models::trellis {
 namespace {
@@ -67,13 +68,25 @@ CoordinateSet within(const CoordinateSet& voxels, int grid, const char* what) tr
   throw Error(str(what, " does not fit this pipeline, whose grid is ", grid, "³: ", error.what()));
 }
 
-void check_dual_grid(const DualGrid& grid, int resolution) {
+/// A grid does not record its resolution, so this checks that most of the mesh's area is among its
+/// voxels.
+void check_dual_grid(const DualGrid& grid, const SourceMesh& source, int resolution) {
+  check_voxels("texture", {grid, {}, resolution});
   const CoordinateSet set = within(grid.vertices.coordinate_set(), resolution, "the dual grid");
-  // The mesh is centred in the grid, so its voxels reach the upper half.
-  if (slice(set.coords(), 1, {1}).max().item<int>() < resolution / 2) {
-    throw Error(
-        str("the dual grid is too coarse for this pipeline, whose grid is ", resolution, "³"));
+  const Mesh mesh = source.content().in_grid(resolution);
+  std::vector<float> centres, areas;
+  for (std::size_t face = 0; face < mesh.faces.size(); ++face) {
+    const auto [a, b, c] = mesh.corners(face);
+    const glm::vec3 centre = (a + b + c) / 3.f;
+    centres.insert(centres.end(), {0, centre.x, centre.y, centre.z});
+    areas.push_back(length(mesh.normal(face)));
   }
+  const SparseTensor marks(ones({set.rows(), 1}), set.to(Device::cpu()));
+  const Tensor weights(areas, {std::ssize(areas), 1});
+  const Dense is_near = sample(marks, Tensor(centres, {std::ssize(areas), 4})) > 0;
+  if ((is_near * weights).sum().item<float>() < 0.75f * weights.sum().item<float>())
+    throw Error(
+        str("the dual grid is not this mesh's at ", resolution, "³, which this pipeline needs"));
 }
 
 Generated generate(Pipeline::Source& source, const CoordinateSet* given, const Condition& condition,
@@ -111,7 +124,7 @@ Generated generate(Pipeline::Source& source, const CoordinateSet* given, const C
       options.textured ? stages.sample_tex_slat(cond, route.last, slat) : SparseTensor();
 
   const auto [surface, subs] = stages.decode_shape_slat(slat);
-  result.voxels = {surface, {}, resolution_of(slat.spatial_shape().x, subdivisions)};
+  result.voxels = {surface, {}, resolution_of(slat.spatial_shape().x, subdivisions), Frame()};
   if (options.textured)
     result.voxels.material =
         surface.vertices.replace(stages.decode_tex_slat(texture, subs).feats());
@@ -159,7 +172,7 @@ Generated Pipeline::texture(const SourceMesh& mesh, const Condition& condition,
             resolution = resolution_of(tier.grid, subdivisions);
   check.texture_flow(tier);
   check.texture_decoder(subdivisions);
-  if (has_grid) check_dual_grid(grid, resolution);
+  if (has_grid) check_dual_grid(grid, mesh, resolution);
 
   stages.report("converting to a dual grid", 0, 1);
   const DualGrid surface =

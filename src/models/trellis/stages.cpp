@@ -99,7 +99,8 @@ Tensors Stages::run(const Stage& stage, const Compute& compute) const {
   std::optional<SavedStage> saved;
   if (!options_.resume_folder.empty()) {
     saved.emplace(str(options_.resume_folder, '/', stage.name, ".safetensors"),
-                  folder_.fingerprint(stage.model) + stage.settings, stage.inputs);
+                  folder_.config_text() + folder_.fingerprint(stage.model) + stage.settings,
+                  stage.inputs);
     if (const std::optional<Tensors> result = saved->read(device_))
       return as_one_step(stage.title + " (saved)", [&] { return *result; });
   }

@@ -11,7 +11,9 @@ void check_voxels(const char* op, const Voxels& voxels) {
     detail::fail(op, "there are no voxels");
   if (voxels.resolution < 1)
     detail::fail(op, "the resolution must be positive, not ", voxels.resolution);
-  if (!(voxels.frame.side > 0)) detail::fail(op, "the frame's side must be positive");
+  const auto [centre, side] = voxels.frame.value_or(Frame());
+  if (!(side > 0) || !std::isfinite(side + centre[0] + centre[1] + centre[2]))
+    detail::fail(op, "the frame must be finite, and its side positive");
   const std::int64_t rows = vertices.rows();
   const auto check = [&](const char* name, const SparseTensor& part, std::int64_t channels) {
     if (part.defined() && part.feats().shape() != Shape{rows, channels})
@@ -21,6 +23,11 @@ void check_voxels(const char* op, const Voxels& voxels) {
   check("intersected", intersected, 3);
   check("quad_lerp", quad_lerp, 1);
   check("the material", voxels.material, kMaterial.size());
+  // A decoder's vertices stray by half a voxel.
+  if (!all(abs(vertices.feats()) < 8).item<bool>())
+    detail::fail(
+        op,
+        "a vertex is not finite, or is far from its voxel; it is measured from the voxel's corner");
 }
 
 void check_mesh(const char* op, const TexturedMesh& mesh) {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "espalier/models/trellis/picture.hpp"
@@ -25,7 +26,9 @@ struct Voxels {
   SparseTensor material = {};
   /// The grid's side, in voxels.
   int resolution = 0;
-  Frame frame = {};
+  /// Without one, a new mesh fills the cube from -½ to ½, and `paint` places a mesh as `voxelize`
+  /// does.
+  std::optional<Frame> frame = {};
 };
 
 /// Draws the first item from four sides. Without a material, it looks like clay.
@@ -47,7 +50,7 @@ void write_voxel_file(const std::string& path, const VoxelFile& content);
 
 /// Reads the attributes `dual_vertices` (or `vertices`) and `intersected`, and, if the file has
 /// them, `base_color`, `metallic`, `roughness` and `alpha`. A file does not record its resolution.
-/// By default it is the least that holds the voxels.
+/// By default it is the least power of two that holds the voxels.
 Voxels read_voxels(const std::string& path, int resolution = 0);
 /// Writes the first item with those attributes. They are bytes, so each vertex is moved into its
 /// own voxel, and `quad_lerp` and the frame are not kept.

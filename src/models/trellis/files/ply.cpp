@@ -10,7 +10,7 @@ void save_painted_ply(const std::string& path, const SourceMesh& mesh, const Vox
   const auto& [vertices, faces] = mesh.content().mesh;
   const SparseTensor material = material_or_clay(voxels);
   std::vector<float> points;
-  for (const glm::vec3 p : mesh.content().among(voxels.frame, voxels.resolution).vertices)
+  for (const glm::vec3 p : mesh.content().among(voxels).vertices)
     points.insert(points.end(), {0, p.x, p.y, p.z});
   const auto levels = rows_as<std::array<std::uint8_t, kMaterial.size()>>(
       as_bytes(sample(material, Tensor(points, {std::ssize(vertices), 4}).to(material.device()))));

@@ -1,4 +1,6 @@
 // Choosing a voxel file's format, and the attributes by which o-voxel stores an object.
+#include <bit>
+
 #include "io/lines.hpp"
 #include "io/zip.hpp"
 #include "models/trellis/files/formats.hpp"
@@ -75,7 +77,7 @@ Voxels read_voxels(const std::string& path, int resolution) {
   };
   if (rows == 0) refuse("has no voxels");
   const int least = file.coords.max().item<int>() + 1;
-  if (resolution == 0) resolution = least;
+  if (resolution == 0) resolution = int(std::bit_ceil(unsigned(least)));
   if (resolution < least) refuse("needs a resolution of at least ", least, ", not ", resolution);
 
   const Tensor coords = cat({Dense(zeros({rows, 1}, int32)), Dense(file.coords)}, 1);

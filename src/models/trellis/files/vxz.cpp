@@ -21,7 +21,8 @@ using detail::str;
 
 constexpr std::string_view kMagic("VXZ\0", 4);
 constexpr std::size_t kHeaderStart = 8;
-constexpr int kMaxVoxels = 1 << 27, kMaxChunkSize = 1024, kMaxAttributeBytes = INT32_MAX;
+constexpr int kMaxVoxels = 1 << 27, kMaxChunkSize = 1024, kMaxChannels = 1024,
+              kMaxAttributeBytes = INT32_MAX;
 
 int within(const Config& value, int least, int most) {
   const int number = value.as<int>();
@@ -59,7 +60,6 @@ class VxzReader {
         filter_(Filter(header.choice("filter", {"none", "parent", "neighbor"}))) {
     if (!std::has_single_bit(unsigned(chunk_size_)))
       header["chunk_size"].refuse("must be a power of 2");
-    constexpr int kMaxChannels = 1024;
     for (const Config& entry : header["attr"].list()) {
       const std::vector<Config> parts = entry.list(2);
       attributes_.push_back(
@@ -202,6 +202,11 @@ void write_vxz(detail::OutputFile& file, const VoxelFile& content) {
     header["attr"].push_back(Json::array({name, values.shape()[1]}));
     raw_size += (tables[name] = bytes_of(values)).size();
   }
+
+  std::int64_t channels = 0;
+  for (const auto& [name, values] : content.attributes) channels += values.shape()[1];
+  if (count > kMaxVoxels || channels > kMaxChannels || count * channels > kMaxAttributeBytes)
+    file.refuse("cannot hold ", count, " voxels of ", channels, " channels; use .npz");
 
   std::vector<Chunk> chunks = chunks_of(file, content.coords);
   detail::cpu::parallel_for(std::ssize(chunks), [&](std::int64_t i) {

@@ -75,13 +75,14 @@ class Converter {
     std::ranges::transform(mesh_.corners(face), corners.begin(),
                            [](glm::dvec3 corner) { return corner + kNudge; });
     const glm::mat3 metric = plane_of(face) + glm::mat3(kCrossingWeight);
+    const float area = length(mesh_.normal(face)) / 2;
     for_each_inside(flattened(corners, u, v), [&](int x, int y, glm::dvec3 weights) {
       const glm::dvec3 point = blend(corners, weights);
       glm::ivec3 first;
       first[u] = x - 1, first[v] = y - 1, first[axis] = int(std::floor(point[axis]));
       if (std::min({x - 1, y - 1, first[axis]}) < 0 || std::max({x, y, first[axis]}) >= resolution_)
         return;
-      const Material material = paint ? paint(face, weights) : Material{};
+      const Material material = paint ? paint(face, weights, area) : Material{};
       for (const glm::ivec3 cell : around(first, axis)) {
         const auto [entry, is_new] = rows_.try_emplace(key_of(cell), voxels_.size());
         Voxel& voxel = is_new ? voxels_.emplace_back(Voxel{cell}) : voxels_[entry->second];
@@ -236,8 +237,6 @@ Mesh to_triangles(const DualGrid& grid) {
   for (std::size_t row = 0; row < rows; ++row) {
     row_of.emplace(key_of(cell_of(row)), row);
     mesh.vertices.push_back(glm::vec3(cell_of(row)) + glm::make_vec3(&offsets[3 * row]));
-    if (any(isnan(mesh.vertices.back())) || any(isinf(mesh.vertices.back())))
-      throw Error("the dual grid has a vertex that is not finite");
   }
   for (std::size_t edge = 0; edge < 3 * rows; ++edge) {
     if (crossed[edge] == 0) continue;

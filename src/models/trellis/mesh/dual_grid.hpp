@@ -12,8 +12,9 @@
 
 namespace espalier::models::trellis {
 
-/// The material at the point of a face that has these barycentric weights.
-using Paint = std::function<Material(std::size_t face, glm::dvec3 weights)>;
+/// The material at the point of a face that has these barycentric weights, averaged over about a
+/// voxel. `area` is the face's, in voxels.
+using Paint = std::function<Material(std::size_t face, glm::dvec3 weights, float area)>;
 
 struct Voxelized {
   DualGrid surface;

@@ -13,13 +13,23 @@
 namespace espalier::models::trellis {
 
 struct WrappedTexture {
-  Picture picture;
+  /// The picture, and then its mip levels.
+  std::vector<Picture> levels;
   std::array<aiTextureMapMode, 3> wrap;
   /// Which of a mesh's texture coordinates it uses.
   unsigned channel;
 
-  /// Filters bilinearly. In assimp, v runs upwards.
-  glm::vec4 at(glm::vec2 uv) const {
+  /// Filters trilinearly, over about `footprint` of the texture's area.
+  glm::vec4 at(glm::vec2 uv, float footprint) const {
+    const float wanted = std::log2(footprint * float(levels[0].pixels.size())) / 2;
+    if (!(wanted > 0)) return at(levels[0], uv);
+    const float level = std::min(wanted, float(levels.size() - 1));
+    return mix(at(levels[int(level)], uv), at(levels[int(std::ceil(level))], uv),
+               glm::fract(level));
+  }
+
+  /// In assimp, v runs upwards.
+  glm::vec4 at(const Picture& picture, glm::vec2 uv) const {
     const glm::dvec2 place(uv.x * picture.width - 0.5, (1. - uv.y) * picture.height - 0.5);
     const glm::vec2 t = fract(place);
     const auto texel = [&](int dx, int dy) {
@@ -40,6 +50,28 @@ struct WrappedTexture {
 };
 
 namespace {
+
+std::vector<Picture> with_mip_levels(Picture picture) {
+  std::vector<Picture> levels;
+  levels.push_back(std::move(picture));
+  while (levels.back().pixels.size() > 1) {
+    const Picture& fine = levels.back();
+    Picture half((fine.width + 1) / 2, (fine.height + 1) / 2);
+    for (int y = 0; y < half.height; ++y) {
+      for (int x = 0; x < half.width; ++x) {
+        glm::ivec4 sum(2);
+        for (int i = 0; i < 4; ++i) {
+          const auto [r, g, b, a] = fine.at(std::min(2 * x + i % 2, fine.width - 1),
+                                            std::min(2 * y + i / 2, fine.height - 1));
+          sum += glm::ivec4(r, g, b, a);
+        }
+        for (int c = 0; c < 4; ++c) half.at(x, y)[c] = std::uint8_t(sum[c] / 4);
+      }
+    }
+    levels.push_back(std::move(half));
+  }
+  return levels;
+}
 
 /// Finds a texture's file. Exporters also write Windows paths, and paths on their own machine.
 std::filesystem::path texture_path(const std::filesystem::path& folder, std::string name,
@@ -77,9 +109,11 @@ struct Materials::Surface {
         return {};
       }
       const aiTexture* inside = scene.GetEmbeddedTexture(name.C_Str());
-      return {{inside != nullptr
-                   ? decode_texture({reinterpret_cast<const char*>(inside->pcData), inside->mWidth})
-                   : read_picture(texture_path(folder, name.C_Str(), is_gltf), /*is_texture=*/true),
+      return {{with_mip_levels(inside != nullptr
+                                   ? decode_texture({reinterpret_cast<const char*>(inside->pcData),
+                                                     inside->mWidth})
+                                   : read_picture(texture_path(folder, name.C_Str(), is_gltf),
+                                                  /*is_texture=*/true)),
                wrap, channel}};
     };
     aiString mode;
@@ -132,10 +166,13 @@ void Materials::add_face(const aiScene& scene, const aiMesh& part, const Face& v
   }
 }
 
-Material Materials::operator()(std::size_t face, glm::dvec3 weights) const {
+Material Materials::operator()(std::size_t face, glm::dvec3 weights, float area) const {
   const auto& [surface, color_uv, finish_uv, colors] = paintings_.at(face);
   const auto texel = [&](const std::optional<WrappedTexture>& texture, const auto& uv) {
-    return texture ? texture->at(blend(uv, weights)) : glm::vec4(1);
+    return texture ? texture->at(
+                         blend(uv, weights),
+                         std::abs(determinant(glm::mat2(uv[1] - uv[0], uv[2] - uv[0]))) / 2 / area)
+                   : glm::vec4(1);
   };
   const glm::vec4 tint = blend(colors, weights),
                   finish = texel(surface->metallic_roughness, finish_uv);

@@ -19,7 +19,7 @@ class Materials {
 
   void add_face(const aiScene& scene, const aiMesh& part, const Face& vertices);
   /// This is a `Paint`. Faces are numbered in the order in which they were added.
-  Material operator()(std::size_t face, glm::dvec3 weights) const;
+  Material operator()(std::size_t face, glm::dvec3 weights, float area) const;
 
  private:
   /// What the file says of a material.

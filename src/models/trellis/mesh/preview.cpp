@@ -116,8 +116,7 @@ Picture preview(const Voxels& voxels) {
   const SparseTensor first = voxels.surface.vertices[0];
   const auto colors =
       rows_as<Picture::Pixel>(as_bytes(slice(material_or_clay(voxels)[0].feats(), 1, {0, 4})));
-  const Dense in_grid =
-      slice(first.coords(), 1, {1}) + where(abs(first.feats()) < 2, first.feats(), 0.5f);
+  const Dense in_grid = slice(first.coords(), 1, {1}) + first.feats().float32();
   auto points = rows_as<glm::vec3>(in_grid);
   for (glm::vec3& point : points) point = {point.x, point.z, -point.y};
   const auto [low, high] = bounds_of(points);

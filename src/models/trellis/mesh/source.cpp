@@ -71,12 +71,20 @@ glm::dmat4 placement_of(const Frame& frame, int resolution) {
   return glm::scale(translate(cube * z_up_to_y_up, glm::dvec3(-0.5)), glm::dvec3(1. / resolution));
 }
 
-Mesh SourceMesh::Content::in_grid(int resolution) const { return among(frame, resolution); }
+Mesh SourceMesh::Content::in_grid(int resolution) const {
+  return among({.surface = {}, .resolution = resolution});
+}
 
-Mesh SourceMesh::Content::among(const Frame& cube, int resolution) const {
-  const glm::dmat4 to_grid = inverse(placement_of(cube, resolution));
+Mesh SourceMesh::Content::among(const Voxels& voxels) const {
+  const glm::dmat4 to_grid = inverse(placement_of(voxels.frame.value_or(frame), voxels.resolution));
+  const double middle = voxels.resolution / 2., reach = 1.1 * middle + 1;
   Mesh placed = mesh;
-  for (glm::vec3& vertex : placed.vertices) vertex = to_grid * glm::dvec4(vertex, 1);
+  for (glm::vec3& vertex : placed.vertices) {
+    vertex = to_grid * glm::dvec4(vertex, 1);
+    if (!glm::all(lessThan(glm::abs(glm::dvec3(vertex) - middle), glm::dvec3(reach))))
+      throw Error(
+          "the mesh lies outside the cube that the voxels fill, so they are another object's");
+  }
   return placed;
 }
 

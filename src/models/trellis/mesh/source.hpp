@@ -18,8 +18,8 @@ struct SourceMesh::Content {
   Paint paint = {};
 
   Mesh in_grid(int resolution) const;
-  /// The mesh in the grid of these voxels, wherever their frame is.
-  Mesh among(const Frame& cube, int resolution) const;
+  /// The mesh in the grid of these voxels. It throws if the mesh lies outside their frame.
+  Mesh among(const Voxels& voxels) const;
 };
 
 }  // namespace espalier::models::trellis

@@ -73,11 +73,12 @@ void check(const char* op, const Voxels& voxels, const MeshOptions& options) {
     detail::fail(op, "texture_size must be from 16 to 16384, not ", options.texture_size);
 }
 
-TexturedMesh textured(const Mesh& mesh, const Voxels& voxels, const MeshOptions& options) {
+TexturedMesh textured(const Mesh& mesh, const Voxels& voxels, const Frame& frame,
+                      const MeshOptions& options) {
   const Atlas atlas =
       as_stage(options, "unwrapping", [&] { return unwrap(mesh, options.texture_size); });
   return as_stage(options, "baking", [&] {
-    return indexed(corners_of(mesh, atlas, placement_of(voxels.frame, voxels.resolution)),
+    return indexed(corners_of(mesh, atlas, placement_of(frame, voxels.resolution)),
                    bake(mesh, atlas, material_or_clay(voxels)));
   });
 }
@@ -91,13 +92,14 @@ TexturedMesh to_mesh(const Voxels& voxels, const MeshOptions& options) {
     return simplified(options.repair ? repaired(std::move(raw), voxels.resolution) : std::move(raw),
                       options.faces);
   });
-  return textured(mesh, voxels, options);
+  return textured(mesh, voxels, voxels.frame.value_or(Frame()), options);
 }
 
 TexturedMesh paint(const SourceMesh& mesh, const Voxels& voxels, const MeshOptions& options) {
   check("paint", voxels, options);
-  const Mesh placed = mesh.content().among(voxels.frame, voxels.resolution);
-  return textured(simplified(placed, placed.faces.size()), voxels, options);
+  const Mesh placed = mesh.content().among(voxels);
+  return textured(simplified(placed, placed.faces.size()), voxels,
+                  voxels.frame.value_or(mesh.content().frame), options);
 }
 
 }  // namespace espalier::models::trellis
