@@ -8,6 +8,7 @@ tensor. Its weights are not frozen, so it packs them in each run, while C++ pack
 import argparse
 import importlib
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -21,10 +22,27 @@ from typing import Any
 import torch
 from safetensors.torch import load_file, save_file
 
-from ops import SIZES, inputs
-
 es: Any = importlib.import_module("espalier")
 Cases = dict[str, Callable[[], Any]]
+SIZES = 2_000, 200_000
+
+
+def inputs(n: int) -> dict[str, torch.Tensor]:
+    side, tokens = round((n / 4) ** (1 / 2)), 2 * math.isqrt(n)
+    return {
+        "line": torch.randn(n),
+        "rows": torch.randn(n, 32),
+        "whole": torch.randint(n // 4, (n,)),
+        "sorted": torch.randn(n).sort().values,
+        "places": torch.randint(32, (n, 8)),
+        "labels": torch.randint(32, (n,)),
+        "points": torch.randn(n // 10, 3),
+        "cells": torch.randint(1024, (n, 3)).int(),
+        "image": torch.randn(2, 64, side, side),
+        "kernel2": torch.randn(64, 64, 3, 3),
+        "heads": torch.randn(2, tokens, 4, 32),
+        "bias": torch.randn(4, tokens, tokens),
+    }
 
 
 def warm_statement(requires_grad: bool) -> Callable[[], Any]:

@@ -1,4 +1,4 @@
-// espalier-ops FOLDER [NAME…]: Espalier's half of ops.py.
+// espalier-ops FOLDER [NAME…]: C++'s half of binding.py.
 //
 // Times single ops on the tensors in FOLDER, saves their results there, and prints a JSON object of
 // milliseconds. Each run builds its expression anew.
@@ -21,57 +21,26 @@ Cases cases_on(const std::map<std::string, es::Tensor>& in) {
   const es::Tensor line = in.at("line"), rows = in.at("rows"), whole = in.at("whole"),
                    sorted = in.at("sorted"), places = in.at("places"), labels = in.at("labels"),
                    points = in.at("points"), cells = in.at("cells"), image = in.at("image"),
-                   volume = in.at("volume"), kernel2 = in.at("kernel2"), kernel3 = in.at("kernel3"),
-                   heads = in.at("heads"), bias = in.at("bias"), mask = bias > 0;
-  const es::SparseMatrix matrix = es::to_sparse(in.at("matrix"), es::SparseLayout::csr);
-  const es::Tensor image_last = image.permute({0, 2, 3, 1}),
-                   volume_last = volume.permute({0, 2, 3, 4, 1});
-  constexpr auto kLast = es::Channels::last;
-  const auto resized = [=](es::Interpolation mode) {
-    return [=] { return es::interpolate(image, {.scale_factor = {2}, .mode = mode}); };
-  };
-  return {{"sort", [=] { return es::sort(line).values; }},
-          {"argsort_rows", [=] { return es::argsort(rows); }},
-          {"topk", [=] { return es::topk(rows, 4).values; }},
-          {"cumsum", [=] { return es::cumsum(line, 0); }},
-          {"cumsum_columns", [=] { return es::cumsum(rows, 0); }},
-          {"unique", [=] { return es::unique(whole).inverse; }},
-          {"bincount", [=] { return es::bincount(whole); }},
-          {"searchsorted", [=] { return es::searchsorted(sorted, line); }},
-          {"nonzero", [=] { return es::nonzero(rows > 1); }},
-          {"gather", [=] { return es::gather(rows, 1, places); }},
-          {"one_hot", [=] { return es::one_hot(labels, 32); }},
-          {"flip", [=] { return es::flip(rows, 1); }},
-          {"bitwise", [=] { return (whole << 3 | whole) & 0xff0; }},
-          {"atan2", [=] { return es::atan2(rows, rows[0]); }},
-          {"asin_acos", [=] { return es::asin(rows * 0.1) * es::acos(rows * 0.1); }},
-          {"tan", [=] { return es::tan(rows * 0.1); }},
-          {"log2_exp2", [=] { return es::log2(es::exp2(rows) + 1); }},
-          {"normalize", [=] { return es::normalize(rows); }},
-          {"row_std", [=] { return es::row_std(rows); }},
-          {"attention_bias", [=] { return es::attention(heads, heads, heads, {.bias = bias}); }},
-          {"attention_mask", [=] { return es::attention(heads, heads, heads, {.mask = mask}); }},
-          {"z_order_code", [=] { return es::z_order_code(cells, 10); }},
-          {"knn", [=] { return es::knn(points, points, 16).squared_distances; }},
-          {"ball_query", [=] { return es::ball_query(points, points, 16, 0.2f).indices >= 0; }},
-          {"farthest_point_sample", [=] { return es::farthest_point_sample(points, 512); }},
-          {"conv2d", [=] { return es::conv2d(image, kernel2, {}, 1, 1); }},
-          {"conv2d_last", [=] { return es::conv2d(image_last, kernel2, {}, 1, 1, 1, 1, kLast); }},
-          {"conv3d_last", [=] { return es::conv3d(volume_last, kernel3, {}, 1, 1, 1, 1, kLast); }},
-          {"conv_transpose2d", [=] { return es::conv_transpose2d(image, kernel2, {}, 2); }},
-          {"conv_transpose3d", [=] { return es::conv_transpose3d(volume, kernel3, {}, 2); }},
-          {"max_pool2d", [=] { return es::max_pool2d(image, 3, 2, 1); }},
-          {"avg_pool3d", [=] { return es::avg_pool3d(volume, 2); }},
-          {"pad",
-           [=] {
-             return es::pad(image, {1, 1, 1, 1});
-           }},
-          {"nearest", resized(es::Interpolation::nearest)},
-          {"bilinear", resized(es::Interpolation::linear)},
-          {"pixel_shuffle", [=] { return es::pixel_shuffle(image, 2); }},
-          {"sparse_product", [=] { return es::sum(es::matmul(matrix, matrix).values()); }},
-          {"lovasz_softmax", [=] { return es::lovasz_softmax(rows, labels); }},
-          {"focal_loss", [=] { return es::focal_loss(rows, labels); }}};
+                   kernel2 = in.at("kernel2"), heads = in.at("heads"), bias = in.at("bias");
+  constexpr auto kLinear = es::Interpolation::linear;
+  return {
+      {"sort", [=] { return es::sort(line).values; }},
+      {"topk", [=] { return es::topk(rows, 4).values; }},
+      {"cumsum", [=] { return es::cumsum(line, 0); }},
+      {"unique", [=] { return es::unique(whole).inverse; }},
+      {"bincount", [=] { return es::bincount(whole); }},
+      {"searchsorted", [=] { return es::searchsorted(sorted, line); }},
+      {"gather", [=] { return es::gather(rows, 1, places); }},
+      {"one_hot", [=] { return es::one_hot(labels, 32); }},
+      {"flip", [=] { return es::flip(rows, 1); }},
+      {"normalize", [=] { return es::normalize(rows); }},
+      {"attention_bias", [=] { return es::attention(heads, heads, heads, {.bias = bias}); }},
+      {"z_order_code", [=] { return es::z_order_code(cells, 10); }},
+      {"knn", [=] { return es::knn(points, points, 16).squared_distances; }},
+      {"conv2d", [=] { return es::conv2d(image, kernel2, {}, 1, 1); }},
+      {"max_pool2d", [=] { return es::max_pool2d(image, 3, 2, 1); }},
+      {"bilinear", [=] { return es::interpolate(image, {.scale_factor = {2}, .mode = kLinear}); }},
+      {"focal_loss", [=] { return es::focal_loss(rows, labels); }}};
 }
 
 double median_ms(const std::function<es::Tensor()>& run) {

@@ -1,164 +1,196 @@
 #!/usr/bin/env python3
-"""Time single ops beside eager PyTorch on the CPU, small and large, and check that they agree."""
+"""Time every op beside its best peer on the CPU, forward and backward, and check that they agree.
+
+The cases are in op_cases.txt, and every function of the package must be in one. Each run builds its
+expression anew from PyTorch's tensors, and ends with one. The worst ratios come first.
+"""
 
 import argparse
-import json
-import math
-import os
+import importlib
+import re
 import statistics
-import subprocess
-import tempfile
-import timeit
+import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
+import op_peers
 import torch
-from pointcept import lovasz_softmax
-from safetensors.torch import load_file, save_file
+from op_inputs import Inputs
 from torch import Tensor
-from torch.nn import functional as f
+from torch.nn import functional
 from torch_timing import keep_freed_memory
 
-SIZES = 2_000, 200_000
+es: Any = importlib.import_module("espalier")
+PYTORCH = SimpleNamespace(**vars(torch) | vars(functional))
+Run = Callable[[], list[Tensor]]
+
+# These compute nothing: they are settings, views, and conversions of a few weights.
+NOT_TIMED = """cpu_empty_cache cuda_device_count cuda_is_available cuda_unavailable_reason device_name
+drop_finer_scales eval explain freeze fused import_weight manual_seed regroup replace reshape scalar_op
+set_allow_tf32 set_conv_algorithm set_tuning source squeeze stats synchronize to_masked
+to_sparse_semi_structured to_sparse_tensor unfreeze unsqueeze""".split()  # noqa: SIM905
 
 
-def inputs(n: int) -> dict[str, Tensor]:
-    side, edge, tokens = round((n / 4) ** (1 / 2)), round((n / 6) ** (1 / 3)), 2 * math.isqrt(n)
-    return {
-        "line": torch.randn(n),
-        "rows": torch.randn(n, 32),
-        "whole": torch.randint(n // 4, (n,)),
-        "sorted": torch.randn(n).sort().values,
-        "places": torch.randint(32, (n, 8)),
-        "labels": torch.randint(32, (n,)),
-        "points": torch.randn(n // 10, 3),
-        "cells": torch.randint(1024, (n, 3)).int(),
-        "image": torch.randn(2, 64, side, side),
-        "volume": torch.randn(1, 32, edge, edge, edge),
-        "kernel2": torch.randn(64, 64, 3, 3),
-        "kernel3": torch.randn(32, 32, 3, 3, 3),
-        "heads": torch.randn(2, tokens, 4, 32),
-        "bias": torch.randn(4, tokens, tokens),
-        "matrix": (torch.rand(4 * tokens, 4 * tokens) < 4 / tokens).float(),
-    }
+@dataclass
+class Case:
+    name: str
+    flags: list[str]
+    ours: str
+    peers: list[str]
 
 
-def cases_on(t: SimpleNamespace) -> dict[str, Callable[[], Tensor]]:
-    heads, mask, matrix = t.heads.transpose(1, 2), t.bias > 0, t.matrix.to_sparse_csr()
-    image = t.image.to(memory_format=torch.channels_last)
-    volume = t.volume.to(memory_format=torch.channels_last_3d)
-    bits = torch.arange(1024)
-    spread = sum((bits >> bit & 1) << 3 * bit for bit in range(10)) + 0 * bits
-
-    def attend(term: Tensor) -> Tensor:
-        return f.scaled_dot_product_attention(heads, heads, heads, term[None]).transpose(1, 2)
-
-    def nearest() -> Tensor:
-        parts = [
-            torch.cdist(part, t.points).topk(16, largest=False) for part in t.points.split(512)
-        ]
-        return torch.cat([part.values for part in parts]).square()
-
-    def farthest() -> Tensor:
-        chosen, distances = [0], torch.full((len(t.points),), math.inf)
-        while len(chosen) < min(512, len(t.points)):
-            distances = distances.minimum((t.points - t.points[chosen[-1]]).square().sum(1))
-            chosen.append(int(distances.argmax()))
-        return torch.tensor(chosen + [-1] * (512 - len(chosen)))
-
-    def focal() -> Tensor:
-        entropy = f.cross_entropy(t.rows, t.labels, reduction="none")
-        return (entropy * (-entropy).expm1().square()).mean()
-
-    return {
-        "sort": lambda: t.line.sort(stable=True).values,
-        "argsort_rows": lambda: t.rows.argsort(stable=True),
-        "topk": lambda: t.rows.topk(4).values,
-        "cumsum": lambda: t.line.cumsum(0),
-        "cumsum_columns": lambda: t.rows.cumsum(0),
-        "unique": lambda: t.whole.unique(return_inverse=True, return_counts=True)[1],
-        "bincount": lambda: t.whole.bincount(),
-        "searchsorted": lambda: torch.searchsorted(t.sorted, t.line),
-        "nonzero": lambda: (t.rows > 1).nonzero(),
-        "gather": lambda: t.rows.gather(1, t.places),
-        "one_hot": lambda: f.one_hot(t.labels, 32),
-        "flip": lambda: t.rows.flip(1),
-        "bitwise": lambda: (t.whole << 3 | t.whole) & 0xFF0,
-        "atan2": lambda: t.rows.atan2(t.rows[0]),
-        "asin_acos": lambda: (t.rows * 0.1).asin() * (t.rows * 0.1).acos(),
-        "tan": lambda: (t.rows * 0.1).tan(),
-        "log2_exp2": lambda: (t.rows.exp2() + 1).log2(),
-        "normalize": lambda: f.normalize(t.rows),
-        "row_std": lambda: t.rows.std(1, correction=0),
-        "attention_bias": lambda: attend(t.bias),
-        "attention_mask": lambda: attend(mask),
-        "z_order_code": lambda: (spread[t.cells] << torch.tensor([2, 1, 0])).sum(1),
-        "knn": nearest,
-        "ball_query": lambda: nearest() < 0.04,
-        "farthest_point_sample": farthest,
-        "conv2d": lambda: f.conv2d(t.image, t.kernel2, padding=1),
-        "conv2d_last": lambda: f.conv2d(image, t.kernel2, padding=1).movedim(1, -1),
-        "conv3d_last": lambda: f.conv3d(volume, t.kernel3, padding=1).movedim(1, -1),
-        "conv_transpose2d": lambda: f.conv_transpose2d(t.image, t.kernel2, stride=2),
-        "conv_transpose3d": lambda: f.conv_transpose3d(t.volume, t.kernel3, stride=2),
-        "max_pool2d": lambda: f.max_pool2d(t.image, 3, 2, 1),
-        "avg_pool3d": lambda: f.avg_pool3d(t.volume, 2),
-        "pad": lambda: f.pad(t.image, (1, 1, 1, 1)),
-        "nearest": lambda: f.interpolate(t.image, scale_factor=2),
-        "bilinear": lambda: f.interpolate(t.image, scale_factor=2, mode="bilinear"),
-        "pixel_shuffle": lambda: f.pixel_shuffle(t.image, 2),
-        "sparse_product": lambda: (matrix @ matrix).values().sum(),
-        "lovasz_softmax": lambda: lovasz_softmax(t.rows, t.labels),
-        "focal_loss": focal,
-    }
+def read_cases() -> Iterator[Case]:
+    text = (Path(__file__).parent / "op_cases.txt").read_text().replace("\n ", "")
+    for head, body in re.findall(r"^(\w[^:]*):(.*)", text, re.MULTILINE):
+        names, *flags = head.split()
+        for name in names.split("|"):
+            filled = body.replace("OP", name).replace("TAIL", name.partition("_")[2])
+            ours, *peers = (part.strip() for part in filled.split(" == "))
+            yield Case(name, flags, ours, peers or [ours])
 
 
-def median_ms(run: Callable[[], Tensor]) -> float:
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < 0.1:
-        times.append(timeit.timeit(run, number=1))
-    return 1e3 * statistics.median(times)
+def check_coverage(cases: list[Case]) -> None:
+    used = set(re.findall(r"es\.(\w+)", " ".join(case.ours for case in cases))) | set(NOT_TIMED)
+    functions = {name for name in dir(es) if name.islower() and callable(getattr(es, name))}
+    if missing := {name for name in functions - used if not name.startswith("_")}:
+        raise SystemExit(f"op_cases.txt has no case for {', '.join(sorted(missing))}")
 
 
-def race(size: int, options: argparse.Namespace) -> dict[str, tuple[float, float]]:
-    """Espalier's milliseconds and PyTorch's."""
-    tensors = inputs(size)
-    cases = cases_on(SimpleNamespace(**tensors))
-    names = options.only or list(cases)
-    with tempfile.TemporaryDirectory() as folder:
-        save_file(tensors, f"{folder}/inputs.safetensors")
-        ours = json.loads(subprocess.check_output([options.program, folder, *names]))
-        results = load_file(f"{folder}/results.safetensors")
-    for name in names:
-        want = cases[name]().double()
-        # cdist's rounding can move a point across the edge of a ball.
-        if (
-            not (results[name].double() - want).norm()
-            <= (1e-2 if name == "ball_query" else 1e-4) * want.norm()
-        ):
-            raise SystemExit(f"{name} differs from PyTorch at the size {size}")
-    return {name: (ours[name], median_ms(cases[name])) for name in names}
+def computed(result: Any) -> Tensor:
+    """Makes either side finish its work. Of several results, the first is compared."""
+    if isinstance(result, Tensor):
+        if result.is_quantized:
+            return result
+        return result.contiguous() if result.layout == torch.strided else result.values()
+    if isinstance(result, es.Tensor):
+        return result.torch()
+    if isinstance(result, es.VarLenTensor):
+        return result.feats
+    if isinstance(result, es.SparseMatrix):
+        return computed(result.values())
+    return computed(result.int_repr() if isinstance(result, es.QuantizedTensor) else result[0])
+
+
+def runner(text: str, library: Any, inputs: Inputs) -> Callable[[], Tensor]:
+    known = inputs.leaves | inputs.others | inputs
+    names = {name: inputs[name] for name in re.findall(r"(?<![.\w])\w+", text) if name in known}
+    names |= {"es": library, "torch": torch, "F": functional, "peers": op_peers}
+    build = eval(f"lambda: {text}", names)
+    return lambda: computed(build())
+
+
+def runs_of(case: Case, inputs: Inputs) -> list[Run]:
+    """Ours, and then the peers. It is empty for a backward pass that the op does not have."""
+    forward = [
+        runner(case.ours, es, inputs),
+        *(runner(text, PYTORCH, inputs) for text in case.peers),
+    ]
+    if not inputs.requires_grad:
+        return [lambda run=run: [run()] for run in forward]  # type: ignore[misc]
+    result = forward[1]()
+    if not result.requires_grad:
+        return []
+    seed, made = torch.rand_like(result), [inputs[name] for name in inputs.leaves if name in inputs]
+    found = torch.autograd.grad(result, made, seed, allow_unused=True)
+    leaves = [leaf for leaf, gradient in zip(made, found, strict=True) if gradient is not None]
+
+    def backward(run: Callable[[], Tensor]) -> list[Tensor]:
+        result = run()
+        return list(torch.autograd.grad(result, leaves, seed.view_as(result)))
+
+    return [lambda run=run: backward(run) for run in forward]  # type: ignore[misc]
+
+
+def agree(case: Case, ours: Tensor, theirs: Tensor) -> bool:
+    tolerance = 3e-2 if "float16" in case.name or "int8" in case.name else 1e-3
+    a, b = ((x.int_repr() if x.is_quantized else x).double().flatten() for x in (ours, theirs))
+    if "random" in case.flags:
+        gap = abs(a.mean() - b.mean()) + abs(a.std() - b.std())
+        return bool(a.shape == b.shape and gap <= 0.1 * b.square().mean().sqrt())
+    return bool(a.shape == b.shape and (a - b).norm() <= tolerance * b.norm() + 1e-6)
+
+
+def race(runs: list[Run], seconds: float) -> tuple[float, float, float]:
+    """Microseconds for ours, for the part of that in C++, and for the best peer. The sides take
+    turns, and each keeps its best median."""
+    best, in_library = [float("inf")] * len(runs), 0.0
+    for _ in range(2):
+        for side, run in enumerate(runs):
+            times, inner = [], []
+            while len(times) < 3 or sum(times) < seconds:
+                before, start = es._native._library_seconds(), time.perf_counter()
+                run()
+                times.append(time.perf_counter() - start)
+                inner.append(es._native._library_seconds() - before)
+                if times[-1] > 10 * seconds:
+                    break
+            if side == 0 and statistics.median(times) < best[0]:
+                in_library = statistics.median(inner)
+            best[side] = min(best[side], statistics.median(times))
+    return 1e6 * best[0], 1e6 * in_library, 1e6 * min(best[1:])
+
+
+def measure(
+    cases: list[Case], options: Any, wrong: list[str]
+) -> dict[str, list[tuple[float, float, float]]]:
+    results: dict[str, list[tuple[float, float, float]]] = {}
+    for size in options.sizes:
+        for backward in (False, True)[: 1 if options.forward else 2]:
+            inputs = Inputs(size, backward)
+            for case in cases:
+                name = case.name + " backward" * backward
+                runs = [] if backward and "fixed" in case.flags else runs_of(case, inputs)
+                if not runs:
+                    continue
+                if not all(agree(case, *pair) for pair in zip(runs[0](), runs[1](), strict=True)):
+                    wrong.append(f"{name} at {size}")
+                results.setdefault(name, []).append(race(runs, options.seconds))
+                if options.profile:
+                    with es.Profile() as profile:
+                        runs[0]()
+                    print(f"{name}, {size}\n{profile.table()}")
+    return results
 
 
 def main() -> None:
-    built = Path(os.environ.get("ESPALIER_BUILD", Path(__file__).parents[1] / "build"))
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+")
-    parser.add_argument("--program", default=built / "bin/espalier-ops")
+    parser.add_argument("--only", nargs="+", help="regular expressions for the cases' names")
+    parser.add_argument("--sizes", nargs="+", type=int, default=[2_000, 200_000])
+    parser.add_argument("--forward", action="store_true", help="leaves out the backward passes")
+    parser.add_argument("--seconds", type=float, default=0.02, help="of each turn")
+    parser.add_argument("--profile", action="store_true", help="prints each case's kernels")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     keep_freed_memory()
     torch.manual_seed(0)
-    runs = [race(size, options) for size in SIZES]
-    ratios = {name: [run[name][1] / run[name][0] for run in runs] for name in runs[0]}
-    print(f"{'':22}", *(f"{size:>9} ms   ratio" for size in SIZES))
-    for name in sorted(ratios, key=lambda name: min(ratios[name])):
-        pairs = zip(runs, ratios[name], strict=True)
-        print(f"{name:22}", *(f"{run[name][0]:12.3f} {ratio:7.2f}" for run, ratio in pairs))
-    means = map(statistics.geometric_mean, zip(*ratios.values(), strict=True))
-    print(f"{'geometric mean':22}", *(f"{mean:20.2f}" for mean in means))
+    cases = list(read_cases())
+    check_coverage(cases)
+    chosen = [case for case in cases if re.fullmatch("|".join(options.only or [".*"]), case.name)]
+    wrong: list[str] = []
+    results = measure(chosen, options, wrong)
+
+    print(f"{'':42}", *(f"{size:>9} µs {'Python':>6} {'C++':>6}" for size in options.sizes))
+    for name in sorted(results, key=lambda name: min(peer / own for own, _, peer in results[name])):
+        cells = (
+            f"{own:12.0f} {peer / own:6.2f} {peer / cpp:6.2f}" for own, cpp, peer in results[name]
+        )
+        print(f"{name:42}", *cells)
+    columns = list(zip(*results.values(), strict=True))
+    for title, summary in (
+        ("geometric mean", lambda ratios: f"{statistics.geometric_mean(ratios):6.2f}"),
+        (f"slower, of {len(results)}", lambda ratios: f"{sum(ratio < 1 for ratio in ratios):6}"),
+    ):
+        pairs = (
+            [summary([row[2] / row[side] for row in column]) for side in (0, 1)]
+            for column in columns
+        )
+        print(f"{title:42}", *(f"{'':12} {python} {cpp}" for python, cpp in pairs))
+    if wrong:
+        raise SystemExit(f"these differ from their peers: {', '.join(wrong)}")
 
 
 if __name__ == "__main__":

@@ -18,9 +18,11 @@ struct Packing {
   /// Whether only the kept half of a 2:4 weight is packed, as `kernels::PackSemiStructured` says.
   bool compressed = false;
   bool tf32 = false;
+  /// Whether two inputs of bfloat16 share a word, as a CPU multiplies them.
+  bool paired = false;
 
   /// `ldmatrix` takes 16 bytes of one output's inputs together.
-  i64 interleave() const { return tf32 ? 4 : dtype == float32 ? 1 : 8; }
+  i64 interleave() const { return paired ? 2 : tf32 ? 4 : dtype == float32 ? 1 : 8; }
   bool operator==(const Packing&) const = default;
 };
 

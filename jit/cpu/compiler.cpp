@@ -171,6 +171,13 @@ InstructionSet choose_instruction_set() {
       __builtin_cpu_supports("avx512vl")) {
     if (__builtin_cpu_supports("avx512vnni")) {
       usable.push_back({"avx512vnni", {"-march=x86-64-v4", "-mavx512vnni"}, {false, 16, 32}});
+      // Only AMD's cores are known to multiply pairs of bfloat16 faster than single floats.
+      if (__builtin_cpu_supports("avx512bf16")) {
+        usable.insert(__builtin_cpu_is("amd") ? usable.begin() : usable.end(),
+                      {"avx512bf16",
+                       {"-march=x86-64-v4", "-mavx512vnni", "-mavx512bf16"},
+                       {.lanes = 16, .registers = 32, .bfloat16_pairs = true}});
+      }
     }
     usable.push_back(
         {"avx512", {"-march=x86-64-v4"}, {.lanes = 16, .registers = 32, .dot_products = 2}});

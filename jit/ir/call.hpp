@@ -14,12 +14,14 @@ namespace espalier::detail::ir {
 /// are captured, so no size of a Call is ever compiled in.
 struct Call {
   using Operands = std::span<const BufferPtr>;
+  static constexpr int kOther = -2;
 
   struct Function {
     std::function<BufferPtr(Operands)> run;
     /// Builds the gradient of operand `index`. Without it the result requires no gradient.
     std::function<Value(int index, const Value& gradient, const Value& saved)> derivative = {};
-    /// The operand that `derivative` is given as `saved`, or -1.
+    /// The operand that `derivative` is given as `saved`, or -1. With `kOther`, each of two
+    /// operands gets the other.
     int saved = -1;
     /// Lets a pass recognise the function, and its sizes.
     DerivedName tag = "";

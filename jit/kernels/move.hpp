@@ -83,12 +83,78 @@ struct JoinParts {
   }
 };
 
+/// Writes rows of `width` into [planes, width, cells], with zeros where `table` has -1. With
+/// `gathers`, it reads them back. Each index takes `run` cells.
+struct ScatterPlanes {
+  ES_TASK(ScatterPlanes, "move.hpp");
+
+  const void* from;
+  const int* table;
+  void* to;
+  i64 width, cells, run, element_bytes;
+  bool gathers;
+
+  ES_FN void operator()(i64 index) const {
+    const i64 runs = (cells + run - 1) / run, plane = index / runs;
+    const i64 first = index % runs * run, last = smaller(first + run, cells),
+              start = plane * width * cells;
+    with_bits(element_bytes, [&]<class Bits>(Bits) {
+      const Bits* given = static_cast<const Bits*>(from);
+      Bits* result = static_cast<Bits*>(to);
+      for (i64 c = 0; !gathers && c < width; ++c) {
+        for (i64 cell = first; cell < last; ++cell) result[start + c * cells + cell] = 0;
+      }
+      for (i64 cell = first; cell < last; ++cell) {
+        const i64 row = table[plane * cells + cell];
+        for (i64 c = 0; row >= 0 && c < width; ++c) {
+          const i64 dense = start + c * cells + cell, sparse = row * width + c;
+          result[gathers ? sparse : dense] = given[gathers ? dense : sparse];
+        }
+      }
+    });
+  }
+};
+
+#ifndef __CUDACC__
+/// Reads four words from each of four rows that are `pitch` apart, and writes column i at
+/// `place(i)`.
+template <class Word, class Place>
+ES_FN void transpose_square(const Word* from, i64 pitch, const Place& place) {
+  using Four = u32 __attribute__((vector_size(16), aligned(4), may_alias));
+  const auto row = [&](i64 i) { return *reinterpret_cast<const Four*>(from + i * pitch); };
+  const Four ab_low = __builtin_shufflevector(row(0), row(1), 0, 4, 1, 5),
+             ab_high = __builtin_shufflevector(row(0), row(1), 2, 6, 3, 7),
+             cd_low = __builtin_shufflevector(row(2), row(3), 0, 4, 1, 5),
+             cd_high = __builtin_shufflevector(row(2), row(3), 2, 6, 3, 7);
+  const auto column = [&](i64 i) { return reinterpret_cast<Four*>(place(i)); };
+  *column(0) = __builtin_shufflevector(ab_low, cd_low, 0, 1, 4, 5);
+  *column(1) = __builtin_shufflevector(ab_low, cd_low, 2, 3, 6, 7);
+  *column(2) = __builtin_shufflevector(ab_high, cd_high, 0, 1, 4, 5);
+  *column(3) = __builtin_shufflevector(ab_high, cd_high, 2, 3, 6, 7);
+}
+#endif
+
 /// From [planes, height, width] to [planes, width, height]. Each index moves a tile.
 struct TransposePlanes {
   ES_TASK(TransposePlanes, "move.hpp");
   const void* from;
   void* to;
   i64 height, width, tile_height, tile_width, element_bytes;
+
+#ifndef __CUDACC__
+  /// Transposes a tile in squares of 4 by 4. The last of each row and column may overlap its
+  /// neighbour.
+  ES_FN void by_fours(const u32* given, u32* result, i64 top, i64 bottom, i64 left,
+                      i64 right) const {
+    for (i64 x = left; x < right; x += 4) {
+      for (i64 y = top; y < bottom; y += 4) {
+        const i64 column = smaller(x, right - 4), row = smaller(y, bottom - 4);
+        transpose_square(given + row * width + column, width,
+                         [&](i64 i) { return result + (column + i) * height + row; });
+      }
+    }
+  }
+#endif
 
   ES_FN void operator()(i64 index) const {
     const i64 down = (height + tile_height - 1) / tile_height,
@@ -100,6 +166,12 @@ struct TransposePlanes {
     with_bits(element_bytes, [&]<class Bits>(Bits) {
       const Bits* given = static_cast<const Bits*>(from) + plane;
       Bits* result = static_cast<Bits*>(to) + plane;
+#ifndef __CUDACC__
+      if constexpr (sizeof(Bits) == 4) {
+        if (bottom - top >= 4 && right - left >= 4)
+          return by_fours(given, result, top, bottom, left, right);
+      }
+#endif
       // The inner loop runs along the tile's longer side.
       for (i64 y = top; tile_width > tile_height && y < bottom; ++y) {
         for (i64 x = left; x < right; ++x) result[x * height + y] = given[y * width + x];

@@ -12,8 +12,8 @@
 namespace espalier::kernels {
 
 /// Each index writes `run` consecutive elements, within one row of `block_n` outputs. If
-/// `interleave` is more than 1, `run` must be 1. If it is 8, the packed weight has the weight's own
-/// half type.
+/// `interleave` is more than 1, `run` must be 1. If it is 2 or 8, the packed weight has the
+/// weight's own half type.
 struct PackWeight {
   ES_TASK(PackWeight, "pack.hpp");
   enum class From : i64 { f32, f16, bf16 };
@@ -46,6 +46,8 @@ struct PackWeight {
     return ((tap / span * out + band * band_out + column) * span + tap % span) * in + k;
   }
 
+  ES_FN bool keeps_type() const { return interleave == 2 || interleave == 8; }
+
   ES_FN float read(i64 at) const {
     if (from == From::f32) return static_cast<const float*>(given)[at];
     if (from == From::f16) return widen(static_cast<const f16*>(given)[at]);
@@ -53,7 +55,7 @@ struct PackWeight {
   }
 
   ES_FN void unpack(i64 at, i64 source) const {
-    if (interleave == 8)
+    if (keeps_type())
       return void(static_cast<u16*>(result)[source] = static_cast<const u16*>(given)[at]);
     const float value = static_cast<const float*>(given)[at];
     if (from == From::f32) static_cast<float*>(result)[source] = value;
@@ -74,7 +76,7 @@ struct PackWeight {
       const i64 source = even ? start + i * step : find(tap, band, k, first + i);
       if (unpacks) {
         if (source >= 0) unpack(at + i, source);
-      } else if (interleave == 8) {
+      } else if (keeps_type()) {
         static_cast<u16*>(result)[at + i] = source < 0 ? 0 : static_cast<const u16*>(given)[source];
       } else {
         static_cast<float*>(result)[at + i] = source < 0 ? 0.f : read(source);

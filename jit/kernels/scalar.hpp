@@ -19,18 +19,34 @@ ES_FN T truncated_remainder(T x, T y) {
   return y == 0 || y == -1 ? 0 : x % y;
 }
 
+template <class T>
+ES_FN T remainders(T x, T y) {
+#if defined(__FMA__) && !defined(__CUDACC__)
+  if constexpr (is_same<T, Vec<float>>) {
+    // A small quotient's whole part is right, or one too large. Either way the FMA is exact.
+    const T top = x < 0 ? -x : x, bottom = y < 0 ? -y : y, quotient = top / bottom;
+    if (!any_lane(~((quotient < 0x1p23f) & (bottom < highest<float>())))) {
+      const T whole = convert<float>(convert<int>(quotient));
+      const T rest = each_lane([](float q, float b, float t) { return __builtin_fmaf(-q, b, t); },
+                               whole, bottom, top);
+      return view<float>(view<u32>(rest < 0 ? rest + bottom : rest) & 0x7fffffff |
+                         view<u32>(x) & 0x80000000);
+    }
+  }
+#endif
+  return each_lane([](auto a, auto b) { return truncated_remainder(a, b); }, x, y);
+}
+
 struct FlooredRemainder {
   template <class T>
-  ES_FN T operator()(T x, T y) const {
-    const T rest = truncated_remainder(x, y);
+  ES_FN T operator()(T y, T rest) const {
     return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
   }
 };
 
 struct FlooredQuotient {
   template <class T>
-  ES_FN T operator()(T x, T y) const {
-    const T rest = truncated_remainder(x, y);
+  ES_FN T operator()(T x, T y, T rest) const {
     const T borrow = rest != 0 && (rest < 0) != (y < 0);
     if constexpr (is_same<T, float>) {
       // The quotient is an integer up to rounding error, so it is rounded to the nearest one.
@@ -44,12 +60,12 @@ struct FlooredQuotient {
 
 template <class T>
 ES_FN T floored_remainder(T x, T y) {
-  return each_lane(FlooredRemainder(), x, y);
+  return each_lane(FlooredRemainder(), y, remainders(x, y));
 }
 
 template <class T>
 ES_FN T floored_quotient(T x, T y) {
-  return each_lane(FlooredQuotient(), x, y);
+  return each_lane(FlooredQuotient(), x, y, remainders(x, y));
 }
 
 /// As in PyTorch, a count that is negative or too large shifts every bit out.

@@ -5,13 +5,13 @@
 #include <span>
 #include <vector>
 
+#include "kernels/move.hpp"
 #include "runtime/tasks.hpp"
 
 namespace espalier::detail::runtime {
 namespace {
 
 using kernels::PackWeight;
-using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
 
 /// The floats in a cache line.
 constexpr i64 kLineFloats = 16;
@@ -20,18 +20,8 @@ constexpr i64 kLineFloats = 16;
 template <class Place>
 void transpose_four(const float* from, i64 pitch, i64 count, const Place& place) {
   i64 k = 0;
-  for (; k + 4 <= count; k += 4) {
-    const auto row = [&](i64 i) { return *reinterpret_cast<const Four*>(from + i * pitch + k); };
-    const Four ab_low = __builtin_shufflevector(row(0), row(1), 0, 4, 1, 5),
-               ab_high = __builtin_shufflevector(row(0), row(1), 2, 6, 3, 7),
-               cd_low = __builtin_shufflevector(row(2), row(3), 0, 4, 1, 5),
-               cd_high = __builtin_shufflevector(row(2), row(3), 2, 6, 3, 7);
-    const auto column = [&](i64 i) { return reinterpret_cast<Four*>(place(k + i)); };
-    *column(0) = __builtin_shufflevector(ab_low, cd_low, 0, 1, 4, 5);
-    *column(1) = __builtin_shufflevector(ab_low, cd_low, 2, 3, 6, 7);
-    *column(2) = __builtin_shufflevector(ab_high, cd_high, 0, 1, 4, 5);
-    *column(3) = __builtin_shufflevector(ab_high, cd_high, 2, 3, 6, 7);
-  }
+  for (; k + 4 <= count; k += 4)
+    kernels::transpose_square(from + k, pitch, [&](i64 i) { return place(k + i); });
   for (; k < count; ++k) {
     for (i64 i = 0; i < 4; ++i) place(k)[i] = from[i * pitch + k];
   }
@@ -98,9 +88,44 @@ void pack_transposed(const PackWeight& task, i64 first, i64 last, i64 tiles_n) {
   }
 }
 
+/// The same for a weight of bfloat16, whose words each take an output of two inputs. `task.in`
+/// counts those pairs.
+void pack_transposed_pairs(const PackWeight& task, i64 first, i64 last, i64 tiles_n) {
+  using Halves = std::uint16_t __attribute__((vector_size(16), aligned(2), may_alias));
+  const i64 block_n = task.block_n, pitch = task.taps * task.out;
+  for (i64 tap = 0; tap < task.taps; ++tap) {
+    const i64 own_tap = task.mirrored ? task.taps - 1 - tap : tap;
+    for (i64 k = first; k < last; ++k) {
+      for (i64 tile = 0; tile < tiles_n; ++tile) {
+        const auto* from = static_cast<const std::uint16_t*>(task.given) + 2 * k * pitch +
+                           tap * task.out + tile * block_n;
+        auto* to = static_cast<std::uint16_t*>(task.result) +
+                   2 * ((own_tap * tiles_n + tile) * task.in + k) * block_n;
+        const i64 columns = std::min(block_n, task.out - tile * block_n);
+        i64 c = 0;
+        for (; c + 8 <= columns; c += 8) {
+          const Halves a = *reinterpret_cast<const Halves*>(from + c),
+                       b = *reinterpret_cast<const Halves*>(from + pitch + c);
+          *reinterpret_cast<Halves*>(to + 2 * c) =
+              __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
+          *reinterpret_cast<Halves*>(to + 2 * c + 8) =
+              __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
+        }
+        for (; c < columns; ++c) to[2 * c] = from[c], to[2 * c + 1] = from[pitch + c];
+        std::fill(to + 2 * columns, to + 2 * block_n, 0);
+      }
+    }
+  }
+}
+
 }  // namespace
 
-bool pack_on_host(const PackWeight& task) {
+bool pack_on_host(PackWeight task) {
+  // Two adjacent inputs of bfloat16 move as one float would.
+  const bool paired = task.interleave == 2 && task.in % 2 == 0 && !task.taps_last &&
+                      address(task.given) % sizeof(float) == 0;
+  if (paired)
+    task.from = PackWeight::From::f32, task.interleave = 1, task.in /= 2, task.padded_k /= 2;
   if (task.from != PackWeight::From::f32 || task.groups != 1 || task.bands != 1 ||
       task.span != task.taps || task.padded_k != task.in || task.interleave != 1 || task.unpacks ||
       (task.mirrored && !task.transposed))
@@ -116,7 +141,8 @@ bool pack_on_host(const PackWeight& task) {
   if (task.transposed) {
     const i64 each = std::max<i64>(ceil_div(kLeast, task.taps * task.out), 4);
     cpu::parallel_for(ceil_div(task.in, each), [&](i64 part) {
-      pack_transposed(task, part * each, std::min(task.in, (part + 1) * each), tiles_n);
+      (paired ? pack_transposed_pairs : pack_transposed)(
+          task, part * each, std::min(task.in, (part + 1) * each), tiles_n);
     });
   } else if (task.taps_last) {
     std::vector<i64> places;

@@ -8,6 +8,6 @@
 namespace espalier::detail::runtime {
 
 /// Does what `task` would, and returns true; or returns false if the weight is of a rarer kind.
-bool pack_on_host(const kernels::PackWeight& task);
+bool pack_on_host(kernels::PackWeight task);
 
 }  // namespace espalier::detail::runtime

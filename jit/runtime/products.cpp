@@ -19,7 +19,7 @@ BufferPtr repack(const Buffer& given, DType dtype, const PackedLayout& layout, b
   const Device device = given.device;
   const i64 columns = packing.bands * round_up(gemm.width / packing.bands, packing.block_n);
   const i64 size = taps * columns * packing.padded_k;
-  const i64 run = device.is_cuda() ? 1 : packing.block_n;
+  const i64 run = device.is_cuda() || packing.paired ? 1 : packing.block_n;
   BufferPtr result = backend(device).allocate(
       unpacks ? gemm.width * taps * (gemm.source_width / gemm.groups) * size_of(dtype)
               : size * size_of(packing.dtype));

@@ -15,22 +15,22 @@ class CpuGatherGemm final : public CpuGemmTemplate {
     const GatherGemm& gemm = *spec.anchor<GatherGemm>();
     const DType operands = operand_type(spec.program, spec.fusion.anchor, target);
     // The inputs in each 32-bit word.
-    const i64 together = operands == float32 ? 1 : target.dot_products;
+    const bool integers = !is_floating(operands), paired = operands == bfloat16;
+    const i64 together = integers ? target.dot_products : paired ? 2 : 1;
     const std::string terms =
-        together == 1
-            ? "FloatTerms"
-            : format("{}<{}>", together == 2 ? "PairTerms" : "ByteTerms", type_name(operands));
+        integers ? format("{}<{}>", together == 2 ? "PairTerms" : "ByteTerms", type_name(operands))
+                 : float_terms(operands);
     const i64 bands = count_bands(gemm, 1, target.lanes, together);
 
     // The register block has `vectors` of weights, one broadcast, and accumulators in all the rest.
     // Pairs need one more register, for their products. Each of the block's rows also takes an
     // address register, of which there are about a dozen.
     const i64 vectors = block_n_vectors(target, gemm.width / bands);
-    const i64 spare = together == 2 ? 2 : 1;
+    const i64 spare = integers && together == 2 ? 2 : 1;
     const i64 block_rows = std::min<i64>((target.registers - vectors - spare) / vectors, 10);
     const i64 block_n = vectors * target.lanes;
     const i64 padded = bands * round_up(gemm.width / bands, block_n);
-    const i64 staged = round_up(ceil_div(gemm.source_width, together), target.lanes);
+    const i64 staged = round_up(ceil_div(gemm.source_width, integers ? together : 1), target.lanes);
 
     // The accumulators and the staged rows stay in L2. A long tile keeps each tap's register blocks
     // full and its weights hot.
@@ -43,8 +43,12 @@ class CpuGatherGemm final : public CpuGemmTemplate {
           .scratch_bytes = slots * ((padded + staged) * 4 + 8) + chain_bytes(spec),
           .fewest_rows = 96},
          parameters(terms, rows, slots, block_rows, vectors, groups_in_band(gemm, bands, operands)),
-         {block_n, round_up(gemm.source_width / bands, together), bands, operands,
-          together > 1 ? together : 0}}};
+         {.block_n = block_n,
+          .padded_k = round_up(gemm.source_width / bands, together),
+          .bands = bands,
+          .dtype = operands,
+          .together = integers ? together : 0,
+          .paired = paired}}};
   }
 
   KernelText write(const KernelSpec& spec, const Tiling& tiling,

@@ -16,7 +16,7 @@ i64 held_pitch(const KernelSpec& spec) {
   i64 floats = 0;
   for (const int step : spec.fusion.chained_gemms) {
     const DenseShape shape = shape_dense(spec, step);
-    floats += shape.source_floats + shape.acc_floats;
+    floats += shape.source_floats + shape.word_floats() + shape.acc_floats;
   }
   return spread_pitch(floats);
 }
@@ -32,7 +32,8 @@ std::string chain_members(const KernelSpec& spec, KernelContext& code) {
     const GatherGemm& gemm = *spec.program.node(step).as<GatherGemm>();
     const DenseShape shape = shape_dense(spec, step);
     const int source = spec.program.steps[step].operands[0];
-    const i64 source_at = floats, acc_at = source_at + shape.source_floats;
+    const i64 source_at = floats, words_at = source_at + shape.word_floats(),
+              acc_at = words_at + shape.source_floats;
     floats = acc_at + shape.acc_floats;
 
     Hook prologue(code, Hook::Extent::row);
@@ -40,8 +41,9 @@ std::string chain_members(const KernelSpec& spec, KernelContext& code) {
     code.held.try_emplace(source, source_at);
     code.held.try_emplace(step, acc_at);
     names.push_back(format("ChainedGemm{}", names.size()));
-    members += format(R"(  struct {name} : {dense} {{
-    static constexpr int kSourceAt = {source_at}, kAccAt = {acc_at};
+    members +=
+        format(R"(  struct {name} : {dense} {{
+    static constexpr int kIn = {in}, kSourceAt = {source_at}, kWordsAt = {words_at}, kAccAt = {acc_at};
     ES_FN static const void* weight(const Args& a) {{ return {weight}; }}
     template <class Row, class Accumulators>
     ES_FN static void prologue(const Args& a, i64 r, const Row& row, Accumulators acc,
@@ -49,9 +51,9 @@ std::string chain_members(const KernelSpec& spec, KernelContext& code) {
 {prologue}    }}
   }};
 )",
-                      "name"_a = names.back(), "dense"_a = shape.type, "source_at"_a = source_at,
-                      "acc_at"_a = acc_at, "weight"_a = code.weight(step, shape.packing),
-                      "prologue"_a = prologue.text(6));
+               "name"_a = names.back(), "dense"_a = shape.type, "source_at"_a = source_at,
+               "in"_a = gemm.source_width, "words_at"_a = words_at, "acc_at"_a = acc_at,
+               "weight"_a = code.weight(step, shape.packing), "prologue"_a = prologue.text(6));
   }
   return members + format("  using ChainedGemms = Chain<{rows}, {pitch}, {gemms}>;\n",
                           "rows"_a = kHeldRows, "pitch"_a = held_pitch(spec),
@@ -62,6 +64,13 @@ std::string chain_members(const KernelSpec& spec, KernelContext& code) {
 
 i64 block_n_vectors(const Target& target, i64 width) {
   return largest_even_part(ceil_div(width, target.lanes), target.registers / 8);
+}
+
+i64 block_rows(const Target& target, i64 vectors) {
+  // The registers hold a row of weights, one broadcast, and the accumulators.
+  i64 rows = std::min((target.registers - vectors - 1) / vectors, kDenseRows / 2);
+  while (kDenseRows % rows != 0) --rows;
+  return rows;
 }
 
 i64 spread_pitch(i64 floats) {
@@ -76,23 +85,28 @@ DenseShape shape_dense(const KernelSpec& spec, int step) {
   const GatherGemm& gemm = *spec.program.node(step).as<GatherGemm>();
   const bool open_in = spec.fusion.is_open(gemm.source_width),
              open_out = spec.fusion.is_open(gemm.width);
-  // The registers hold a row of weights, one broadcast, and the accumulators.
   const i64 vectors = open_out ? target.registers / 8 : block_n_vectors(target, gemm.width),
             block_n = vectors * target.lanes;
-  i64 rows = std::min((target.registers - vectors - 1) / vectors, kDenseRows / 2);
-  while (kDenseRows % rows != 0) --rows;
-  const i64 block_k =
-      round_up(largest_even_part(gemm.source_width, kMaxBlockK), gemm.semi_structured ? 4 : 1);
+  const i64 rows = block_rows(target, vectors);
+  const DType operands = operand_type(spec.program, step, target);
+  const i64 inputs = operands == float32 ? 1 : 2, words = ceil_div(gemm.source_width, inputs);
+  const i64 block_k = round_up(largest_even_part(words, kMaxBlockK), gemm.semi_structured ? 4 : 1);
   const DType weight = spec.program.node(spec.program.steps[step].operands[1]).dtype;
   const bool streams = !gemm.semi_structured && (open_in || open_out || weight_streams(gemm));
-  return {format("Dense<{}>",
-                 parameters(open_in ? 0 : gemm.source_width, open_out ? 0 : gemm.width, rows,
-                            vectors, open_in ? 0 : block_k, streams, gemm.source_width > kLongSum,
-                            gemm.semi_structured ? type_name(weight) : "void")),
-          {.block_n = block_n, .padded_k = gemm.source_width, .compressed = gemm.semi_structured},
-          round_up(gemm.source_width, target.lanes),
-          round_up(gemm.width, block_n),
-          block_k};
+  return {
+      format("Dense<{}>",
+             parameters(open_in ? 0 : words, open_out ? 0 : gemm.width, rows, vectors,
+                        open_in ? 0 : block_k, streams, gemm.source_width > kLongSum,
+                        gemm.semi_structured ? type_name(weight) : "void", float_terms(operands))),
+      {.block_n = block_n,
+       .padded_k = words * inputs,
+       .dtype = operands,
+       .compressed = gemm.semi_structured,
+       .paired = inputs > 1},
+      round_up(gemm.source_width, target.lanes),
+      round_up(gemm.width, block_n),
+      block_k,
+      inputs};
 }
 
 Chained CpuGemmTemplate::chain(const Chain& chain) const {
@@ -128,7 +142,7 @@ std::size_t CpuGemmTemplate::chain_bytes(const KernelSpec& spec) {
 
 std::string CpuGemmTemplate::members(const KernelSpec& spec, const Tiling& tiling,
                                      KernelContext& code, Hook::Extent extent) {
-  std::string text = gemm_members(spec, tiling.packing, code);
+  std::string text = gemm_members(spec, tiling.packing, code, tiling.packing.paired ? 4 : 1);
   text += prologue_member(code, spec.operand(0), spec.anchor<GatherGemm>()->source_width,
                           Hook::Extent::row);
   text += chain_members(spec, code);

@@ -11,6 +11,8 @@ inline constexpr i64 kDenseRows = 24;
 
 /// The vectors across a register block, for rows of `width`.
 i64 block_n_vectors(const Target& target, i64 width);
+/// The rows of a dense register block that has so many vectors across.
+i64 block_rows(const Target& target, i64 vectors);
 
 /// The largest part of `total` in an even split into parts of at most `most`.
 inline i64 largest_even_part(i64 total, i64 most) { return ceil_div(total, ceil_div(total, most)); }
@@ -23,13 +25,22 @@ inline bool weight_streams(const GatherGemm& gemm) {
 /// At least `floats`, and such that adjacent rows start in different sets of the cache.
 i64 spread_pitch(i64 floats);
 
+/// The type of kernels/cpu/terms.hpp that multiplies floating-point operands.
+inline const char* float_terms(DType operands) {
+  return operands == float32 ? "FloatTerms" : "BFloat16Terms";
+}
+
 struct DenseShape {
   /// An instance of `Dense`, of kernels/cpu/dense.hpp.
   std::string type;
   Packing packing;
   /// The floats in a row of the source and in a row of accumulators, with their padding.
   i64 source_floats, acc_floats;
-  i64 block_k;
+  /// In words, each of which has `inputs` inputs.
+  i64 block_k, inputs;
+
+  /// The room for a chained GEMM's source in words, if those are not its floats.
+  i64 word_floats() const { return inputs > 1 ? source_floats : 0; }
 };
 
 DenseShape shape_dense(const KernelSpec& spec, int step);

@@ -78,9 +78,13 @@ class CpuLinear final : public CpuGemmTemplate {
                       staged = size(kStagedPitch, spread_pitch(dense.source_floats)),
                       acc = size(kAccPitch, columns > 0 ? columns : dense.acc_floats);
     return {"OpenLinear", "cpu/linear.hpp",
-            text + format("  ES_FN static DenseSizes sizes(const Args& a) {{ return {{in(a), {}, "
-                          "kDirect ? in(a) : {}, {}}}; }}\n",
-                          block_k, staged, acc)};
+            text + format(R"(  ES_FN static DenseSizes sizes(const Args& a) {{
+    const int words = (in(a) + {inputs} - 1) / {inputs};
+    return {{words, {block_k}, kDirect ? words : {staged}, {acc}}};
+  }}
+)",
+                          "inputs"_a = dense.inputs, "block_k"_a = block_k, "staged"_a = staged,
+                          "acc"_a = acc)};
   }
 };
 

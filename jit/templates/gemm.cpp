@@ -60,8 +60,11 @@ DType operand_type(const Program& program, int step, const Target& target) {
   const auto& operands = program.steps[step].operands;
   const DType source = program.node(operands[0]).dtype, weight = program.node(operands[1]).dtype;
   if (!is_floating(source)) return source;
-  const bool mixed = source != weight;
-  return mixed || gemm.as<GatherGemm>()->depthwise() ? float32 : tensor_core_type(target, source);
+  const GatherGemm& how = *gemm.as<GatherGemm>();
+  if (source != weight || how.depthwise()) return float32;
+  if (target.bfloat16_pairs && source == bfloat16 && how.groups == 1 && !how.semi_structured)
+    return source;
+  return tensor_core_type(target, source);
 }
 
 i64 count_bands(const GatherGemm& gemm, i64 least_in, i64 least_out, i64 step) {

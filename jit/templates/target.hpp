@@ -33,6 +33,8 @@ struct Target {
   int dot_products = 4;
   /// sm_90 only: whether the templates that use wgmma are chosen where they apply.
   bool wgmma = false;
+  /// CPU only: whether one step can add two products of bfloat16 into each lane.
+  bool bfloat16_pairs = false;
 
   const Costs& costs() const { return cuda ? kCudaCosts : kCpuCosts; }
 };

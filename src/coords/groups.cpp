@@ -16,6 +16,35 @@ using kernels::Entry;
 /// The key under which the members are cached on the groups' offsets.
 constexpr u64 kMembers = 4;
 
+/// A counting sort on the CPU, which returns the offsets and the members. Each thread reads the
+/// whole table, and takes one range of the values.
+std::array<BufferPtr, 2> count_into_groups(const int* table, i64 count, i64 bound) {
+  ++counters.launches;
+  const runtime::Timed timed(Device::cpu(), "CountingSort");
+  const BufferPtr offsets = runtime::allocate<int>(Device::cpu(), bound + 1),
+                  members = runtime::allocate<int>(Device::cpu(), count);
+  const i64 parts = std::clamp<i64>(bound >> 18, 1, std::min(cpu::thread_count(), 8));
+  cpu::parallel_for(parts, [&](i64 part) {
+    const auto first = int(bound * part / parts), last = int(bound * (part + 1) / parts);
+    // Until the end, entry v + 1 is the next place in group v.
+    int *const next = offsets->as<int>() + 1, *const listed = members->as<int>();
+    const auto is_own = [=](int value) { return unsigned(value - first) < unsigned(last - first); };
+    std::fill(next + first, next + last, 0);
+    int before = 0;
+    for (i64 at = 0; at < count; ++at) {
+      if (is_own(table[at])) ++next[table[at]];
+      before += table[at] < first;
+    }
+    if (part == 0) next[-1] = before;
+    for (int value = first; value < last; ++value) before += std::exchange(next[value], before);
+    for (int at = 0, absent = 0; at < count; ++at) {
+      if (is_own(table[at])) listed[next[table[at]]++] = at;
+      if (part == 0 && table[at] < 0) listed[absent++] = at;
+    }
+  });
+  return {offsets, members};
+}
+
 }  // namespace
 
 ir::RelationPtr Groups::first() const {
@@ -101,6 +130,12 @@ Groups group_by_index(std::string_view op, const Buffer& index, DType dtype, i64
 Groups group_by_table(const Buffer& table, i64 count, i64 bound) {
   const Device device = table.device;
   const BufferPtr& offsets = table.repacked.get({"groups", count, bound}, [&] {
+    ++counters.map_builds;
+    if (device.is_cpu()) {
+      const auto [starts, members] = count_into_groups(table.as<int>(), count, bound);
+      starts->keep(kMembers, members);
+      return starts;
+    }
     BufferPtr entries = runtime::allocate<Entry>(device, count);
     runtime::run_task(device, count, kernels::IndexEntries{table.as<int>(), entries->as<Entry>()});
     entries = sort_entries(std::move(entries), count);
@@ -108,7 +143,6 @@ Groups group_by_table(const Buffer& table, i64 count, i64 bound) {
     runtime::run_task(device, bound + 1,
                       kernels::IndexOffsets{entries->as<Entry>(), count, starts->as<int>()}, 16);
     starts->keep(kMembers, rows_listed(*entries, count));
-    ++counters.map_builds;
     return starts;
   });
   return {bound, offsets, offsets->kept(kMembers), true, ir::Readers::one};

@@ -37,9 +37,26 @@ struct Encoding {
   /// Reads the number at `bytes`. `T` must be floating point if the number is.
   template <class T>
   T read(const char* bytes) const {
-    const auto as = [&]<class Stored>(Stored) {
+    return with_type([&]<class Stored>(Stored) {
       return static_cast<T>(kernels::widen(load_unaligned<Stored>(bytes, big_endian)));
-    };
+    });
+  }
+
+  /// Reads `count` numbers that are `stride` bytes apart, and writes them `pitch` apart.
+  void read_strided(const char* bytes, std::size_t stride, std::size_t count, float* to,
+                    std::size_t pitch) const {
+    with_type([=, swaps = big_endian]<class Stored>(Stored) {
+      const auto at = [&](std::size_t i, bool swapped) {
+        return float(kernels::widen(load_unaligned<Stored>(bytes + i * stride, swapped)));
+      };
+      for (std::size_t i = 0; swaps && i < count; ++i) to[i * pitch] = at(i, true);
+      for (std::size_t i = 0; !swaps && i < count; ++i) to[i * pitch] = at(i, false);
+    });
+  }
+
+  /// Calls `as` with a zero of the stored type.
+  template <class Visit>
+  std::invoke_result_t<Visit, float> with_type(const Visit& as) const {
     if (kind == 'f') return size == 4 ? as(float{}) : size == 8 ? as(double{}) : as(kernels::f16{});
     switch (size) {
       case 1: return kind == 'i' ? as(std::int8_t{}) : as(std::uint8_t{});

@@ -4,6 +4,7 @@
 #include "io/column_names.hpp"
 #include "io/ply_header.hpp"
 #include "io/point_table.hpp"
+#include "io/records.hpp"
 
 namespace espalier::detail {
 namespace {
@@ -58,6 +59,23 @@ class BinaryBody {
 
   void end_record() const {}
 
+  /// Takes all of an element's records at once, unless it has a list or the file ends first. They
+  /// go into `table`, if that is given.
+  bool read_all(const PlyElement& element, PointTable* table) {
+    std::vector<RecordField> fields;
+    std::size_t size = 0;
+    for (const PlyProperty& property : element.properties) {
+      if (property.length) return false;
+      fields.push_back({"", property.value, size});
+      size += property.value.size;
+    }
+    if (std::size_t(element.count) > rest_.size() / size) return false;
+    for (RecordField& field : fields) field.stride = size;
+    if (table != nullptr) table->fill(fields, rest_, element.count);
+    rest_.remove_prefix(element.count * size);
+    return true;
+  }
+
   void finish() const {
     if (rest_.empty() || rest_ == "\n" || rest_ == "\r\n") return;
     refuse("has ", rest_.size(), " bytes more than its header declares: a count is wrong, or it ",
@@ -100,6 +118,9 @@ void read_body(const InputFile& file, Body body, const PlyHeader& header,
   std::vector<double> row;
   for (const PlyElement& element : header.elements) {
     if (element.properties.empty()) continue;
+    if constexpr (std::is_same_v<Body, BinaryBody>) {
+      if (body.read_all(element, &element == &vertices ? &table : nullptr)) continue;
+    }
     for (std::int64_t done = 0; done < element.count; ++done) {
       if (!read_record(body, element, row)) {
         file.refuse("is truncated: it has ", done, " of the ", element.count, ' ',

@@ -1,5 +1,10 @@
 #include "io/point_table.hpp"
 
+#include <atomic>
+
+#include "cpu/parallel.hpp"
+#include "io/records.hpp"
+
 #include <cmath>
 
 #include "io/column_names.hpp"
@@ -47,14 +52,10 @@ PointTable PointTable::from_matrix(const InputFile& file, std::string_view bytes
   check_width(file, width);
   PointTable table(file, std::vector<std::string>(width),
                    given_position(file, Fields(width), options.position));
-  table.reserve(bytes.size() / encoding.size / width);
-  std::vector<double> row(width);
-  for (std::size_t at = 0; at < bytes.size(); table.add(row)) {
-    for (double& value : row) {
-      value = encoding.read<double>(&bytes[at]);
-      at += encoding.size;
-    }
-  }
+  std::vector<RecordField> fields(width);
+  for (std::size_t i = 0; i < width; ++i)
+    fields[i] = {"", encoding, i * encoding.size, width * encoding.size};
+  table.fill(fields, bytes, bytes.size() / encoding.size / width);
   return table;
 }
 
@@ -78,12 +79,59 @@ void PointTable::add(std::span<const double> row) {
   }
 }
 
+void PointTable::fill(std::span<const RecordField> fields, std::string_view bytes,
+                      std::size_t rows) {
+  const auto is_exact = [](const RecordField& field) {
+    return field.encoding.size <= (field.encoding.kind == 'f' ? 4 : 2);
+  };
+  if (!std::ranges::all_of(fields, is_exact)) {
+    reserve(rows);
+    std::vector<double> row(fields.size());
+    for (std::size_t i = 0; i < rows; ++i) {
+      std::ranges::transform(fields, row.begin(), [&](const RecordField& field) {
+        return field.encoding.read<double>(&bytes[field.offset + i * field.stride]);
+      });
+      add(row);
+    }
+    return;
+  }
+
+  // Nothing is rounded, so each thread converts some rows a column at a time.
+  const std::size_t width = columns.size(), chunk = std::max<std::size_t>(16384 / width, 1);
+  values.resize(rows * width);
+  const auto is_placed = [&](std::size_t row) {
+    const float* point = &values[row * width];
+    return std::isfinite(point[0]) && std::isfinite(point[1]) && std::isfinite(point[2]);
+  };
+  std::atomic<bool> drops = false;
+  cpu::parallel_for(ceil_div(i64(rows), i64(chunk)), [&](i64 part) {
+    const std::size_t first = part * chunk, last = std::min(first + chunk, rows);
+    for (std::size_t column = 0; column < width; ++column) {
+      const RecordField& field = fields[sources_[column]];
+      field.encoding.read_strided(bytes.data() + field.offset + first * field.stride, field.stride,
+                                  last - first, &values[first * width + column], width);
+    }
+    for (std::size_t row = first; row < last; ++row) {
+      if (!is_placed(row)) drops = true;
+    }
+  });
+  if (!drops) return;
+  for (std::size_t row = 0; row < rows; ++row) {
+    if (!is_placed(row)) {
+      ++dropped;
+    } else if (dropped > 0) {
+      std::copy_n(&values[row * width], width, &values[(row - dropped) * width]);
+    }
+  }
+  values.resize((rows - dropped) * width);
+}
+
 Position PointTable::middle() const {
-  if (positions_.empty()) return {};
+  if (values.empty()) return {};
   Position middle;
-  std::vector<double> along(positions_.size());
+  std::vector<double> along(rows());
   for (int axis = 0; axis < 3; ++axis) {
-    std::ranges::transform(positions_, along.begin(), [&](const Position& p) { return p[axis]; });
+    for (std::size_t row = 0; row < along.size(); ++row) along[row] = position(row, axis);
     const auto median = along.begin() + std::ssize(along) / 2;
     std::nth_element(along.begin(), median, along.end());
     middle[axis] = std::round(*median);
@@ -121,8 +169,8 @@ void PointTable::place(const InputFile& file, const Position& origin) {
   for (int axis = 0; axis < 3; ++axis) {
     if (origin[axis] == 0) continue;
     errors_[axis] = 0;
-    for (std::size_t row = 0; row < positions_.size(); ++row) {
-      const double value = positions_[row][axis] - origin[axis];
+    for (std::size_t row = 0; row < rows(); ++row) {
+      const double value = position(row, axis) - origin[axis];
       values[row * columns.size() + axis] = static_cast<float>(value);
       errors_[axis] = std::max(errors_[axis], rounding_error(value));
     }

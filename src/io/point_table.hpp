@@ -14,6 +14,8 @@
 
 namespace espalier::detail {
 
+struct RecordField;
+
 using Position = std::array<double, 3>;
 /// Which columns are x, y and z.
 using PositionColumns = std::array<std::size_t, 3>;
@@ -52,6 +54,10 @@ class PointTable {
   /// Appends a point, or counts it in `dropped` if its position is not finite.
   void add(std::span<const double> row);
 
+  /// Fills an empty table from binary records, with a field for each entry of the constructor's
+  /// `names`.
+  void fill(std::span<const RecordField> fields, std::string_view bytes, std::size_t rows);
+
   /// Returns the rounded median along each axis, which a few outliers do not move.
   Position middle() const;
   /// Throws if the positions would lose precision in float32 unless an origin is subtracted.
@@ -64,8 +70,14 @@ class PointTable {
   std::int64_t dropped = 0;
 
  private:
+  std::size_t rows() const { return values.size() / columns.size(); }
+  double position(std::size_t row, int axis) const {
+    return positions_.empty() ? values[row * columns.size() + axis] : positions_[row][axis];
+  }
+
   std::vector<std::size_t> sources_;  ///< For each column, its index in a row given to `add`.
   std::vector<double> errors_;        ///< For each column, the most that rounding changed it.
+  /// It is empty if float32 holds every position exactly.
   std::vector<Position> positions_;
 };
 

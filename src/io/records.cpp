@@ -61,14 +61,7 @@ PointTable read_records(const InputFile& file, std::span<const RecordField> fiel
   std::ranges::transform(columns, names.begin(), &RecordField::name);
   PointTable table(file, names, record_position(file, {names.begin(), names.end()}, options));
 
-  table.reserve(rows);
-  std::vector<double> values(columns.size());
-  for (std::size_t row = 0; row < rows; ++row) {
-    std::ranges::transform(columns, values.begin(), [&](const RecordField& column) {
-      return column.encoding.read<double>(&bytes[column.offset + row * column.stride]);
-    });
-    table.add(values);
-  }
+  table.fill(columns, bytes, rows);
   return table;
 }
 

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "coords/layout.hpp"
+#include "coords/scan.hpp"
 #include "core/text.hpp"
 #include "kernels/matrix/indices.hpp"
 #include "kernels/matrix/regroup.hpp"
@@ -51,6 +52,52 @@ Regrouped regroup(const PatternForm& from, SparseLayout layout, BlockSize block,
   }
   ++counters.map_builds;
   return {form, groups, sorted.group_of};
+}
+
+/// The union of two patterns with two axes, which are sorted in the same order.
+PatternUnion merged(std::string_view op, const PatternForm& first, const PatternForm& second) {
+  const Device device = first.device();
+  const int major = major_axis(first.layout);
+  const std::array parts{&first, &second};
+  const auto entries_of = [&](int part) {
+    const auto& axes = parts[part]->axes;
+    return kernels::SortedEntries{axes[major]->index()->as<int>(),
+                                  axes[1 - major]->index()->as<int>(),
+                                  axes[major]->groups().offsets->as<int>()};
+  };
+  const BufferPtr is_shared = runtime::allocate<kernels::u8>(device, first.entries);
+  std::array<BufferPtr, 2> ranks, indices, sources;
+  for (const int part : {0, 1}) {
+    ranks[part] = runtime::allocate<int>(device, parts[part]->entries);
+    runtime::run_task(
+        device, parts[part]->entries,
+        kernels::RankAmong{entries_of(part), entries_of(1 - part), ranks[part]->as<int>(),
+                           part == 0 ? is_shared->as<kernels::u8>() : nullptr},
+        4);
+  }
+  const BufferPtr shared_before = count_before(*is_shared, first.entries);
+  const i64 count = first.entries + second.entries -
+                    runtime::download<int>(*shared_before, 1, first.entries).front();
+
+  PatternForm form{first.layout, first.block, EntryOrder::coalesced, count};
+  check_rows(op, count * form.volume());
+  for (const int axis : {0, 1}) {
+    indices[axis] = runtime::allocate<int>(device, count);
+    form.axes.push_back(std::make_shared<MatrixAxis>(first.axes[axis]->size(), count, indices[axis],
+                                                     axis == major));
+  }
+  for (const int part : {0, 1}) {
+    sources[part] = runtime::filled(device, count, -1);
+    runtime::run_task(
+        device, parts[part]->entries,
+        kernels::PlaceInUnion{entries_of(part), ranks[part]->as<int>(), shared_before->as<int>(),
+                              part == 0, indices[major]->as<int>(), indices[1 - major]->as<int>(),
+                              sources[part]->as<int>()});
+  }
+  ++counters.map_builds;
+  return {std::make_shared<MatrixPattern>(form),
+          ir::table_relation(sources[0], true, ir::Readers::one),
+          ir::table_relation(sources[1], true, ir::Readers::one)};
 }
 
 constexpr SparseLayout transposed_layout(SparseLayout layout) {
@@ -191,6 +238,12 @@ PatternUnion unite(std::string_view op, const PatternForm& first, const PatternF
   const Device device = first.device();
   PatternForm both{.order = EntryOrder::unknown, .entries = first.entries + second.entries};
   check_rows(op, both.entries);
+  // Merging builds a table with an entry for each row, which a matrix with few entries does not
+  // repay.
+  const int major = major_axis(first.layout);
+  if (first.rank() == 2 && std::min(first.order, second.order) == EntryOrder::coalesced &&
+      major == major_axis(second.layout) && first.axes[major]->size() <= both.entries)
+    return merged(op, first, second);
   for (int axis = 0; axis < first.rank(); ++axis) {
     const BufferPtr index = runtime::allocate<int>(device, both.entries);
     int* next = index->as<int>();

@@ -6,6 +6,7 @@
 #include "ir/blocks.hpp"
 #include "matrix/operands.hpp"
 #include "ops/fold.hpp"
+#include "ops/moves.hpp"
 
 namespace espalier {
 
@@ -14,14 +15,6 @@ using namespace detail;
 namespace {
 
 constexpr std::string_view kMatmul = "matmul";
-
-/// Transposes a [height, width] value. Both sizes are kernel arguments, so neither causes a
-/// recompile.
-Value flipped(const Value& x, i64 height, i64 width) {
-  if (height == 1 || width == 1) return x;
-  return take_rows(x, ir::affine_relation({{{width, 1}, {height, width}}}), x->size, 1,
-                   "transpose");
-}
 
 Value multiplied(Value a, Value b, DType dtype) {
   const i64 size = a->size;
@@ -169,8 +162,8 @@ SparseMatrix sampled_matmul(const SparseMatrix& m, const Lazy<Tensor>& a, const 
     const auto along = [&](int axis, const Value& x) {
       return take_rows(x, elements.axes[axis]->lookup(), elements.entries, inner);
     };
-    const Value terms =
-        multiplied(along(0, value_of(a)), along(1, flipped(value_of(b), inner, shape[1])), dtype);
+    const Value terms = multiplied(along(0, value_of(a)),
+                                   along(1, transpose_planes(value_of(b), inner, shape[1])), dtype);
     return named(folded(terms, elements.entries, nullptr, inner, Reduction::sum), dtype, kOp);
   }));
 }

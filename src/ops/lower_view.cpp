@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/moves.hpp"
 #include "ops/planes.hpp"
 
 namespace espalier::detail {
@@ -42,6 +43,16 @@ ir::AffineMap part_of(const Shape& shape, const View& view, int first, int last)
   return affine.simplified();
 }
 
+/// A CPU would gather single elements one at a time, so it is better off with a separate pass in
+/// tiles. This returns null unless `order` only transposes planes.
+Value as_transposition(const Value& x, const ir::AffineMap& order) {
+  if (order.dims.size() < 2 || order.size() != x->size) return nullptr;
+  const i64 width = order.dims.end()[-2].size, height = order.dims.back().size,
+            plane = height * width;
+  const ir::AffineMap planes{{{x->size / plane, plane}, {width, 1}, {height, width}}};
+  return order == planes.simplified() ? transpose_planes(x, height, width) : nullptr;
+}
+
 }  // namespace
 
 View whole_view(const Shape& shape) {
@@ -68,6 +79,9 @@ Value lower_view(Value x, const Type& type, const View& view, std::string_view l
   const int axes = row_axes(type, view);
   const ir::AffineMap rows = part_of(shape, view, 0, axes),
                       columns = part_of(shape, view, axes, shape.rank());
+  if (type.device.is_cpu() && columns.size() == 1) {
+    if (Value moved = as_transposition(x, rows)) return moved;
+  }
   const bool same_rows = rows.is_identity(shape.slice(0, axes).numel());
   return ir::gather(std::move(x), rows.size(),
                     {same_rows ? nullptr : ir::affine_relation(rows), columns.size(),

@@ -3,12 +3,16 @@
 #include "codegen/fusion.hpp"
 #include "espalier/ops/arithmetic.hpp"
 #include "espalier/ops/cast.hpp"
+#include "espalier/ops/create.hpp"
 #include "espalier/ops/linear.hpp"
 #include "espalier/ops/reduce.hpp"
 #include "espalier/ops/view.hpp"
+#include "ops/broadcast.hpp"
+#include "ops/moves.hpp"
 #include "ops/nested.hpp"
 #include "ops/product.hpp"
 #include "ops/rule.hpp"
+#include "runtime/batched_gemm.hpp"
 
 namespace espalier::detail {
 namespace {
@@ -18,15 +22,28 @@ constexpr std::string_view kMatmul = "matmul";
 /// If the matrix `a` is the transpose of a value with many rows, returns that value.
 Value untransposed(const Lazy<Tensor>& a) {
   const Value& value = Access::term(a).value;
-  const ir::Gather* view = value->as<ir::Gather>();
-  if (a.ndim() != 2 || a.shape()[1] <= codegen::kLargestFixedExtent || view == nullptr ||
-      !view->rows || view->width != 1)
-    return nullptr;
+  if (a.ndim() != 2 || a.shape()[1] <= codegen::kLargestFixedExtent) return nullptr;
   const i64 height = a.shape()[0], width = a.shape()[1];
-  const bool transposes = view->source_width == 1 &&
+  const ir::Gather* view = value->as<ir::Gather>();
+  if (view == nullptr) return before_transposing(value, height, width);
+  const bool transposes = view->rows && view->width == 1 && view->source_width == 1 &&
                           view->rows->affine == ir::AffineMap{{{height, 1}, {width, height}}};
   const Value source = transposes ? operand_of(*value, 0) : nullptr;
   return source && source->size == value->size ? source : nullptr;
+}
+
+/// [items, m, k] times [items, k, n], in float32 on the CPU.
+Value batched_product(const Value& left, const Value& right, i64 m, i64 k, i64 n) {
+  const i64 items = left->size / (m * k);
+  const auto run = [=](ir::Call::Operands in) {
+    return runtime::batched_gemm(*in[0], *in[1], items, m, k, n);
+  };
+  const auto derivative = [=](int index, const Value& gradient, const Value& other) {
+    return index == 0 ? batched_product(gradient, transpose_planes(other, k, n), m, n, k)
+                      : batched_product(transpose_planes(other, m, k), gradient, k, m, n);
+  };
+  return ir::call({converted(left, float32), converted(right, float32)}, float32, items * m * n,
+                  {run, derivative, ir::Call::kOther}, kMatmul);
 }
 
 /// Multiplies operands that both have at least two axes.
@@ -57,8 +74,23 @@ Lazy<Tensor> of_matrices(const Lazy<Tensor>& a, const Lazy<Tensor>& b) {
     }
     return linear(floating(a), transpose(floating(b)));
   }
-  // A GatherGemm uses one weight for all rows, so a batched matmul is a broadcast multiply and sum.
-  return sum(unsqueeze(a, -1) * unsqueeze(b, -3), -2).to(dtype);
+  // A GatherGemm uses one weight for all rows, so a batch of products is a broadcast multiply and
+  // sum. That fuses with its neighbours, but on the CPU only small matrices are better off for it.
+  constexpr i64 kLeastSide = 8;
+  const i64 m = a.shape()[-2], k = a.shape()[-1], n = b.shape()[-1];
+  if (a.device().is_cuda() || !is_floating(dtype) || std::min({m, k, n}) < kLeastSide ||
+      a.numel() == 0 || b.numel() == 0)
+    return sum(unsqueeze(a, -1) * unsqueeze(b, -3), -2).to(dtype);
+  const auto batch_of = [](const Lazy<Tensor>& x) { return x.shape().slice(0, x.ndim() - 2); };
+  const Shape batch = (zeros(batch_of(a)) + zeros(batch_of(b))).shape();
+  const auto for_each_item = [&](const Lazy<Tensor>& x) {
+    Arg operand = lowered(x);
+    broadcast(operand, dense_like(operand.type, batch.join(x.shape().slice(x.ndim() - 2))));
+    return operand.value;
+  };
+  return Lazy<Tensor>(
+      make_term({batch.join({m, n}), nullptr, a.device(), dtype},
+                converted(batched_product(for_each_item(a), for_each_item(b), m, k, n), dtype)));
 }
 
 }  // namespace

@@ -112,15 +112,47 @@ Value join_parts(std::vector<Value> parts, i64 rows, i64 width, Device device,
   return ir::call(std::move(parts), dtype, rows * pitch, {run, derivative}, label);
 }
 
+Value before_transposing(const Value& x, i64 height, i64 width) {
+  int budget = 32;
+  return without_transposes(x, {kTransposePlanes, width, height}, budget);
+}
+
+Value scatter_to_planes(const Value& x, const BufferPtr& table, i64 planes, i64 width, i64 cells,
+                        std::string_view label) {
+  const i64 size = x->size;
+  const auto move = [=](const Buffer& from, const Buffer& to, DType dtype, bool gathers) {
+    // On the CPU, a run of every plane stays in the cache.
+    const i64 run = from.device.is_cuda() ? 1 : std::max<i64>(32768 / width, 16);
+    runtime::run_task(from.device, planes * ceil_div(cells, run),
+                      kernels::ScatterPlanes{from.data, table->as<int>(), to.data, width, cells,
+                                             run, i64(size_of(dtype)), gathers},
+                      run * width);
+  };
+  const auto run = [=, dtype = x->dtype](ir::Call::Operands in) {
+    BufferPtr result =
+        runtime::backend(in[0]->device).allocate(planes * width * cells * size_of(dtype));
+    move(*in[0], *result, dtype, false);
+    return result;
+  };
+  const auto run_back = [=](ir::Call::Operands in) {
+    BufferPtr result = runtime::filled(in[0]->device, size, 0);
+    move(*in[0], *result, float32, true);
+    return result;
+  };
+  const auto derivative = [=](int, const Value& gradient, const Value&) {
+    return ir::call({converted(gradient, float32)}, float32, size, {run_back}, "from_dense");
+  };
+  return ir::call({x}, x->dtype, planes * width * cells, {run, derivative}, label);
+}
+
 Value transpose_planes(const Value& x, i64 height, i64 width) {
   if (height == 1 || width == 1) return x;
-  int budget = 32;
-  if (Value same = without_transposes(x, {kTransposePlanes, width, height}, budget)) return same;
+  if (Value same = before_transposing(x, height, width)) return same;
   const auto run = [=, size = x->size, bytes = i64(size_of(x->dtype))](ir::Call::Operands in) {
     const Device device = in[0]->device;
     // A CPU's tile is square, unless the planes are too thin for that.
     const auto side = [&](i64 other) {
-      return device.is_cuda() ? 1 : 256 / std::min<i64>(other, 16);
+      return device.is_cuda() ? 1 : 4096 / std::min<i64>(other, 64);
     };
     const i64 down = std::min(side(width), height), across = std::min(side(height), width);
     BufferPtr result = runtime::backend(device).allocate(size * bytes);

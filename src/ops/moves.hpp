@@ -24,4 +24,13 @@ Value join_parts(std::vector<Value> parts, i64 rows, i64 width, Device device,
 /// transposes that this undoes, nothing is moved.
 Value transpose_planes(const Value& x, i64 height, i64 width);
 
+/// If `x`, which is [planes, `height`, `width`], follows elementwise from such transposes, returns
+/// it as [planes, `width`, `height`]. Otherwise it returns null.
+Value before_transposing(const Value& x, i64 height, i64 width);
+
+/// From rows of `width` to [planes, `width`, `cells`]. `table`, [planes, `cells`], gives each
+/// cell's row or -1, and names no row twice.
+Value scatter_to_planes(const Value& x, const BufferPtr& table, i64 planes, i64 width, i64 cells,
+                        std::string_view label);
+
 }  // namespace espalier::detail

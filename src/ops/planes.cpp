@@ -8,6 +8,7 @@
 
 #include "kernels/coords/rows.hpp"
 #include "ops/checks.hpp"
+#include "ops/moves.hpp"
 #include "runtime/execute.hpp"
 #include "runtime/tasks.hpp"
 
@@ -62,6 +63,10 @@ BufferPtr occupied_runs(const Buffer& table, i64 runs, i64 run) {
 Value planes(const ir::Node& x, const Value& source, const BufferPtr& table, i64 outer, i64 width,
              i64 inner, std::string_view label) {
   const i64 run = std::gcd(inner, kLongestRun), per_plane = inner / run, runs = outer * per_plane;
+  // Short runs would not be vectorised.
+  constexpr i64 kShortestRun = 16;
+  if (run < kShortestRun && x.relation()->readers == ir::Readers::one)
+    return scatter_to_planes(source, table, outer, width, inner, label);
   const i64 tile = run * width;
   Value cells = take_rows(source, ir::table_relation(table, true), runs * run, width, x.label);
   // A tile is one run of cells, transposed to [width, run].

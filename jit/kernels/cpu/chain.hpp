@@ -10,8 +10,8 @@ namespace espalier::kernels {
 /// in cache. A `Held` row of `Pitch` floats keeps each chained GEMM's input and accumulators, which
 /// later prologues and the epilogue may read.
 ///
-/// Each chained GEMM is a generated `Dense` with a `weight`, a `prologue`, and the offsets
-/// `kSourceAt` and `kAccAt` in the held row.
+/// Each chained GEMM is a generated `Dense` with a `weight`, a `prologue`, and the offsets in the
+/// held row of its source, of that in its own words, and of its accumulators.
 template <int Rows, int Pitch, class... ChainedGemms>
 struct Chain {
   using Held = float[Rows][Pitch];
@@ -27,8 +27,10 @@ struct Chain {
         for (int i = 0; i < count; ++i) {
           ChainedGemm::prologue(a, row_at(first + i), ThreadGroup{}, acc[first + i], held[i],
                                 held[i] + ChainedGemm::kSourceAt);
+          ChainedGemm::Terms::pair_up(held[i] + ChainedGemm::kSourceAt, ChainedGemm::kIn,
+                                      held[i] + ChainedGemm::kWordsAt);
         }
-        ChainedGemm::template multiply<Pitch, Pitch>(held[0] + ChainedGemm::kSourceAt, count,
+        ChainedGemm::template multiply<Pitch, Pitch>(held[0] + ChainedGemm::kWordsAt, count,
                                                      ChainedGemm::weight(a),
                                                      held[0] + ChainedGemm::kAccAt);
       };

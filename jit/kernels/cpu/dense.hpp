@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cpu/open_rows.hpp"
+#include "kernels/cpu/terms.hpp"
 
 namespace espalier::kernels {
 
@@ -15,9 +16,11 @@ struct DenseSizes {
 /// do not depend on those sizes. With `Streams`, the weight's next slice is prefetched. `In`,
 /// `BlockK` or a pitch is 0 if it is known only at run time, and is then in `DenseSizes`. If `Kept`
 /// is not void, the weight is 2:4 and is packed as `PackKept` says, with values of that type.
+/// Inputs are counted in the words of `Words`.
 template <int In, int Out, int BlockRows, int Vectors, int BlockK, bool Streams, bool Long,
-          class Kept = void>
+          class Kept, class Words>
 struct Dense {
+  using Terms = Words;
   static constexpr int kBlockN = Vectors * kLanes;
   /// The prefetch of the next slice is divided among this many register blocks, to spread it in
   /// time.
@@ -59,8 +62,8 @@ struct Dense {
     for (i64 k = 0; k < block_k; ++k) {
       if constexpr (Streams) __builtin_prefetch(ahead + k * kBlockN / kPrefetchParts, 0, 2);
       each([&](auto& sum, i64 r, int c) ES_INLINE {
-        sum =
-            fma(input[r * in_pitch + k], read<float, kLanes>(slice.weight + k * kBlockN + c), sum);
+        sum = Terms::add(input[r * in_pitch + k],
+                         read<float, kLanes>(slice.weight + k * kBlockN + c), sum);
       });
     }
     if (kLong && !slice.is_first) {

@@ -42,7 +42,8 @@ struct GatherGemm {
   static constexpr int kBlockN = Vectors * kLanes;
   static constexpr int kTilesN = (kBandOut + kBlockN - 1) / kBlockN;
   static constexpr int kBandPitch = kTilesN * kBlockN, kAccPitch = kBands * kBandPitch;
-  static constexpr int kStagedPitch = (kIn + kLanes - 1) / kLanes * kLanes;
+  static constexpr int kStagedPitch =
+      ((kIntegers ? kIn : Statement::kIn) + kLanes - 1) / kLanes * kLanes;
   static constexpr int kPitch = kInPlace ? kIn : kStagedPitch;
   /// A `kBlockK` by `kBlockN` slice of the weight stays in L1 while the rows stream past it.
   static constexpr int kBlockK = smaller(kBandIn, 8192 / kBlockN);
@@ -196,6 +197,7 @@ struct GatherGemm {
   ES_FN static void stage_pair(const Args& a, int pair, int count, Scratch& s) {
     if constexpr (!kIntegers) {
       Statement::prologue(a, s.from[pair], ThreadGroup{}, s.staged[pair]);
+      Terms::pair_up(s.staged[pair], Statement::kIn, s.staged[pair]);
     } else if constexpr (Statement::kDirect) {
       constexpr int kAhead = 8;
       const auto* input = static_cast<const Source*>(Statement::operands(a).input);

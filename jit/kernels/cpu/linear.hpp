@@ -37,6 +37,7 @@ ES_FN void open_window(ColumnWindow part, int, F f) {
 template <GemmHooks Statement, class DenseGemm, int TileRows, int Columns, int StagedPitch>
 struct Linear {
   using ChainedGemms = typename Statement::ChainedGemms;
+  using Terms = typename DenseGemm::Terms;
   static constexpr int kOut = Statement::kOut, kColumnBlocks = (kOut + Columns - 1) / Columns;
 
   struct Scratch {
@@ -57,11 +58,14 @@ struct Linear {
 
     const float* input = s.staged[0];
     if constexpr (Statement::kDirect) {
-      input = static_cast<const float*>(operands.input) + first * Statement::kIn;
+      input = static_cast<const float*>(operands.input) + first * (Statement::kIn / Terms::kInputs);
     } else {
-      for (int r = 0; r < rows; ++r) Statement::prologue(a, first + r, ThreadGroup{}, s.staged[r]);
+      for (int r = 0; r < rows; ++r) {
+        Statement::prologue(a, first + r, ThreadGroup{}, s.staged[r]);
+        Terms::pair_up(s.staged[r], Statement::kIn, s.staged[r]);
+      }
     }
-    constexpr int kPitch = Statement::kDirect ? Statement::kIn : StagedPitch;
+    constexpr int kPitch = Statement::kDirect ? Statement::kIn / Terms::kInputs : StagedPitch;
     DenseGemm::template multiply<kPitch, Columns>(input, rows, operands.weight, s.acc[0],
                                                   part.first, part.last);
     if constexpr (kColumnBlocks > 1) {
@@ -93,8 +97,11 @@ struct OpenLinear {
     if constexpr (Statement::kDirect) {
       input = static_cast<const float*>(operands.input) + first * sizes.in;
     } else {
-      for (int r = 0; r < rows; ++r)
-        Statement::prologue(a, first + r, ThreadGroup{}, staged + r * sizes.in_pitch);
+      for (int r = 0; r < rows; ++r) {
+        float* const row = staged + r * sizes.in_pitch;
+        Statement::prologue(a, first + r, ThreadGroup{}, row);
+        DenseGemm::Terms::pair_up(row, Statement::in(a), row);
+      }
     }
     DenseGemm::template multiply<0, Columns>(input, rows, operands.weight, acc, part.first,
                                              part.last, sizes);

@@ -98,13 +98,6 @@ ES_FN T rsqrt(T x) {
   return 1.f / sqrt(x);
 }
 
-template <class T>
-ES_FN T pow(T x, T y) {
-  return each_lane([](float base, float power) { return __builtin_powf(base, power); }, x, y);
-}
-
-ES_FN float pow(float x, float y) { return __builtin_powf(x, y); }
-
 /// NaN passes through.
 template <class T>
 ES_FN T clamped(T x, float low, float high) {
@@ -226,6 +219,32 @@ ES_FN T log(T x) {
 template <class T>
 ES_FN T log2(T x) {
   return logarithm<true>(x);
+}
+
+/// It works in double precision, so that a power that is a float comes out exactly.
+template <class T>
+ES_FN T pow(T x, T y) {
+  const auto bits = view<int>(abs(x)) - 0x3f3504f3;
+  const auto m = convert<double>(view<float>((bits & 0x7fffff) + 0x3f3504f3));  // In [√½, √2).
+  const auto s = (m - 1.) / (m + 1.), z = s * s;
+  const auto series =
+      1. +
+      z * (1. / 3 + z * (1. / 5 + z * (1. / 7 + z * (1. / 9 + z * (1. / 11 + z * (1. / 13))))));
+  const auto power =
+      convert<double>(y) * (convert<double>(bits >> 23) + 2.8853900817779268 * s * series);
+  const T rough = convert<float>(power), shifted = rough + kRounder;
+  const auto r = (power - convert<double>(shifted - kRounder)) * 0.69314718055994531;
+  const auto tail = 1. / 24 + r * (1. / 120 + r * (1. / 720 + r * (1. / 5040 + r * (1. / 40320))));
+  const T size = convert<float>(1. + r * (1. + r * (0.5 + r * (1. / 6 + r * tail)))) *
+                 two_to(view<int>(shifted) - view<int>(kRounder));
+  const T result = (x < 0) & (round(0.5f * y) != 0.5f * y) ? -size : size;
+  const T is_usual = truth<T>((abs(x) >= 0x1p-126f) & (abs(x) < highest<float>()) &
+                              (abs(rough) < 125.f) & ((x > 0) | (round(y) == y)));
+  if (__builtin_expect(!any_lane(is_usual == 0), 1)) return result;
+  const auto rest_by_libm = [](float base, float exponent, float usual, float found) {
+    return usual != 0 ? found : __builtin_powf(base, exponent);
+  };
+  return each_lane(rest_by_libm, x, y, is_usual, result);
 }
 
 template <class T>

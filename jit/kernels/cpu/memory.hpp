@@ -37,11 +37,20 @@ ES_FN Vec<u32> to_bf16(Vec<float> x) {
 /// Bytes are converted to and from ints by way of 16 bits. GCC does not vectorise the direct way.
 template <class Half, class Bytes>
 ES_FN Vec<int> from_bytes(Bytes bytes) {
+#if defined(__AVX512F__) && !defined(__clang__)
+  if constexpr (is_same<Half, u16>)
+    return __builtin_ia32_pmovzxbd512_mask(Vec<char>(bytes), Vec<int>{}, -1);
+  return __builtin_ia32_pmovsxbd512_mask(Vec<char>(bytes), Vec<int>{}, -1);
+#endif
   return __builtin_convertvector(__builtin_convertvector(bytes, Vec<Half>), Vec<int>);
 }
 
 template <class T, class Lanes>
 ES_FN Vec<T> low_bits(Lanes lanes) {
+#if defined(__AVX512F__) && !defined(__clang__)
+  if constexpr (sizeof(T) == 1 && is_same<Lanes, Vec<int>>)
+    return Vec<T>(__builtin_ia32_pmovdb512_mask(lanes, Vec<char>{}, -1));
+#endif
   return __builtin_convertvector(convert<u16>(lanes), Vec<T>);
 }
 

@@ -15,7 +15,38 @@ struct FloatTerms {
   ES_FN static Vec<float> add(float source, Vec<float> weights, Vec<float> acc) {
     return fma(source, weights, acc);
   }
+  ES_FN static void pair_up(const float*, int, float*) {}
 };
+
+#ifdef __AVX512BF16__
+/// Two inputs of bfloat16, in the bits of a float. Subnormal numbers count as zero. The compilers'
+/// versions disagree on the types of these instructions' built-in functions.
+struct BFloat16Terms {
+  using Source = bf16;
+  using Word = float;
+  static constexpr int kInputs = 2;
+
+  ES_FN static Vec<float> add(float source, Vec<float> weights, Vec<float> acc) {
+    // Unless it is volatile, GCC starts all the broadcasts at once, and spills accumulators for
+    // them.
+    asm volatile("vdpbf16ps %2, %1, %0"
+                 : "+v"(acc)
+                 : "v"(all<Vec<int>>(bit_cast<int>(source))), "v"(weights));
+    return acc;
+  }
+
+  /// Rounds a staged row of `count` floats to words. The two may start at the same place.
+  ES_FN static void pair_up(const float* row, int count, float* words) {
+    for (int at = 0; at < count; at += kLanes) {
+      const Vec<float> run =
+          lane_numbers() < count - at ? read<float, kLanes>(row + at) : Vec<float>{};
+      Vec<u16> halves;
+      asm("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(run));
+      write<kLanes>(words + at / 2, halves);
+    }
+  }
+};
+#endif
 
 /// A prologue's sink that subtracts `shift` from integers and stages them as `T`.
 template <class T>

@@ -70,4 +70,47 @@ struct PlaceEntries {
   }
 };
 
+/// The entries of a matrix that are sorted by `major` and then by `minor`.
+struct SortedEntries {
+  const int *major, *minor, *offsets;
+};
+
+/// Finds how many of `other`'s entries come before each of `own`'s, and whether the next is the
+/// same.
+struct RankAmong {
+  ES_TASK(RankAmong, "matrix/regroup.hpp");
+
+  SortedEntries own, other;
+  int* ranks;
+  /// It may be null.
+  u8* is_shared;
+
+  ES_FN void operator()(i64 entry) const {
+    const int minor = own.minor[entry], last = other.offsets[own.major[entry] + 1];
+    int at = other.offsets[own.major[entry]];
+    // This binary search has no branch on the data.
+    for (int left = last - at; left > 0; left /= 2)
+      at += (other.minor[at + left / 2] < minor) * (left - left / 2);
+    ranks[entry] = at;
+    if (is_shared != nullptr) is_shared[entry] = at < last && other.minor[at] == minor;
+  }
+};
+
+/// Writes one operand's entries into the union. `shared_before` counts along the first operand.
+struct PlaceInUnion {
+  ES_TASK(PlaceInUnion, "matrix/regroup.hpp");
+
+  SortedEntries own;
+  const int *ranks, *shared_before;
+  bool is_first;
+  int *major, *minor, *sources;
+
+  ES_FN void operator()(i64 entry) const {
+    const i64 place = entry + ranks[entry] - shared_before[is_first ? entry : ranks[entry]];
+    major[place] = own.major[entry];
+    minor[place] = own.minor[entry];
+    sources[place] = int(entry);
+  }
+};
+
 }  // namespace espalier::kernels

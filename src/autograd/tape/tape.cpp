@@ -87,7 +87,9 @@ unsigned reads_of(const ir::Program& program, int step) {
   }
   if (const ir::Reduce* reduce = node.as<ir::Reduce>()) return unsigned(!reduce->is_sum());
   if (const ir::Call* called = node.as<ir::Call>())
-    return called->function->saved >= 0 ? 1u << called->function->saved : 0;
+    return called->function->saved == ir::Call::kOther ? 3
+           : called->function->saved >= 0              ? 1u << called->function->saved
+                                                       : 0;
   if (node.as<ir::GatherGemm>() != nullptr || node.as<ir::WeightGrad>() != nullptr)
     return unsigned(tracked(1)) | unsigned(tracked(0)) << 1;
   return node.as<ir::Attend>() != nullptr ? ~0u : 0;
