@@ -37,14 +37,30 @@ def leaves(n: int) -> dict[str, Callable[["Inputs"], Tensor]]:
     side, edge = 2 * round(math.sqrt(n) / 4), round((n / 6) ** (1 / 3))
     tokens, matrix = 2 * math.isqrt(n), round(2.5 * math.sqrt(n))
     shapes = {
-        "rows": (n, 32), "feats": (n, 32), "thin": (n, 4), "line": (n,), "gain": (32,), "offset": (32,),
-        "per_item": (2, 32), "wide": (n // 4, 256), "wide_bias": (256,), "small_weight": (32, 32),
-        "left": (matrix // 4, matrix), "right": (matrix, matrix), "lefts": (n // 100, 48, 64), "rights": (n // 100, 64, 32),
-        "heads": (2, tokens, 4, 32), "image": (2, 64, side, side), "image_last": (2, side, side, 64),
-        "volume": (1, 32, edge, edge, edge), "kernel2": (64, 64, 3, 3), "kernel3": (32, 32, 3, 3, 3),
-        "sparse_kernel": (32, 3, 3, 3, 32), "kernel_of_8": (32, 2, 2, 2, 32),
-    }  # fmt: skip
-    return {name: lambda _, shape=shape: randn(shape) for name, shape in shapes.items()} | {  # type: ignore[misc]
+        "rows": (n, 32),
+        "feats": (n, 32),
+        "thin": (n, 4),
+        "line": (n,),
+        "gain": (32,),
+        "offset": (32,),
+        "per_item": (2, 32),
+        "wide": (n // 4, 256),
+        "wide_bias": (256,),
+        "small_weight": (32, 32),
+        "left": (matrix // 4, matrix),
+        "right": (matrix, matrix),
+        "lefts": (n // 100, 48, 64),
+        "rights": (n // 100, 64, 32),
+        "heads": (2, tokens, 4, 32),
+        "image": (2, 64, side, side),
+        "image_last": (2, side, side, 64),
+        "volume": (1, 32, edge, edge, edge),
+        "kernel2": (64, 64, 3, 3),
+        "kernel3": (32, 32, 3, 3, 3),
+        "sparse_kernel": (32, 3, 3, 3, 32),
+        "kernel_of_8": (32, 2, 2, 2, 32),
+    }
+    return {name: lambda _, shape=shape: randn(shape) for name, shape in shapes.items()} | {
         "unit": lambda _: 0.1 + 0.8 * rand(n, 32),
         "weight": lambda _: randn(256, 256) / 16,
         "half": lambda _: randn(n, 32).half(),

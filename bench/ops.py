@@ -29,10 +29,10 @@ PYTORCH = SimpleNamespace(**vars(torch) | vars(functional))
 Run = Callable[[], list[Tensor]]
 
 # These compute nothing: they are settings, views, and conversions of a few weights.
-NOT_TIMED = """cpu_empty_cache cuda_device_count cuda_is_available cuda_unavailable_reason device_name
-drop_finer_scales eval explain freeze fused import_weight manual_seed regroup replace reshape scalar_op
-set_allow_tf32 set_conv_algorithm set_tuning source squeeze stats synchronize to_masked
-to_sparse_semi_structured to_sparse_tensor unfreeze unsqueeze""".split()  # noqa: SIM905
+NOT_TIMED = """cpu_empty_cache cuda_device_count cuda_is_available cuda_unavailable_reason
+device_name drop_finer_scales eval explain freeze fused import_weight manual_seed regroup replace
+reshape scalar_op set_allow_tf32 set_conv_algorithm set_tuning source squeeze stats synchronize
+to_masked to_sparse_semi_structured to_sparse_tensor unfreeze unsqueeze"""
 
 
 @dataclass
@@ -54,7 +54,9 @@ def read_cases() -> Iterator[Case]:
 
 
 def check_coverage(cases: list[Case]) -> None:
-    used = set(re.findall(r"es\.(\w+)", " ".join(case.ours for case in cases))) | set(NOT_TIMED)
+    used = set(re.findall(r"es\.(\w+)", " ".join(case.ours for case in cases))) | set(
+        NOT_TIMED.split()
+    )
     functions = {name for name in dir(es) if name.islower() and callable(getattr(es, name))}
     if missing := {name for name in functions - used if not name.startswith("_")}:
         raise SystemExit(f"op_cases.txt has no case for {', '.join(sorted(missing))}")
@@ -120,7 +122,8 @@ def race(runs: list[Run], seconds: float) -> tuple[float, float, float]:
     best, in_library = [float("inf")] * len(runs), 0.0
     for _ in range(2):
         for side, run in enumerate(runs):
-            times, inner = [], []
+            times: list[float] = []
+            inner = []
             while len(times) < 3 or sum(times) < seconds:
                 before, start = es._native._library_seconds(), time.perf_counter()
                 run()
@@ -180,15 +183,11 @@ def main() -> None:
         )
         print(f"{name:42}", *cells)
     columns = list(zip(*results.values(), strict=True))
-    for title, summary in (
-        ("geometric mean", lambda ratios: f"{statistics.geometric_mean(ratios):6.2f}"),
-        (f"slower, of {len(results)}", lambda ratios: f"{sum(ratio < 1 for ratio in ratios):6}"),
-    ):
-        pairs = (
-            [summary([row[2] / row[side] for row in column]) for side in (0, 1)]
-            for column in columns
-        )
-        print(f"{title:42}", *(f"{'':12} {python} {cpp}" for python, cpp in pairs))
+    ratios = [[[row[2] / row[side] for row in column] for side in (0, 1)] for column in columns]
+    means = (" ".join(f"{statistics.geometric_mean(x):6.2f}" for x in each) for each in ratios)
+    behind = (" ".join(f"{sum(one < 1 for one in x):6}" for x in each) for each in ratios)
+    for title, cells in ("geometric mean", means), (f"slower, of {len(results)}", behind):
+        print(f"{title:42}", *(f"{cell:>26}" for cell in cells))
     if wrong:
         raise SystemExit(f"these differ from their peers: {', '.join(wrong)}")
 

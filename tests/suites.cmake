@@ -143,6 +143,14 @@ if(ESPALIER_HOST_EXCEEDS_AVX2)
     espalier_add_suite(cpu avx2.${tag} "[${tag}]" COST 10 ENVIRONMENT ESPALIER_CPU=avx2)
   endforeach()
 endif()
+# These differ from one another in their products of narrow types.
+file(STRINGS /proc/cpuinfo cpu_flags REGEX "^flags" LIMIT_COUNT 1)
+string(REPLACE "_" "" cpu_flags "${cpu_flags}")
+foreach(set avx512bf16 avx512vnni avx512 avxvnni)
+  if(cpu_flags MATCHES " ${set}(vl)?( |$)")
+    espalier_add_suite(cpu ${set} "[portable],[linear],[conv]" LONG ENVIRONMENT ESPALIER_CPU=${set})
+  endif()
+endforeach()
 espalier_add_suite(cpu generic "[portable]" COST 10 ENVIRONMENT ESPALIER_CPU=generic)
 
 # Only the compiler that built the library can instrument kernels for its sanitizers.

@@ -126,6 +126,12 @@ measure_speed() {
         "${trellis_timed[@]}"
     fi
   done
+  # The steps above keep their models, so only this one has a run's own peak of memory.
+  if $rehearsal || [[ ! -e $root/data/bunny.obj ]]; then
+    skip trellis.memory "it needs a real GPU, and bunny.obj"
+  else
+    step trellis.memory 240 "$root/bin/espalier-trellis-bench" "$root/data/bunny.obj" --type 1024 --steps 2
+  fi
   beside_torch limits.ops 120 limits.py "${bunny[@]}" --only "${row_work[@]}" "${conv_work[@]}" \
     "${matrix_work[@]}" "${dense_work[@]}"
   beside_torch limits.networks 120 limits.py "${bunny[@]}" --only "${networks[@]}"

@@ -17,5 +17,8 @@ foreach(back_end IN LISTS back_ends)
       COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/on_gpu.py --verbose)
   endif()
 endforeach()
+# It fails if an op has no case, or differs from its peer.
+espalier_add_test(cpu python.bench_ops LONG ENVIRONMENT ${site}
+  COMMAND ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/bench/ops.py --sizes 2000 --seconds 0.001)
 espalier_add_test(cpu python.install LONG
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install.sh ${PROJECT_SOURCE_DIR} ${Python3_EXECUTABLE})

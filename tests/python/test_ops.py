@@ -292,3 +292,38 @@ def test_numpy_alone():
     """
     )
     assert printed == "[[37.0, 37.0, 37.0], [37.0, 37.0, 37.0]] False\n"
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [((3, 9, 17), (3, 17, 8)), ((2, 1, 400, 300), (3, 300, 70)), ((13, 8), (2, 8, 130))],
+)
+def test_a_batch_of_products(left, right):
+    a, b = leaf(*left), leaf(*right, scale=0.1)
+    same_with_gradients(es.matmul(a, b).torch(), a @ b, [a, b])
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 500), (2, 131, 67), (3, 5, 6), (1, 4, 4)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64, torch.uint8])
+def test_transposing_planes(shape, dtype):
+    x = (torch.rand(shape) * 200).to(dtype)
+    assert torch.equal(es.transpose(x, 1, 2).torch(), x.transpose(1, 2))
+
+
+def test_remainders_are_exact_and_powers_are_rounded_well():
+    x, y = torch.randn(2, 100_000) * torch.exp2(torch.randint(-5, 6, (2, 100_000)))
+    x[:50_000] = (x / y).round()[:50_000] * y[:50_000]  # The quotient may round either way.
+    assert torch.equal(es.remainder(x, y).torch(), (x.double() % y.double()).float())
+    base, power = torch.cat([x.abs(), x]), torch.cat([y, y.round()])
+    want = (base.double() ** power.double()).float()
+    torch.testing.assert_close(es.pow(base, power).torch(), want, rtol=1.2e-7, atol=1e-44)
+    whole = torch.arange(-200.0, 200)
+    assert torch.equal(es.pow(whole, 3).torch(), whole**3)
+
+
+@pytest.mark.parametrize("rows", [5, 600_000])
+def test_grouping_by_an_index_with_gaps(rows):
+    index, x = torch.randint(-1, rows, (50_000,)), torch.randint(9, (50_000, 2)).float()
+    index[::7] = -1
+    want = torch.zeros(rows + 1, 2).index_add_(0, index + 1, x)[1:]
+    assert torch.equal(es.scatter_reduce(x, index, rows).torch(), want)
