@@ -94,9 +94,10 @@ std::string undo_neighbor_filter(const std::vector<glm::ivec3>& leaves, std::str
   for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
     for (const glm::ivec3 step : kSteps) {
       if (glm::any(lessThan(leaves[leaf], step))) continue;
-      const auto found = std::ranges::equal_range(codes, morton_code(leaves[leaf] - step));
-      if (found.empty()) continue;
-      add_row(&rows[leaf * width], &rows[(found.begin() - codes.begin()) * width], width);
+      const std::uint64_t code = morton_code(leaves[leaf] - step);
+      const auto found = std::ranges::lower_bound(codes, code);
+      if (found == codes.end() || *found != code) continue;
+      add_row(&rows[leaf * width], &rows[(found - codes.begin()) * width], width);
       break;
     }
   }

@@ -93,6 +93,7 @@ Voxels read_voxels(const std::string& path, int resolution) {
   Voxels voxels{{vertices, vertices.replace(shifted != 2 * floor(shifted / 2))}, {}, resolution};
   if (std::ranges::none_of(kMaterialAttributes, has, &Attribute::name)) return voxels;
   std::vector<Dense> parts;
+  parts.reserve(kMaterialAttributes.size());
   for (const auto& [name, channels, usual] : kMaterialAttributes)
     parts.push_back(has(name) ? bytes(name, channels) : full({rows, channels}, float(usual)));
   voxels.material = vertices.replace(cat(parts, 1) / 255);
