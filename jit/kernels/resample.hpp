@@ -36,6 +36,12 @@ struct Stretches {
 /// Whether `x` takes the place of the largest so far. A NaN does.
 ES_FN bool exceeds(float x, float largest) { return (x > largest) | (x != x); }
 
+/// Written as a maximum and then a test for NaN, this needs no branch.
+ES_FN float larger_or_nan(float most, float x) {
+  const float larger = x > most ? x : most;
+  return x != x ? x : larger;
+}
+
 struct Resample {
   ES_TASK(Resample, "resample.hpp");
   enum class Kind : int { copy, sum, largest };
@@ -89,11 +95,7 @@ struct Resample {
           index, [](float weight, float x) { return weight * x; },
           [](float sum, float weight, float x) { return sum + weight * x; });
     } else if (kind == Kind::largest) {
-      // Written as a maximum and then a test for NaN, this needs no branch.
-      fold<float>(index, same, [](float most, float, float x) {
-        const float larger = x > most ? x : most;
-        return x != x ? x : larger;
-      });
+      fold<float>(index, same, [](float most, float, float x) { return larger_or_nan(most, x); });
     } else {
       with_bits(element_bytes, [&]<class Bits>(Bits) {
         fold<Bits>(index, same, [](Bits kept, float, Bits) { return kept; });
@@ -102,39 +104,85 @@ struct Resample {
   }
 };
 
-/// The gradient of a resampling to the largest. Each element of `x` adds up the gradients of the
-/// `windows` in which it is the first largest. `readers` lists the windows that have each entry.
+/// For each element of a resampling to the largest, the entry of `x` that is the first largest.
+struct FindLargest {
+  ES_TASK(FindLargest, "resample.hpp");
+  const float* x;
+  int* winners;
+  Filter windows;
+  Stretches part;
+  i64 in;
+
+  ES_FN void operator()(i64 index) const {
+    // Takes `kColumns` neighbours at a time, so that their loop is vectorised.
+    const auto find = [&]<int kColumns>(const float* values, i64 window, int* found) {
+      float largest[kColumns];
+      int best[kColumns];
+      const int begin = windows.offsets[window], end = windows.offsets[window + 1];
+      const int first = begin < end ? windows.sources[begin] : 0;
+      for (int c = 0; c < kColumns; ++c)
+        best[c] = first, largest[c] = values[first * part.inner + c];
+      for (int term = begin + 1; term < end; ++term) {
+        const int source = windows.sources[term];
+        ES_SIMD
+        for (int c = 0; c < kColumns; ++c) {
+          const float value = values[source * part.inner + c];
+          best[c] += (source - best[c]) & -int(exceeds(value, largest[c]));
+          largest[c] = larger_or_nan(largest[c], value);
+        }
+      }
+      for (int c = 0; c < kColumns; ++c) found[c] = best[c];
+    };
+    part.each(
+        index,
+        [&](i64 line, i64 window, i64 column, i64 count, i64 at) {
+          const float* values = x + line * in * part.inner + column;
+          i64 c = 0;
+          for (; c + 8 <= count; c += 8)
+            find.template operator()<8>(values + c, window, winners + at + c);
+          for (; c < count; ++c) find.template operator()<1>(values + c, window, winners + at + c);
+        },
+        [&](i64 line, i64 window, i64 last, i64 start) {
+          for (; window < last; ++window)
+            find.template operator()<1>(x + line * in, window, winners + start + window);
+        });
+  }
+};
+
+/// The gradient of a resampling to the largest. Each element adds up the gradients of the windows
+/// that it won. `readers` lists the windows that have each entry.
 struct RouteToLargest {
   ES_TASK(RouteToLargest, "resample.hpp");
-  const float *x, *gradient;
+  const int* winners;
+  /// The gradient's bits, which are masked without a branch.
+  const u32* gradient;
   float* result;
-  Filter windows, readers;
+  Filter readers;
   Stretches part;
   i64 out;
 
-  ES_FN float total(i64 line, i64 entry, i64 column) const {
-    const float* values = x + line * part.entries * part.inner + column;
-    float sum = 0;
-    for (int reader = readers.offsets[entry]; reader < readers.offsets[entry + 1]; ++reader) {
-      const int window = readers.sources[reader];
-      int best = windows.sources[windows.offsets[window]];
-      for (int term = windows.offsets[window] + 1; term < windows.offsets[window + 1]; ++term) {
-        const int source = windows.sources[term];
-        best = exceeds(values[source * part.inner], values[best * part.inner]) ? source : best;
-      }
-      sum += best == entry ? gradient[(line * out + window) * part.inner + column] : 0;
-    }
-    return sum;
+  ES_FN float share(i64 at, i64 entry) const {
+    return bit_cast<float>(gradient[at] & -u32(winners[at] == int(entry)));
   }
 
   ES_FN void operator()(i64 index) const {
     part.each(
         index,
         [&](i64 line, i64 entry, i64 column, i64 count, i64 at) {
-          for (i64 c = 0; c < count; ++c) result[at + c] = total(line, entry, column + c);
+          for (i64 c = 0; c < count; ++c) result[at + c] = 0;
+          for (int reader = readers.offsets[entry]; reader < readers.offsets[entry + 1]; ++reader) {
+            const i64 first = (line * out + readers.sources[reader]) * part.inner + column;
+            ES_SIMD
+            for (i64 c = 0; c < count; ++c) result[at + c] += share(first + c, entry);
+          }
         },
         [&](i64 line, i64 entry, i64 last, i64 start) {
-          for (; entry < last; ++entry) result[start + entry] = total(line, entry, 0);
+          for (int reader = readers.offsets[entry]; entry < last; ++entry) {
+            float sum = 0;
+            for (; reader < readers.offsets[entry + 1]; ++reader)
+              sum += share(line * out + readers.sources[reader], entry);
+            result[start + entry] = sum;
+          }
         });
   }
 };

@@ -43,13 +43,19 @@ Value gradient_of_largest(const Value& x, const Value& gradient, const FilterPtr
   const auto run = [=, size = x->size](ir::Call::Operands given) {
     const Device device = given[0]->device;
     const FilterOnDevice windows(*filter, device), readers(transpose_of(*filter, in), device);
-    BufferPtr result = runtime::allocate<float>(device, size);
-    const kernels::Stretches part{in, inner, size, runtime::run_length(device)};
+    const i64 out = filter->size(), stretch = runtime::run_length(device);
+    const kernels::Stretches pooled{out, inner, size / in * out, stretch},
+        whole{in, inner, size, stretch};
+    const BufferPtr winners = runtime::allocate<int>(device, pooled.size);
     runtime::run_task(
-        device, ceil_div(size, part.run),
-        kernels::RouteToLargest{given[0]->as<float>(), given[1]->as<float>(), result->as<float>(),
-                                windows.view(), readers.view(), part, filter->size()},
-        part.run);
+        device, ceil_div(pooled.size, stretch),
+        kernels::FindLargest{given[0]->as<float>(), winners->as<int>(), windows.view(), pooled, in},
+        stretch);
+    BufferPtr result = runtime::allocate<float>(device, size);
+    runtime::run_task(device, ceil_div(size, stretch),
+                      kernels::RouteToLargest{winners->as<int>(), given[1]->as<kernels::u32>(),
+                                              result->as<float>(), readers.view(), whole, out},
+                      stretch);
     return result;
   };
   return ir::call({x, converted(gradient, float32)}, float32, x->size, {run}, "max_pool_backward");

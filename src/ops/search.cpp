@@ -85,13 +85,15 @@ RulePtr rules::gather(const Type& x, int dim, const Evaluated& index) {
                              .rank = rank,
                              .stride = int(x.shape.slice(axis + 1).numel()),
                              .bound = int(x.shape[axis]),
+                             .run = runtime::run_length(x.device),
+                             .count = size,
                              .sources = sources->as<int>(),
                              .fault = fault->as<int>()};
   for (int i = 0; i < rank; ++i) {
     task.sizes[i] = int(type.shape[i]);
     task.strides[i] = i == axis ? 0 : int(x.shape.slice(i + 1).numel());
   }
-  runtime::run_task(x.device, size, task);
+  runtime::run_task(x.device, ceil_div(size, task.run), task, task.run);
   if (const int at = runtime::download<int>(*fault, 1).front(); at != kernels::kNoFault) {
     const i64 value = type.dtype == int32 ? runtime::download<int>(given, 1, at)[0]
                                           : runtime::download<i64>(given, 1, at)[0];

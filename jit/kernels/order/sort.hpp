@@ -182,15 +182,24 @@ struct ListGathered {
   const i64* wide;
   /// The index's shape, and the source's strides with 0 for the gathered axis.
   int rank, sizes[8], strides[8], stride, bound;
+  /// Each call takes `run` of the `count` elements.
+  i64 run, count;
   int *sources, *fault;
 
-  ES_FN void operator()(i64 at) const {
-    const i64 index = narrow != nullptr ? narrow[at] : wide[at];
-    if (index < 0 || index >= bound) return lower_to(fault, int(at));
-    u32 rest = u32(at), source = u32(index) * stride;
-    for (int axis = rank - 1; axis > 0; --axis)
-      source += rest % sizes[axis] * strides[axis], rest /= sizes[axis];
-    sources[at] = int(source + rest * strides[0]);
+  ES_FN void operator()(i64 part) const {
+    const i64 end = (part + 1) * run < count ? (part + 1) * run : count;
+    const u32 length = sizes[rank - 1], step = strides[rank - 1];
+    for (i64 at = part * run; at < end;) {
+      u32 rest = u32(at) / length, column = u32(at) % length, line = 0;
+      for (int axis = rank - 2; axis > 0; --axis)
+        line += rest % sizes[axis] * strides[axis], rest /= sizes[axis];
+      line += rest * strides[0];
+      for (; column < length && at < end; ++column, ++at) {
+        const i64 index = narrow != nullptr ? narrow[at] : wide[at];
+        if (u64(index) >= u64(bound)) return lower_to(fault, int(at));
+        sources[at] = int(line + column * step + u32(index) * stride);
+      }
+    }
   }
 };
 
