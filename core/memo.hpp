@@ -89,6 +89,13 @@ class Memo {
     return slot.get(build);
   }
 
+  /// Whether the value for `key` has been built.
+  bool has(const Key& key) const {
+    const std::lock_guard lock(mutex_);
+    const auto found = slots_.find(key);
+    return found != slots_.end() && found->second.ready();
+  }
+
   /// Calls `visit(key, value)` for each value that has been built.
   template <class Visit>
   void for_each(Visit&& visit) const {

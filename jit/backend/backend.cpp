@@ -1,16 +1,34 @@
 #include "backend/backend.hpp"
 
+#include <unordered_set>
+
 #include "core/counters.hpp"
 #include "core/text.hpp"
 #include "kernels/embedded.hpp"
 
 namespace espalier::detail::backend {
+namespace {
+
+std::string key_of(const templates::KernelSource& source) {
+  return source.template_file + source.text;
+}
+
+}  // namespace
 
 KernelPtr Backend::kernel(const templates::KernelSource& source) {
-  return kernels_.get(source.template_file + source.text, [&] {
+  return kernels_.get(key_of(source), [&] {
     ++counters.loads;
     return load(assemble({source}), source);
   });
+}
+
+Backend::Sources Backend::prepare(Sources sources) {
+  std::unordered_set<std::string_view> seen;
+  std::erase_if(sources, [&](const templates::KernelSource* source) {
+    return !seen.insert(source->text).second || kernels_.has(key_of(*source));
+  });
+  compile_ahead(sources);
+  return sources;
 }
 
 BufferPtr Backend::zeroed_counters(std::size_t count) {

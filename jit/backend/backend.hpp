@@ -36,6 +36,8 @@ class Event {
 /// never destroyed, so tensors may outlive `main`.
 class Backend {
  public:
+  using Sources = std::vector<const templates::KernelSource*>;
+
   virtual ~Backend() = default;
 
   virtual std::string name() const = 0;
@@ -64,11 +66,17 @@ class Backend {
 
   /// Returns the kernel if it is loaded, and otherwise loads it from the disk cache or compiles it.
   KernelPtr kernel(const templates::KernelSource& source);
+  /// Returns each of `sources` that is not yet loaded, once. The back end may first compile them
+  /// together, so that `kernel` finds them in the disk cache.
+  Sources prepare(Sources sources);
   const KernelTable& kernels() const { return kernels_; }
 
  private:
   /// `text` is self-contained, and defines the kernel of `source`.
   virtual KernelPtr load(const std::string& text, const templates::KernelSource& source) = 0;
+  /// May put distinct kernels that are about to be loaded into the disk cache, if compiling them
+  /// together is faster than one by one. It leaves errors for `load` to report.
+  virtual void compile_ahead(const Sources&) {}
 
   KernelTable kernels_;
 };

@@ -31,6 +31,8 @@ class KernelTable {
     });
   }
 
+  bool has(const std::string& text) { return current()->has(text); }
+
   /// How many times the table has been dropped. Any other cache that holds kernels must clear
   /// itself when this changes.
   unsigned generation() const { return generation_; }

@@ -23,6 +23,7 @@ class CacheFolder {
   /// A prebuilt cache is usually read-only. A folder without write permission counts as read-only
   /// even for root.
   bool is_read_only() const { return state_ == State::read_only; }
+  bool is_writable() const { return state_ == State::writable; }
   /// Whether every ancestor is trusted too, so that no other user can swap the folder for another.
   bool has_trusted_path() const;
   /// The folder and what is wrong with it, for a message.

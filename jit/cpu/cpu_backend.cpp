@@ -76,8 +76,9 @@ class CpuBackend final : public backend::Backend {
   backend::KernelPtr load(const std::string& text, const templates::KernelSource& source) override {
     return std::make_shared<HostKernel>(load_function(text, source.name, set_));
   }
+  void compile_ahead(const Sources& sources) override { compile_together(sources, set_); }
 
-  InstructionSet set_ = choose_instruction_set();
+  InstructionSet set_ = choose_instruction_set(has_compiler());
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <mutex>
 
+#include "backend/progress.hpp"
 #include "core/counters.hpp"
 #include "core/sanitizers.hpp"
 
@@ -90,6 +91,7 @@ DeviceCode NvrtcLibrary::compile(const std::string& text, const std::string& nam
   const auto turn = kThreadSanitizer ? std::unique_lock(turns) : std::unique_lock<std::mutex>();
 
   ++counters.compiles;
+  const backend::Compiling progress;
   Program program = nullptr;
   // Line numbers refer to the cache's copy of the source, so that a profiler can show it.
   const std::string file = has_lines ? entry.path(".cu").string() : name + ".cu";

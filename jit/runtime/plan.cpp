@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <shared_mutex>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "cpu/parallel.hpp"
 #include "runtime/batch.hpp"
@@ -24,13 +23,12 @@ constexpr std::size_t kMaxCachedSteps = 1 << 20;
 /// thread that was given a duplicate would only wait for the thread that is compiling it.
 void compile_distinct(backend::Backend& runner,
                       const std::vector<templates::EmittedKernel>& kernels) {
-  std::unordered_set<std::string_view> seen;
-  std::vector<const templates::KernelSource*> distinct;
+  backend::Backend::Sources sources;
   for (const templates::EmittedKernel& kernel : kernels) {
-    if (!kernel.source.text.empty() && seen.insert(kernel.source.text).second)
-      distinct.push_back(&kernel.source);
+    if (!kernel.source.text.empty()) sources.push_back(&kernel.source);
   }
-  cpu::parallel_for(std::ssize(distinct), [&](i64 index) { runner.kernel(*distinct[index]); });
+  sources = runner.prepare(std::move(sources));
+  cpu::parallel_for(std::ssize(sources), [&](i64 index) { runner.kernel(*sources[index]); });
 }
 
 Plan make_plan(const Program& program, Device device) {
