@@ -1,14 +1,12 @@
 #include "io/point_table.hpp"
 
 #include <atomic>
-
-#include "cpu/parallel.hpp"
-#include "io/records.hpp"
-
 #include <cmath>
 
+#include "cpu/parallel.hpp"
 #include "io/column_names.hpp"
 #include "io/lines.hpp"
+#include "io/records.hpp"
 
 namespace espalier::detail {
 namespace {

@@ -1,6 +1,7 @@
 #include "espalier/io/ply.hpp"
 
 #include <cstdint>
+#include <limits>
 #include <vector>
 
 #include "io/folder.hpp"
@@ -65,6 +66,25 @@ TEST_CASE_METHOD(PlyFile, "PLY vertices are found in every format and layout", "
   CHECK(load(ply("ascii", "element vertex 2\n" + kXyz, "1 2 3\nnan 0 0")).dropped == 1);
   CHECK(load(ply("ascii", "element vertex 0\n" + kXyz + "element none 9000000000000\n", ""))
             .points.shape() == es::Shape{0, 3});
+}
+
+TEST_CASE_METHOD(PlyFile, "a large binary PLY file keeps its order around dropped points", "[io]") {
+  constexpr int kPoints = 10'000;
+  const std::string elements =
+      "element vertex " + std::to_string(kPoints) + "\nproperty uchar red\n" + kXyz;
+  for (const Endian endian : {Endian::little, Endian::big}) {
+    std::string body;
+    Floats kept;
+    for (int i = 0; i < kPoints; ++i) {
+      const auto x = float(i), y = i % 4096 == 0 ? std::numeric_limits<float>::infinity() : x / 8;
+      body += packed(endian, std::uint8_t(i), x, y, -x);
+      if (i % 4096 != 0) kept.insert(kept.end(), {x, y, -x, float(i % 256)});
+    }
+    const es::PointCloud cloud = load(
+        ply(endian == Endian::big ? "binary_big_endian" : "binary_little_endian", elements, body));
+    CHECK(cloud.dropped == 3);
+    CHECK(cloud.points.to_vector<float>() == kept);
+  }
 }
 
 TEST_CASE_METHOD(PlyFile, "a PLY file that is cut or lies is refused", "[io]") {
