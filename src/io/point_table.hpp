@@ -11,6 +11,7 @@
 
 #include "espalier/io/points.hpp"
 #include "io/binary.hpp"
+#include "io/float_list.hpp"
 
 namespace espalier::detail {
 
@@ -66,7 +67,7 @@ class PointTable {
   void place(const InputFile& file, const Position& origin);
 
   std::vector<std::string> columns, warnings;
-  std::vector<float> values;
+  FloatList values;
   std::int64_t dropped = 0;
 
  private:
