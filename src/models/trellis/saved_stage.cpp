@@ -1,21 +1,15 @@
 #include "models/trellis/saved_stage.hpp"
 
-#define XXH_INLINE_ALL
-#include <fmt/format.h>
-#include <xxhash.h>
-
+#include "cache/disk_cache.hpp"
 #include "core/text.hpp"
 #include "models/trellis/voxel_parts.hpp"
 
 namespace espalier::models::trellis {
 namespace {
 
-constexpr const char* kHashKey = "espalier_inputs";
+using detail::cache::digest;
 
-std::string hash_of(std::string_view bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
+constexpr const char* kHashKey = "espalier_inputs";
 
 }  // namespace
 
@@ -24,8 +18,8 @@ SavedStage::SavedStage(std::string path, const std::string& settings,
     : path_(std::move(path)) {
   std::string text = detail::str(ESPALIER_VERSION, '\n', settings);
   for (const Tensor& input : inputs)
-    text += detail::str('\n', input.dtype(), input.shape(), hash_of(bytes_of(input)));
-  hash_ = hash_of(text);
+    text += detail::str('\n', input.dtype(), input.shape(), digest(bytes_of(input)));
+  hash_ = digest(text);
 }
 
 std::optional<Tensors> SavedStage::read(Device device) const try {
