@@ -26,6 +26,7 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
 endif()
 
+include(cmake/Library.cmake)
 include(cmake/Sanitizers.cmake)
 include(cmake/Unity.cmake)
 include(cmake/Warnings.cmake)

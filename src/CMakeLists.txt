@@ -26,16 +26,11 @@ add_custom_command(
 
 add_library(espalier ${sources} ${embedded})
 add_library(espalier::espalier ALIAS espalier)
-espalier_warnings(espalier)
-espalier_unity(espalier)
-set_target_properties(espalier PROPERTIES
-  POSITION_INDEPENDENT_CODE ON
-  CXX_VISIBILITY_PRESET default
-  VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+espalier_library(espalier)
+set_target_properties(espalier PROPERTIES CXX_VISIBILITY_PRESET default)
 target_compile_features(espalier PUBLIC cxx_std_20)
 # Maps are built by this code, so it is optimised even in a project that names no build type.
-target_compile_options(espalier PRIVATE -fno-semantic-interposition $<$<CONFIG:>:-O2>)
+target_compile_options(espalier PRIVATE $<$<CONFIG:>:-O2>)
 # Parsing these is a third of the library's build.
 target_precompile_headers(espalier PRIVATE <algorithm> <array> <atomic>
   <boost/container/small_vector.hpp> <functional> <list> <map>

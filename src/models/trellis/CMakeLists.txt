@@ -19,21 +19,14 @@ file(GLOB networks CONFIGURE_DEPENDS *.cpp)
 file(GLOB loops CONFIGURE_DEPENDS files/*.cpp mesh/*.cpp picture/*.cpp)
 add_library(espalier_models ${networks} ${loops})
 add_library(espalier::models ALIAS espalier_models)
-espalier_warnings(espalier_models)
-espalier_unity(espalier_models)
-set_target_properties(espalier_models PROPERTIES
-  EXPORT_NAME models
-  POSITION_INDEPENDENT_CODE ON
-  INSTALL_RPATH $ORIGIN
-  VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-target_compile_options(espalier_models PRIVATE -O2 -fno-semantic-interposition)
+espalier_library(espalier_models)
+set_target_properties(espalier_models PROPERTIES EXPORT_NAME models INSTALL_RPATH $ORIGIN)
+target_compile_options(espalier_models PRIVATE -O2)
 # The networks' code only builds expressions, so optimising it would cost time and gain none. These
 # flags are on the unit that CMake generates for that folder.
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/espalier_models.dir/Unity/unity_trellis_cxx.cxx
                             PROPERTIES COMPILE_OPTIONS -O0)
 target_include_directories(espalier_models PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_include_directories(espalier_models SYSTEM PRIVATE ${ESPALIER_XXHASH_DIR})
 target_link_libraries(espalier_models PUBLIC espalier::espalier
   PRIVATE meshoptimizer::meshoptimizer PkgConfig::espalier_model_files
           $<BUILD_INTERFACE:espalier_internals> $<BUILD_INTERFACE:glm::glm>
