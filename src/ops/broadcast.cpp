@@ -15,17 +15,6 @@ std::string describe(const Type& type) {
   return to_string(type.shape);
 }
 
-std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b) {
-  if (a.rank() < b.rank()) return broadcast_shapes(b, a);
-  Shape result = a;
-  for (int axis = -b.rank(); axis < 0; ++axis) {
-    if (b[axis] == 1 || b[axis] == a[axis]) continue;
-    if (a[axis] != 1) return std::nullopt;
-    result = result.with(axis, b[axis]);
-  }
-  return result;
-}
-
 /// Whether an operand's first axis counts rows or items, given a result of `rank` that has rows.
 bool leads(const Type& operand, int rank) {
   return has_rows(operand) || operand.shape.rank() == rank;
@@ -85,6 +74,17 @@ RulePtr rules::per_row(const Type& tensor) { return marked("per_row", tensor, Ro
 
 RulePtr rules::per_batch(const Type& tensor) {
   return marked("per_batch", tensor, Role::per_batch);
+}
+
+std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b) {
+  if (a.rank() < b.rank()) return broadcast_shapes(b, a);
+  Shape result = a;
+  for (int axis = -b.rank(); axis < 0; ++axis) {
+    if (b[axis] == 1 || b[axis] == a[axis]) continue;
+    if (a[axis] != 1) return std::nullopt;
+    result = result.with(axis, b[axis]);
+  }
+  return result;
 }
 
 Type broadcast_types(std::string_view op, std::span<const Type* const> operands) {

@@ -1,12 +1,16 @@
 // Broadcasting the operands of elementwise ops.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "ops/checks.hpp"
 #include "ops/lowering.hpp"
 
 namespace espalier::detail {
+
+/// Returns nothing if the shapes do not broadcast.
+std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);
 
 /// Returns the shape, coordinate set, device and role of an elementwise result.
 Type broadcast_types(std::string_view op, std::span<const Type* const> operands);

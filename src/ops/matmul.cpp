@@ -3,7 +3,6 @@
 #include "codegen/fusion.hpp"
 #include "espalier/ops/arithmetic.hpp"
 #include "espalier/ops/cast.hpp"
-#include "espalier/ops/create.hpp"
 #include "espalier/ops/linear.hpp"
 #include "espalier/ops/reduce.hpp"
 #include "espalier/ops/view.hpp"
@@ -46,8 +45,8 @@ Value batched_product(const Value& left, const Value& right, i64 m, i64 k, i64 n
                   {run, derivative, ir::Call::kOther}, kMatmul);
 }
 
-/// Multiplies operands that both have at least two axes.
-Lazy<Tensor> of_matrices(const Lazy<Tensor>& a, const Lazy<Tensor>& b) {
+/// Multiplies operands that both have at least two axes. Their other axes broadcast to `batch`.
+Lazy<Tensor> of_matrices(const Lazy<Tensor>& a, const Lazy<Tensor>& b, const Shape& batch) {
   const DType dtype = promote(a.dtype(), b.dtype());
   if (b.ndim() == 2 && is_floating(dtype)) {
     const auto floating = [&](const Lazy<Tensor>& x) {
@@ -81,8 +80,6 @@ Lazy<Tensor> of_matrices(const Lazy<Tensor>& a, const Lazy<Tensor>& b) {
   if (a.device().is_cuda() || !is_floating(dtype) || std::min({m, k, n}) < kLeastSide ||
       a.numel() == 0 || b.numel() == 0)
     return sum(unsqueeze(a, -1) * unsqueeze(b, -3), -2).to(dtype);
-  const auto batch_of = [](const Lazy<Tensor>& x) { return x.shape().slice(0, x.ndim() - 2); };
-  const Shape batch = (zeros(batch_of(a)) + zeros(batch_of(b))).shape();
   const auto for_each_item = [&](const Lazy<Tensor>& x) {
     Arg operand = lowered(x);
     broadcast(operand, dense_like(operand.type, batch.join(x.shape().slice(x.ndim() - 2))));
@@ -107,16 +104,17 @@ TermPtr matmul(const Arg& a, const Arg& b) {
     fail(kMatmul, "rows are multiplied by a vector, a matrix or a matrix for each item, not by ",
          right);
   }
-  for (int axis = -3; axis >= -std::min(left.rank(), right.rank()); --axis) {
-    if (left[axis] == right[axis] || left[axis] == 1 || right[axis] == 1) continue;
-    fail(kMatmul, "the batches of ", left, " and ", right, " do not broadcast");
-  }
+  const auto batch_of = [](const Shape& shape) {
+    return shape.slice(0, std::max(shape.rank() - 2, 0));
+  };
+  const std::optional<Shape> batch = broadcast_shapes(batch_of(left), batch_of(right));
+  if (!batch) fail(kMatmul, "the batches of ", left, " and ", right, " do not broadcast");
 
   const Lazy<Tensor> rows(
       make_term(dense_like(a.type, left.rank() == 1 ? Shape{1, inner} : left), a.value));
   const Lazy<Tensor> columns(
       make_term(dense_like(b.type, right.rank() == 1 ? Shape{inner, 1} : right), b.value));
-  Lazy<Tensor> product = of_matrices(rows, columns);
+  Lazy<Tensor> product = of_matrices(rows, columns, *batch);
   if (left.rank() == 1) product = squeeze(product, -2);
   if (right.rank() == 1) product = squeeze(product, -1);
   const Term& term = Access::term(product);
