@@ -187,7 +187,7 @@ struct ListGathered {
   int *sources, *fault;
 
   ES_FN void operator()(i64 part) const {
-    const i64 end = (part + 1) * run < count ? (part + 1) * run : count;
+    const i64 end = smaller((part + 1) * run, count);
     const u32 length = sizes[rank - 1], step = strides[rank - 1];
     for (i64 at = part * run; at < end;) {
       u32 rest = u32(at) / length, column = u32(at) % length, line = 0;
