@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <cwchar>
 
 #include "core/counters.hpp"
 #include "core/text.hpp"
@@ -68,7 +69,16 @@ class CpuBackend final : public backend::Backend {
   void download(void* to, const void* from, std::size_t bytes) override {
     if (bytes > 0) std::memcpy(to, from, bytes);
   }
-  void fill(int* to, int value, std::size_t count) override { std::fill_n(to, count, value); }
+  void fill(int* to, int value, std::size_t count) override {
+    constexpr i64 kChunk = 1 << 16;
+    parallel_for(ceil_div(i64(count), kChunk), [=](i64 part) {
+      const i64 first = part * kChunk;
+      // wmemset uses the widest stores that this CPU has.
+      static_assert(sizeof(wchar_t) == sizeof(int));
+      std::wmemset(reinterpret_cast<wchar_t*>(to + first), wchar_t(value),
+                   std::min(kChunk, i64(count) - first));
+    });
+  }
   void synchronize() override {}
   std::shared_ptr<const backend::Event> now() override { return std::make_shared<HostEvent>(); }
 

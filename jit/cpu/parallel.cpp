@@ -3,6 +3,7 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <atomic>
 #include <exception>
 #include <future>
 #include <vector>
@@ -31,18 +32,32 @@ using Call = void (*)(const void* body, i64 index);
   for (std::future<void>& other : others) other.get();
 }
 
+/// Each thread starts on its own range of the indices, and then helps with the others'. So it meets
+/// the same rows in one kernel after another, and finds a small tensor in its own cache.
 [[maybe_unused]] void run_on_openmp(int threads, i64 count, Call call, const void* body) {
+  constexpr int kMostRanges = 64;
+  struct alignas(64) Cursor {
+    i64 next;
+  } cursors[kMostRanges];
+  const int ranges = int(std::min<i64>({threads, kMostRanges, count}));
+  const auto start = [=](int range) { return count * range / ranges; };
+  for (int range = 0; range < ranges; ++range) cursors[range].next = start(range);
   // Neighbouring indices share cache lines and prefetch streams, so a thread takes several.
-  [[maybe_unused]] const i64 batch = std::clamp<i64>(count / (16 * threads), 1, 16);
-  std::exception_ptr failure;
-#pragma omp parallel for schedule(dynamic, batch) num_threads(threads)
-  for (i64 index = 0; index < count; ++index) {
-    try {
-      call(body, index);
-    } catch (...) {
-#pragma omp critical(espalier_failure)
-      if (!failure) failure = std::current_exception();
+  const i64 batch = std::clamp<i64>(count / (16 * i64{threads}), 1, 16);
+  const auto run_range = [&](int range) {
+    const std::atomic_ref next(cursors[range].next);
+    for (const i64 last = start(range + 1); next.load(std::memory_order_relaxed) < last;) {
+      const i64 first = next.fetch_add(batch, std::memory_order_relaxed);
+      for (i64 index = first; index < std::min(first + batch, last); ++index) call(body, index);
     }
+  };
+  std::exception_ptr failure;
+#pragma omp parallel num_threads(threads)
+  try {
+    for (int turn = 0; turn < ranges; ++turn) run_range((omp_get_thread_num() + turn) % ranges);
+  } catch (...) {
+#pragma omp critical(espalier_failure)
+    if (!failure) failure = std::current_exception();
   }
   if (failure) std::rethrow_exception(failure);
 }
