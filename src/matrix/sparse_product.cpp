@@ -1,10 +1,12 @@
 // The product of two sparse matrices. It lists every pair of entries that meet, and then coalesces
-// the products of those pairs, so its values are lazy and have gradients.
+// the products of those pairs, so its values are lazy and have gradients. Where the CPU needs no
+// gradient, it goes row by row instead.
 #include "coords/scan.hpp"
 #include "espalier/ops/cast.hpp"
 #include "espalier/ops/rows.hpp"
 #include "kernels/matrix/product.hpp"
 #include "matrix/operands.hpp"
+#include "matrix/row_products.hpp"
 #include "ops/fold.hpp"
 #include "runtime/tasks.hpp"
 
@@ -31,6 +33,20 @@ SparseMatrix matmul(const SparseMatrix& a, const SparseMatrix& b) {
   if (count > kMaxRows)
     fail(kOp, "the matrices' entries meet ", count, " times, which is more than the limit of ",
          kMaxRows);
+  const SparseLayout layout = is_blocked(a.layout()) ? SparseLayout::csr : a.layout();
+  const DType dtype = promote(a.dtype(), b.dtype());
+  const auto is_constant = [](const SparseMatrix& m) {
+    return !ir::is_tracked(Access::lower(m.values()).value);
+  };
+  if (device.is_cpu() && is_floating(dtype) && is_constant(left) && is_constant(right) &&
+      b.shape()[1] <= 8 * count) {
+    const Tensor x = left.values().float32(), y = right.values().float32();
+    const auto [pattern, values] = multiply_by_rows({first, buffer_of(x)->as<float>()},
+                                                    {second, buffer_of(y)->as<float>()}, count);
+    return SparseMatrix(pattern, stored_tensor(values, {pattern->entries}, float32).to(dtype))
+        .to(layout);
+  }
+
   const BufferPtr starts = sum_before(*lengths, first.entries);
   const auto table = [&] { return runtime::allocate<int>(device, count); };
   const BufferPtr of_left = table(), of_right = table(), row = table(), column = table();
@@ -53,7 +69,7 @@ SparseMatrix matmul(const SparseMatrix& a, const SparseMatrix& b) {
   };
   const SparseMatrix terms(std::make_shared<MatrixPattern>(form),
                            factor(left, of_left) * factor(right, of_right));
-  return terms.to(is_blocked(a.layout()) ? SparseLayout::csr : a.layout());
+  return terms.to(layout);
 }
 
 }  // namespace espalier

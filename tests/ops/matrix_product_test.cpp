@@ -166,3 +166,12 @@ TEST_CASE("sparse times sparse", "[matrix]") {
              oracle::dense_product(a.with(x.plain).values, b.with(y.plain).values)}};
   }));
 }
+
+TEST_CASE("a sparse product's rows may be wide, and its columns come sorted", "[matrix]") {
+  Samples samples(32);
+  const oracle::Matrix a = random_matrix(samples, 20, 12, 0.3, 1),
+                       b = random_matrix(samples, 12, 9000, 0.02);
+  const oracle::Matrix want{oracle::dense_product(a.values, b.values),
+                            oracle::dense_product(a.stored, b.stored) > 0};
+  check_storage(es::matmul(kStorages[1].hold(a), kStorages[0].hold(b)), want, kStorages[1]);
+}
