@@ -18,6 +18,7 @@ ES_FN void with_bits(i64 bytes, F f) {
 /// goes to row `sources`[r] of `to`.
 struct TakeRows {
   ES_TASK(TakeRows, "move.hpp");
+  static constexpr bool kVectorised = true;
   const void* from;
   const int* sources;
   void* to;
@@ -28,6 +29,8 @@ struct TakeRows {
     const i64 source = sources[row];
     with_bits(element_bytes, [&]<class Bits>(Bits) {
       const auto* given = static_cast<const Bits*>(from);
+      if (width == 1 && !scatters)
+        return void(static_cast<Bits*>(to)[row] = source >= 0 ? given[source] : 0);
       for (i64 c = 0; c < width; ++c) {
         if (!scatters)
           static_cast<Bits*>(to)[row * width + c] = source >= 0 ? given[source * width + c] : 0;
@@ -52,6 +55,21 @@ struct AddGroups {
       for (int at = offsets[row]; at < offsets[row + 1]; ++at) sum += from[members[at] * width + c];
       to[row * width + c] = float(sum);
     }
+  }
+};
+
+/// Adds each element of [outer, `length`, `inner`] to the element of `to` that `sources` names.
+/// Each index takes a line along the middle axis, and no two lines may name the same element.
+struct AddAlongLines {
+  ES_TASK(AddAlongLines, "move.hpp");
+  const float* from;
+  const int* sources;
+  float* to;
+  i64 length, inner;
+
+  ES_FN void operator()(i64 line) const {
+    i64 at = inner == 1 ? line * length : line / inner * length * inner + line % inner;
+    for (i64 i = 0; i < length; ++i, at += inner) to[sources[at]] += from[at];
   }
 };
 
@@ -146,12 +164,17 @@ struct TransposePlanes {
   /// neighbour.
   ES_FN void by_fours(const u32* given, u32* result, i64 top, i64 bottom, i64 left,
                       i64 right) const {
-    for (i64 x = left; x < right; x += 4) {
-      for (i64 y = top; y < bottom; y += 4) {
-        const i64 column = smaller(x, right - 4), row = smaller(y, bottom - 4);
-        transpose_square(given + row * width + column, width,
-                         [&](i64 i) { return result + (column + i) * height + row; });
-      }
+    const auto square = [&](i64 y, i64 x) {
+      const i64 column = smaller(x, right - 4), row = smaller(y, bottom - 4);
+      transpose_square(given + row * width + column, width,
+                       [&](i64 i) { return result + (column + i) * height + row; });
+    };
+    // Long rows may all fall in the same sets of the cache, so only four are in use at a time.
+    for (i64 y = top; width > height && y < bottom; y += 4) {
+      for (i64 x = left; x < right; x += 4) square(y, x);
+    }
+    for (i64 x = left; width <= height && x < right; x += 4) {
+      for (i64 y = top; y < bottom; y += 4) square(y, x);
     }
   }
 #endif

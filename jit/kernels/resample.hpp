@@ -10,6 +10,8 @@ namespace espalier::kernels {
 struct Filter {
   const int *offsets, *sources;
   const float* weights;
+  /// The terms of each entry if all have the same number, and else 0.
+  i64 terms;
 };
 
 /// Divides the `size` elements of [outer, `entries`, `inner`] among the indices, `run` to each.
@@ -44,6 +46,7 @@ ES_FN float larger_or_nan(float most, float x) {
 
 struct Resample {
   ES_TASK(Resample, "resample.hpp");
+  static constexpr bool kVectorised = true;
   enum class Kind : int { copy, sum, largest };
 
   const void* from;
@@ -76,12 +79,25 @@ struct Resample {
     };
     const auto along = [&](i64 line, i64 entry, i64 last, i64 start) {
       const T* row = static_cast<const T*>(from) + line * in;
+      T* const result = static_cast<T*>(to) + start;
+      const auto evenly = [&]<int kTerms>() {
+        for (; entry < last; ++entry) {
+          const i64 term = entry * kTerms;
+          T total = first(filter.weights[term], row[filter.sources[term]]);
+          ES_UNROLL
+          for (int i = 1; i < kTerms; ++i)
+            total = next(total, filter.weights[term + i], row[filter.sources[term + i]]);
+          result[entry] = total;
+        }
+      };
+      if (filter.terms == 1) return evenly.template operator()<1>();
+      if (filter.terms == 2) return evenly.template operator()<2>();
       for (int term = filter.offsets[entry]; entry < last; ++entry) {
         const int end = filter.offsets[entry + 1];
         T total = term < end ? first(filter.weights[term], row[filter.sources[term]]) : 0;
         for (++term; term < end; ++term)
           total = next(total, filter.weights[term], row[filter.sources[term]]);
-        static_cast<T*>(to)[start + entry] = total;
+        result[entry] = total;
         term = end;
       }
     };
@@ -107,6 +123,7 @@ struct Resample {
 /// For each element of a resampling to the largest, the entry of `x` that is the first largest.
 struct FindLargest {
   ES_TASK(FindLargest, "resample.hpp");
+  static constexpr bool kVectorised = true;
   const float* x;
   int* winners;
   Filter windows;
@@ -153,6 +170,7 @@ struct FindLargest {
 /// that it won. `readers` lists the windows that have each entry.
 struct RouteToLargest {
   ES_TASK(RouteToLargest, "resample.hpp");
+  static constexpr bool kVectorised = true;
   const int* winners;
   /// The gradient's bits, which are masked without a branch.
   const u32* gradient;

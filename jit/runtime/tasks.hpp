@@ -24,6 +24,21 @@ void run_on_gpu(Device device, i64 count, const Task& task) {
   launch_task(device, Task::kName, Task::kFile, &counted, TaskBuffers(task).list(), count);
 }
 
+/// `task` is a copy, which no store can alias, so its fields stay in registers.
+template <class Task>
+void run_range(const Task task, i64 first, i64 last) {
+  for (i64 index = first; index < last; ++index) task(index);
+}
+
+#ifdef __x86_64__
+/// The library is built for any x86-64, so a task that is `kVectorised` is compiled again for AVX2.
+template <class Task>
+[[gnu::target("avx2"), gnu::flatten]] void run_range_on_avx2(const Task& task, i64 first,
+                                                             i64 last) {
+  run_range(task, first, last);
+}
+#endif
+
 /// Calls `task(index)` for each index below `count`. `weight` is roughly how many elements one call
 /// processes, which sets the chunk size on the CPU.
 template <class Task>
@@ -34,9 +49,13 @@ void run_task(Device device, i64 count, const Task& task, i64 weight = 1) {
   const Timed timed(device, Task::kName);
   const i64 chunk = ceil_div(16384, weight);
   cpu::parallel_for(ceil_div(count, chunk), [&](i64 block) {
-    const Task local = task;  // No store can alias a local, so its fields stay in registers.
     const i64 last = std::min(count, (block + 1) * chunk);
-    for (i64 index = block * chunk; index < last; ++index) local(index);
+#ifdef __x86_64__
+    if constexpr (requires { Task::kVectorised; }) {
+      if (backend(device).target().lanes >= 8) return run_range_on_avx2(task, block * chunk, last);
+    }
+#endif
+    run_range(task, block * chunk, last);
   });
 }
 

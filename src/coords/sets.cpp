@@ -58,9 +58,11 @@ CoordSetPtr combine(const CoordSet& a, const CoordSet& b, bool both) {
 BufferPtr lookup(const Voxels& target, const Voxels& source) {
   const auto build = [&]() -> Derived {
     const BufferPtr table = runtime::allocate<int>(target.device(), target.rows());
-    runtime::run_task(
-        target.device(), target.rows(),
-        kernels::FindVoxels{target.coords()->voxels(), source.directory(), table->as<int>()}, 16);
+    const i64 run = runtime::run_length(target.device());
+    runtime::run_task(target.device(), ceil_div(target.rows(), run),
+                      kernels::FindVoxels{target.coords()->voxels(), source.directory(),
+                                          target.rows(), run, table->as<int>()},
+                      8 * run);
     ++counters.map_builds;
     return {.sources = table};
   };

@@ -36,6 +36,23 @@ Value without_transposes(const Value& x, const DerivedName& tag, int& budget) {
   return ir::rebuilt(x->payload, x->dtype, x->size, x->label, operands);
 }
 
+template <class Derivative>
+Value taken_by_table(Value x, Value sources, i64 width, const Derivative& derivative,
+                     std::string_view label) {
+  const DType dtype = x->dtype;
+  const i64 rows = sources->size;
+  const auto run = [=](ir::Call::Operands in) {
+    const auto bytes = i64(size_of(dtype));
+    BufferPtr result = runtime::backend(in[0]->device).allocate(rows * width * bytes);
+    runtime::run_task(
+        in[0]->device, rows,
+        kernels::TakeRows{in[0]->data, in[1]->as<int>(), result->data, width, bytes, false}, width);
+    return result;
+  };
+  return ir::call({std::move(x), std::move(sources)}, dtype, rows * width, {run, derivative, 1},
+                  label);
+}
+
 }  // namespace
 
 Value added_back(const Value& gradient, const Value& sources, i64 source_rows, i64 width,
@@ -63,21 +80,27 @@ Value added_back(const Value& gradient, const Value& sources, i64 source_rows, i
 }
 
 Value take_listed(Value x, Value sources, i64 width, ir::Readers readers, std::string_view label) {
-  const DType dtype = x->dtype;
-  const i64 rows = sources->size, source_rows = x->size / width;
-  const auto run = [=](ir::Call::Operands in) {
-    const auto bytes = i64(size_of(dtype));
-    BufferPtr result = runtime::backend(in[0]->device).allocate(rows * width * bytes);
-    runtime::run_task(
-        in[0]->device, rows,
-        kernels::TakeRows{in[0]->data, in[1]->as<int>(), result->data, width, bytes, false}, width);
+  const auto derivative = [=, source_rows = x->size / width](int, const Value& gradient,
+                                                             const Value& table) {
+    return added_back(gradient, table, source_rows, width, readers);
+  };
+  return taken_by_table(std::move(x), std::move(sources), width, derivative, label);
+}
+
+Value take_along_lines(Value x, Value sources, i64 length, i64 inner, std::string_view label) {
+  const i64 size = x->size;
+  const auto add_back = [=, lines = sources->size / length](ir::Call::Operands in) {
+    BufferPtr result = runtime::filled(in[0]->device, size, 0);
+    runtime::run_task(in[0]->device, lines,
+                      kernels::AddAlongLines{in[0]->as<float>(), in[1]->as<int>(),
+                                             result->as<float>(), length, inner},
+                      length);
     return result;
   };
   const auto derivative = [=](int, const Value& gradient, const Value& table) {
-    return added_back(gradient, table, source_rows, width, readers);
+    return ir::call({converted(gradient, float32), table}, float32, size, {add_back}, "scatter");
   };
-  return ir::call({std::move(x), std::move(sources)}, dtype, rows * width, {run, derivative, 1},
-                  label);
+  return taken_by_table(std::move(x), std::move(sources), 1, derivative, label);
 }
 
 Value join_parts(std::vector<Value> parts, i64 rows, i64 width, Device device,

@@ -11,6 +11,10 @@ namespace espalier::detail {
 /// lazy. `readers` says how often it may name one row.
 Value take_listed(Value x, Value sources, i64 width, ir::Readers readers, std::string_view label);
 
+/// The same for elements, where `sources` is [outer, `length`, `inner`], and no two lines along its
+/// middle axis share a source. The gradient then needs no sort.
+Value take_along_lines(Value x, Value sources, i64 length, i64 inner, std::string_view label);
+
 /// The derivative of `take_listed`, in float32.
 Value added_back(const Value& gradient, const Value& sources, i64 source_rows, i64 width,
                  ir::Readers readers);

@@ -27,13 +27,19 @@ struct FilterOnDevice {
   FilterOnDevice(const AxisFilter& filter, Device device)
       : offsets(runtime::upload(device, filter.offsets)),
         sources(runtime::upload(device, filter.sources)),
-        weights(runtime::upload(device, filter.weights)) {}
+        weights(runtime::upload(device, filter.weights)),
+        terms(filter.size() > 0 ? filter.offsets[1] : 0) {
+    for (int entry = 0; entry <= filter.size(); ++entry) {
+      if (filter.offsets[entry] != entry * terms) terms = 0;
+    }
+  }
 
   kernels::Filter view() const {
-    return {offsets->as<int>(), sources->as<int>(), weights->as<float>()};
+    return {offsets->as<int>(), sources->as<int>(), weights->as<float>(), terms};
   }
 
   BufferPtr offsets, sources, weights;
+  i64 terms;
 };
 
 using FilterPtr = std::shared_ptr<const AxisFilter>;

@@ -9,6 +9,7 @@
 #include "kernels/order/sort.hpp"
 #include "ops/labels.hpp"
 #include "ops/lines.hpp"
+#include "ops/moves.hpp"
 #include "runtime/tasks.hpp"
 
 namespace espalier {
@@ -101,7 +102,12 @@ RulePtr rules::gather(const Type& x, int dim, const Evaluated& index) {
          " entries of axis ", dim);
   }
   ++counters.map_builds;
+  const i64 length = type.shape[axis], inner = type.shape.slice(axis + 1).numel();
   return rule(kOp, {type.shape, type.coord_set, x.device, x.dtype}, [=](Values in) {
+    // One thread adds up a line's gradient plainly, so the line must be short.
+    constexpr i64 kLongestLine = 128;
+    if (ir::is_tracked(in[0]) && length <= kLongestLine)
+      return take_along_lines(in[0], ir::input(sources, int32, size), length, inner, kOp);
     return take_rows(in[0], ir::table_relation(sources, false), size, 1, kOp);
   });
 }

@@ -28,16 +28,20 @@ void check_fours(std::string_view op, std::string_view name, const Lazy<Tensor>&
        " columns, but has the shape ", x.shape());
 }
 
-/// Returns boolean [fours, 4], which marks the two largest magnitudes in each group of four.
+/// Marks the two largest magnitudes in each group of four. Of equal ones, the earlier is larger.
 Lazy<Tensor> greatest_two(const Lazy<Tensor>& weight) {
-  const i64 fours = weight.numel() / 4;
-  const Lazy<Tensor> size =
-      where(isnan(weight), std::numeric_limits<float>::infinity(), abs(weight));
-  const Lazy<Tensor> own = size.reshape({fours, 4, 1}), other = size.reshape({fours, 1, 4});
-  const Lazy<Tensor> places = arange(4, weight.device());
-  const Lazy<Tensor> earlier = places < places.reshape({4, 1});
-  const Lazy<Tensor> beaten = where(earlier, other >= own, other > own);
-  return sum(beaten, -1) < 2;
+  const Shape shape = weight.shape(), in_fours{shape[0], shape[1] / 4, 2, 2};
+  const auto size = [](const Lazy<Tensor>& x) -> Lazy<Tensor> {
+    return where(isnan(x), std::numeric_limits<float>::infinity(), abs(x));
+  };
+  const Lazy<Tensor> own = size(weight), column = arange(shape[1], weight.device()).to(int32);
+  // Flipping the axes of a four brings each element its rivals, which come before it if its column
+  // has `bit`.
+  const auto loses = [&](const Dims& axes, int bit) -> Lazy<Tensor> {
+    const Lazy<Tensor> rival = size(flip(weight.reshape(in_fours), axes).reshape(shape));
+    return where(bitwise_and(column, bit) != 0, rival >= own, rival > own).to(int32);
+  };
+  return loses({3}, 1) + loses({2}, 2) + loses({2, 3}, 2) < 2;
 }
 
 /// Returns boolean [fours, 2, 4]: the one-hot form of `indices`.
@@ -110,7 +114,7 @@ SparseSemiStructuredTensor::SparseSemiStructuredTensor(const Tensor& values, con
 Tensor SparseSemiStructuredTensor::indices() const {
   const Shape whole = dense_.shape();
   const i64 fours = whole.numel() / 4;
-  const Lazy<Tensor> kept = greatest_two(dense_), places = arange(4, device());
+  const Lazy<Tensor> kept = greatest_two(dense_).reshape({fours, 4}), places = arange(4, device());
   const Lazy<Tensor> first = where(kept, places, 3).min(-1, true);
   const Lazy<Tensor> second = where(kept, places, 0).max(-1, true);
   const Lazy<Tensor> both = where(arange(2, device()) == 0, first, second);
@@ -129,7 +133,7 @@ SparseSemiStructuredTensor SparseSemiStructuredTensor::to(Device target) const {
 
 Lazy<Tensor> prune_semi_structured(const Lazy<Tensor>& weight) {
   check_fours("prune_semi_structured", "the weight", weight);
-  return where(greatest_two(weight).reshape(weight.shape()), weight, 0);
+  return where(greatest_two(weight), weight, 0);
 }
 
 }  // namespace espalier

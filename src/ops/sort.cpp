@@ -45,8 +45,15 @@ Value sorted_sources(std::string_view op, const Value& x, const TensorLines& lin
     const u64 flip = descending ? ~u64{0} : 0;
     const i64 count = lines.size / lines.length;
     BufferPtr sources = runtime::allocate<int>(device, size);
-    if (kept > 0 && kept <= kernels::SelectFirst::kMostKept &&
-        (device.is_cpu() || count >= kLeastLinesOnGpu)) {
+    const i64 wanted = kept > 0 ? kept : lines.length;
+    if (device.is_cpu() && !lines.items && dtype != int64 &&
+        lines.length <= std::min<i64>(kernels::CountRanks::kLongest, 8 * wanted)) {
+      runtime::run_task(device, count,
+                        kernels::CountRanks{elements_in(*in[0], dtype), lines.length, lines.inner,
+                                            wanted, flip, sources->as<int>()},
+                        4 * lines.length);
+    } else if (kept > 0 && kept <= kernels::SelectFirst::kMostKept &&
+               (device.is_cpu() || count >= kLeastLinesOnGpu)) {
       runtime::run_task(device, count,
                         kernels::SelectFirst{elements_in(*in[0], dtype), lines.length, lines.inner,
                                              kept, flip, sources->as<int>()},

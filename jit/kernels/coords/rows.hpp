@@ -119,13 +119,29 @@ struct MortonEntries {
   }
 };
 
+/// Each index looks up `run` of the `count` voxels. Those often come sorted, so each is first
+/// looked for just after the one before.
 struct FindVoxels {
   ES_TASK(FindVoxels, "coords/rows.hpp");
   const Voxel* wanted;
   Directory directory;
+  i64 count, run;
   int* sources;
 
-  ES_FN void operator()(i64 row) const { sources[row] = directory.row_of(wanted[row]); }
+  ES_FN void operator()(i64 index) const {
+    constexpr i64 kNear = 8;
+    const Entry* sorted = directory.sorted;
+    for (i64 row = index * run, place = 0; row < smaller(count, (index + 1) * run); ++row) {
+      const Entry entry{key_of(wanted[row]), wanted[row].item, 0};
+      if (place > 0 && place + kNear < directory.count && sorted[place - 1].before_place(entry) &&
+          !sorted[place + kNear].before_place(entry)) {
+        while (sorted[place].before_place(entry)) ++place;
+      } else {
+        place = directory.place_of(wanted[row]);
+      }
+      sources[row] = directory.row_at(place, wanted[row]);
+    }
+  }
 };
 
 /// Writes one set's sort entries into a joint list, from index `first`. If `found` is given, the

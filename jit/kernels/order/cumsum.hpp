@@ -11,6 +11,7 @@ namespace espalier::kernels {
 
 struct ScanChunks {
   ES_TASK(ScanChunks, "order/cumsum.hpp");
+  static constexpr bool kVectorised = true;
   enum class Pass : int { measure, chain, scan };
   static constexpr int kMostColumns = 16;
 

@@ -66,6 +66,42 @@ struct SelectFirst {
   }
 };
 
+/// The same result for short lines, on the CPU. Each index counts, for each element of one line,
+/// the elements that come before it. The keys must fit 32 bits.
+struct CountRanks {
+  ES_TASK(CountRanks, "order/sort.hpp");
+  static constexpr bool kVectorised = true;
+  static constexpr int kLongest = 256, kSideBySide = 8;
+  Elements values;
+  i64 length, inner, kept;
+  u64 flip;
+  int* sources;
+
+#ifndef __CUDACC__
+  ES_FN void operator()(i64 line) const {
+    const i64 segment = line / inner, column = line % inner,
+              start = segment * length * inner + column;
+    int keys[kLongest + kSideBySide], order[kLongest];
+    for (i64 i = 0; i < length + kSideBySide; ++i)
+      keys[i] = i < length ? int(u32(values.key(start + i * inner) ^ flip) ^ 1u << 31) : 0;
+    for (int first = 0; first < length; first += kSideBySide) {
+      using Eight = int __attribute__((vector_size(4 * kSideBySide), aligned(4), may_alias));
+      const Eight own = *reinterpret_cast<const Eight*>(keys + first),
+                  places = Eight{0, 1, 2, 3, 4, 5, 6, 7} + first;
+      Eight ranks{};
+      for (int other = 0; other < first; ++other) ranks += 1 + (own < keys[other]);
+      int other = first;
+      for (; other < smaller<i64>(first + kSideBySide, length); ++other)
+        ranks -= (keys[other] < own) | ((keys[other] == own) & (other < places));
+      for (; other < length; ++other) ranks -= keys[other] < own;
+      for (int i = 0; i < kSideBySide && first + i < length; ++i) order[ranks[i]] = first + i;
+    }
+    for (i64 i = 0; i < kept; ++i)
+      sources[(segment * kept + i) * inner + column] = int(start + order[i] * inner);
+  }
+#endif
+};
+
 /// Turns elements' numbers into their places along the lines.
 struct ListRanks {
   ES_TASK(ListRanks, "order/sort.hpp");
@@ -119,7 +155,14 @@ struct SearchSorted {
   bool right;
   i64* places;
 
+  /// The usual dtypes are constants in the search, which then has no `switch`.
   ES_FN void operator()(i64 index) const {
+    if (bounds.dtype == Stored::float32) return search(index, {bounds.data, Stored::float32});
+    if (bounds.dtype == Stored::int64) return search(index, {bounds.data, Stored::int64});
+    search(index, bounds);
+  }
+
+  ES_FN void search(i64 index, Elements sorted) const {
     i64 first[kRun], place[kRun];
     u64 key[kRun];
     for (int i = 0; i < kRun; ++i) {
@@ -127,13 +170,15 @@ struct SearchSorted {
       place[i] = first[i] = at < per_line ? 0 : at / per_line * length;
       key[i] = values.key(at);
     }
-    const auto before = [&](int i, i64 at) {
-      const u64 bound = bounds.key(at);
+    const auto before = [&](int i, i64 at) ES_INLINE {
+      const u64 bound = sorted.key(at);
       return (bound < key[i]) | (right & (bound == key[i]));
     };
     // The halving has no branch on the data, which could not be predicted.
     for (i64 left = length; left > 1; left -= left / 2) {
-      for (int i = 0; i < kRun; ++i) place[i] += before(i, place[i] + left / 2 - 1) * (left / 2);
+      ES_UNROLL
+      for (int i = 0; i < kRun; ++i)
+        place[i] += -i64(before(i, place[i] + left / 2 - 1)) & left / 2;
     }
     for (int i = 0; i < kRun && index * kRun + i < size; ++i)
       places[index * kRun + i] = place[i] + before(i, place[i]) - first[i];
