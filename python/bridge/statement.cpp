@@ -6,6 +6,7 @@
 // Those keep their tensors, and all the statement's inputs are saved so that they are checked.
 #include "bridge/statement.hpp"
 
+#include <map>
 #include <mutex>
 
 #include "autograd/pass.hpp"
@@ -145,6 +146,14 @@ nb::tuple backward(nb::handle context, const nb::args& gradients) {
   for (const nb::handle gradient : gradients)
     seeds.push_back(gradient.is_none() ? nullptr : origin_of_array(strided(gradient), false));
 
+  // A gradient that passes through unchanged, as that of a sum does, goes back as it came.
+  std::map<const Buffer*, nb::handle> given;
+  for (const OriginPtr& seed : seeds) {
+    const ir::Input* stored = seed ? seed->term->value->as<ir::Input>() : nullptr;
+    if (stored != nullptr && stored->buffer && seed->memory.is_contiguous())
+      given[stored->buffer.get()] = seed->array;
+  }
+
   std::vector<BackwardPass::Found> found;
   for (const auto& [leaf, type] : node.inputs) found.push_back({leaf, type.dtype});
   follow_thread_count();
@@ -155,6 +164,7 @@ nb::tuple backward(nb::handle context, const nb::args& gradients) {
     for (std::size_t i = 0; i < seeds.size(); ++i) {
       if (seeds[i]) pass.seed(node.outputs[i], seeds[i]->term->value);
     }
+    for (const auto& [buffer, array] : given) pass.allow_sharing(*buffer);
     found = pass.run(true);
     // PyTorch gives zeros to the inputs of an op on empty tensors, and DDP waits for them.
     for (std::size_t i = 0; i < found.size() && pass.met_dead_end(); ++i) {
@@ -170,9 +180,18 @@ nb::tuple backward(nb::handle context, const nb::args& gradients) {
   for (std::size_t i = 0; i < found.size(); ++i) {
     const Type& type = node.inputs[i].type;
     const Value& gradient = found[i].gradient;
-    results.append(gradient ? array_over(gradient->as<ir::Input>()->buffer, type.shape, type.dtype,
-                                         Library::torch)
+    const BufferPtr buffer = gradient ? gradient->as<ir::Input>()->buffer : nullptr;
+    const auto same = given.find(buffer.get());
+    if (same == given.end()) {
+      results.append(buffer ? array_over(buffer, type.shape, type.dtype, Library::torch)
                             : nb::none());
+    } else if (const nb::tuple shape = tuple_of(type.shape);
+               shape.equal(same->second.attr(ESPALIER_NAME(shape)))) {
+      results.append(same->second);
+    } else {
+      // PyTorch would take a new view for memory that nothing shares, and make it a leaf's `.grad`.
+      results.append(same->second.attr("view")(shape).attr("clone")());
+    }
   }
   return nb::tuple(results);
 }

@@ -101,13 +101,16 @@ void BackwardPass::flush() {
 
 void BackwardPass::separate() {
   std::vector<BufferPtr> buffers(borrowed_.begin(), borrowed_.end());
+  const auto needs_own = [&](const Value& gradient) {
+    return gradient && !shareable_.contains(gradient->as<ir::Input>()->buffer.get());
+  };
   for (const Found& each : found_) {
-    if (each.gradient) buffers.push_back(each.gradient->as<ir::Input>()->buffer);
+    if (needs_own(each.gradient)) buffers.push_back(each.gradient->as<ir::Input>()->buffer);
   }
   runtime::copy_repeats(buffers);
   auto next = buffers.begin() + std::ssize(borrowed_);
   for (auto& [edge, dtype, gradient] : found_) {
-    if (gradient) gradient = ir::input(*next++, gradient->dtype, gradient->size);
+    if (needs_own(gradient)) gradient = ir::input(*next++, gradient->dtype, gradient->size);
   }
 }
 

@@ -25,6 +25,8 @@ class BackwardPass {
 
   /// Gives an output its initial gradient. `value` must be materialised and require gradients.
   void seed(const Value& value, const Value& gradient);
+  /// Lets results be this buffer itself. Otherwise each has memory of its own.
+  void allow_sharing(const Buffer& buffer) { shareable_.insert(&buffer); }
   /// Runs the pass, and returns materialised gradients. Those of `wanted` keep their order, and are
   /// null if no gradient reached them.
   std::vector<Found> run(bool retain);
@@ -56,6 +58,7 @@ class BackwardPass {
   std::vector<Found> found_;
   /// The buffers that reached `found_` and that the host program may write. `separate` copies them.
   std::set<BufferPtr> borrowed_;
+  std::set<const Buffer*> shareable_;
   /// Maps a grad_fn's `order` and a result slot to an index in `found_`.
   std::multimap<std::pair<u64, int>, std::size_t> places_;
   /// For each entry of `found_`, the value of `clock_` when it last received a term.

@@ -429,3 +429,15 @@ def test_a_later_batch_leaves_an_earlier_norms_gradient_alone():
     norm.train()(es.SparseTensor(feats * 3, COORDS))
     close(torch.autograd.grad(y.sum(), feats)[0], torch.ones(120, 8))
     assert f"{es.Tensor(torch.ones(2, 3)).sum():.1f}" == "6.0" and es.Tensor(y).size(1) == 8
+
+
+@pytest.mark.parametrize("shape", [(6, 4), (4, 6)])
+def test_a_gradient_that_passes_through_is_not_shared_between_leaves(shape):
+    a, b = (torch.zeros(6, 4, requires_grad=True) for _ in range(2))
+    seed = torch.ones(shape)
+    for _ in range(2):
+        (es.Tensor(a) + b).reshape(shape).torch().backward(seed)
+    a.grad *= 5
+    assert (a.grad == 10).all()
+    assert (b.grad == 2).all()
+    assert (seed == 1).all()
