@@ -18,7 +18,7 @@ class FloatList {
 
   void reserve(std::size_t count) {
     if (count <= capacity_) return;
-    auto larger = std::make_unique<cpu::HostBuffer>(count * sizeof(float));
+    auto larger = std::make_shared<cpu::HostBuffer>(count * sizeof(float));
     std::copy_n(data(), size_, larger->as<float>());
     buffer_ = std::move(larger);
     capacity_ = count;
@@ -32,9 +32,11 @@ class FloatList {
     if (size_ == capacity_) reserve(2 * size_ + 64);
     (*this)[size_++] = value;
   }
+  /// The list's own memory, if it has no room to spare. Otherwise null.
+  BufferPtr exact_buffer() const { return size_ == capacity_ ? buffer_ : nullptr; }
 
  private:
-  std::unique_ptr<cpu::HostBuffer> buffer_;
+  std::shared_ptr<cpu::HostBuffer> buffer_;
   std::size_t size_ = 0, capacity_ = 0;
 };
 

@@ -2,8 +2,10 @@
 
 #include <set>
 
+#include "autograd/tape/replay.hpp"
 #include "io/lines.hpp"
 #include "io/point_table.hpp"
+#include "tensor/stored.hpp"
 
 namespace espalier {
 namespace {
@@ -61,7 +63,12 @@ PointCloud load_points(const std::string& path, const LoadPointsOptions& options
 
   const std::int64_t width = std::ssize(table.columns);
   const Shape shape{std::ssize(table.values) / width, width};
-  return {.points = Tensor::from_bytes(table.values.data(), shape, float32, options.device),
+  // A checkpoint compares what its function uploads, and so needs `from_bytes`.
+  const detail::BufferPtr own = options.device.is_cpu() && !detail::Replay::is_active()
+                                    ? table.values.exact_buffer()
+                                    : nullptr;
+  return {.points = own ? detail::stored_tensor(own, shape, float32)
+                        : Tensor::from_bytes(table.values.data(), shape, float32, options.device),
           .columns = std::move(table.columns),
           .dropped = table.dropped,
           .origin = origin,
