@@ -33,14 +33,9 @@ void Hook::store_results() {
 std::string Hook::store_call(const Fusion::Result& result) {
   const std::string place = str(kernel_.arguments.use(args::output, result.step), " + ",
                                 indexer_.row_start({.row = row_, .width = result.width}));
-  const int anchor = kernel_.fusion.anchor;
-  const bool waits_for_memory = anchor < 0 || kernel_.program.node(anchor).as<Reduce>() != nullptr;
-  const bool whole_lines =
-      !kernel_.fusion.is_open(result.width) &&
-      result.width * size_of(kernel_.program.node(result.step).dtype) % 64 == 0;
   // If several thread groups share a row, each of them has the whole result.
   if (kernel_.groups_per_row > 1) return "if (thread_group_index(row) == 0) store(" + place;
-  if (!kernel_.style.manages_cache || !waits_for_memory || !whole_lines) return "store(" + place;
+  if (!kernel_.may_bypass_cache(result)) return "store(" + place;
   return str("store_stream(", kernel_.arguments.use(args::bypass, result.step), ", ", place);
 }
 
@@ -132,6 +127,7 @@ Var Hook::carried(int step, const Index& index) {
 }
 
 Var Hook::value(int step, const Index& index) {
+  if (Var statistic = measured(step, index)) return statistic;
   const std::string key = index_key(step, index);
   if (const auto known = values_.find(key); known != values_.end()) {
     if (!known->second.scope->closed) return known->second;
@@ -156,8 +152,9 @@ Var Hook::load(int step, const Index& index) {
   if (!is_held && index.row.text != "0") place += " + " + indexer_.row_start(index);
   if (kernel_.style.manages_cache && !is_held) prefetch(step, index);
   const Var guard = indexer_.both(index.row_guard, index.column_guard);
-  const bool streams = kernel_.style.manages_cache && kernel_.fusion.anchor < 0 &&
-                       index.row.text == "r" && index.lanes > 0;
+  const bool own_row = kernel_.style.manages_cache && index.row.text == "r" && index.lanes > 0;
+  if (own_row && !is_held) kernel_.streams.emplace(step, index.width);
+  const bool streams = own_row && kernel_.fusion.anchor < 0;
   const std::string call = guard     ? str("load_if(", guard, ", ")
                            : streams ? "load_stream("
                                      : "load(";
@@ -181,6 +178,26 @@ void Hook::prefetch(int step, const Index& index) {
   Code::say(*index.row.scope,
             str("prefetch<", bytes, ">(", kernel_.arguments.use(args::input, step), " + ", later,
                 " * ", kernel_.extent(index.width), ");"));
+}
+
+Var Hook::load_shifted(int step, const Gather& node, const Index& index) {
+  const std::vector<Dim>& dims = node.columns.dims;
+  if (!kernel_.style.manages_cache || !kernel_.fusion.loads(source_of(step)) ||
+      kernel_.held.contains(source_of(step)) || dims.size() != 1 || dims[0].stride != 1 ||
+      index.lanes == 0)
+    return {};
+  const auto number = [&](i64 extent) { return indexer_.extent_in(node, extent); };
+  Index row = indexer_.follow_row(step, index).index;
+  row.width = node.source_width;
+  const Var guard = indexer_.both(row.row_guard, row.column_guard);
+  std::string last = str(number(dims[0].last), " - ", index.column, ".at");
+  if (guard) last = str(guard, " ? ", last, " : 0");
+  return code_.let(
+      'v',
+      str("load_between(", kernel_.arguments.use(args::input, source_of(step)), " + ",
+          indexer_.row_start(row), " + ", number(node.columns.offset), ", ", index.column, ", ",
+          number(dims[0].first), " - ", index.column, ".at, ", last, ")"),
+      {row.row, index.column, guard});
 }
 
 Var Hook::lane_by_lane(int step, const Index& index) {
@@ -229,14 +246,12 @@ Var Hook::compute(int step, const Map& node, const Index& index) {
 Var Hook::compute(int step, const Gather& node, const Index& index) {
   if (node.uniform) return value(source_of(step), {.row = {"0"}, .row_guard = index.row_guard});
   if (node.swaps_pairs() && index.width % 2 == 0) return swap_pairs(step, index);
-  if (is_measured(step, index)) {
-    const auto slot = std::ranges::find(*measured_, source_of(step)) - measured_->begin();
-    if (slot == std::ssize(*measured_)) measured_->push_back(source_of(step));
-    return code_.phrase(str("measured[", slot, "]"), {});
-  }
   const std::optional<Index> here = indexer_.reframe(index, node.width);
   const std::optional<Followed> source = here ? indexer_.follow(step, *here) : std::nullopt;
-  if (!source) return lane_by_lane(step, index);
+  if (!source) {
+    const Var shifted = here ? load_shifted(step, node, *here) : Var{};
+    return shifted ? shifted : lane_by_lane(step, index);
+  }
   Var result = value(source_of(step), source->index);
   if (!source->present) return result;
   return code_.let('v', str("or_zero(", source->present, ", ", result, ")"),

@@ -7,6 +7,7 @@
 
 #include "codegen/context.hpp"
 #include "codegen/index.hpp"
+#include "codegen/statistics.hpp"
 #include "ir/blocks.hpp"
 
 namespace espalier::detail::codegen {
@@ -32,11 +33,11 @@ class Hook {
   /// Returns element `r` of `step`, counted as if it had no rows. The extent must be `run`.
   void return_element(int step);
 
-  /// Makes this hook read the row's statistics, where they are cheap to find, from an array
-  /// `measured`. It lists their steps in `steps`.
-  void read_measured(std::vector<int>& steps) { measured_ = &steps; }
-  /// Writes those steps to that array.
-  void measure(const std::vector<int>& steps);
+  /// Makes this hook read its row's statistics from lane `nth` of the vectors in `measured`.
+  void read_measured(Statistics& statistics) { statistics_ = &statistics; }
+  /// Returns one of those. For a Reduce, that is its fold of row `r`. For a Map, it is the whole
+  /// vector.
+  void return_statistic(int step);
 
   std::string text(int indent = 4) const { return code_.text(indent); }
 
@@ -85,8 +86,12 @@ class Hook {
   Var load(int step, const Index& index);
   /// Prefetches the row that a later entry will gather, which the hardware cannot predict.
   void prefetch(int step, const Index& index);
+  /// Reads a stored row that is padded or cut at any column, or returns nothing.
+  Var load_shifted(int step, const Gather& node, const Index& index);
   Var lane_by_lane(int step, const Index& index);
   Var reduce_row(int step, const Reduce& node, const Index& index);
+  /// Returns the name of the fold, which is yet to be totalled.
+  std::string fold_row(int step, const Index& row);
   Var reduce_rows(int step, const Reduce& node, const Index& index);
   std::string fold_rows(int step, const Reduce& node, const Index& row);
   /// Folds adjacent elements in runs. The source must be elementwise.
@@ -103,7 +108,8 @@ class Hook {
   std::string write_reader(Scope& scope, int step, Index index);
   Var carried(int step, const Index& index);
 
-  bool is_measured(int step, const Index& index) const;
+  /// Reads `step` from `measured`, if it is there.
+  Var measured(int step, const Index& index);
   bool is_loaded(int step) const;
   /// Whether nothing that is computed for `step` cares about rows.
   bool is_elementwise(int step) const;
@@ -124,8 +130,9 @@ class Hook {
   std::map<std::string, Var> values_;
   std::map<std::string, Carried> carried_;
   std::set<std::string> reduced_first_;
-  std::vector<int>* measured_ = nullptr;
-  bool measuring_ = false;
+  Statistics* statistics_ = nullptr;
+  /// The statistic that this hook returns, or -1.
+  int measuring_ = -1;
 };
 
 }  // namespace espalier::detail::codegen

@@ -37,51 +37,37 @@ std::string Hook::folding_op(int step) {
   return kernel_.op_name(*node.as<Reduce>()->op, node.dtype, node.dtype);
 }
 
-void Hook::measure(const std::vector<int>& steps) {
-  measuring_ = true;
-  for (std::size_t i = 0; i < steps.size(); ++i) {
-    reduce_first(steps[i], {.row = {"r"}});
-    Code::say(code_.root(), str("measured[", i, "] = ", value(steps[i], {.row = {"r"}}), ";"));
-  }
+void Hook::return_statistic(int step) {
+  measuring_ = step;
+  const Reduce* fold = kernel_.program.node(step).as<Reduce>();
+  Code::say(code_.root(),
+            str("return ",
+                fold != nullptr ? fold_row(step, {.row = row_, .width = fold->source_width})
+                                : value(step, {.row = row_}).text,
+                ";"));
 }
 
-// Whether a Gather spreads a statistic of the kernel's own row. What lies below it will be computed
-// in both hooks, so it must be little.
-bool Hook::is_measured(int step, const Index& index) const {
-  constexpr int kMostSteps = 16, kMostCost = 40;
-  const Node& node = kernel_.program.node(step);
-  const Gather& gather = *node.as<Gather>();
-  if (measured_ == nullptr || gather.rows || gather.source_width != 1 || node.dtype != float32 ||
-      !gather.columns.dims.empty() || index.row.text != "r" || index.width != gather.width) {
-    return false;
-  }
-  std::vector<int> below{source_of(step)};
-  int cost = 0;
-  bool reduces = false;
-  for (std::size_t i = 0; i < below.size() && below.size() <= kMostSteps; ++i) {
-    if (is_loaded(below[i])) continue;
-    const Node& part = kernel_.program.node(below[i]);
-    if (const auto* map = part.as<Map>()) cost += map->op->cost;
-    if (part.as<Reduce>() != nullptr && part.relation() != nullptr) return false;
-    reduces |= part.as<Reduce>() != nullptr;
-    for (const int operand : kernel_.program.steps[below[i]].operands) {
-      if (operand >= 0 && std::ranges::count(below, operand) == 0) below.push_back(operand);
-    }
-  }
-  return reduces && below.size() <= kMostSteps && cost <= kMostCost;
+Var Hook::measured(int step, const Index& index) {
+  if (statistics_ == nullptr || index.row.text != "r" || index.width != 1 || index.row_guard ||
+      !statistics_->has(step))
+    return {};
+  const auto is_map = [&](int any) { return kernel_.program.node(any).as<Map>() != nullptr; };
+  if (measuring_ < 0 || !is_map(measuring_))
+    return code_.phrase(str("measured.", statistics_->name(step), "[nth]"), {});
+  return is_map(step) ? Var{} : code_.phrase("measured." + statistics_->name(step), {});
 }
 
 // A row's reductions are emitted before the pass that uses them, so that the pass can reuse the
 // values that they loaded and computed. Hoisting alone would place them there too late for that.
 void Hook::reduce_first(int step, const Index& row) {
-  if (step < 0 || is_loaded(step) || !reduced_first_.insert(row_key(step, row)).second) return;
+  if (step < 0 || is_loaded(step) || measured(step, row) ||
+      !reduced_first_.insert(row_key(step, row)).second)
+    return;
   const Node& node = kernel_.program.node(step);
   if (node.as<Map>() != nullptr) {
     for (const int operand : kernel_.program.steps[step].operands) reduce_first(operand, row);
   } else if (const auto* gather = node.as<Gather>()) {
-    if (gather->width != row.width || gather->uniform || is_loaded(source_of(step)) ||
-        is_measured(step, row))
-      return;
+    if (gather->width != row.width || gather->uniform || is_loaded(source_of(step))) return;
     Index source = indexer_.follow_row(step, row).index;
     source.width = gather->source_width;
     reduce_first(source_of(step), source);
@@ -116,20 +102,26 @@ Var Hook::reduce_row(int step, const Reduce& node, const Index& index) {
   if (result && !result.scope->closed) return result;
   if (row.width == 1) return result = value(source_of(step), row);
 
+  const std::string fold = fold_row(step, row);
+  return result = code_.let(
+             'v', str(fold, ".total(", code_.scope_of({row.row, row.row_guard}).thread_group, ")"),
+             {row.row, row.row_guard});
+}
+
+std::string Hook::fold_row(int step, const Index& row) {
   reduce_first(source_of(step), row);
   Scope& scope = code_.scope_of({row.row, row.row_guard});
   // The statistics are little code, so their loop is unrolled, which lets several rows overlap.
-  const bool unrolls = measuring_ && !kernel_.fusion.is_open(row.width) &&
+  const bool unrolls = measuring_ >= 0 && !kernel_.fusion.is_open(row.width) &&
                        row.width <= i64{16} * kernel_.style.lanes;
   const Index inside = open_pass(scope, row, unrolls ? "unrolled" : "columns");
-  const std::string fold = code_.name('f');
+  std::string fold = code_.name('f');
   Scope& pass = *inside.loop;
   pass.preamble.push_back(str("auto ", fold, " = ",
                               start_fold(step, row.width, inside.lanes, scope.thread_group), ";"));
   Code::say(pass, str(fold, ".add(", inside.column, ", ", value(source_of(step), inside), ");"));
   Code::close(pass);
-  return result = code_.let('v', str(fold, ".total(", scope.thread_group, ")"),
-                            {row.row, row.row_guard});
+  return fold;
 }
 
 void Hook::EntryLoop::close() const {

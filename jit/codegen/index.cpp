@@ -164,6 +164,21 @@ Var Indexer::ahead_of(const Var& row, i64 distance) {
   return code_.let('i', str("index_within(", table, ", ", slot, ", ", length, ")"), {slot});
 }
 
+bool Indexer::has_open_extent(const Gather& node) const {
+  bool open = false;
+  node.each_extent([&](i64 extent) { open |= fusion_.is_open(extent); });
+  return open;
+}
+
+// If any of the node's extents is open, then all its large ones are, and their products too.
+bool Indexer::is_open_in(const Gather& node, i64 extent) const {
+  return std::abs(extent) > kLargestFixedExtent && has_open_extent(node);
+}
+
+std::string Indexer::extent_in(const Gather& node, i64 extent) {
+  return arguments_.number(extent, is_open_in(node, extent));
+}
+
 std::optional<Followed> Indexer::follow_columns(const Gather& node, const Index& index) {
   Followed result{index};
   Index& source = result.index;
@@ -173,11 +188,8 @@ std::optional<Followed> Indexer::follow_columns(const Gather& node, const Index&
     return result;
   }
 
-  // If any of the node's extents is open, then all its large ones are, and their products too.
-  bool open = false;
-  node.each_extent([&](i64 extent) { open |= fusion_.is_open(extent); });
-  const auto is_open = [&](i64 extent) { return open && std::abs(extent) > kLargestFixedExtent; };
-  const auto number = [&](i64 extent) { return arguments_.number(extent, is_open(extent)); };
+  const auto is_open = [&](i64 extent) { return is_open_in(node, extent); };
+  const auto number = [&](i64 extent) { return extent_in(node, extent); };
 
   const Dim& fastest = dims.back();
   const bool run = index.lanes > 0 && fastest.stride == 1;
@@ -213,7 +225,7 @@ std::optional<Followed> Indexer::follow_columns(const Gather& node, const Index&
   }
   if (!may_start_at(index, starts | node.source_width)) return std::nullopt;
   move_to(source, sum, {at});
-  source.aligned &= !open && starts % index.lanes == 0;
+  source.aligned &= !has_open_extent(node) && starts % index.lanes == 0;
   if (node.source_width == 1) source = source.at_element({"0"});
   return result;
 }

@@ -88,8 +88,12 @@ class Indexer {
   std::string row_start(const Index& index);
   /// The conjunction of two conditions, either of which may be empty.
   Var both(const Var& a, const Var& b);
+  /// The text of one of a Gather's extents.
+  std::string extent_in(const Gather& node, i64 extent);
 
  private:
+  bool has_open_extent(const Gather& node) const;
+  bool is_open_in(const Gather& node, i64 extent) const;
   std::optional<Followed> follow_columns(const Gather& node, const Index& index);
   /// With `fastest`, that dim is stored there and its bounds are not checked.
   Followed through_affine(int step, const Var& slot, const Index& index, Var* fastest = nullptr);

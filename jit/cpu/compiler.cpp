@@ -80,9 +80,13 @@ std::vector<std::string> kernel_flags(const InstructionSet& set) {
 /// Unlike clang, GCC does not interleave a row's independent chains of instructions unless asked.
 /// Its scheduler can then move a load past a store to another array that shares the same stack
 /// slot, so arrays must not share slots.
+///
+/// `ES_FLATTENS` shortens compiling: see kernels/base.hpp. GCC must then not look for functions
+/// without effects, because it would take those that only prefetch for such, and drop their calls.
 std::vector<std::string> tuning_flags(const Command& compiler) {
   if (family_of(compiler) != Family::gcc) return {};
-  return {"-fschedule-insns", "-fsched-pressure", "-fstack-reuse=none"};
+  return {"-fschedule-insns", "-fsched-pressure",    "-fstack-reuse=none",
+          "-DES_FLATTENS",    "-fno-ipa-pure-const", "-fno-ipa-modref"};
 }
 
 /// The sanitizer flags for kernels. GCC's instrumentation cannot use clang's runtime, nor the

@@ -8,8 +8,15 @@
 #define ES_UNROLL _Pragma("unroll")
 #define ES_SIMD
 #else
-#define ES_FN inline __attribute__((always_inline))
+#ifdef ES_FLATTENS
+// GCC would optimise an `always_inline` function again in each of its callers, all the way up. It
+// is quicker to flatten only the functions that remain.
+#define ES_INLINE
+#else
 #define ES_INLINE __attribute__((always_inline))
+#endif
+#define ES_FN inline ES_INLINE
+#define ES_OUT_OF_LINE __attribute__((noinline, flatten)) static
 // The parameter is `auto` because a row's last run may be shorter, and then has another type.
 #define ES_EACH(Column, name) [&](auto name) ES_INLINE
 #define ES_UNROLL _Pragma("GCC unroll 32")

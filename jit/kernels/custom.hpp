@@ -10,10 +10,10 @@
     a.call({blockIdx.x, a.blocks, int(threadIdx.x), int(blockDim.x), block_memory}); \
   }
 #else
-#define ES_CUSTOM_KERNEL(name)                                                          \
-  extern "C" __attribute__((visibility("default"))) void name(const Args* a, i64 block, \
-                                                              void* scratch, i64) {     \
-    a->call({block, a->blocks, 0, 1, scratch});                                         \
+#define ES_CUSTOM_KERNEL(name)                                                                   \
+  extern "C" __attribute__((visibility("default"), flatten)) void name(const Args* a, i64 block, \
+                                                                       void* scratch, i64) {     \
+    a->call({block, a->blocks, 0, 1, scratch});                                                  \
   }
 #endif
 

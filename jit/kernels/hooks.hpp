@@ -38,12 +38,12 @@ concept RowHooks = requires(ArgsOf<S> a, i64 row, Any threads) {
   S::epilogue(a, row, threads);
 };
 
-/// `measure` leaves `kMeasured` statistics of a row for its epilogue.
+/// `measure` leaves the statistics of a batch of rows for their epilogues.
 template <class S>
-concept MeasuredRowHooks = requires(ArgsOf<S> a, i64 row, Any threads, float* measured) {
-  int{S::kMeasured};
-  S::measure(a, row, threads, measured);
-  S::epilogue(a, row, threads, measured);
+concept MeasuredRowHooks = requires(ArgsOf<S> a, i64 row, Any threads,
+                                    typename S::Measured measured) {
+  S::measure(a, row, row, threads, measured);
+  S::epilogue(a, row, threads, measured, 0);
 };
 
 /// `kIn` or `kOut` is 0 if that width is an argument.

@@ -47,14 +47,7 @@ struct FlooredRemainder {
 struct FlooredQuotient {
   template <class T>
   ES_FN T operator()(T x, T y, T rest) const {
-    const T borrow = rest != 0 && (rest < 0) != (y < 0);
-    if constexpr (is_same<T, float>) {
-      // The quotient is an integer up to rounding error, so it is rounded to the nearest one.
-      const float whole = (x - rest) / y - borrow, shift = whole < 0 ? -0x1p23f : 0x1p23f;
-      return y == 0 ? x / y : whole * whole < 0x1p46f ? whole + shift - shift : whole;
-    } else {
-      return y == 0 ? 0 : y == -1 ? T(-u64(x)) : x / y - borrow;
-    }
+    return y == 0 ? 0 : y == -1 ? T(-u64(x)) : x / y - (rest != 0 && (rest < 0) != (y < 0));
   }
 };
 
@@ -65,7 +58,15 @@ ES_FN T floored_remainder(T x, T y) {
 
 template <class T>
 ES_FN T floored_quotient(T x, T y) {
-  return each_lane(FlooredQuotient(), x, y, remainders(x, y));
+  const T rest = remainders(x, y);
+  if constexpr (!requires { x % y; }) {
+    // The quotient is an integer up to rounding error, so it is rounded to the nearest one.
+    const T even = (x - rest) / y, whole = (rest != 0) & ((rest < 0) != (y < 0)) ? even - 1 : even;
+    const T shift = whole < 0 ? T{} - 0x1p23f : T{} + 0x1p23f;
+    return y == 0 ? x / y : whole * whole < 0x1p46f ? whole + shift - shift : whole;
+  } else {
+    return each_lane(FlooredQuotient(), x, y, rest);
+  }
 }
 
 /// As in PyTorch, a count that is negative or too large shifts every bit out.

@@ -26,6 +26,8 @@ std::optional<Reason> Scheduler::out_of_reach(int step, int consumer, const Oper
   if (value.owner < 0) {
     // It would be a prologue, which can compute any row, but may see a wide one only in pieces.
     if (!value.reduces || use.width <= use.widest_row) return std::nullopt;
+    if (use.widest_row == 0)
+      return Reason{Why::cheaper_to_store, str(reader, " would reduce its rows one at a time")};
     return Reason{Why::does_not_fit, str("it reduces rows of ", use.width, ", and a prologue of ",
                                          reader, " holds ", use.widest_row)};
   }

@@ -85,8 +85,8 @@ std::string AttentionTemplate::remark(const KernelSpec& spec) const {
 // Tensor cores take operands that all have one half type. Gradients are float32 whatever they take.
 DType AttentionTemplate::multiplied_in(const KernelSpec& spec) {
   const bool forward = spec.anchor<Attend>()->pass == Attend::Pass::forward;
-  return tensor_core_type(spec.target,
-                          spec.program.node(forward ? spec.fusion.anchor : spec.operand(0)).dtype);
+  return product_type(spec.target,
+                      spec.program.node(forward ? spec.fusion.anchor : spec.operand(0)).dtype);
 }
 
 std::array<HeadOperand, 3> AttentionTemplate::head_operands(const KernelSpec& spec) {

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "templates/attention.hpp"
+#include "templates/cpu_gemm.hpp"
 
 namespace espalier::detail::templates {
 namespace {
@@ -66,13 +67,17 @@ class CpuAttention final : public AttentionTemplate {
     const i64 fitting = std::clamp<i64>((96 << 10) / columns, 192, std::min<i64>(most, 1088));
     const i64 rows = (node.windowed() ? 192 : fitting) / own_tile * own_tile;
     const i64 heads = node.windowed() ? node.heads : 1;
-    const i64 tile = kTileRows * (node.packed_width() + 32 + own_tile) +
-                     2 * own_tile * (node.has_terms() ? kTileRows : 1);
+    // A word must not have a column of padding, which may hold anything.
+    const bool paired = multiplied_in(spec) == bfloat16 && (node.head_dim | node.width) % 2 == 0;
+    const i64 tile =
+        (paired ? 2 * kTileRows : kTileRows + 1) * (node.packed_width() + 32 + own_tile) +
+        node.packed_width() + 32 + 2 * own_tile * (node.has_terms() ? kTileRows : 1);
     const i64 floats = round_up(tile + target.lanes * columns + (columns + 2) * rows, 16);
     LaunchShape shape{rows * node.heads, node.heads / heads, 1,
                       static_cast<std::size_t>(floats) * 4};
     if (!node.windowed()) shape.ragged = spec.fusion.anchor;
-    return {{shape, parameters(pass_name(node), rows, kTileRows, block_rows, kVectors, heads)}};
+    return {{shape, parameters(pass_name(node), float_terms(paired ? bfloat16 : float32), rows,
+                               kTileRows, block_rows, kVectors, heads)}};
   }
 
   KernelText write(const KernelSpec& spec, const Tiling& tiling,

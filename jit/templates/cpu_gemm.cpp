@@ -1,5 +1,7 @@
 #include "templates/cpu_gemm.hpp"
 
+#include <utility>
+
 #include "templates/reach.hpp"
 
 namespace espalier::detail::templates {
@@ -58,6 +60,17 @@ std::string chain_members(const KernelSpec& spec, KernelContext& code) {
   return members + format("  using ChainedGemms = Chain<{rows}, {pitch}, {gemms}>;\n",
                           "rows"_a = kHeldRows, "pitch"_a = held_pitch(spec),
                           "gemms"_a = fmt::join(names, ", "));
+}
+
+std::string prefetch_call(const std::string& tensor, i64 width) {
+  return format("    prefetch_row<{}>({}, r);\n", width, tensor);
+}
+
+std::string prefetch_calls(KernelContext& code, const std::map<int, i64>& streams) {
+  std::string calls;
+  for (const auto& [step, width] : streams)
+    calls += prefetch_call(code.arguments.use(args::input, step), width);
+  return calls;
 }
 
 }  // namespace
@@ -145,16 +158,23 @@ std::string CpuGemmTemplate::members(const KernelSpec& spec, const Tiling& tilin
   std::string text = gemm_members(spec, tiling.packing, code, tiling.packing.paired ? 4 : 1);
   text += prologue_member(code, spec.operand(0), spec.anchor<GatherGemm>()->source_width,
                           Hook::Extent::row);
+  const auto sources = std::exchange(code.streams, {});
   text += chain_members(spec, code);
   text += epilogue_member(code, extent);
   if (!spec.fusion.open.empty()) return text;
-  // The kernel calls `expect` for rows that it will soon write.
-  std::string prefetches;
+  std::string results;
   for (const auto& result : spec.fusion.results) {
-    prefetches += format("    prefetch_row<{width}>({output}, r);\n", "width"_a = result.width,
-                         "output"_a = code.arguments.use(args::output, result.step));
+    if (code.may_bypass_cache(result))
+      results += format("    if ({} == 0)\n  ", code.arguments.use(args::bypass, result.step));
+    results += prefetch_call(code.arguments.use(args::output, result.step), result.width);
   }
-  return text + format("  ES_FN static void expect(const Args& a, i64 r) {{\n{}  }}\n", prefetches);
+  return text + format(R"(  ES_FN static void expect_source(const Args& a, i64 r) {{
+{sources}  }}
+  ES_FN static void expect(const Args& a, i64 r) {{
+{operands}{results}  }}
+)",
+                       "sources"_a = prefetch_calls(code, sources),
+                       "operands"_a = prefetch_calls(code, code.streams), "results"_a = results);
 }
 
 }  // namespace espalier::detail::templates

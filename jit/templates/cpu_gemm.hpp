@@ -56,7 +56,8 @@ class CpuGemmTemplate : public GemmTemplate {
  protected:
   /// The scratch memory that the chained GEMMs need.
   static std::size_t chain_bytes(const KernelSpec& spec);
-  /// All of `Statement`'s members.
+  /// All of `Statement`'s members. `expect_source` prefetches what the prologue reads for a row,
+  /// and `expect` what the later hooks read and write.
   static std::string members(const KernelSpec& spec, const Tiling& tiling, KernelContext& code,
                              Hook::Extent extent);
 };

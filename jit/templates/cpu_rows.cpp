@@ -1,8 +1,10 @@
-// Row kernels on the CPU: kernels/cpu/rows.hpp. A thread takes a chunk of whole rows.
+// Row kernels on the CPU: kernels/cpu/row_kernels.hpp. A thread takes a chunk of whole rows.
 #include "templates/rows.hpp"
 
 namespace espalier::detail::templates {
 namespace {
+
+using codegen::Statistics;
 
 class CpuRows final : public RowsTemplate {
   /// Enough work that handing it to a thread costs nothing, and little enough to balance.
@@ -20,29 +22,57 @@ class CpuRows final : public RowsTemplate {
     if (is_flat(spec)) return {{{kChunkElements}, parameters(kChunkElements, lanes)}};
     const i64 entries = spec.fusion.anchor >= 0 ? kUsualEntries : 1;
     const i64 width = has_open_pass(spec) ? kUsualOpenWidth : widest_pass(spec);
-    const i64 rows = std::max<i64>(kChunkElements / (round_up(width, lanes) * entries), 1);
+    i64 rows = std::max<i64>(kChunkElements / (round_up(width, lanes) * entries), 1);
+    if (rows > lanes) rows = rows / lanes * lanes;
     return {{{rows}, parameters(rows)}};
   }
 
+  /// A loop over entries would reduce its rows one at a time, where `Rows` takes a batch.
+  OperandUse operand(const KernelSpec& spec, int index) const override {
+    OperandUse use = RowsTemplate::operand(spec, index);
+    if (use.width == 1 && spec.anchor<Reduce>()->rows->few_rows) use.widest_row = 0;
+    return use;
+  }
+
+  /// The statement that measures one statistic for a batch of rows.
+  static std::string measure_statement(KernelContext& code, Statistics& statistics, int step) {
+    Hook hook(code, Hook::Extent::row);
+    hook.read_measured(statistics);
+    hook.return_statistic(step);
+    const bool folds = code.program.node(step).as<Reduce>() != nullptr;
+    return format("    measured.{name} = {head} ES_INLINE {{\n{body}    }}{tail};\n",
+                  "name"_a = statistics.name(step),
+                  "head"_a = folds ? "measure_rows(first, last, [&](i64 r, int nth)" : "[&]()",
+                  "body"_a = hook.text(6), "tail"_a = folds ? ")" : "()");
+  }
+
   KernelText write(const KernelSpec& spec, const Tiling&, KernelContext& code) const override {
-    if (is_flat(spec)) return write_flat(code, "cpu/rows.hpp");
-    // The kernel measures the statistics of several rows first, so that their chains overlap.
-    std::vector<int> statistics;
-    Hook epilogue(code, Hook::Extent::row), measure(code, Hook::Extent::row);
+    constexpr const char* kFile = "cpu/row_kernels.hpp";
+    if (is_flat(spec)) return write_flat(code, kFile);
+    Statistics statistics(spec.program, spec.fusion);
+    Hook epilogue(code, Hook::Extent::row);
     epilogue.read_measured(statistics);
     epilogue.store_results();
-    measure.measure(statistics);
-    return {"Rows", spec.fusion.open.empty() ? "cpu/rows.hpp" : "cpu/open_rows.hpp",
-            format(R"(  static constexpr int kMeasured = {count};
+    // Each statistic may ask for earlier ones. They are measured in the order of their steps.
+    std::map<int, std::string> statements;
+    std::string vectors, measure;
+    for (std::size_t i = 0; i < statistics.wanted().size(); ++i) {
+      const int step = statistics.wanted()[i];
+      vectors += format(" Vec<{}> {};", type_name(register_type(spec.program.node(step).dtype)),
+                        statistics.name(step));
+      statements[step] = measure_statement(code, statistics, step);
+    }
+    for (const auto& [step, statement] : statements) measure += statement;
+    return {"Rows", kFile,
+            format(R"(  struct Measured {{{vectors} }};
   template <class Row>
-  ES_FN static void measure(const Args& a, i64 r, const Row& row, float* measured) {{
+  ES_FN static void measure(const Args& a, i64 first, i64 last, const Row& row, Measured& measured) {{
 {measure}  }}
   template <class Row>
-  ES_FN static void epilogue(const Args& a, i64 r, const Row& row, const float* measured) {{
+  ES_FN static void epilogue(const Args& a, i64 r, const Row& row, const Measured& measured, int nth) {{
 {epilogue}  }}
 )",
-                   "count"_a = statistics.size(), "measure"_a = measure.text(),
-                   "epilogue"_a = epilogue.text())};
+                   "vectors"_a = vectors, "measure"_a = measure, "epilogue"_a = epilogue.text())};
   }
 };
 

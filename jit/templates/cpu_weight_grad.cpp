@@ -1,4 +1,5 @@
 // A weight's gradient on the CPU: kernels/cpu/weight_grad.hpp.
+#include "templates/cpu_gemm.hpp"
 #include "templates/weight_grad.hpp"
 
 namespace espalier::detail::templates {
@@ -19,8 +20,9 @@ class CpuWeightGrad final : public WeightGradTemplate {
   std::vector<Tiling> tilings(const KernelSpec& spec, KernelContext&) const override {
     const Target& target = spec.target;
     const GatherGemm& gemm = spec.anchor<WeightGrad>()->gemm;
+    const bool paired = multiplied_in(spec) == bfloat16;
     // A convolution's rows are scattered, and fewer of them fit in L1 without evicting each other.
-    const i64 batch = gemm.taps() > 1 ? 32 : 64;
+    const i64 batch = (gemm.taps() > 1 ? 32 : 64) * (paired ? 2 : 1);
     const auto in_group = [&](i64 width) {
       return spec.fusion.is_open(width) ? kOpenTile : width / gemm.groups;
     };
@@ -35,32 +37,15 @@ class CpuWeightGrad final : public WeightGradTemplate {
                               even_part(each_in, block_vectors * target.lanes, widest),
                               ceil_div(gemm.taps(), ceil_div(gemm.taps(), kMostTaps)),
                               target.lanes};
-    const i64 floats = tile.taps * tile.outs * tile.ins + batch * (tile.outs + tile.ins + 32);
+    const i64 floats = tile.taps * tile.outs * tile.ins + (batch + 2) * (tile.outs + tile.ins + 32);
     const std::size_t bytes = 4 * floats + 8 * (kTileRows + batch) + 16 * batch;
     return {{{1, tile.blocks(gemm), 1, bytes},
-             parameters(tile.type(spec), kTileRows, batch, block_outs, block_vectors)}};
+             parameters(tile.type(spec), float_terms(multiplied_in(spec)), kTileRows, batch,
+                        block_outs, block_vectors)}};
   }
 
   KernelText write(const KernelSpec& spec, const Tiling&, KernelContext& code) const override {
-    return {"WeightGrad", "cpu/weight_grad.hpp",
-            members(spec, code, {streams_member(spec, code, 0), streams_member(spec, code, 1)})};
-  }
-
-  /// `streams`, which lists the tensors whose row r the operand's prologue reads for its own row r.
-  /// The kernel prefetches those.
-  static std::string streams_member(const KernelSpec& spec, KernelContext& code, int index) {
-    std::string calls;
-    std::vector<int> steps{spec.operand(index)};
-    for (std::size_t i = 0; i < steps.size(); ++i) {
-      if (spec.fusion.loads(steps[i])) {
-        calls += format("    f({});\n", code.arguments.use(args::input, steps[i]));
-      } else if (spec.program.node(steps[i]).as<Map>() != nullptr) {
-        for (const int below : spec.program.steps[steps[i]].operands) {
-          if (below >= 0 && std::ranges::count(steps, below) == 0) steps.push_back(below);
-        }
-      }
-    }
-    return hook_member("class F", "streams(const Args& a, F f)", calls);
+    return {"WeightGrad", "cpu/weight_grad.hpp", members(spec, code)};
   }
 };
 

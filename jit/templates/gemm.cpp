@@ -50,9 +50,9 @@ bool GemmTemplate::takes_open_extents(const KernelSpec& spec) const {
          is_floating(spec.program.node(spec.fusion.anchor).dtype);
 }
 
-DType tensor_core_type(const Target& target, DType dtype) {
-  const bool supported = dtype == float16 || (dtype == bfloat16 && target.architecture >= 80);
-  return target.cuda && supported ? dtype : float32;
+DType product_type(const Target& target, DType dtype) {
+  const bool on_gpu = dtype == float16 || (dtype == bfloat16 && target.architecture >= 80);
+  return (target.cuda ? on_gpu : target.bfloat16_pairs && dtype == bfloat16) ? dtype : float32;
 }
 
 DType operand_type(const Program& program, int step, const Target& target) {
@@ -62,9 +62,8 @@ DType operand_type(const Program& program, int step, const Target& target) {
   if (!is_floating(source)) return source;
   const GatherGemm& how = *gemm.as<GatherGemm>();
   if (source != weight || how.depthwise()) return float32;
-  if (target.bfloat16_pairs && source == bfloat16 && how.groups == 1 && !how.semi_structured)
-    return source;
-  return tensor_core_type(target, source);
+  if (!target.cuda && (how.groups > 1 || how.semi_structured)) return float32;
+  return product_type(target, source);
 }
 
 i64 count_bands(const GatherGemm& gemm, i64 least_in, i64 least_out, i64 step) {

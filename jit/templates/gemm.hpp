@@ -22,8 +22,8 @@ class GemmTemplate : public KernelTemplate {
   i64 widest_result_, widest_source_;
 };
 
-/// `dtype` if the target has tensor cores for it, or else float32.
-DType tensor_core_type(const Target& target, DType dtype);
+/// `dtype` if the target has tensor cores or instructions that multiply it, or else float32.
+DType product_type(const Target& target, DType dtype);
 
 /// The type in which the GEMM `step` multiplies: the half type of both operands, if the target has
 /// tensor cores for it, or else float32. Integers are multiplied as the source has them, by an int8

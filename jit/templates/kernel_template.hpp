@@ -52,7 +52,7 @@ struct OperandUse {
   /// Whether a row of the result reads rows of the operand other than its own.
   bool other_rows = false;
   /// The widest row that the prologue holds on chip, and so can reduce. Wider rows pass through it
-  /// in pieces.
+  /// in pieces. It is 0 if reducing any row there is slower than storing the result.
   i64 widest_row = kAnyWidth;
   /// How often the prologue computes each element.
   i64 reads = 1;

@@ -1,5 +1,7 @@
 #include "templates/weight_grad.hpp"
 
+#include <utility>
+
 namespace espalier::detail::templates {
 namespace {
 
@@ -11,6 +13,16 @@ constexpr ArgumentKind kRowCount{"count", "i64", [](Launch&, const Node& node, c
 i64 operand_width(const KernelSpec& spec, int index) {
   const GatherGemm& gemm = spec.anchor<WeightGrad>()->gemm;
   return index == 0 ? gemm.source_width : gemm.width;
+}
+
+/// `streams`, which lists the tensors whose row r the last prologue reads for its own row r. The
+/// kernel prefetches those.
+std::string streams_member(KernelContext& code, i64 width) {
+  std::string calls;
+  for (const auto& [step, its_width] : std::exchange(code.streams, {})) {
+    if (its_width == width) calls += format("    f({});\n", code.arguments.use(args::input, step));
+  }
+  return hook_member("class F", "streams(const Args& a, F f)", calls);
 }
 
 }  // namespace
@@ -56,11 +68,10 @@ ResultUse WeightGradTemplate::result(const KernelSpec& spec) const {
 DType WeightGradTemplate::multiplied_in(const KernelSpec& spec) {
   const DType source = spec.program.node(spec.operand(0)).dtype;
   const bool same = source == spec.program.node(spec.operand(1)).dtype;
-  return same ? tensor_core_type(spec.target, source) : float32;
+  return same ? product_type(spec.target, source) : float32;
 }
 
-std::string WeightGradTemplate::members(const KernelSpec& spec, KernelContext& code,
-                                        const std::array<std::string, 2>& extras) {
+std::string WeightGradTemplate::members(const KernelSpec& spec, KernelContext& code) {
   const GatherGemm& gemm = spec.anchor<WeightGrad>()->gemm;
   const int step = spec.fusion.anchor;
   const bool gathers = gemm.rows != nullptr, ordered = gathers && gemm.rows->ordered;
@@ -83,18 +94,19 @@ std::string WeightGradTemplate::members(const KernelSpec& spec, KernelContext& c
     const bool stored =
         spec.fusion.loads(operand) && spec.program.node(operand).dtype == multiplied_in(spec);
     const std::string prologue = prologue_member(code, operand, width, Hook::Extent::window);
+    const std::string streams = code.style.manages_cache ? streams_member(code, width) : "";
     const std::string extent = code.extent(width);
     text += format(R"(  struct {name} {{
   static constexpr int kWidth = {width}, kRun = {lanes};
   static constexpr bool kStored = {stored};
   ES_FN static int width(const Args& a) {{ return {extent}; }}
   ES_FN static const void* stored(const Args& a) {{ return {input}; }}
-{prologue}{extra}  }};
+{prologue}{streams}  }};
 )",
                    "name"_a = index == 0 ? "Source" : "Gradient", "width"_a = code.constant(width),
                    "extent"_a = extent, "lanes"_a = code.lanes(width), "stored"_a = stored,
                    "input"_a = arguments.use_if(stored, args::input, operand),
-                   "prologue"_a = prologue, "extra"_a = extras[index]);
+                   "prologue"_a = prologue, "streams"_a = streams);
   }
   return text;
 }

@@ -32,9 +32,8 @@ class WeightGradTemplate : public KernelTemplate {
  protected:
   /// The type that both operands are multiplied in.
   static DType multiplied_in(const KernelSpec& spec);
-  /// `Statement`'s members. Each operand is a struct, which ends with its text in `extras`.
-  static std::string members(const KernelSpec& spec, KernelContext& code,
-                             const std::array<std::string, 2>& extras = {});
+  /// `Statement`'s members. Each operand is a struct.
+  static std::string members(const KernelSpec& spec, KernelContext& code);
 
   const i64 widest_tile_;
 };

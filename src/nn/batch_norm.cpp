@@ -1,6 +1,7 @@
 #include "nn/batch_norm.hpp"
 
 #include "espalier/nn/norm.hpp"
+#include "espalier/ops/activations.hpp"
 #include "espalier/ops/math.hpp"
 #include "espalier/ops/reduce.hpp"
 #include "ops/checks.hpp"
@@ -9,9 +10,12 @@ namespace espalier::detail {
 
 std::pair<Lazy<Tensor>, Lazy<Tensor>> batch_moments(const Lazy<Tensor>& x) {
   const Lazy<Tensor> batch = espalier::reshape(x.float32(), {-1, x.shape()[-1]});
-  // Adding the mean deviation corrects the first mean's rounding, so a constant channel gives 0.
-  const Lazy<Tensor> rough = espalier::mean(batch, 0);
-  return {rough + espalier::mean((batch - rough).detach(), 0), espalier::var(batch, 0)};
+  // Both moments are taken about a first mean, on which they do not depend. That corrects its
+  // rounding, so a constant channel gives 0, and their gradients need no sums of their own.
+  const Lazy<Tensor> rough = espalier::mean(batch.detach(), 0), deviations = batch - rough;
+  const Lazy<Tensor> error = espalier::mean(deviations, 0);
+  return {rough + error, espalier::relu(espalier::mean(espalier::square(deviations), 0) -
+                                        espalier::square(error))};
 }
 
 Lazy<Tensor> batch_normalized(const Lazy<Tensor>& x, const Lazy<Tensor>& centre,
@@ -19,8 +23,9 @@ Lazy<Tensor> batch_normalized(const Lazy<Tensor>& x, const Lazy<Tensor>& centre,
                               const Lazy<Tensor>& bias, float eps) {
   check_floating("BatchNorm", "the input", type_of(x));
   check_channels("BatchNorm", centre.numel(), x);
-  Lazy<Tensor> y = (x - centre) * espalier::rsqrt(variance + eps);
-  if (weight.defined()) y = y * weight;
+  Lazy<Tensor> scale = espalier::rsqrt(variance + eps);
+  if (weight.defined()) scale = scale * weight;
+  Lazy<Tensor> y = (x - centre) * scale;
   if (bias.defined()) y = y + bias;
   return with_dtype(y, x.dtype());
 }

@@ -7,6 +7,7 @@
 #include "espalier/ops/activations.hpp"
 #include "espalier/ops/arithmetic.hpp"
 #include "espalier/ops/cast.hpp"
+#include "espalier/ops/index.hpp"
 #include "espalier/ops/reduce.hpp"
 #include "espalier/ops/softmax.hpp"
 #include "ops/labels.hpp"
@@ -152,7 +153,11 @@ Lazy<Tensor> cross_entropy(const detail::AnyTerm& input, const detail::AnyTerm& 
           -1);
   if (!labelled || options.reduction != LossReduction::mean)
     return reduce_loss(terms, options.reduction);
-  return elementwise(kRatioOrZero, sum(terms), sum(sum(loss.dense(weighted(truth)), -1)));
+  // Without weights, each row that is not ignored counts as 1.
+  const Lazy<Tensor> shares = is_given(type_of(options.weight))
+                                  ? Lazy<Tensor>(sum(loss.dense(weighted(truth)), -1))
+                                  : Lazy<Tensor>(select(loss.dense(counts), -1, 0).float32());
+  return elementwise(kRatioOrZero, sum(terms), sum(shares));
 }
 
 }  // namespace espalier

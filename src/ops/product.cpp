@@ -56,7 +56,7 @@ bool takes_gather_scatter(const Value& x, const Value& weight, i64 rows, Device 
   const templates::Target target = runtime::target_of(device);
   how.tf32 = config::allow_tf32();
   const DType operands =
-      x->dtype == weight->dtype ? templates::tensor_core_type(target, x->dtype) : float32;
+      x->dtype == weight->dtype ? templates::product_type(target, x->dtype) : float32;
   return templates::prefers_gather_scatter(target, how, operands, rows);
 }
 

@@ -67,7 +67,8 @@ TEST_CASE("gradients of the elementwise ops", "[gradients][portable]") {
 TEST_CASE("gradients of convolutions", "[gradients]") {
   const ConvShape shape = GENERATE(
       ConvShape{131, 70, 1, es::float32, {2, 1, 3}}, ConvShape{72, 128, 1, es::float16, {1, 3, 1}},
-      ConvShape{40, 40, 40, es::float32, {5, 3, 3}}, ConvShape{66, 36, 3, es::bfloat16, {1, 1, 3}});
+      ConvShape{40, 40, 40, es::float32, {5, 3, 3}}, ConvShape{66, 36, 3, es::bfloat16, {1, 1, 3}},
+      ConvShape{35, 20, 1, es::bfloat16, {3, 1, 1}});
   CAPTURE(shape.in, shape.out, shape.groups, shape.dtype);
   CHECK(conv_gradients_agree(shape));
 }

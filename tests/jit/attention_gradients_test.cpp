@@ -124,6 +124,10 @@ TEST_CASE("attention's gradients at odd head sizes and at the limits", "[attenti
   CHECK(differentiates_items({1, 192, 128}, es::float16, {.causal = true}, {{70, 2}}, {{50, 1}}));
 }
 
+TEST_CASE("attention's gradients in bfloat16, with heads of even sizes", "[attention]") {
+  CHECK(differentiates_items({2, 34, 18}, es::bfloat16, {.causal = true}, {{71, 2}}, {{67, 1}}));
+}
+
 TEST_CASE("causal attention's gradients in float16", "[attention][portable]") {
   CHECK(differentiates_items({2, 64, 24}, es::float16, {.causal = true}));
 }

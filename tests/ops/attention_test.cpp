@@ -86,6 +86,11 @@ TEST_CASE("few queries with many keys, whose bits do not depend on other items",
   }
 }
 
+TEST_CASE("attention in bfloat16, whose products a CPU may take in pairs",
+          "[attention][portable]") {
+  CHECK(attends({2, 34, 18, es::bfloat16, GENERATE(false, true)}));
+}
+
 TEST_CASE("causal attention in float16", "[attention][portable]") {
   CHECK(attends({2, 64, 24, es::float16, true}));
 }

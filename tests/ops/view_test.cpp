@@ -95,3 +95,17 @@ TEST_CASE("matmul", "[layout]") {
   all.expect("batched", es::matmul(left.tensor, right.tensor), matmul(left.plain, right.plain));
   CHECK(all.agree());
 }
+
+TEST_CASE("a stored row is shifted by any number of columns", "[layout][portable]") {
+  Samples samples(205);
+  const es::DType dtype = GENERATE(es::float32, es::int64, es::uint8);
+  const auto whole = [](double v) { return std::floor(v); };
+  const auto x = twin(oracle::map(whole, samples.array({5, 41}, 1, 99)), dtype);
+  const auto zeros = [](std::int64_t width) { return Array::zeros({5, width}); };
+  CHECK(agrees(es::pad(x.tensor, {19, 2}), oracle::cat({zeros(19), x.plain, zeros(2)}, 1),
+               exactly(dtype)));
+  CHECK(agrees(es::pad(x.tensor, {-3, 21}),
+               oracle::cat({take(x.plain, 1, steps(3, 41)), zeros(21)}, 1), exactly(dtype)));
+  CHECK(
+      agrees(es::cat({x.tensor, x.tensor}, 1), oracle::cat({x.plain, x.plain}, 1), exactly(dtype)));
+}

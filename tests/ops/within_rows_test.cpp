@@ -46,3 +46,18 @@ TEST_CASE("a row of zeros is normalised to zeros, with a finite gradient", "[red
   CHECK_REFUSED(es::row_sum(es::VarLenTensor(x, {1, 1}), 0), "axis 0", "items");
   CHECK_REFUSED(es::vector_norm(x, 0), "vector_norm", "0");
 }
+
+TEST_CASE("rows that are measured together keep their own statistics", "[reduce][portable]") {
+  Samples samples(2);
+  const std::int64_t rows = GENERATE(1, 17, 70), width = GENERATE(3, 32, 45);
+  CAPTURE(rows, width);
+  Array values = samples.array({rows, width}, -4, 4);
+  for (std::int64_t row = 0; row < rows; ++row)
+    values.values[row * width + row % width] = double(row);
+  if (rows > 1) values.values[5 * width + 2] = NAN;
+  const auto x = twin(values);
+  CHECK(agrees(es::softmax(x.tensor, 1), oracle::softmax(x.plain, 1), nearly(es::float32, 2e-5)));
+  CHECK(agrees(es::layer_norm(x.tensor), oracle::layer_norm(x.plain), nearly(es::float32, 2e-5)));
+  CHECK(agrees(es::row_max(x.tensor), reduce(x.plain, {1}, oracle::statistic(Reduction::max)),
+               exactly()));
+}

@@ -15,10 +15,10 @@ namespace espalier::kernels {
 
 /// A block takes `OwnRows` rows for `BlockHeads` heads, one head after another. It divides those
 /// rows into `OwnTile`s of `Vectors` vectors, each with its own operands and accumulators.
-template <AttentionHooks Statement, template <class, class> class Pass, int OwnRows, int TileRows,
-          int BlockRows, int Vectors, int BlockHeads>
+template <AttentionHooks Statement, template <class, class> class Pass, class Terms, int OwnRows,
+          int TileRows, int BlockRows, int Vectors, int BlockHeads>
 struct Attention {
-  using Tile = StreamedTile<Statement, TileRows, BlockRows, Vectors>;
+  using Tile = StreamedTile<Statement, Terms, TileRows, BlockRows, Vectors>;
   using Across = typename Tile::Across;
   using OwnTile = Pass<Statement, Across>;
 
@@ -38,8 +38,7 @@ struct Attention {
   ES_FN static float* floats(Floats* row) { return reinterpret_cast<float*>(row); }
 
   template <int Count>
-  __attribute__((noinline, flatten)) static void meet(Tile& tile, OwnTile& own_tile, int first,
-                                                      int count, int diagonal) {
+  ES_OUT_OF_LINE void meet(Tile& tile, OwnTile& own_tile, int first, int count, int diagonal) {
     own_tile.add(typename Tile::template Meeting<Count>{tile, Count == Vectors ? 0 : first, count,
                                                         diagonal});
   }
@@ -76,9 +75,14 @@ struct Attention {
       }
       for (int run = 0; run < kOwnRuns; ++run) {
         for (int i = count; i < kLanes; ++i) s.rows[i][run] = Floats{};
-        const bool of_queries = OwnTile::kOwnsQueries && run * kLanes < Statement::kSplit;
+        const bool of_queries =
+            !Tile::kPaired && OwnTile::kOwnsQueries && run * kLanes < Statement::kSplit;
         transpose(&s.rows[0][run], kRuns, &own_tile.own[run * kLanes][v], Vectors,
                   of_queries ? float(sequences.scale) : 1.f);
+      }
+      if constexpr (Tile::kPaired) {
+        for (int c = 0; c < Statement::kPacked / 2 && 2 * c < kOwnRuns * kLanes; ++c)
+          own_tile.own[c][v] = Terms::pair(own_tile.own[2 * c][v], own_tile.own[2 * c + 1][v]);
       }
       for (Across& column : own_tile.acc) column[v] = Floats{};
       own_tile.clear(v);
@@ -99,16 +103,26 @@ struct Attention {
 
     /// Finds the bias and the dropout factor for each pair of `mine` and `others`.
     ES_FN void find_terms(Span mine, Span others) const {
-      const ScoreTerms<Statement, Args> terms{a, sequence, head};
-      for (int j = 0; j < others.size(); ++j) {
-        const i64 other = sequences.other.template row<Statement::kListed>(others.first + j);
-        for (int i = 0; i < whole_vectors(mine.size()); ++i) {
-          const i64 row = sequences.own.template row<Statement::kListed>(
-              smaller(mine.first + i, mine.last - 1));
-          if constexpr (Statement::kBiased)
-            floats(s.tile.biases[j])[i] = terms.given_bias(row, other);
-          if constexpr (Statement::kDrops) floats(s.tile.factors[j])[i] = terms.dropout(row, other);
-        }
+      // No store can alias these copies, so the loops keep them in registers.
+      const Args arguments = a;
+      const Sequences sides = sequences;
+      const ScoreTerms<Statement, Args> terms{arguments, sequence, head};
+      const auto find = [&](int i, int j) ES_INLINE {
+        const i64 row =
+            sides.own.template row<Statement::kListed>(smaller(mine.first + i, mine.last - 1));
+        const i64 other = sides.other.template row<Statement::kListed>(others.first + j);
+        if constexpr (Statement::kBiased)
+          floats(s.tile.biases[j])[i] = terms.given_bias(row, other);
+        if constexpr (Statement::kDrops) floats(s.tile.factors[j])[i] = terms.dropout(row, other);
+      };
+      // The inner loop runs along the keys, which are adjacent in memory.
+      const int rows = whole_vectors(mine.size()),
+                outer = OwnTile::kOwnsQueries ? rows : others.size(),
+                inner = OwnTile::kOwnsQueries ? others.size() : rows;
+      for (int query = 0; query < outer; ++query) {
+#pragma GCC unroll 4
+        for (int key = 0; key < inner; ++key)
+          OwnTile::kOwnsQueries ? find(query, key) : find(key, query);
       }
       for (int j = 0; Statement::kBiased && j < others.size(); ++j) {
         for (int v = 0; v * kLanes < mine.size(); ++v)
@@ -127,12 +141,13 @@ struct Attention {
         OwnTile::each_other([&](auto operand, int at) ES_INLINE {
           operand.prologue(a, row, ThreadGroup{}, s.tile.rows[i] + at);
         });
-        for (int at = 0; !OwnTile::kOwnsQueries && at < Statement::kHeadDim; at += kLanes) {
+        for (int at = 0; !Tile::kPaired && !OwnTile::kOwnsQueries && at < Statement::kHeadDim;
+             at += kLanes) {
           float* query = s.tile.rows[i] + at;
           write<kLanes>(query, read<float, kLanes>(query) * float(sequences.scale));
         }
       }
-      s.tile.pad(others.size());
+      s.tile.finish(others.size(), float(sequences.scale));
       for (int at = 0; at < own.size(); at += kOwnTileRows) {
         OwnTile& own_tile = s.own_tiles[at / kOwnTileRows];
         const int rows = smaller(kOwnTileRows, own.size() - at);
@@ -152,7 +167,10 @@ struct Attention {
     }
 
     ES_FN void run_epilogue(OwnTile& own_tile, int v, int first, int count) const {
-      own_tile.conclude(v, float(sequences.scale) * kNatsPerBit);
+      // The keys' gradient is a sum of queries, which have the scale already unless they are
+      // paired.
+      const bool is_scaled = !OwnTile::kOwnsQueries && !Tile::kPaired;
+      own_tile.conclude(v, is_scaled ? kNatsPerBit : float(sequences.scale) * kNatsPerBit);
       for (int run = 0; run < kAccRuns; ++run) {
         transpose(&own_tile.acc[run * kLanes][v], Vectors, &s.rows[0][run], kRuns, 1.f);
       }

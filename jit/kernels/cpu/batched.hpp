@@ -38,7 +38,8 @@ struct Batched {
     const DenseSizes sizes{int(a.k), 256, a.k, kBlockN};
     for (i64 top = item * a.m + first; top < item * a.m + last; top += Args::kTileRows) {
       const int rows = int(smaller(item * a.m + last - top, Args::kTileRows));
-      Gemm::template multiply<0, kBlockN>(a.left + top * a.k, rows, packed, acc, 0, kBlockN, sizes);
+      Gemm::template multiply<0, kBlockN>(a.left + top * a.k, rows, packed, acc, expect_nothing, 0,
+                                          kBlockN, sizes);
       for (int r = 0; r < rows; ++r)
         copy(a.result + (top + r) * a.n + column, acc + r * kBlockN, columns);
     }

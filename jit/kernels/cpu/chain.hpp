@@ -15,6 +15,7 @@ namespace espalier::kernels {
 template <int Rows, int Pitch, class... ChainedGemms>
 struct Chain {
   using Held = float[Rows][Pitch];
+  static constexpr int kRows = Rows;
 
   /// `acc[i]` belongs to the result's row `row_at(i)`.
   template <class Statement, class Args, int AccPitch, class RowAt>
@@ -22,6 +23,14 @@ struct Chain {
                                  Held& held) {
     for (int first = 0; first < rows; first += Rows) {
       const int count = smaller(Rows, rows - first);
+      // The GEMMs take turns to prefetch the next rows.
+      int turn = 0;
+      const auto expect = [&](int i) ES_INLINE {
+        if constexpr (requires { Statement::expect(a, i); }) {
+          if (i % sizeof...(ChainedGemms) == turn && first + Rows + i < rows)
+            Statement::expect(a, row_at(first + Rows + i));
+        }
+      };
       const auto run_gemm = [&](auto gemm) ES_INLINE {
         using ChainedGemm = decltype(gemm);
         for (int i = 0; i < count; ++i) {
@@ -32,7 +41,8 @@ struct Chain {
         }
         ChainedGemm::template multiply<Pitch, Pitch>(held[0] + ChainedGemm::kWordsAt, count,
                                                      ChainedGemm::weight(a),
-                                                     held[0] + ChainedGemm::kAccAt);
+                                                     held[0] + ChainedGemm::kAccAt, expect);
+        ++turn;
       };
       (run_gemm(ChainedGemms{}), ...);
       for (int i = 0; i < count; ++i) {
@@ -44,6 +54,8 @@ struct Chain {
 
 struct NoChain {
   struct Held {};
+  /// All of a tile's rows go through the epilogue together.
+  static constexpr int kRows = 1 << 30;
 
   template <class Statement, class Args, class Accumulators, class RowAt>
   ES_FN static void run_epilogue(const Args& a, int rows, RowAt row_at, Accumulators acc, Held&) {

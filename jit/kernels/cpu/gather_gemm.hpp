@@ -172,8 +172,8 @@ struct GatherGemm {
 
   /// Multiplies all the pairs by one slice of the weight, and prefetches a register block ahead.
   template <int BlockK, class Ahead>
-  __attribute__((noinline)) static void multiply(const Word* input, const Scratch& s, int count,
-                                                 const Word* weight, float* acc, Ahead& ahead) {
+  ES_OUT_OF_LINE void multiply(const Word* input, const Scratch& s, int count, const Word* weight,
+                               float* acc, Ahead& ahead) {
     for (int pair = 0; pair < count; pair += BlockRows) {
       ahead.step();
       ES_UNROLL
@@ -237,8 +237,7 @@ struct GatherGemm {
   }
 
   /// The slow path after a NaN: multiplies one pair, and skips the zeros between the groups.
-  __attribute__((noinline)) static void multiply_apart(const Word* row, const Word* weight,
-                                                       float* acc) {
+  ES_OUT_OF_LINE void multiply_apart(const Word* row, const Word* weight, float* acc) {
     constexpr int kGroupIn = kBandIn / BandGroups, kGroupOut = kBandOut / BandGroups;
     for (int output = 0; output < Statement::kOut; ++output) {
       const int band = output / kBandOut, column = output % kBandOut;

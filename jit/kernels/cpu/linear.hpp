@@ -66,7 +66,15 @@ struct Linear {
       }
     }
     constexpr int kPitch = Statement::kDirect ? Statement::kIn / Terms::kInputs : StagedPitch;
-    DenseGemm::template multiply<kPitch, Columns>(input, rows, operands.weight, s.acc[0],
+    // A weight that is divided among blocks has so much arithmetic that the rows' memory is no
+    // matter.
+    const auto expect = [&](int r) ES_INLINE {
+      if constexpr (kColumnBlocks == 1 && requires { Statement::expect(a, r); }) {
+        Statement::expect_source(a, first + TileRows + r);
+        if (r < ChainedGemms::kRows) Statement::expect(a, first + r);
+      }
+    };
+    DenseGemm::template multiply<kPitch, Columns>(input, rows, operands.weight, s.acc[0], expect,
                                                   part.first, part.last);
     if constexpr (kColumnBlocks > 1) {
       for (int r = 0; r < rows; ++r) Statement::epilogue(a, first + r, part, s.acc[r] - column);
@@ -103,8 +111,8 @@ struct OpenLinear {
         DenseGemm::Terms::pair_up(row, Statement::in(a), row);
       }
     }
-    DenseGemm::template multiply<0, Columns>(input, rows, operands.weight, acc, part.first,
-                                             part.last, sizes);
+    DenseGemm::template multiply<0, Columns>(input, rows, operands.weight, acc, expect_nothing,
+                                             part.first, part.last, sizes);
     for (int r = 0; r < rows; ++r)
       Statement::epilogue(a, first + r, part, acc + r * sizes.acc_pitch - column);
   }

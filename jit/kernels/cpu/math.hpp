@@ -143,11 +143,21 @@ ES_FN auto two_to(I power) {
   return view<float>((power + 127) << 23);
 }
 
+/// (1 + `fraction`) · 2^`power`, which may be subnormal or infinite.
+template <class T, class I>
+ES_FN T scaled(T fraction, I power) {
+#if defined(__AVX512F__) && !defined(__clang__)
+  if constexpr (is_vector<T>)
+    return __builtin_ia32_scalefps512_mask(1.f + fraction, convert<float>(power), T{}, -1, 4);
+#endif
+  const T half = two_to(power >> 1);
+  return fma(fraction, half, half) * two_to(power - (power >> 1));
+}
+
 template <class T>
 ES_FN T exp(T x) {
   const Exponential<T> e(clamped(x, -105.f, 89.f));
-  const T half = two_to(e.power >> 1);  // In two steps, to reach subnormals and infinity.
-  return fma(e.fraction, half, half) * two_to(e.power - (e.power >> 1));
+  return scaled(e.fraction, e.power);
 }
 
 template <class T>
@@ -155,9 +165,7 @@ ES_FN T exp2(T x) {
   x = clamped(x, -151.f, 129.f);
   const T shifted = x + kRounder,
           fraction = Exponential<T>::of_small((x - (shifted - kRounder)) * 0.693147181f);
-  const auto power = view<int>(shifted) - view<int>(kRounder);
-  const T half = two_to(power >> 1);
-  return fma(fraction, half, half) * two_to(power - (power >> 1));
+  return scaled(fraction, view<int>(shifted) - view<int>(kRounder));
 }
 
 template <class T>

@@ -73,13 +73,21 @@ ES_FN Vec<T> read(const void* from) {
 #endif
   }
   Vec<T> lanes{};
-  __builtin_memcpy(&lanes, from, Count * sizeof(T));
+  if constexpr (is_same<T, i64> && Count >= Wide::kHalf) {
+    __builtin_memcpy(&lanes.low, from, sizeof lanes.low);
+    __builtin_memcpy(&lanes.high, static_cast<const T*>(from) + Wide::kHalf,
+                     Count * sizeof(T) - sizeof lanes.low);
+  } else if constexpr (is_same<T, i64>) {
+    __builtin_memcpy(&lanes.low, from, Count * sizeof(T));
+  } else {
+    __builtin_memcpy(&lanes, from, Count * sizeof(T));
+  }
   return lanes;
 }
 
 template <int Count, class V>
 ES_FN void write(void* to, V lanes) {
-  if constexpr (!kPlainAccess && Count < kLanes && sizeof(lanes[0]) == 4) {
+  if constexpr (!kPlainAccess && 1 < Count && Count < kLanes && sizeof(lanes[0]) == 4) {
 #if defined(__AVX512F__)
     return __builtin_ia32_storeups512_mask(static_cast<float*>(to), Vec<float>(lanes),
                                            (1 << Count) - 1);
@@ -89,6 +97,13 @@ ES_FN void write(void* to, V lanes) {
 #endif
   }
   __builtin_memcpy(to, &lanes, Count * sizeof(lanes[0]));
+}
+
+template <int Count>
+ES_FN void write(void* to, Wide lanes) {
+  write<smaller(Count, Wide::kHalf)>(to, lanes.low);
+  if constexpr (Count > Wide::kHalf)
+    write<Count - Wide::kHalf>(static_cast<i64*>(to) + Wide::kHalf, lanes.high);
 }
 
 /// Lanes past the run's end are zero.
@@ -116,6 +131,13 @@ ES_FN auto load(const T* row, int column) {
 /// The prefetch distance for sequential access. The hardware's prefetcher stops at each page.
 constexpr int kAheadBytes = 4096;
 
+/// Short runs are left to the hardware, since they would ask for each line many times.
+template <int Writes, class T, int Count>
+ES_FN void prefetch_ahead(const T* row, Run<kLanes, Count> run) {
+  if constexpr (sizeof(T) > 1 && Count > 1)
+    __builtin_prefetch(reinterpret_cast<const char*>(row + run.at) + kAheadBytes, Writes);
+}
+
 template <int Bytes>
 ES_FN void prefetch(const void* first) {
   ES_UNROLL
@@ -133,13 +155,45 @@ ES_FN void prefetch_row(const T* tensor, i64 row) {
 /// For a tensor that the kernel reads from end to end.
 template <class T, class Column>
 ES_FN auto load_stream(const T* row, Column run) {
-  __builtin_prefetch(reinterpret_cast<const char*>(row + run.at) + kAheadBytes);
+  prefetch_ahead<0>(row, run);
   return load(row, run);
 }
 
 template <class T, class Column>
 ES_FN auto load_if(bool present, const T* row, Column column) {
   return present ? load(row, column) : decltype(load(row, column)){};
+}
+
+/// This has no branch, which might be mispredicted for every other element.
+template <class T>
+ES_FN auto load_if(bool present, const T* row, int column) {
+  static constexpr T kZero{};
+  const u64 mask = -u64(present);
+  return widen(*reinterpret_cast<const T*>(u64(row + column) & mask | u64(&kZero) & ~mask));
+}
+
+/// A run of which only the lanes from `first` up to `last` exist. The others are zero.
+template <class T, int Count>
+ES_FN auto load_between(const T* row, Run<kLanes, Count> run, int first, int last) {
+  if (first <= 0 && last >= Count) return load(row, run);
+  if (first >= Count || last <= 0) return decltype(load(row, run)){};
+  last = smaller(last, Count);
+#ifdef __AVX2__
+  if constexpr (!kPlainAccess && sizeof(T) == 4) {
+#ifdef __AVX512F__
+    return Vec<T>(
+        __builtin_ia32_loadups512_mask(reinterpret_cast<const float*>(row + run.at), Vec<float>{},
+                                       ((1 << last) - 1) & (-1 << (first > 0 ? first : 0))));
+#else
+    return Vec<T>(
+        __builtin_ia32_maskloadps256(reinterpret_cast<const Vec<float>*>(row + run.at),
+                                     (lane_numbers() >= first) & (lane_numbers() < last)));
+#endif
+  }
+#endif
+  T lanes[kLanes] = {};
+  for (int i = first > 0 ? first : 0; i < last; ++i) lanes[i] = row[run.at + i];
+  return load(lanes, Run<kLanes>{});
 }
 
 template <class T, class X>
@@ -158,7 +212,7 @@ ES_FN auto as_stored(X value) {
 
 template <class T, int Count, class X>
 ES_FN void store(T* row, Run<kLanes, Count> run, X value) {
-  __builtin_prefetch(reinterpret_cast<const char*>(row + run.at) + kAheadBytes, 1);
+  prefetch_ahead<1>(row, run);
   write<Count>(row + run.at, as_stored<T>(value));
 }
 
@@ -183,7 +237,12 @@ ES_FN void write_through(void* to, V lanes) {
 #endif
   }
 #endif
-  write<kLanes>(to, lanes);
+  write<lanes_of<V>>(to, lanes);
+}
+
+ES_FN void write_through(void* to, Wide lanes) {
+  write_through(to, lanes.low);
+  write_through(static_cast<i64*>(to) + Wide::kHalf, lanes.high);
 }
 
 /// A store that is non-temporal if `bypass` is set, for a result whose rows are whole cache lines.
@@ -211,6 +270,8 @@ ES_FN auto to(X x) {
     return from_f16(to_f16(convert<float>(x)));
   } else if constexpr (is_same<T, bf16>) {
     return view<float>(to_bf16(convert<float>(x)) & 0xffff0000);
+  } else if constexpr (is_same<T, bool8> && is_same<X, Wide>) {
+    return convert<int>(Wide{x.low != 0, x.high != 0}) & 1;
   } else if constexpr (is_same<T, bool8>) {
     return convert<int>(x != 0) & 1;
   } else if constexpr (is_same<T, u8> && real) {

@@ -43,7 +43,7 @@ struct OpenFold {
     if constexpr (Count == kLanes) {
       inner.add(counted(run), value);
     } else {
-      rest = convert<T>(lane_numbers()) == T(run.at % kLanes) ? all<Vec<T>>(lane(value, 0)) : rest;
+      rest = blend(lane_numbers() == run.at % kLanes, all<Vec<T>>(lane(value, 0)), rest);
     }
   }
 

@@ -1,12 +1,9 @@
-// The CPU's kernel templates for statements without a GEMM (elementwise ops, gathers, norms and
-// reductions), and the helpers that all generated prologues and epilogues call.
+// The helpers that all generated prologues and epilogues call on the CPU.
 //
-// In `Rows`, a block (one call of the kernel, on one thread) takes a chunk of whole rows. A row is
-// cut into runs of `kLanes` adjacent columns, each of which is one SIMD vector. The generated code
-// makes one pass over the row for each reduction, and keeps values between passes in `Kept`. The
-// helpers have the same names as in cuda/rows.cuh, so that one generator serves both targets.
-//
-// `Flat` is for purely elementwise statements, and treats the tensor as one long vector.
+// A row is cut into runs of `kLanes` adjacent columns, each of which is one SIMD vector. The
+// generated code makes one pass over the row for each reduction, and keeps values between passes in
+// `Kept`. The helpers have the same names as in cuda/rows.cuh, so that one generator serves both
+// targets.
 #pragma once
 
 #include "kernels/cpu/blocks.hpp"
@@ -16,11 +13,11 @@
 #include "kernels/summation.hpp"
 
 // The copy of the arguments tells the compiler that no store can change them.
-#define ES_KERNEL(name, ...)                                                                    \
-  extern "C" __attribute__((visibility("default"))) void name(const Args* arguments, i64 block, \
-                                                              void* scratch, i64 blocks) {      \
-    const Args a = *arguments;                                                                  \
-    run_block<__VA_ARGS__>(a, block, scratch, blocks);                                          \
+#define ES_KERNEL(name, ...)                                            \
+  extern "C" __attribute__((visibility("default"), flatten)) void name( \
+      const Args* arguments, i64 block, void* scratch, i64 blocks) {    \
+    const Args a = *arguments;                                          \
+    run_block<__VA_ARGS__>(a, block, scratch, blocks);                  \
   }
 
 namespace espalier::kernels {
@@ -33,6 +30,7 @@ ES_FN void run_block(const Args& a, i64 block, void* scratch, i64 blocks) {
   } else {
     Kernel::run(a, block, scratch);
   }
+  finish_streams();
 }
 
 /// The threads that work on one row. On the CPU that is always a single thread.
@@ -124,9 +122,11 @@ ES_FN Kept<T, Width> keep(ThreadGroup thread_group, Start... start) {
 }
 
 /// A reduction within a row. Runs go alternately to two accumulators, which halves the length of
-/// the dependency chain.
+/// the dependency chain. Like the other reductions, it is the fold by `Folding` of the lanes of
+/// `partial()`.
 template <class Op, class T>
 struct Fold {
+  using Folding = Op;
   Vec<T> lanes, other;
 
   /// Only the first `count` lanes exist.
@@ -134,24 +134,19 @@ struct Fold {
   ES_FN void add(Run<kLanes, Count>, X value, int count = Count) {
     const Vec<T> before = lanes, next = map<Op>(before, value);
     lanes = other;
-    other = count == kLanes ? next : convert<T>(lane_numbers()) < T(count) ? next : before;
+    other = count == kLanes ? next : blend(lane_numbers() < count, next, before);
   }
 
-  ES_FN T total(ThreadGroup) const { return butterfly<kLanes / 2>(Op::at(lanes, other))[0]; }
+  ES_FN Vec<T> partial() const { return map<Op>(lanes, other); }
+  ES_FN T total(ThreadGroup) const { return butterfly<kLanes / 2>(partial())[0]; }
 
   template <int Distance>
   ES_FN static Vec<T> butterfly(Vec<T> x) {
-    Vec<T> partner{};
-#ifdef __clang__
-    ES_UNROLL
-    for (int i = 0; i < kLanes; ++i) partner[i] = x[i ^ Distance];
-#else
-    partner = __builtin_shuffle(x, convert<Element<decltype(x == x)>>(lane_numbers() ^ Distance));
-#endif
+    const Vec<T> partner = shuffled(x, x, [](auto at) ES_INLINE { return at ^ Distance; });
     if constexpr (Distance > 1) {
-      return butterfly<Distance / 2>(Op::at(x, partner));
+      return butterfly<Distance / 2>(map<Op>(x, partner));
     } else {
-      return Op::at(x, partner);
+      return map<Op>(x, partner);
     }
   }
 };
@@ -165,6 +160,7 @@ ES_FN Fold<Op, T> fold(T start) {
 /// compensated blocks: see summation.hpp.
 template <int Width>
 struct RowSum {
+  using Folding = Plus;
   static constexpr int kBlockSteps = 64;
   static constexpr bool kLong = Width == 0 || Width > kBlockSteps* kLanes;
 
@@ -181,16 +177,17 @@ struct RowSum {
     }
   }
 
-  ES_FN float total(ThreadGroup thread_group) {
-    if (kLong) block.lanes += totals;
-    return block.total(thread_group);
+  ES_FN Vec<float> partial() const {
+    return (kLong ? block.lanes + totals : block.lanes) + block.other;
   }
+  ES_FN float total(ThreadGroup) const { return block.butterfly<kLanes / 2>(partial())[0]; }
 };
 
 /// A row's mean, found from the differences from one of its elements, so that a common offset costs
 /// no precision. See `Summation::mean`.
 template <int Width>
 struct RowMean {
+  using Folding = Plus;
   RowSum<Width> differences;
   Vec<float> origin{};
 
@@ -204,8 +201,13 @@ struct RowMean {
     differences.add(run, value - origin, count);
   }
 
-  ES_FN float total(ThreadGroup thread_group, int width = Width) {
-    return differences.total(thread_group) * (1.f / float(width)) + origin[0];
+  ES_FN Vec<float> partial() const { return differences.partial(); }
+  template <class T>
+  ES_FN static T mean(T sum, T from, int width = Width) {
+    return sum * (1.f / float(width)) + from;
+  }
+  ES_FN float total(ThreadGroup thread_group, int width = Width) const {
+    return mean(differences.total(thread_group), float(origin[0]), width);
   }
 };
 
@@ -225,15 +227,18 @@ struct LaneMeans {
     if (run.step > 0) differences += terms - origins;
   }
 
+  ES_FN Vec<float> shares(int width) const {
+    return fma(differences, float(kLanes) / float(width), origins) * (1.f / kLanes);
+  }
   ES_FN float mean(int width) const {
-    const Vec<float> means =
-        fma(differences, float(kLanes) / float(width), origins) * (1.f / kLanes);
-    return Fold<Plus, float>::butterfly<kLanes / 2>(means)[0];
+    return Fold<Plus, float>::butterfly<kLanes / 2>(shares(width))[0];
   }
 };
 
 template <int Width>
 requires(LaneMeans::suits(Width)) struct RowMean<Width> : LaneMeans {
+  using Folding = Plus;
+  ES_FN Vec<float> partial() const { return shares(Width); }
   ES_FN float total(ThreadGroup) const { return mean(Width); }
 };
 
@@ -255,42 +260,5 @@ ES_FN void elements(ThreadGroup, i64 first, i64 last, F f) {
   for (; first + Lanes <= last; first += Lanes) f(first, Run<Lanes>{0, step++});
   for (; first < last; ++first) f(first, Run<Lanes, 1>{});
 }
-
-/// A block takes `Chunk` rows. A row's statistics, such as a norm's mean and variance, are a long
-/// chain of dependent instructions that would leave the CPU mostly idle. So `measure` computes them
-/// for a batch of rows, as many as stay in L1, whose chains overlap. The epilogue then uses them.
-template <MeasuredRowHooks Statement, int Chunk>
-struct Rows {
-  static constexpr int kBatch = Statement::kMeasured == 0 || Chunk < 16 ? 1
-                                : Chunk < 128                           ? Chunk / 16
-                                                                        : 8;
-
-  template <class Args>
-  ES_FN static void run(const Args& a, i64 block, void*) {
-    const i64 last = smaller(a.rows, (block + 1) * Chunk);
-    for (i64 r = block * Chunk; r < last; r += kBatch) {
-      const i64 count = kBatch > 1 ? smaller<i64>(kBatch, last - r) : 1;
-      float measured[kBatch][Statement::kMeasured + 1];
-#pragma GCC unroll 1
-      for (i64 i = 0; i < count; ++i) Statement::measure(a, r + i, ThreadGroup{}, measured[i]);
-#pragma GCC unroll 1
-      for (i64 i = 0; i < count; ++i) Statement::epilogue(a, r + i, ThreadGroup{}, measured[i]);
-    }
-    finish_streams();
-  }
-};
-
-/// For statements in which no op depends on the row structure. `a.rows` counts elements.
-template <FlatHooks Statement, int Chunk, int Lanes>
-struct Flat {
-  template <class Args>
-  ES_FN static void run(const Args& a, i64 block, void*) {
-    const i64 last = smaller(a.rows, (block + 1) * Chunk);
-    i64 r = block * Chunk;
-    for (; r + Lanes <= last; r += Lanes) Statement::run(a, r, Run<Lanes>{});
-    for (; r < last; ++r) Statement::run(a, r, Run<Lanes, 1>{});
-    finish_streams();
-  }
-};
 
 }  // namespace espalier::kernels

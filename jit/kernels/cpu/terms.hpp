@@ -27,12 +27,19 @@ struct BFloat16Terms {
   static constexpr int kInputs = 2;
 
   ES_FN static Vec<float> add(float source, Vec<float> weights, Vec<float> acc) {
-    // Unless it is volatile, GCC starts all the broadcasts at once, and spills accumulators for
-    // them.
-    asm volatile("vdpbf16ps %2, %1, %0"
-                 : "+v"(acc)
-                 : "v"(all<Vec<int>>(bit_cast<int>(source))), "v"(weights));
+    const Vec<int> x = all<Vec<int>>(bit_cast<int>(source));
+#ifdef __clang__
+    asm("vdpbf16ps %2, %1, %0" : "+v"(acc) : "v"(x), "v"(weights));
     return acc;
+#else
+    // Around an `asm`, GCC would spill the accumulators.
+#if __GNUC__ >= 13
+    using Halves = Vec<__bf16, 2 * kLanes>;
+#else
+    using Halves = Vec<short, 2 * kLanes>;
+#endif
+    return __builtin_ia32_dpbf16ps_v16sf(acc, Halves(x), Halves(weights));
+#endif
   }
 
   /// Rounds a staged row of `count` floats to words. The two may start at the same place.
@@ -44,6 +51,15 @@ struct BFloat16Terms {
       asm("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(run));
       write<kLanes>(words + at / 2, halves);
     }
+  }
+
+  /// Rounds two vectors to one of words, each of which has a lane of `first` and of `second`.
+  ES_FN static Vec<float> pair(Vec<float> first, Vec<float> second) {
+    const Vec<int> interleaving = lane_numbers() * 0x10001 + (kLanes << 16);
+    Vec<float> words;
+    asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(words) : "v"(first), "v"(second));
+    asm("vpermw %1, %2, %0" : "=v"(words) : "v"(words), "v"(interleaving));
+    return words;
   }
 };
 #endif

@@ -15,22 +15,26 @@
 
 namespace espalier::kernels {
 
-/// A register block is `BlockOuts` outputs by `Vectors` vectors of inputs.
-template <WeightGradHooks Statement, class Tiles, int TileRows, int Batch, int BlockOuts,
-          int Vectors>
+/// A register block is `BlockOuts` outputs by `Vectors` vectors of inputs. If a word of `Terms` has
+/// two inputs, they are one column of two pairs.
+template <WeightGradHooks Statement, class Tiles, class Terms, int TileRows, int Batch,
+          int BlockOuts, int Vectors>
 struct WeightGrad {
   static constexpr int kOuts = Tiles::kOuts, kIns = Tiles::kIns, kBlockN = Vectors * kLanes;
+  static constexpr bool kPaired = Terms::kInputs == 2;
+  static constexpr int kWords = Batch / Terms::kInputs;
   static constexpr int kBlocks = (kOuts + BlockOuts - 1) / BlockOuts * (kIns / kBlockN);
 
   /// One operand's rows for a batch, at the block's `Columns` columns.
   template <class Side, int Columns>
   struct Rows {
     /// Whether rows are read in place. Wide rows are staged, since they map to too few cache sets.
-    static constexpr bool kDirect = Side::kStored && Side::kWidth > 0 &&
+    static constexpr bool kDirect = !kPaired && Side::kStored && Side::kWidth > 0 &&
                                     Side::kWidth % Columns == 0 && Side::kWidth <= 128 &&
                                     Statement::kGroups == 1;
 
-    float staged[Batch][Columns + 16];
+    /// The last two rows are where a word's inputs are staged.
+    float staged[kWords + 2][Columns + 16];
     const float* at[Batch];
 
     template <class Args>
@@ -39,9 +43,21 @@ struct WeightGrad {
       for (int i = 0; i < count; ++i) {
         if constexpr (kDirect) {
           at[i] = static_cast<const float*>(Side::stored(a)) + i64(rows[i]) * Side::kWidth + column;
-        } else {
-          if (column < Side::width(a)) Side::prologue(a, rows[i], part, staged[i] - column);
+        } else if (column < Side::width(a)) {
+          float* const row = staged[kPaired ? kWords + i % 2 : i];
+          Side::prologue(a, rows[i], part, row - column);
+          if constexpr (kPaired) {
+            if (i % 2 == 1 || i + 1 == count) pair_up(staged[i / 2], i % 2 == 1);
+          }
         }
+      }
+    }
+
+    ES_FN void pair_up(float* words, bool has_second) {
+      for (int c = 0; c < Columns; c += kLanes) {
+        write<kLanes>(words + c, Terms::pair(read<float, kLanes>(staged[kWords] + c),
+                                             or_zero(has_second,
+                                                     read<float, kLanes>(staged[kWords + 1] + c))));
       }
     }
 
@@ -66,10 +82,9 @@ struct WeightGrad {
   };
 
   template <int Outs>
-  __attribute__((noinline)) static void add_block(const Scratch& s, int count, i64 out, i64 in,
-                                                  float* acc) {
+  ES_OUT_OF_LINE void add_block(const Scratch& s, int count, i64 out, i64 in, float* acc) {
     Vec<float> block[Outs][Vectors] = {};
-    for (i64 pair = 0; pair < count; ++pair) {
+    for (i64 pair = 0; pair * Terms::kInputs < count; ++pair) {
       const float *source = s.sources.row(pair) + in, *gradient = s.gradients.row(pair) + out;
       // Otherwise the compiler keeps a register for each output's offset, and spills those.
       asm("" : "+r"(source), "+r"(gradient));
@@ -79,7 +94,7 @@ struct WeightGrad {
       ES_UNROLL
       for (int o = 0; o < Outs; ++o) {
         ES_UNROLL
-        for (int v = 0; v < Vectors; ++v) block[o][v] = fma(gradient[o], x[v], block[o][v]);
+        for (int v = 0; v < Vectors; ++v) block[o][v] = Terms::add(gradient[o], x[v], block[o][v]);
       }
     }
     ES_UNROLL

@@ -30,20 +30,13 @@ ES_FN Floats power_of_two(Floats x) {
 /// Interleaves the lower (`Half` = 0) or upper halves of `a` and `b`.
 template <int Half>
 ES_FN Floats interleaved(Floats a, Floats b) {
-#ifdef __clang__
-  Floats result{};
-  ES_UNROLL
-  for (int i = 0; i < kLanes; ++i) result[i] = (i % 2 == 0 ? a : b)[(Half * kLanes + i) / 2];
-  return result;
-#else
-  const Vec<int> i = lane_numbers();
-  return __builtin_shuffle(a, b, (i & 1) * kLanes + ((Half * kLanes + i) >> 1));
-#endif
+  return shuffled(a, b,
+                  [](auto i) ES_INLINE { return (i & 1) * kLanes + ((Half * kLanes + i) >> 1); });
 }
 
 /// Transposes a `kLanes` by `kLanes` matrix, and multiplies it by `factor`.
-__attribute__((noinline)) static void transpose(const Floats* from, int from_pitch, Floats* to,
-                                                int to_pitch, float factor) {
+ES_OUT_OF_LINE void transpose(const Floats* from, int from_pitch, Floats* to, int to_pitch,
+                              float factor) {
   Floats x[kLanes], y[kLanes];
   ES_UNROLL
   for (int i = 0; i < kLanes; ++i) x[i] = from[i * from_pitch];

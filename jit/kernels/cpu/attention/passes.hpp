@@ -6,8 +6,8 @@
 //   clear(v), conclude(v, …)   called for each vector, before the first tile and after the last
 //   add(meeting)               called for each streamed tile
 //
-// Every pass applies the scale to the queries and never to the keys, so that all passes round a
-// score identically. `kOwnsQueries` tells which side has the queries.
+// Every pass applies the scale to the queries, or in bfloat16 to the scores, and never to the keys.
+// So all passes round a score identically. `kOwnsQueries` tells which side has the queries.
 #pragma once
 
 #include "kernels/cpu/attention/tile.hpp"
@@ -186,9 +186,8 @@ struct KeysPass {
     m.template gather<0, S::kHeadDim>(acc, whole);
   }
 
-  /// The staged queries already include the scale, but also a factor log₂(e), which this removes.
-  ES_FN void conclude(int v, float) {
-    for (int column = 0; column < S::kHeadDim; ++column) acc[column][v] *= kNatsPerBit;
+  ES_FN void conclude(int v, float scale) {
+    for (int column = 0; column < S::kHeadDim; ++column) acc[column][v] *= scale;
   }
 };
 

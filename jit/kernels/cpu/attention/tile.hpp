@@ -3,13 +3,14 @@
 #pragma once
 
 #include "kernels/cpu/attention/lanes.hpp"
+#include "kernels/cpu/terms.hpp"
 #include "kernels/sequences.hpp"
 
 namespace espalier::kernels {
 
 /// A register block is `BlockRows` of the tile's rows (in `score`) or columns (in `gather`), by up
 /// to `Vectors` vectors of own rows. Those vectors make one tile of own rows.
-template <class Statement, int Rows, int BlockRows, int Vectors>
+template <class Statement, class Terms, int Rows, int BlockRows, int Vectors>
 struct StreamedTile {
   static_assert(Rows % BlockRows == 0 && kLanes % BlockRows == 0);
 
@@ -20,13 +21,24 @@ struct StreamedTile {
   /// spreads each column over all the sets of L1.
   static constexpr int kPitch = (Statement::kPacked / 16 + 1 | 1) * 16;
 
-  alignas(64) float rows[Rows][kPitch];
+  /// Whether a word of `Terms` has two inputs. `score` then reads `along`, whose words have two
+  /// adjacent columns. `gather` reads `down` and `paired_scores`, whose words have two adjacent
+  /// rows.
+  static constexpr bool kPaired = Terms::kInputs == 2;
+  static constexpr int kPairedRows = kPaired ? Rows / 2 : 1;
+
+  alignas(64) float rows[Rows][kPitch], along[2 * kPairedRows][kPaired ? kPitch / 2 : 8],
+      down[kPairedRows][kPitch];
+  Across paired_scores[kPairedRows];
   /// Written by `score` and read by `gather`.
   Across scores[Rows];
   /// Each score's bias, and its weight's factor under dropout.
   Across biases[Statement::kBiased ? Rows : 1], factors[Statement::kDrops ? Rows : 1];
+  /// Queries would be rounded if they were scaled before they were paired, so the scores are.
+  float scale;
 
   ES_FN Floats biased(int row, int v, Floats dot) const {
+    if (kPaired) dot *= scale;
     return Statement::kBiased ? dot + biases[row][v] : dot;
   }
   ES_FN Floats dropped(int row, int v, Floats x) const {
@@ -49,7 +61,7 @@ struct StreamedTile {
       for (int i = 0; i < BlockRows; ++i) {
         ES_UNROLL
         for (int v = 0; v < Count; ++v) {
-          block[i][v] = fma(a[i * Down + k * Along], b[k][first + v], block[i][v]);
+          block[i][v] = Terms::add(a[i * Down + k * Along], b[k][first + v], block[i][v]);
         }
         // GCC would otherwise start all the broadcasts at once, and spill accumulators for them.
         asm volatile("" ::);
@@ -62,9 +74,18 @@ struct StreamedTile {
     }
   }
 
-  /// Zeroes the rows after the first `count`, up to a whole register block.
-  ES_FN void pad(int count) {
-    for (int i = count; i % BlockRows != 0; ++i) __builtin_memset(rows[i], 0, sizeof rows[i]);
+  /// Zeroes the rows after the first `count`, up to a whole register block, and makes the words.
+  ES_FN void finish(int count, float scores_scale) {
+    for (; count % BlockRows != 0; ++count) __builtin_memset(rows[count], 0, sizeof rows[0]);
+    if constexpr (kPaired) {
+      scale = scores_scale;
+      for (int i = 0; i < count; ++i) Terms::pair_up(rows[i], Statement::kPacked, along[i]);
+      for (int i = 0; i < count; i += 2) {
+        for (int c = 0; c < Statement::kPacked; c += kLanes)
+          write<kLanes>(down[i / 2] + c, Terms::pair(read<float, kLanes>(rows[i] + c),
+                                                     read<float, kLanes>(rows[i + 1] + c)));
+      }
+    }
   }
 
   /// Pairs the tile's first `count` rows with `Count` vectors of own rows, from vector `first`.
@@ -81,8 +102,9 @@ struct StreamedTile {
     template <int From, int Columns, class F>
     ES_FN void score(const Across* own, F f) const {
       for (int row = 0; row < count; row += BlockRows) {
-        multiply<Count, kPitch, 1>(
-            tile.rows[row] + From, own + From, Columns, first,
+        multiply<Count, kPitch / Terms::kInputs, 1>(
+            (kPaired ? tile.along[row] : tile.rows[row]) + From / Terms::kInputs,
+            own + From / Terms::kInputs, Columns / Terms::kInputs, first,
             [&](int i, int v, Floats dot) { tile.scores[row + i][v] = f(row + i, v, dot); });
       }
     }
@@ -92,8 +114,18 @@ struct StreamedTile {
     /// terms would be lost if they were added to a long sequence's total one by one.
     template <int From, int Width, class Kept>
     ES_FN void gather(Across* acc, Kept kept) const {
+      if constexpr (kPaired) {
+        for (int row = 0; row < count; row += 2) {
+          for (int v = first; v < first + Count; ++v) {
+            tile.paired_scores[row / 2][v] =
+                Terms::pair(tile.scores[row][v], or_zero(row + 1 < count, tile.scores[row + 1][v]));
+          }
+        }
+      }
       for (int column = 0; column < Width; column += BlockRows) {
-        multiply<Count, 1, kPitch>(tile.rows[0] + From + column, tile.scores, count, first,
+        multiply<Count, 1, kPitch>((kPaired ? tile.down[0] : tile.rows[0]) + From + column,
+                                   kPaired ? tile.paired_scores : tile.scores,
+                                   (count + Terms::kInputs - 1) / Terms::kInputs, first,
                                    [&](int i, int v, Floats sum) {
                                      acc[column + i][v] = kept(v, acc[column + i][v]) + sum;
                                    });

@@ -1,0 +1,81 @@
+// The CPU's kernel templates for statements without a GEMM: elementwise ops, gathers, norms and
+// reductions.
+//
+// In `Rows`, a block (one call of the kernel, on one thread) takes a chunk of whole rows. `Flat` is
+// for purely elementwise statements, and treats the tensor as one long vector.
+#pragma once
+
+#include "kernels/cpu/open_rows.hpp"
+
+namespace espalier::kernels {
+
+/// Folds each of `kLanes` vectors into one lane of the result, which is left in `rows[0]`. The
+/// order of the terms is that of `Fold::butterfly`, so the bits are the same.
+template <class Op, int Distance = kLanes / 2, class V>
+ES_FN void fold_across(V* rows) {
+  ES_UNROLL
+  for (int i = 0; i < Distance; ++i) {
+    const V a = rows[i], b = rows[i + Distance];
+    const auto half = [&](int upper) ES_INLINE {
+      return shuffled(a, b, [=](auto at) ES_INLINE {
+        return (at & ~Distance) + upper + (at & Distance) * (kLanes / Distance);
+      });
+    };
+    rows[i] = Op::at(half(0), half(Distance));
+  }
+  if constexpr (Distance > 1) fold_across<Op, Distance / 2>(rows);
+}
+
+/// Reduces the rows from `first`, and returns a lane for each. `f(row, lane)` returns a row's fold.
+template <class F>
+ES_FN auto measure_rows(i64 first, i64 last, F f) {
+  using Folded = decltype(f(first, 0));
+  decltype(f(first, 0).partial()) rows[kLanes];
+  [[maybe_unused]] Vec<float> origins{};
+#pragma GCC unroll 1
+  for (int i = 0; i < kLanes; ++i) {
+    const Folded folded = f(smaller(first + i, last - 1), i);
+    rows[i] = folded.partial();
+    if constexpr (requires { folded.origin; })
+      origins = lane_numbers() == i ? folded.origin : origins;
+  }
+  fold_across<typename Folded::Folding>(rows);
+  if constexpr (requires { &Folded::origin; }) return Folded::mean(rows[0], origins);
+  return rows[0];
+}
+
+/// A block takes `Chunk` rows. One row's statistics, such as a norm's mean and variance, are a long
+/// chain of dependent instructions that use one lane, and would leave the CPU mostly idle. So
+/// `measure` finds each in turn for a batch of rows, with a lane for each row. The epilogue then
+/// reads its row's lane.
+template <MeasuredRowHooks Statement, int Chunk>
+struct Rows {
+  using Measured = typename Statement::Measured;
+  static constexpr int kBatch = __is_empty(Measured) ? Chunk : kLanes;
+
+  template <class Args>
+  ES_FN static void run(const Args& a, i64 block, void*) {
+    const i64 last = smaller(a.rows, (block + 1) * Chunk);
+    for (i64 r = block * Chunk; r < last; r += kBatch) {
+      Measured measured;
+      Statement::measure(a, r, last, ThreadGroup{}, measured);
+      const int count = int(smaller<i64>(kBatch, last - r));
+#pragma GCC unroll 1
+      for (int i = 0; i < count; ++i) Statement::epilogue(a, r + i, ThreadGroup{}, measured, i);
+    }
+  }
+};
+
+/// For statements in which no op depends on the row structure. `a.rows` counts elements.
+template <FlatHooks Statement, int Chunk, int Lanes>
+struct Flat {
+  template <class Args>
+  ES_FN static void run(const Args& a, i64 block, void*) {
+    const i64 last = smaller(a.rows, (block + 1) * Chunk);
+    i64 r = block * Chunk;
+    for (; r + Lanes <= last; r += Lanes) Statement::run(a, r, Run<Lanes>{});
+    for (; r < last; ++r) Statement::run(a, r, Run<Lanes, 1>{});
+  }
+};
+
+}  // namespace espalier::kernels
