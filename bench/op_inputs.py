@@ -16,9 +16,18 @@ es: Any = importlib.import_module("espalier")
 def shells(n: int) -> Tensor:
     """`n` sorted voxels on the surfaces of two balls, one in each item."""
     side = math.ceil(math.sqrt(n / 6)) + 4
-    cells = torch.ones(2, side, side, side).nonzero()
-    gaps = ((cells[:, 1:] - side / 2 + 0.3).norm(dim=1) - (side / 2 - 2) + 0.1 * cells[:, 0]).abs()
-    return cells[gaps.topk(n, largest=False).indices.sort().values].int()
+    plane, near = torch.ones(2, 1, side, side).nonzero(), []
+
+    def gaps(cells: Tensor) -> Tensor:
+        radii = (cells[:, 1:] - side / 2 + 0.3).norm(dim=1)
+        return (radii - (side / 2 - 2) + 0.1 * cells[:, 0]).abs()
+
+    for x in range(side):
+        plane[:, 1] = x
+        near.append(plane[gaps(plane) < 1])
+    cells = torch.cat(near)
+    cells = cells[gaps(cells).topk(n, largest=False).indices]
+    return cells[peers.keys(cells).argsort()].int()
 
 
 def graph(n: int) -> Tensor:

@@ -1,4 +1,4 @@
-// espalier-ops FOLDER [NAME…]: C++'s half of binding.py.
+// espalier-ops FOLDER [NAME…]: C++'s half of binding.py and cpp_only.py.
 //
 // Times single ops on the tensors in FOLDER, saves their results there, and prints a JSON object of
 // milliseconds. Each run builds its expression anew.
@@ -9,6 +9,7 @@
 #include <map>
 
 #include "espalier/espalier.hpp"
+#include "espalier/optim.hpp"
 #include "process.hpp"
 
 namespace es = espalier;
@@ -17,13 +18,28 @@ namespace {
 
 using Cases = std::map<std::string, std::function<es::Tensor()>>;
 
-Cases cases_on(const std::map<std::string, es::Tensor>& in) {
+/// Each call is a step with the same gradient.
+std::function<es::Tensor()> adamw(const es::Tensor& values) {
+  es::nn::Parameter parameter(values.clone());
+  auto optimizer = std::make_shared<es::optim::AdamW>(std::vector{parameter});
+  (parameter * values).sum().backward();
+  return [=] {
+    optimizer->step();
+    return parameter.value().detach();
+  };
+}
+
+Cases cases_in(const std::string& folder) {
+  const std::map<std::string, es::Tensor> in =
+      es::load_safetensors(folder + "/inputs.safetensors").tensors;
   const es::Tensor line = in.at("line"), rows = in.at("rows"), whole = in.at("whole"),
                    sorted = in.at("sorted"), places = in.at("places"), labels = in.at("labels"),
                    points = in.at("points"), cells = in.at("cells"), image = in.at("image"),
                    kernel2 = in.at("kernel2"), heads = in.at("heads"), bias = in.at("bias");
   constexpr auto kLinear = es::Interpolation::linear;
   return {
+      {"adamw", adamw(rows)},
+      {"load_points", [=] { return es::load_points(folder + "/points.ply").points; }},
       {"sort", [=] { return es::sort(line).values; }},
       {"topk", [=] { return es::topk(rows, 4).values; }},
       {"cumsum", [=] { return es::cumsum(line, 0); }},
@@ -56,7 +72,7 @@ double median_ms(const std::function<es::Tensor()>& run) {
 int main(int argc, char** argv) try {
   if (argc < 3) throw std::invalid_argument("give a folder and the names of some cases");
   const std::string folder = argv[1];
-  const Cases cases = cases_on(es::load_safetensors(folder + "/inputs.safetensors").tensors);
+  const Cases cases = cases_in(folder);
   es::Safetensors results;
   for (int i = 2; i < argc; ++i) {
     results.tensors[argv[i]] = cases.at(argv[i])();

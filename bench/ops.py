@@ -2,7 +2,9 @@
 """Time every op beside its best peer on the CPU, forward and backward, and check that they agree.
 
 The cases are in op_cases.txt, and every function of the package must be in one. Each run builds its
-expression anew from PyTorch's tensors, and ends with one. The worst ratios come first.
+expression anew from PyTorch's tensors, and ends with one. The worst ratios come first. "Python"
+and "C++" say how many times as fast as the peer the whole call is, and its part inside the library.
+"Copies" is that part's time over a plain copy of as many bytes.
 """
 
 import argparse
@@ -11,12 +13,14 @@ import re
 import statistics
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import numpy
 import op_peers
 import torch
 from op_inputs import Inputs
@@ -33,6 +37,20 @@ NOT_TIMED = """cpu_empty_cache cuda_device_count cuda_is_available cuda_unavaila
 device_name drop_finer_scales eval explain freeze fused import_weight manual_seed regroup replace
 reshape scalar_op set_allow_tf32 set_conv_algorithm set_tuning source squeeze stats synchronize
 to_masked to_sparse_semi_structured to_sparse_tensor unfreeze unsqueeze"""
+
+
+# A case is at the machine's limit if it takes at most so many times as long as a copy of its bytes.
+NEAR_COPY = 1.25
+
+
+@dataclass
+class Timing:
+    """Microseconds for ours, for the part of that in C++, for the best peer, and for a copy."""
+
+    ours: float
+    in_library: float
+    peer: float
+    copy: float
 
 
 @dataclass
@@ -77,10 +95,13 @@ def computed(result: Any) -> Tensor:
     return computed(result.int_repr() if isinstance(result, es.QuantizedTensor) else result[0])
 
 
-def runner(text: str, library: Any, inputs: Inputs) -> Callable[[], Tensor]:
+def operands(text: str, inputs: Inputs) -> dict[str, Any]:
     known = inputs.leaves | inputs.others | inputs
-    names = {name: inputs[name] for name in re.findall(r"(?<![.\w])\w+", text) if name in known}
-    names |= {"es": library, "torch": torch, "F": functional, "peers": op_peers}
+    return {name: inputs[name] for name in re.findall(r"(?<![.\w])\w+", text) if name in known}
+
+
+def runner(text: str, library: Any, inputs: Inputs) -> Callable[[], Tensor]:
+    names = operands(text, inputs) | {"es": library, "torch": torch, "F": functional, "peers": op_peers}
     build = eval(f"lambda: {text}", names)
     return lambda: computed(build())
 
@@ -102,7 +123,9 @@ def runs_of(case: Case, inputs: Inputs) -> list[Run]:
 
     def backward(run: Callable[[], Tensor]) -> list[Tensor]:
         result = run()
-        return list(torch.autograd.grad(result, leaves, seed.view_as(result)))
+        gradients = torch.autograd.grad(result, leaves, seed.view_as(result))
+        # PyTorch may return a view, such as one number expanded, which it would copy into `.grad`.
+        return [gradient.contiguous() for gradient in gradients]
 
     return [lambda run=run: backward(run) for run in forward]  # type: ignore[misc]
 
@@ -116,9 +139,19 @@ def agree(case: Case, ours: Tensor, theirs: Tensor) -> bool:
     return bool(a.shape == b.shape and (a - b).norm() <= tolerance * b.norm() + 1e-6)
 
 
-def race(runs: list[Run], seconds: float) -> tuple[float, float, float]:
-    """Microseconds for ours, for the part of that in C++, and for the best peer. The sides take
-    turns, and each keeps its best median."""
+def copy_of_bytes(case: Case, inputs: Inputs, results: list[Tensor]) -> Run:
+    """Moves as many bytes as the case must: it reads each dense operand and writes each result
+    once. A backward pass also has the forward result and its gradient."""
+    tensors = [*operands(case.peers[0], inputs).values(), *results]
+    if inputs.requires_grad:
+        tensors += 2 * [runner(case.peers[0], PYTORCH, inputs)()]
+    size = sum(x.nbytes for x in tensors if isinstance(x, Tensor) and x.layout == torch.strided)
+    source, target = torch.ones(2, size // 8)
+    return lambda: [torch.neg(source, out=target)]
+
+
+def race(runs: list[Run], seconds: float) -> Timing:
+    """`runs` are ours, the peers and the copy. They take turns, and each keeps its best median."""
     best, in_library = [float("inf")] * len(runs), 0.0
     for _ in range(2):
         for side, run in enumerate(runs):
@@ -134,13 +167,13 @@ def race(runs: list[Run], seconds: float) -> tuple[float, float, float]:
             if side == 0 and statistics.median(times) < best[0]:
                 in_library = statistics.median(inner)
             best[side] = min(best[side], statistics.median(times))
-    return 1e6 * best[0], 1e6 * in_library, 1e6 * min(best[1:])
+    return Timing(*(1e6 * each for each in (best[0], in_library, min(best[1:-1]), best[-1])))
 
 
 def measure(
     cases: list[Case], options: Any, wrong: list[str]
-) -> dict[str, list[tuple[float, float, float]]]:
-    results: dict[str, list[tuple[float, float, float]]] = {}
+) -> dict[str, list[Timing]]:
+    results: dict[str, list[Timing]] = {}
     for size in options.sizes:
         for backward in (False, True)[: 1 if options.forward else 2]:
             inputs = Inputs(size, backward)
@@ -149,14 +182,41 @@ def measure(
                 runs = [] if backward and "fixed" in case.flags else runs_of(case, inputs)
                 if not runs:
                     continue
-                if not all(agree(case, *pair) for pair in zip(runs[0](), runs[1](), strict=True)):
+                expected = runs[1]()
+                if not all(agree(case, *pair) for pair in zip(runs[0](), expected, strict=True)):
                     wrong.append(f"{name} at {size}")
+                runs.append(copy_of_bytes(case, inputs, expected))
+                del expected
                 results.setdefault(name, []).append(race(runs, options.seconds))
                 if options.profile:
                     with es.Profile() as profile:
                         runs[0]()
                     print(f"{name}, {size}\n{profile.table()}")
     return results
+
+
+def report(results: dict[str, list[Timing]], sizes: list[int]) -> None:
+    def line(title: str, cells: Iterable[str]) -> None:
+        print(f"{title:42}", *(f"{cell:>33}" for cell in cells))
+
+    def speedups(timing: Timing) -> tuple[float, float]:
+        return timing.peer / timing.ours, timing.peer / timing.in_library
+
+    def summarise(title: str, summary: Callable[[list[float]], float], form: str = ".2f") -> None:
+        sides = (zip(*map(speedups, column), strict=True) for column in columns)
+        line(title, (" ".join(f"{summary(list(x)):6{form}}" for x in each) + " " * 7 for each in sides))
+
+    line("", (f"{size} µs Python    C++ Copies" for size in sizes))
+    for name in sorted(results, key=lambda name: min(speedups(each)[0] for each in results[name])):
+        row = "{:.0f} {:6.2f} {:6.2f} {:6.2f}".format
+        line(name, (row(t.ours, *speedups(t), t.in_library / t.copy) for t in results[name]))
+    columns = list(zip(*results.values(), strict=True))
+    summarise("geometric mean", statistics.geometric_mean)
+    for share in 0, 10, 50, 90:
+        summarise(f"percentile {share}", partial(numpy.percentile, q=share))
+    summarise(f"slower, of {len(results)}", lambda x: sum(one < 1 for one in x), "d")
+    far = (sum(t.in_library > max(t.peer, NEAR_COPY * t.copy) for t in each) for each in columns)
+    line(f"slower in C++, and over {NEAR_COPY} copies", (f"{count}{'':7}" for count in far))
 
 
 def main() -> None:
@@ -176,18 +236,7 @@ def main() -> None:
     wrong: list[str] = []
     results = measure(chosen, options, wrong)
 
-    print(f"{'':42}", *(f"{size:>9} µs {'Python':>6} {'C++':>6}" for size in options.sizes))
-    for name in sorted(results, key=lambda name: min(peer / own for own, _, peer in results[name])):
-        cells = (
-            f"{own:12.0f} {peer / own:6.2f} {peer / cpp:6.2f}" for own, cpp, peer in results[name]
-        )
-        print(f"{name:42}", *cells)
-    columns = list(zip(*results.values(), strict=True))
-    ratios = [[[row[2] / row[side] for row in column] for side in (0, 1)] for column in columns]
-    means = (" ".join(f"{statistics.geometric_mean(x):6.2f}" for x in each) for each in ratios)
-    behind = (" ".join(f"{sum(one < 1 for one in x):6}" for x in each) for each in ratios)
-    for title, cells in ("geometric mean", means), (f"slower, of {len(results)}", behind):
-        print(f"{title:42}", *(f"{cell:>26}" for cell in cells))
+    report(results, options.sizes)
     if wrong:
         raise SystemExit(f"these differ from their peers: {', '.join(wrong)}")
 
