@@ -84,6 +84,15 @@ void move_saved(Node& node, const Sources& sources, nb::list& saved) {
   }
 }
 
+/// Whether an op on an empty tensor left its operands out of the tape. They still get zeros.
+bool has_dead_end(const Tape& tape) {
+  const auto is_tracked = [&](int step) { return step >= 0 && tape.entries[step].tracked; };
+  return std::ranges::any_of(tape.entries, [&](const Tape::Entry& entry) {
+    return entry.tracked && !std::holds_alternative<ir::Input>(entry.payload) &&
+           std::ranges::none_of(entry.operands, is_tracked);
+  });
+}
+
 nb::object forward(nb::handle context, nb::handle held, const nb::args&) {
   Node& node = nb::cast<Node&>(held);
   const nb::object saved = std::move(node.saved);
@@ -167,9 +176,9 @@ nb::tuple backward(nb::handle context, const nb::args& gradients) {
     for (const auto& [buffer, array] : given) pass.allow_sharing(*buffer);
     found = pass.run(true);
     // PyTorch gives zeros to the inputs of an op on empty tensors, and DDP waits for them.
-    for (std::size_t i = 0; i < found.size() && pass.met_dead_end(); ++i) {
+    for (std::size_t i = 0; i < found.size(); ++i) {
       const Type& type = node.inputs[i].type;
-      if (!found[i].gradient)
+      if (!found[i].gradient && (pass.met_dead_end() || type.shape.numel() == 0))
         found[i].gradient =
             evaluate({type, ir::constant(0, type.dtype, type.shape.numel())})->value;
     }
@@ -258,9 +267,11 @@ nb::object Statement::attach(const nb::tuple& outputs) {
   nb::list arguments;
   arguments.append(held);
   std::ranges::sort(next);
+  const bool takes_all = node.has_earlier || (tape_ && has_dead_end(*tape_));
   for (const Origin* leaf : sources_.leaves) {
     const ir::Edge& edge = edge_of(leaf->term->value);
-    if (!node.has_earlier && !std::ranges::binary_search(next, edge.grad_fn.get())) continue;
+    const bool is_empty = leaf->term->type.shape.numel() == 0;
+    if (!takes_all && !is_empty && !std::ranges::binary_search(next, edge.grad_fn.get())) continue;
     node.inputs.push_back({edge, leaf->term->type});
     arguments.append(leaf->array);
   }

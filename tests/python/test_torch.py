@@ -153,6 +153,22 @@ def test_strided_and_empty_inputs():
     assert torch.equal(weight.grad, torch.zeros(5, 3))
 
 
+@pytest.mark.parametrize(
+    "op",
+    [
+        lambda x: es.sum(x, 0),
+        lambda x: es.pad(x, (0, 0, 1, 1)),
+        lambda x: es.cat([x, torch.ones(2, 3)]),
+        lambda x: es.scatter_reduce(x, torch.arange(0), 5),
+    ],
+)
+def test_a_result_of_an_empty_input_has_a_gradient_of_zero(op):
+    empty, full = leaf(0, 3), leaf(4, 3)
+    for x, part in (empty, empty), (full, es.slice(full, 0, slice(0, 0))):
+        op(part).torch().sum().backward()
+        assert torch.equal(x.grad, torch.zeros_like(x))
+
+
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
 def test_the_gradient_mode_is_that_at_building(operands, mode):
     built_with = layer(*operands)
