@@ -63,7 +63,11 @@ ES_FN T floored_quotient(T x, T y) {
     // The quotient is an integer up to rounding error, so it is rounded to the nearest one.
     const T even = (x - rest) / y, whole = (rest != 0) & ((rest < 0) != (y < 0)) ? even - 1 : even;
     const T shift = whole < 0 ? T{} - 0x1p23f : T{} + 0x1p23f;
-    return y == 0 ? x / y : whole * whole < 0x1p46f ? whole + shift - shift : whole;
+    // A quotient of zero has the sign of the true one.
+    return y == 0                    ? x / y
+           : whole == 0              ? x / y * 0
+           : whole * whole < 0x1p46f ? whole + shift - shift
+                                     : whole;
   } else {
     return each_lane(FlooredQuotient(), x, y, rest);
   }

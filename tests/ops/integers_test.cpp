@@ -114,3 +114,10 @@ TEST_CASE("integers become reals when they meet one", "[elementwise]") {
   all.expect("n + half", n.tensor + h.tensor, n.plain + h.plain, exactly(es::float16));
   CHECK(all.agree());
 }
+
+TEST_CASE("a floored quotient of zero has the sign of the true one", "[elementwise][portable]") {
+  const auto x = twin(Array::vector({0., -0., 0., -1, 1, -1})),
+             y = twin(Array::vector({-1, 1, 1, -2, INFINITY, -INFINITY}));
+  CHECK(agrees(1 / es::floor_divide(x.tensor, y.tensor) > 0, Array::vector({0, 0, 1, 1, 1, 1}),
+               exactly(es::boolean)));
+}
