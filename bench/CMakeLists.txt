@@ -59,7 +59,8 @@ if(TARGET espalier_standin)
 
   add_executable(espalier-kernels kernels/attention.cpp kernels/counts.cpp kernels/gradients.cpp
                                   kernels/launches.cpp kernels/main.cpp kernels/fused_mlps.cpp
-                                  kernels/products.cpp kernels/ptxas.cpp kernels/wgmma.cpp)
+                                  kernels/products.cpp kernels/ptxas.cpp kernels/single_ops.cpp
+                                  kernels/wgmma.cpp)
   espalier_warnings(espalier-kernels)
   add_dependencies(espalier-kernels espalier_standin)
   target_include_directories(espalier-kernels PRIVATE ${PROJECT_SOURCE_DIR}/tests/standin)

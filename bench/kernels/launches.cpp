@@ -4,10 +4,12 @@
 #include <array>
 #include <cstdio>
 #include <cstring>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "geometry.hpp"
+#include "single_ops.hpp"
 #include "workloads.hpp"
 
 namespace bench {
@@ -37,8 +39,9 @@ struct Limit {
 };
 
 const std::vector<Limit> kLimits{
-    {"neighbor_map", {110, 700, 3000}}, {"down_up", {60, 520, 500}},     {"spmm", {220, 880, 3200}},
-    {"windows", {660, 600, 1800}},      {"sum_of_rows", {48, 400, 300}},
+    {"neighbor_map", {110, 700, 3000}}, {"down_up", {60, 520, 500}},
+    {"spmm", {220, 880, 3200}},         {"windows", {660, 600, 1800}},
+    {"sum_of_rows", {48, 400, 300}},    {"cross_entropy", {120, 600, 200}},
 };
 
 /// In no order within each item, so that there is something to sort.
@@ -54,9 +57,11 @@ es::Tensor shuffled(const es::Tensor& coords) {
 }
 
 Job job_of(const std::string& name, Operands& random) {
-  const auto usual = std::ranges::find(workloads(), name, &Workload::name);
-  if (usual != workloads().end()) return usual->prepare(random);
-  return std::ranges::find(large_workloads(), name, &Workload::name)->prepare(random);
+  for (const auto* list : {&workloads(), &large_workloads(), &single_ops()}) {
+    const auto found = std::ranges::find(*list, name, &Workload::name);
+    if (found != list->end()) return found->prepare(random);
+  }
+  throw std::invalid_argument("there is no workload " + name);
 }
 
 void print_cost(const std::string& workload, const char* kernel, const std::string& blocks,
@@ -114,7 +119,10 @@ bool report_launches(const Standin& standin, bool limited_only) {
   for (const Limit& limit : kLimits) {
     within = report(standin, limit.workload, random, &limit.most) && within;
   }
-  if (!limited_only) report(standin, "convnext_train", random, nullptr);
+  if (!limited_only) {
+    report(standin, "convnext_train", random, nullptr);
+    for (const Workload& op : single_ops()) report(standin, op.name, random, nullptr);
+  }
   std::printf("%s\n\nThese are in float16, on %ld shuffled voxels whatever the data.\n", kLegend,
               random.coords().shape()[0]);
   return within;

@@ -27,13 +27,6 @@ class CpuRows final : public RowsTemplate {
     return {{{rows}, parameters(rows)}};
   }
 
-  /// A loop over entries would reduce its rows one at a time, where `Rows` takes a batch.
-  OperandUse operand(const KernelSpec& spec, int index) const override {
-    OperandUse use = RowsTemplate::operand(spec, index);
-    if (use.width == 1 && spec.anchor<Reduce>()->rows->few_rows) use.widest_row = 0;
-    return use;
-  }
-
   /// The statement that measures one statistic for a batch of rows.
   static std::string measure_statement(KernelContext& code, Statistics& statistics, int step) {
     Hook hook(code, Hook::Extent::row);
