@@ -25,6 +25,8 @@ struct Call {
     int saved = -1;
     /// Lets a pass recognise the function, and its sizes.
     DerivedName tag = "";
+
+    int saved_for(int index) const { return saved == kOther ? 1 - index : saved; }
   };
 
   std::shared_ptr<const Function> function;

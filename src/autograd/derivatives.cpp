@@ -224,7 +224,7 @@ void Derivative::pass_back(int step, const ir::WeightGrad& node, const Value& gr
 void Derivative::pass_back(int step, const ir::Call& node, const Value& gradient) {
   for (int index = 0; index < std::ssize(entry(step).operands); ++index) {
     if (!is_wanted(operand(step, index))) continue;
-    const int saved = node.function->saved == ir::Call::kOther ? 1 - index : node.function->saved;
+    const int saved = node.function->saved_for(index);
     add(operand(step, index),
         node.function->derivative(index, gradient,
                                   saved >= 0 ? value(operand(step, saved)) : nullptr));

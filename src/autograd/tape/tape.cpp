@@ -86,10 +86,14 @@ unsigned reads_of(const ir::Program& program, int step) {
     return reads;
   }
   if (const ir::Reduce* reduce = node.as<ir::Reduce>()) return unsigned(!reduce->is_sum());
-  if (const ir::Call* called = node.as<ir::Call>())
-    return called->function->saved == ir::Call::kOther ? 3
-           : called->function->saved >= 0              ? 1u << called->function->saved
-                                                       : 0;
+  if (const ir::Call* called = node.as<ir::Call>()) {
+    unsigned reads = 0;
+    for (int i = 0; i < std::ssize(program.steps[step].operands); ++i) {
+      if (const int saved = called->function->saved_for(i); tracked(i) && saved >= 0)
+        reads |= 1u << saved;
+    }
+    return reads;
+  }
   if (node.as<ir::GatherGemm>() != nullptr || node.as<ir::WeightGrad>() != nullptr)
     return unsigned(tracked(1)) | unsigned(tracked(0)) << 1;
   return node.as<ir::Attend>() != nullptr ? ~0u : 0;
