@@ -18,7 +18,7 @@ std::string Statistics::name(int step) {
 }
 
 bool Statistics::can_measure(int step) {
-  // A batch of wider rows would leave L1, and their reductions' latency is no matter.
+  // A batch of wider rows would leave L1, and a long row hides its reduction's latency.
   constexpr i64 kWidest = 512;
   const Node& node = program_.node(step);
   if (fusion_.loads(step) || node.dtype == int64) return false;

@@ -29,6 +29,7 @@ struct TakeRows {
     const i64 source = sources[row];
     with_bits(element_bytes, [&]<class Bits>(Bits) {
       const auto* given = static_cast<const Bits*>(from);
+      // Starting a vector loop would take longer than moving one element.
       if (width == 1 && !scatters)
         return void(static_cast<Bits*>(to)[row] = source >= 0 ? given[source] : 0);
       for (i64 c = 0; c < width; ++c) {
@@ -170,11 +171,14 @@ struct TransposePlanes {
                        [&](i64 i) { return result + (column + i) * height + row; });
     };
     // Long rows may all fall in the same sets of the cache, so only four are in use at a time.
-    for (i64 y = top; width > height && y < bottom; y += 4) {
-      for (i64 x = left; x < right; x += 4) square(y, x);
-    }
-    for (i64 x = left; width <= height && x < right; x += 4) {
-      for (i64 y = top; y < bottom; y += 4) square(y, x);
+    if (width > height) {
+      for (i64 y = top; y < bottom; y += 4) {
+        for (i64 x = left; x < right; x += 4) square(y, x);
+      }
+    } else {
+      for (i64 x = left; x < right; x += 4) {
+        for (i64 y = top; y < bottom; y += 4) square(y, x);
+      }
     }
   }
 #endif

@@ -67,8 +67,10 @@ class CpuAttention final : public AttentionTemplate {
     const i64 fitting = std::clamp<i64>((96 << 10) / columns, 192, std::min<i64>(most, 1088));
     const i64 rows = (node.windowed() ? 192 : fitting) / own_tile * own_tile;
     const i64 heads = node.windowed() ? node.heads : 1;
-    // A word must not have a column of padding, which may hold anything.
+    // An odd head size would pair its last column with padding, which may hold a NaN.
     const bool paired = multiplied_in(spec) == bfloat16 && (node.head_dim | node.width) % 2 == 0;
+    // This bounds the size of `StreamedTile`, whose rows have up to 32 floats of padding. The
+    // kernel asserts that it does.
     const i64 tile =
         (paired ? 2 * kTileRows : kTileRows + 1) * (node.packed_width() + 32 + own_tile) +
         node.packed_width() + 32 + 2 * own_tile * (node.has_terms() ? kTileRows : 1);

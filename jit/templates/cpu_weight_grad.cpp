@@ -37,6 +37,8 @@ class CpuWeightGrad final : public WeightGradTemplate {
                               even_part(each_in, block_vectors * target.lanes, widest),
                               ceil_div(gemm.taps(), ceil_div(gemm.taps(), kMostTaps)),
                               target.lanes};
+    // The size of the kernel's `Scratch`: each operand stages two spare rows, and pads each row
+    // by 16.
     const i64 floats = tile.taps * tile.outs * tile.ins + (batch + 2) * (tile.outs + tile.ins + 32);
     const std::size_t bytes = 4 * floats + 8 * (kTileRows + batch) + 16 * batch;
     return {{{1, tile.blocks(gemm), 1, bytes},

@@ -26,8 +26,8 @@ class GemmTemplate : public KernelTemplate {
 DType product_type(const Target& target, DType dtype);
 
 /// The type in which the GEMM `step` multiplies: the half type of both operands, if the target has
-/// tensor cores for it, or else float32. Integers are multiplied as the source has them, by an int8
-/// weight.
+/// tensor cores or instructions for it, or else float32. Integers are multiplied as the source has
+/// them, by an int8 weight.
 DType operand_type(const Program& program, int step, const Target& target);
 
 /// Whether operands of that type are rounded to TF32, for tensor cores.

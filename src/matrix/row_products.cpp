@@ -68,7 +68,8 @@ RowProducts multiply_by_rows(Factor left, Factor right, i64 terms) {
   ++counters.map_builds;
   const runtime::Timed timed(cpu, "MultiplyByRows");
   const i64 height = left.pattern.axes[0]->size(), width = right.pattern.axes[1]->size();
-  // Each part clears a dense row, which its terms must repay.
+  // Each part clears a dense row first, so it should have several times as many terms as that has
+  // columns.
   const i64 parts = std::clamp<i64>(terms / (4 * width + 8192), 1, 8 * i64{cpu::thread_count()});
   const auto each_term = [&](i64 row, auto visit) {
     first.each_entry(row, [&](int inner, double a) {

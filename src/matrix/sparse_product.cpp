@@ -38,6 +38,7 @@ SparseMatrix matmul(const SparseMatrix& a, const SparseMatrix& b) {
   const auto is_constant = [](const SparseMatrix& m) {
     return !ir::is_tracked(Access::lower(m.values()).value);
   };
+  // Going row by row needs a dense row, which a product with few terms would not fill.
   if (device.is_cpu() && is_floating(dtype) && is_constant(left) && is_constant(right) &&
       b.shape()[1] <= 8 * count) {
     const Tensor x = left.values().float32(), y = right.values().float32();

@@ -12,7 +12,7 @@ namespace espalier::detail {
 Value take_listed(Value x, Value sources, i64 width, ir::Readers readers, std::string_view label);
 
 /// The same for elements, where `sources` is [outer, `length`, `inner`], and no two lines along its
-/// middle axis share a source. The gradient then needs no sort.
+/// middle axis share a source. It must not be empty, nor hold -1. The gradient then needs no sort.
 Value take_along_lines(Value x, Value sources, i64 length, i64 inner, std::string_view label);
 
 /// The derivative of `take_listed`, in float32.

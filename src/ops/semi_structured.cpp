@@ -35,8 +35,8 @@ Lazy<Tensor> greatest_two(const Lazy<Tensor>& weight) {
     return where(isnan(x), std::numeric_limits<float>::infinity(), abs(x));
   };
   const Lazy<Tensor> own = size(weight), column = arange(shape[1], weight.device()).to(int32);
-  // Flipping the axes of a four brings each element its rivals, which come before it if its column
-  // has `bit`.
+  // The three flips of a 2×2 group align each element with each of the other three. The other comes
+  // first, and so wins a tie, if the element's column has `bit` set.
   const auto loses = [&](const Dims& axes, int bit) -> Lazy<Tensor> {
     const Lazy<Tensor> rival = size(flip(weight.reshape(in_fours), axes).reshape(shape));
     return where(bitwise_and(column, bit) != 0, rival >= own, rival > own).to(int32);

@@ -116,13 +116,12 @@ struct Attention {
         if constexpr (Statement::kDrops) floats(s.tile.factors[j])[i] = terms.dropout(row, other);
       };
       // The inner loop runs along the keys, which are adjacent in memory.
-      const int rows = whole_vectors(mine.size()),
-                outer = OwnTile::kOwnsQueries ? rows : others.size(),
-                inner = OwnTile::kOwnsQueries ? others.size() : rows;
-      for (int query = 0; query < outer; ++query) {
+      constexpr bool kOwn = OwnTile::kOwnsQueries;
+      const int rows = whole_vectors(mine.size()), queries = kOwn ? rows : others.size(),
+                keys = kOwn ? others.size() : rows;
+      for (int query = 0; query < queries; ++query) {
 #pragma GCC unroll 4
-        for (int key = 0; key < inner; ++key)
-          OwnTile::kOwnsQueries ? find(query, key) : find(key, query);
+        for (int key = 0; key < keys; ++key) find(kOwn ? query : key, kOwn ? key : query);
       }
       for (int j = 0; Statement::kBiased && j < others.size(); ++j) {
         for (int v = 0; v * kLanes < mine.size(); ++v)

@@ -66,8 +66,7 @@ struct Linear {
       }
     }
     constexpr int kPitch = Statement::kDirect ? Statement::kIn / Terms::kInputs : StagedPitch;
-    // A weight that is divided among blocks has so much arithmetic that the rows' memory is no
-    // matter.
+    // With a weight so large that blocks divide it, the time to load the rows is negligible.
     const auto expect = [&](int r) ES_INLINE {
       if constexpr (kColumnBlocks == 1 && requires { Statement::expect(a, r); }) {
         Statement::expect_source(a, first + TileRows + r);

@@ -246,7 +246,7 @@ ES_FN void write_through(void* to, Wide lanes) {
 }
 
 /// A store that is non-temporal if `bypass` is set, for a result whose rows are whole cache lines.
-/// See `bypasses_cache`.
+/// The run must start at a multiple of `kLanes` within its row. See `bypasses_cache`.
 template <class T, int Count, class X>
 ES_FN void store_stream(i64 bypass, T* row, Run<kLanes, Count> run, X value) {
   if (Count == kLanes && bypass != 0) return write_through(row + run.at, as_stored<T>(value));

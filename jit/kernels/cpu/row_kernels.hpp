@@ -31,16 +31,16 @@ template <class F>
 ES_FN auto measure_rows(i64 first, i64 last, F f) {
   using Folded = decltype(f(first, 0));
   decltype(f(first, 0).partial()) rows[kLanes];
+  constexpr bool kHasOrigin = requires { &Folded::origin; };
   [[maybe_unused]] Vec<float> origins{};
 #pragma GCC unroll 1
   for (int i = 0; i < kLanes; ++i) {
     const Folded folded = f(smaller(first + i, last - 1), i);
     rows[i] = folded.partial();
-    if constexpr (requires { folded.origin; })
-      origins = lane_numbers() == i ? folded.origin : origins;
+    if constexpr (kHasOrigin) origins = lane_numbers() == i ? folded.origin : origins;
   }
   fold_across<typename Folded::Folding>(rows);
-  if constexpr (requires { &Folded::origin; }) return Folded::mean(rows[0], origins);
+  if constexpr (kHasOrigin) return Folded::mean(rows[0], origins);
   return rows[0];
 }
 

@@ -15,8 +15,8 @@
 
 namespace espalier::kernels {
 
-/// A register block is `BlockOuts` outputs by `Vectors` vectors of inputs. If a word of `Terms` has
-/// two inputs, they are one column of two pairs.
+/// A register block is `BlockOuts` outputs by `Vectors` vectors of inputs. In bfloat16, the rows of
+/// two consecutive pairs are interleaved, and multiplied in one step.
 template <WeightGradHooks Statement, class Tiles, class Terms, int TileRows, int Batch,
           int BlockOuts, int Vectors>
 struct WeightGrad {
