@@ -32,7 +32,8 @@ class Launch {
   virtual const Buffer& output(int step) = 0;
   /// The weight of the GEMM `step`, in the kernel's packing of that number.
   virtual const Buffer& packed_weight(int step, int packing) = 0;
-  /// Whether the step's output is so large that it should be written past the CPU's caches.
+  /// Whether the kernel's outputs are so large that this step's should be written past the CPU's
+  /// caches.
   virtual bool bypasses_cache(int step) = 0;
   virtual const KSplits& k_splits() const = 0;
   /// Gives a launch that splits its sums by a rule of its own the memory for that.

@@ -21,9 +21,9 @@ std::size_t last_cache_bytes() {
   });
 }
 
-bool bypasses_cache(const Buffer& result) {
+bool bypasses_cache(const Buffer& result, std::size_t bytes_written) {
   constexpr std::size_t kCacheLine = 64;
-  return result.bytes >= last_cache_bytes() && address(result.data) % kCacheLine == 0;
+  return bytes_written >= last_cache_bytes() && address(result.data) % kCacheLine == 0;
 }
 
 }  // namespace espalier::detail::cpu

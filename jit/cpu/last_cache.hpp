@@ -8,9 +8,9 @@ namespace espalier::detail::cpu {
 /// How much of the cache one program can expect to use.
 std::size_t last_cache_bytes();
 
-/// Whether a kernel should write `result` with non-temporal stores. A result that is too large for
-/// the cache will be read back from memory anyway, so fetching its lines to overwrite them is
-/// wasted.
-bool bypasses_cache(const Buffer& result);
+/// Whether a kernel should write `result` with non-temporal stores. If its results, `bytes_written`
+/// in all, are too large for the cache, they will be read back from memory anyway. Fetching their
+/// lines to overwrite them is then wasted.
+bool bypasses_cache(const Buffer& result, std::size_t bytes_written);
 
 }  // namespace espalier::detail::cpu

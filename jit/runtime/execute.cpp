@@ -160,7 +160,13 @@ class Execution final : public codegen::Launch {
     return runtime::packed_weight(values, dtype, gemm, routine_->packings[packing]);
   }
 
-  bool bypasses_cache(int step) override { return cpu::bypasses_cache(output(step)); }
+  bool bypasses_cache(int step) override {
+    std::size_t bytes = 0;
+    for (const codegen::Binding& binding : routine_->bindings) {
+      if (binding.kind == &codegen::args::output) bytes += output(binding.step).bytes;
+    }
+    return cpu::bypasses_cache(output(step), bytes);
+  }
 
   const codegen::KSplits& k_splits() const override { return k_splits_; }
 

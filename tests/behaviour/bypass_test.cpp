@@ -8,7 +8,7 @@ TEST_CASE("a result that outgrows the caches is written whole", "[host][portable
   const std::int64_t rows = bytes / kWidth / 2 + 3;
   es::detail::Buffer smallest;
   smallest.bytes = rows * kWidth * 2;
-  REQUIRE(es::detail::cpu::bypasses_cache(smallest));
+  REQUIRE(es::detail::cpu::bypasses_cache(smallest, smallest.bytes));
   const es::Tensor column = es::arange(rows, es::Device::cpu()).reshape({rows, 1});
   const es::Tensor steps = es::arange(kWidth, es::Device::cpu());
 
