@@ -1,6 +1,7 @@
 // Further signatures of ops: those that PyTorch has, and the short ones that C++ has as overloads.
 #include "classes/parts.hpp"
 #include "espalier/espalier.hpp"
+#include "ir/node.hpp"
 #include "nn/batch_norm.hpp"
 
 namespace espalier::detail::python {
@@ -9,6 +10,15 @@ namespace {
 using X = const AnyOperand&;
 using DenseX = const OperandOf<Takes::dense>&;
 using SparseX = const OperandOf<Takes::sparse>&;
+
+/// The elements of `x` at `places` along an axis. They get the whole gradient, where a reduction
+/// would share it among ties. `gather` would have to evaluate the places at once.
+TermPtr elements_along(const Lazy<Tensor>& x, int dim, const TermPtr& places, const Shape& shape) {
+  const Shape line = Shape(std::vector<i64>(x.ndim(), 1)).with(dim, x.shape()[dim]);
+  const Lazy<Tensor> is_chosen = arange(x.shape()[dim], x.device()).reshape(line) ==
+                                 Lazy<Tensor>(places).reshape(x.shape().with(dim, 1));
+  return collapse(sum(where(is_chosen, x, 0), dim).to(x.dtype()).reshape(shape));
+}
 
 template <Reduction Op>
 void define_extreme(const char* name, const char* reduction_name) {
@@ -25,10 +35,14 @@ void define_extreme(const char* name, const char* reduction_name) {
            const Type& type = x.term->type;
            const RulePtr places =
                kMax ? rules::argmax(type, dim, keepdim) : rules::argmin(type, dim, keepdim);
-           // Reading the values at their indices would evaluate them.
-           return Results{{applied(rules::reduce(type, Op, dim, keepdim), x), applied(places, x)},
-                          "Sorted",
-                          "values indices"};
+           const TermPtr indices = applied(places, x);
+           return Results{
+               {ir::is_tracked(x.term->value)
+                    ? elements_along(Lazy<Tensor>(x.term), dim, indices, indices->type.shape)
+                    : applied(rules::reduce(type, Op, dim, keepdim), x),
+                indices},
+               "Sorted",
+               "values indices"};
          },
          {"x", "dim", {"keepdim", false}});
   define(

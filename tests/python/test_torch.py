@@ -457,3 +457,12 @@ def test_a_gradient_that_passes_through_is_not_shared_between_leaves(shape):
     assert (a.grad == 10).all()
     assert (b.grad == 2).all()
     assert (seed == 1).all()
+
+
+@pytest.mark.parametrize("name", ["max", "min"])
+@pytest.mark.parametrize(("dim", "keepdim"), [(0, False), (-1, True), (1, False)])
+def test_the_gradient_of_a_tied_extreme_goes_to_its_index(name, dim, keepdim):
+    x = torch.randint(3, (5, 4, 6)).float().requires_grad_()
+    ours, theirs = (getattr(library, name)(x, dim, keepdim) for library in (es, torch))
+    assert torch.equal(ours.indices.torch(), theirs.indices)
+    same_with_gradients(ours.values.torch(), theirs.values, [x])
