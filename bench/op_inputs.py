@@ -124,9 +124,9 @@ def others(n: int) -> dict[str, Callable[["Inputs"], Any]]:
         # Quantised and 2:4 tensors
         "scales": lambda _: torch.full((32,), 0.05),
         "zero_points": lambda _: torch.zeros(32, dtype=torch.int32),
-        "Q": lambda t: es.quantize_per_tensor(t["wide"], 0.05, 128, torch.quint8),
+        "Q": lambda t: es.eval(es.quantize_per_tensor(t["wide"], 0.05, 128, torch.quint8)),
         "q_params": lambda t: t["Q"].qparams,
-        "Q_weight": lambda t: es.quantize_per_tensor(t["weight"], 0.005, 0, torch.qint8),
+        "Q_weight": lambda t: es.eval(es.quantize_per_tensor(t["weight"], 0.005, 0, torch.qint8)),
         "their_q": lambda t: torch.quantize_per_tensor(t["wide"], 0.05, 128, torch.quint8),
         "packed_weight": lambda t: torch.ops.quantized.linear_prepack(
             torch.quantize_per_tensor(t["weight"], 0.005, 0, torch.qint8)

@@ -73,25 +73,25 @@ ES_FN T floored_quotient(T x, T y) {
   }
 }
 
-/// As in PyTorch, a count that is negative or too large shifts every bit out.
-template <bool Left>
-struct ShiftedBits {
-  template <class T>
-  ES_FN T operator()(T x, T y) const {
-    constexpr T kBits = 8 * sizeof(T);
-    const bool inside = y >= 0 && y < kBits;
-    return Left ? (inside ? T(u64(x) << y) : 0) : x >> (inside ? y : kBits - 1);
+/// The largest count by which an integer, or a vector of them, can be shifted.
+template <class T>
+ES_FN constexpr int last_bit() {
+  if constexpr (requires(T x) { x[0]; }) {
+    return 8 * sizeof(T{}[0]) - 1;
+  } else {
+    return 8 * sizeof(T) - 1;
   }
-};
+}
 
+// As in PyTorch, a count that is negative or too large shifts every bit out.
 template <class T>
 ES_FN T shifted_left(T x, T y) {
-  return each_lane(ShiftedBits<true>(), x, y);
+  return (y & ~last_bit<T>()) == 0 ? x << (y & last_bit<T>()) : T{};
 }
 
 template <class T>
 ES_FN T shifted_right(T x, T y) {
-  return each_lane(ShiftedBits<false>(), x, y);
+  return x >> ((y & ~last_bit<T>()) == 0 ? y : T{} + last_bit<T>());
 }
 
 /// SplitMix64's finaliser. The masks make its shifts logical on signed lanes too.
