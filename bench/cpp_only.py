@@ -65,7 +65,7 @@ def compare(program: Path, folder: Path, size: int, rounds: int) -> None:
     torch.testing.assert_close(results["load_points"], points, rtol=0, atol=0)
     for name in peers:
         own, peer = (min(each[name] for each in side) for side in (ours, theirs))
-        print(f"{name:12} {points.numel():8} numbers {1e3 * own:8.0f} µs {peer / own:6.2f} times as fast")
+        print(f"{name:12} {points.numel():8} numbers {1e3 * own:8.0f} µs {peer / own:6.2f} times")
 
 
 def main() -> None:

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import torch
 from op_inputs import Inputs
-from ops import Case, copy_of_bytes, es, race, read_cases, runner
 from torch_timing import megabytes, return_freed_memory
+
+from ops import Case, copy_of_bytes, es, race, read_cases, runner
 
 MOST_GROWTH = 1.3
 
@@ -44,7 +45,11 @@ def main() -> None:
     return_freed_memory()
     torch.manual_seed(0)
     pattern = "|".join(options.only or [".*"])
-    cases = [case for case in read_cases() if re.fullmatch(pattern, case.name) and "superlinear" not in case.flags]
+    cases = [
+        case
+        for case in read_cases()
+        if re.fullmatch(pattern, case.name) and "superlinear" not in case.flags
+    ]
     sides = []
     for size in options.size, 10 * options.size:
         inputs = Inputs(size, False)

@@ -101,7 +101,12 @@ def operands(text: str, inputs: Inputs) -> dict[str, Any]:
 
 
 def runner(text: str, library: Any, inputs: Inputs) -> Callable[[], Tensor]:
-    names = operands(text, inputs) | {"es": library, "torch": torch, "F": functional, "peers": op_peers}
+    names = operands(text, inputs) | {
+        "es": library,
+        "torch": torch,
+        "F": functional,
+        "peers": op_peers,
+    }
     build = eval(f"lambda: {text}", names)
     return lambda: computed(build())
 
@@ -170,9 +175,7 @@ def race(runs: list[Run], seconds: float) -> Timing:
     return Timing(*(1e6 * each for each in (best[0], in_library, min(best[1:-1]), best[-1])))
 
 
-def measure(
-    cases: list[Case], options: Any, wrong: list[str]
-) -> dict[str, list[Timing]]:
+def measure(cases: list[Case], options: Any, wrong: list[str]) -> dict[str, list[Timing]]:
     results: dict[str, list[Timing]] = {}
     for size in options.sizes:
         for backward in (False, True)[: 1 if options.forward else 2]:
@@ -204,7 +207,10 @@ def report(results: dict[str, list[Timing]], sizes: list[int]) -> None:
 
     def summarise(title: str, summary: Callable[[list[float]], float], form: str = ".2f") -> None:
         sides = (zip(*map(speedups, column), strict=True) for column in columns)
-        line(title, (" ".join(f"{summary(list(x)):6{form}}" for x in each) + " " * 7 for each in sides))
+        line(
+            title,
+            (" ".join(f"{summary(list(x)):6{form}}" for x in each) + " " * 7 for each in sides),
+        )
 
     line("", (f"{size} µs Python    C++ Copies" for size in sizes))
     for name in sorted(results, key=lambda name: min(speedups(each)[0] for each in results[name])):
