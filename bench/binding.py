@@ -117,15 +117,18 @@ def median_ms(run: Callable[[], Any]) -> float:
     return 1e3 * statistics.median(times)
 
 
+def program_times(command: list[Any]) -> dict[str, float]:
+    """The milliseconds that a C++ benchmark prints, on the CPU."""
+    time.sleep(0.25)  # Until this process's threads have stopped spinning.
+    printed = subprocess.check_output(command, env=os.environ | {"ESPALIER_DEVICE": "cpu"})
+    return dict(json.loads(printed))
+
+
 def compare(title: str, cases: Cases, command: list[Any], rounds: int) -> None:
     """The two sides take turns, and each case's best round counts."""
     ours, theirs = [], []
     for _ in range(rounds):
-        time.sleep(0.25)  # Until this process's threads have stopped spinning.
-        printed = subprocess.check_output(
-            [*command, *cases], env=os.environ | {"ESPALIER_DEVICE": "cpu"}
-        )
-        theirs.append(json.loads(printed))
+        theirs.append(program_times([*command, *cases]))
         ours.append({name: median_ms(run) for name, run in cases.items()})
     print(f"{title:28}{'C++, µs':>12}{'Python, µs':>12}{'more, µs':>10}{'ratio':>7}")
     for name in cases:

@@ -5,16 +5,12 @@ Their peers are the best of PyTorch's three AdamWs, and a plain read into memory
 """
 
 import argparse
-import json
-import os
-import subprocess
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import torch
-from binding import SIZES, inputs, median_ms
+from binding import SIZES, inputs, median_ms, program_times
 from safetensors.torch import load_file, save_file
 
 
@@ -52,9 +48,7 @@ def compare(program: Path, folder: Path, size: int, rounds: int) -> None:
     }
     ours, theirs = [], []
     for _ in range(rounds):
-        time.sleep(0.25)  # Until this process's threads have stopped spinning.
-        on_cpu = os.environ | {"ESPALIER_DEVICE": "cpu"}
-        ours.append(json.loads(subprocess.check_output([program, folder, *peers], env=on_cpu)))
+        ours.append(program_times([program, folder, *peers]))
         theirs.append({name: min(map(median_ms, runs)) for name, runs in peers.items()})
 
     results = load_file(folder / "results.safetensors")

@@ -18,7 +18,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 from torch_models import Autoencoder, FlowBlock
-from torch_timing import MMAP_THRESHOLD, keep_freed_memory, megabytes, return_freed_memory
+from torch_timing import MMAP_THRESHOLD, added_megabytes, keep_freed_memory, return_freed_memory
 
 MODELS: dict[str, type[Autoencoder | FlowBlock]] = {"vae": Autoencoder, "flow": FlowBlock}
 TOLERANCE = 1e-3
@@ -33,10 +33,7 @@ def pytorch(name: str, folder: Path, rounds: int) -> dict[str, float]:
     if not error < TOLERANCE:
         raise SystemExit(f"{name}: the results differ by {error:.2g} of their root mean square")
 
-    Path("/proc/self/clear_refs").write_text("5")
-    resident = megabytes("VmRSS")
-    model(case)
-    activations = megabytes("VmHWM") - resident
+    activations = added_megabytes(lambda: model(case))
 
     keep_freed_memory()
     times = []

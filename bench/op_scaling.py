@@ -9,11 +9,10 @@ import argparse
 import re
 import statistics
 import warnings
-from pathlib import Path
 
 import torch
 from op_inputs import Inputs
-from torch_timing import megabytes, return_freed_memory
+from torch_timing import added_megabytes, return_freed_memory
 
 from ops import Case, copy_of_bytes, es, race, read_cases, runner
 
@@ -23,15 +22,10 @@ MOST_GROWTH = 1.3
 def measure(case: Case, inputs: Inputs) -> tuple[float, float, float]:
     """The case's time, that of the copy, and the megabytes that the case adds at its peak."""
     run = runner(case.ours, es, inputs)
-    run()
+    copy = copy_of_bytes(case, inputs, [run()])
     es.cpu_empty_cache()
-    Path("/proc/self/clear_refs").write_text("5")
-    before = megabytes("VmRSS")
-    result = run()
-    added = megabytes("VmHWM") - before
-    copy = copy_of_bytes(case, inputs, [result])
-    del result
-    timing = race([lambda: [run()], copy, copy], 0.02)
+    added = added_megabytes(run)
+    timing = race([lambda: [run()], copy], 0.02)
     # Huge pages make smaller figures meaningless.
     return timing.in_library, timing.copy, max(added, 2)
 

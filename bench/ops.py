@@ -156,7 +156,7 @@ def copy_of_bytes(case: Case, inputs: Inputs, results: list[Tensor]) -> Run:
 
 
 def race(runs: list[Run], seconds: float) -> Timing:
-    """`runs` are ours, the peers and the copy. They take turns, and each keeps its best median."""
+    """`runs` are ours, any peers and the copy. They take turns, and each keeps its best median."""
     best, in_library = [float("inf")] * len(runs), 0.0
     for _ in range(2):
         for side, run in enumerate(runs):
@@ -172,7 +172,8 @@ def race(runs: list[Run], seconds: float) -> Timing:
             if side == 0 and statistics.median(times) < best[0]:
                 in_library = statistics.median(inner)
             best[side] = min(best[side], statistics.median(times))
-    return Timing(*(1e6 * each for each in (best[0], in_library, min(best[1:-1]), best[-1])))
+    ours, *peers, copy = (1e6 * each for each in best)
+    return Timing(ours, 1e6 * in_library, min(peers, default=float("inf")), copy)
 
 
 def measure(cases: list[Case], options: Any, wrong: list[str]) -> dict[str, list[Timing]]:

@@ -21,7 +21,7 @@ import pointcept
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
-from torch_timing import MMAP_THRESHOLD, keep_freed_memory, megabytes, return_freed_memory
+from torch_timing import MMAP_THRESHOLD, added_megabytes, keep_freed_memory, return_freed_memory
 
 CLASSES, CHANNELS, VOXEL = 20, 4, 0.05
 TOLERANCE = 2e-3
@@ -128,10 +128,7 @@ def race(options: argparse.Namespace, folder: Path) -> None:
         lean = ours(mode, 1, ESPALIER_POOL="0", MALLOC_MMAP_THRESHOLD_=str(MMAP_THRESHOLD))
         run()
         return_freed_memory()
-        Path("/proc/self/clear_refs").write_text("5")
-        resident = megabytes("VmRSS")
-        run()
-        activations = megabytes("VmHWM") - resident
+        activations = added_megabytes(run)
         keep_freed_memory()
         run()
         # In turns, so that a machine's changes of pace touch both.

@@ -59,6 +59,14 @@ def megabytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) / 1024
 
 
+def added_megabytes(run: Callable[[], object]) -> float:
+    """What one run adds to the resident size, at its peak."""
+    Path("/proc/self/clear_refs").write_text("5")
+    resident = megabytes("VmRSS")
+    run()
+    return megabytes("VmHWM") - resident
+
+
 def return_freed_memory() -> None:
     libc, trim_threshold, mmap_threshold, mmap_max = ctypes.CDLL(None), -1, -3, -4
     libc.mallopt(mmap_max, 65536)
