@@ -65,14 +65,17 @@ TEST_CASE("child: eight kernels", "[.][child]") {
 TEST_CASE("child: two statements", "[.][child]") { compile_two_statements(); }
 
 TEST_CASE("child: two statements at a terminal", "[.][child]") {
-  const int terminal = ::posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK);
+  const int terminal = ::posix_openpt(O_RDWR | O_NOCTTY);
   REQUIRE(::unlockpt(terminal) == 0);
-  const int own = ::dup(STDERR_FILENO);
-  REQUIRE(::dup2(::open(::ptsname(terminal), O_WRONLY | O_NOCTTY), STDERR_FILENO) >= 0);
+  const int own = ::dup(STDERR_FILENO), screen = ::open(::ptsname(terminal), O_WRONLY | O_NOCTTY);
+  REQUIRE(::dup2(screen, STDERR_FILENO) >= 0);
+  ::close(screen);
   compile_two_statements();
   ::dup2(own, STDERR_FILENO);
-  std::string shown(4096, ' ');
-  shown.resize(std::max<ssize_t>(::read(terminal, shown.data(), shown.size()), 0));
+  // A terminal passes text on with a delay. Its last writer has closed it, so reading ends with an
+  // error once all of the text has arrived.
+  std::string shown;
+  for (char next = 0; ::read(terminal, &next, 1) == 1;) shown += next;
   tell_parent("shown", "<" + shown + ">");
 }
 
