@@ -91,7 +91,7 @@ class Hook {
   Var lane_by_lane(int step, const Index& index);
   Var reduce_row(int step, const Reduce& node, const Index& index);
   /// Returns the name of the fold, which is yet to be totalled.
-  std::string fold_row(int step, const Index& row);
+  std::string fold_columns(int step, const Index& row);
   Var reduce_rows(int step, const Reduce& node, const Index& index);
   std::string fold_rows(int step, const Reduce& node, const Index& row);
   /// Folds adjacent elements in runs. The source must be elementwise.

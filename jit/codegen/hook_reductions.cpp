@@ -42,7 +42,7 @@ void Hook::return_statistic(int step) {
   const Reduce* fold = kernel_.program.node(step).as<Reduce>();
   Code::say(code_.root(),
             str("return ",
-                fold != nullptr ? fold_row(step, {.row = row_, .width = fold->source_width})
+                fold != nullptr ? fold_columns(step, {.row = row_, .width = fold->source_width})
                                 : value(step, {.row = row_}).text,
                 ";"));
 }
@@ -102,13 +102,13 @@ Var Hook::reduce_row(int step, const Reduce& node, const Index& index) {
   if (result && !result.scope->closed) return result;
   if (row.width == 1) return result = value(source_of(step), row);
 
-  const std::string fold = fold_row(step, row);
+  const std::string fold = fold_columns(step, row);
   return result = code_.let(
              'v', str(fold, ".total(", code_.scope_of({row.row, row.row_guard}).thread_group, ")"),
              {row.row, row.row_guard});
 }
 
-std::string Hook::fold_row(int step, const Index& row) {
+std::string Hook::fold_columns(int step, const Index& row) {
   reduce_first(source_of(step), row);
   Scope& scope = code_.scope_of({row.row, row.row_guard});
   // The statistics are little code, so their loop is unrolled, which lets several rows overlap.
@@ -173,8 +173,10 @@ std::string Hook::fold_rows(int step, const Reduce& node, const Index& row) {
   const bool unrolls = node.rows->short_rows && row.width <= kernel_.style.register_floats * 3 / 4;
   const Index inside = open_pass(loop.body, loop.source, unrolls ? "unrolled" : "columns");
   const Var term = value(source_of(step), inside);
-  Code::say(*inside.loop, str(array, ".put(", inside.column, ", map<", folding_op(step), ">(",
-                              array, "[", inside.column, "], ", term, "));"));
+  // A maximum tests its first operand for NaN. If that is the term, the test need not wait for the
+  // previous one.
+  Code::say(*inside.loop, str(array, ".put(", inside.column, ", map<", folding_op(step), ">(", term,
+                              ", ", array, "[", inside.column, "]));"));
   Code::close(*inside.loop);
   loop.close();
   if (groups_per_row > 1)

@@ -5,6 +5,17 @@
 
 namespace espalier::kernels {
 
+// These give `y` for a tie and for a NaN on either side, as x86's instructions do.
+template <class T>
+ES_FN T greater_of(T x, T y) {
+  return x > y ? x : y;
+}
+
+template <class T>
+ES_FN T lesser_of(T x, T y) {
+  return x < y ? x : y;
+}
+
 /// As C's `%`.
 ES_FN float truncated_remainder(float x, float y) {
 #ifdef __CUDACC__

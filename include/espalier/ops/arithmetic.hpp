@@ -34,10 +34,10 @@ ESPALIER_DETAIL_UNARY(reciprocal, floating, "`1 / x`.", 1 / x)
 ESPALIER_DETAIL_UNARY(sign, numeric, "-1, 0 or 1. NaN gives 0.", where(x > 0, 1, where(x < 0, -1, 0)))
 
 ESPALIER_DETAIL_BINARY(maximum, same, "A NaN on either side gives NaN. A tie shares the gradient.",
-                       where(x != x, x, where(x > y, x, y)),
+                       where(x != x, x, primitive::call("greater_of", 1)(x, y)),
                        0.5f * ((x > y) + (x >= y)), 0.5f * ((y > x) + (y >= x)))
 ESPALIER_DETAIL_BINARY(minimum, same, "A NaN on either side gives NaN. A tie shares the gradient.",
-                       where(x != x, x, where(x < y, x, y)),
+                       where(x != x, x, primitive::call("lesser_of", 1)(x, y)),
                        0.5f * ((x < y) + (x <= y)), 0.5f * ((y < x) + (y <= x)))
 
 // Unlike the two above, these give `x` its whole gradient at the bound itself.

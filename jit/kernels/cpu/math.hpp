@@ -98,22 +98,23 @@ ES_FN T rsqrt(T x) {
   return 1.f / sqrt(x);
 }
 
+// GCC would compare and blend for these, at twice the cost.
+#if defined(__AVX512F__) && !defined(__clang__)
+ES_FN Vec<float> greater_of(Vec<float> x, Vec<float> y) {
+  return __builtin_ia32_maxps512_mask(x, y, y, -1, 4);
+}
+ES_FN Vec<float> lesser_of(Vec<float> x, Vec<float> y) {
+  return __builtin_ia32_minps512_mask(x, y, y, -1, 4);
+}
+#elif defined(__AVX2__) && !defined(__clang__)
+ES_FN Vec<float> greater_of(Vec<float> x, Vec<float> y) { return __builtin_ia32_maxps256(x, y); }
+ES_FN Vec<float> lesser_of(Vec<float> x, Vec<float> y) { return __builtin_ia32_minps256(x, y); }
+#endif
+
 /// NaN passes through.
 template <class T>
 ES_FN T clamped(T x, float low, float high) {
-  // GCC would compare and blend, at twice the cost.
-#if defined(__AVX512F__) && !defined(__clang__)
-  if constexpr (is_vector<T>) {
-    x = __builtin_ia32_maxps512_mask(all<T>(low), x, x, -1, 4);
-    return __builtin_ia32_minps512_mask(all<T>(high), x, x, -1, 4);
-  }
-#elif defined(__AVX2__) && !defined(__clang__)
-  if constexpr (is_vector<T>) {
-    return __builtin_ia32_minps256(all<T>(high), __builtin_ia32_maxps256(all<T>(low), x));
-  }
-#endif
-  x = all<T>(low) > x ? all<T>(low) : x;
-  return all<T>(high) < x ? all<T>(high) : x;
+  return lesser_of(all<T>(high), greater_of(all<T>(low), x));
 }
 
 /// Adding this rounds a small float to an integer, and leaves that integer in the sum's low bits.

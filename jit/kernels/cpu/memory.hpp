@@ -61,17 +61,29 @@ constexpr bool kPlainAccess = true;
 constexpr bool kPlainAccess = false;
 #endif
 
+#ifdef __AVX2__
+constexpr bool kMaskedReads = !kPlainAccess;
+#else
+constexpr bool kMaskedReads = false;
+#endif
+
+/// Reads the lanes from `first` up to `last`, of 32 bits each, and touches no others. It needs
+/// `kMaskedReads`.
+template <class T>
+ES_FN Vec<T> read_lanes(const void* from, int first, int last) {
+#if defined(__AVX512F__)
+  return Vec<T>(__builtin_ia32_loadups512_mask(static_cast<const float*>(from), Vec<float>{},
+                                               (1 << last) - (1 << first)));
+#elif defined(__AVX2__)
+  return Vec<T>(__builtin_ia32_maskloadps256(static_cast<const Vec<float>*>(from),
+                                             (lane_numbers() >= first) & (lane_numbers() < last)));
+#endif
+}
+
 template <class T, int Count>
 ES_FN Vec<T> read(const void* from) {
-  if constexpr (!kPlainAccess && Count < kLanes && sizeof(T) == 4) {
-#if defined(__AVX512F__)
-    return Vec<T>(__builtin_ia32_loadups512_mask(static_cast<const float*>(from), Vec<float>{},
-                                                 (1 << Count) - 1));
-#elif defined(__AVX2__)
-    return Vec<T>(
-        __builtin_ia32_maskloadps256(static_cast<const Vec<float>*>(from), lane_numbers() < Count));
-#endif
-  }
+  if constexpr (kMaskedReads && Count < kLanes && sizeof(T) == 4)
+    return read_lanes<T>(from, 0, Count);
   Vec<T> lanes{};
   if constexpr (is_same<T, i64> && Count >= Wide::kHalf) {
     __builtin_memcpy(&lanes.low, from, sizeof lanes.low);
@@ -177,22 +189,11 @@ template <class T, int Count>
 ES_FN auto load_between(const T* row, Run<kLanes, Count> run, int first, int last) {
   if (first <= 0 && last >= Count) return load(row, run);
   if (first >= Count || last <= 0) return decltype(load(row, run)){};
+  first = first > 0 ? first : 0;
   last = smaller(last, Count);
-#ifdef __AVX2__
-  if constexpr (!kPlainAccess && sizeof(T) == 4) {
-#ifdef __AVX512F__
-    return Vec<T>(
-        __builtin_ia32_loadups512_mask(reinterpret_cast<const float*>(row + run.at), Vec<float>{},
-                                       ((1 << last) - 1) & (-1 << (first > 0 ? first : 0))));
-#else
-    return Vec<T>(
-        __builtin_ia32_maskloadps256(reinterpret_cast<const Vec<float>*>(row + run.at),
-                                     (lane_numbers() >= first) & (lane_numbers() < last)));
-#endif
-  }
-#endif
+  if constexpr (kMaskedReads && sizeof(T) == 4) return read_lanes<T>(row + run.at, first, last);
   T lanes[kLanes] = {};
-  for (int i = first > 0 ? first : 0; i < last; ++i) lanes[i] = row[run.at + i];
+  for (int i = first; i < last; ++i) lanes[i] = row[run.at + i];
   return load(lanes, Run<kLanes>{});
 }
 

@@ -132,7 +132,7 @@ struct Fold {
   /// Only the first `count` lanes exist.
   template <int Count, class X>
   ES_FN void add(Run<kLanes, Count>, X value, int count = Count) {
-    const Vec<T> before = lanes, next = map<Op>(before, value);
+    const Vec<T> before = lanes, next = map<Op>(value, before);
     lanes = other;
     other = count == kLanes ? next : blend(lane_numbers() < count, next, before);
   }
