@@ -26,8 +26,6 @@ std::optional<Reason> Scheduler::out_of_reach(int step, int consumer, const Oper
   if (value.owner < 0) {
     // It would be a prologue, which can compute any row, but may see a wide one only in pieces.
     if (!value.reduces || use.width <= use.widest_row) return std::nullopt;
-    if (use.widest_row == 0)
-      return Reason{Why::cheaper_to_store, str(reader, " would reduce its rows one at a time")};
     return Reason{Why::does_not_fit, str("it reduces rows of ", use.width, ", and a prologue of ",
                                          reader, " holds ", use.widest_row)};
   }
@@ -47,6 +45,9 @@ std::optional<Reason> Scheduler::out_of_reach(int step, int consumer, const Oper
 std::optional<Reason> Scheduler::too_costly(int step, int consumer, const OperandUse& use) const {
   const Summary value = summary(step);
   if (value.owner >= 0) return std::nullopt;
+  if (value.reduces && use.is_serial)
+    return Reason{Why::cheaper_to_store,
+                  str(op_of(consumer), " would reduce its rows one at a time")};
   const Demand later = anchors_.contains(consumer) ? later_demand(step, consumer) : Demand();
   // It will be stored in any case, so this consumer need not compute it too.
   if (later.must_be_stored != nullptr) return Reason{Why::must_be_stored, later.must_be_stored};

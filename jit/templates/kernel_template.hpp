@@ -52,8 +52,11 @@ struct OperandUse {
   /// Whether a row of the result reads rows of the operand other than its own.
   bool other_rows = false;
   /// The widest row that the prologue holds on chip, and so can reduce. Wider rows pass through it
-  /// in pieces. It is 0 if reducing any row there is slower than storing the result.
+  /// in pieces.
   i64 widest_row = kAnyWidth;
+  /// Whether one thread computes the prologue for many rows in turn, so that reducing them there is
+  /// slower than storing the result.
+  bool is_serial = false;
   /// How often the prologue computes each element.
   i64 reads = 1;
   /// What each of those reads costs, besides the prologue's own ops, if there is a prologue.

@@ -10,11 +10,9 @@ bool RowsTemplate::matches(const KernelSpec& spec) const {
 
 OperandUse RowsTemplate::operand(const KernelSpec& spec, int) const {
   const Reduce& fold = *spec.anchor<Reduce>();
-  // A long loop over single elements would reduce a row for each, one after another and on one
-  // thread.
-  const bool over_elements = fold.source_width == 1 && fold.rows->few_rows;
-  return {
-      .width = fold.source_width, .other_rows = true, .widest_row = over_elements ? 0 : kAnyWidth};
+  return {.width = fold.source_width,
+          .other_rows = true,
+          .is_serial = fold.source_width == 1 && fold.rows->few_rows};
 }
 
 ResultUse RowsTemplate::result(const KernelSpec& spec) const {
