@@ -26,6 +26,44 @@ kernels::AxisSpan span_of(const Window& window, const std::optional<Int3>& grid,
           .transposed = transposed};
 }
 
+/// Whether each source has a block of outputs to itself, of which a grid clips none.
+bool has_own_blocks(const Window& window, bool has_grid) {
+  if (window.mode != Window::Mode::transposed) return false;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (i64{window.kernel[axis] - 1} * window.dilation[axis] >= window.stride[axis]) return false;
+    if (has_grid && window.padding[axis] > 0) return false;
+  }
+  return true;
+}
+
+GroupedVoxels placed_outputs(const Voxels& source, const kernels::Candidates& all) {
+  const Device device = source.device();
+  const i64 count = source.rows() * all.per_row(), run = runtime::run_length(device);
+  const auto table = [&](i64 size) { return runtime::allocate<int>(device, size); };
+  GroupedVoxels result{.item_offsets = source.layout()->offsets(),
+                       .coords = runtime::allocate<kernels::Voxel>(device, count),
+                       .groups = {count, table(count + 1), table(count), false},
+                       .group_of = table(count)};
+  for (i64& offset : result.item_offsets) offset *= all.per_row();
+  runtime::run_task(
+      device, ceil_div(source.rows(), run),
+      kernels::PlaceOutputs{all, source.entries()->as<kernels::Entry>(), source.rows(), run,
+                            result.coords->as<kernels::Voxel>(), result.groups.offsets->as<int>(),
+                            result.groups.members->as<int>(), result.group_of->as<int>()},
+      run * all.per_row());
+  return result;
+}
+
+GroupedVoxels sorted_outputs(const Voxels& source, const kernels::Candidates& all) {
+  const Device device = source.device();
+  const i64 count = source.rows() * all.per_row(), items = source.layout()->items();
+  BufferPtr entries = runtime::allocate<kernels::Entry>(device, count);
+  runtime::run_task(device, source.rows(),
+                    kernels::WindowEntries{all, int(items), entries->as<kernels::Entry>()},
+                    all.per_row());
+  return group_by_voxel(std::move(entries), count, items, all.per_row());
+}
+
 }  // namespace
 
 Voxels::Facts facts_after(std::string_view op, const Voxels& source, const Window& window) {
@@ -60,18 +98,14 @@ Resampling::Resampling(std::string_view op, const Voxels& source, const Window& 
   grid_ = facts.grid;
 
   const kernels::Candidates all = candidates();
-  const i64 per_row = i64{all.x.choices} * all.y.choices * all.z.choices,
-            items = source.layout()->items();
+  const i64 per_row = i64{all.x.choices} * all.y.choices * all.z.choices;
   if (per_row > kMaxRows / std::max<i64>(source_rows_, 1)) {
     fail(op, source_rows_, " rows with ", per_row, " outputs each are more than the limit of ",
          kMaxRows);
   }
-  BufferPtr entries = runtime::allocate<kernels::Entry>(device_, source_rows_ * per_row);
-  runtime::run_task(device_, source_rows_,
-                    kernels::WindowEntries{all, int(items), entries->as<kernels::Entry>()},
-                    per_row);
-  GroupedVoxels grouped =
-      group_by_voxel(std::move(entries), source_rows_ * per_row, items, int(per_row));
+  GroupedVoxels grouped = source_rows_ > 0 && has_own_blocks(window, grid_.has_value())
+                              ? placed_outputs(source, all)
+                              : sorted_outputs(source, all);
 
   auto layout = std::make_shared<Layout>(device_, std::move(grouped.item_offsets),
                                          source.layout()->generation());

@@ -78,6 +78,22 @@ TEST_CASE("strided ops on empty items and tensors", "[scales]") {
   check_window(samples, Scene(samples, lengths, {.grid = GENERATE(false, true)}), kWindows[0]);
 }
 
+TEST_CASE("a transposed conv whose outputs never meet gives them sorted", "[scales]") {
+  // There are enough rows for a slice of one x to span two threads' parts.
+  const bool grid = GENERATE(false, true);
+  const Window window =
+      GENERATE(Window{{2, 2, 2}, {2, 2, 2}}, Window{{4, 1, 2}, {4, 2, 5}, {}, {1, 1, 3}},
+               Window{{1, 4, 2}, {3, 4, 2}, {1, 2, 1}});
+  CAPTURE(grid, window.kernel);
+  Samples samples(277);
+  const Scene x(samples, {2100, 0, 1, 90}, {.box = {12, 20, 20}, .grid = grid});
+  const auto weight = weight_for(samples, window);
+  Together all;
+  all.expect("conv_transpose", conv_transpose(x.tensor, weight.tensor, window),
+             convolve_up(transposed(x.plain, window), x.feats(), weight.plain));
+  CHECK(all.agree());
+}
+
 TEST_CASE("a flat grid is an image", "[scales]") {
   Samples samples(272);
   const Scene x(samples, {40, 12}, {.box = {11, 9, 1}, .grid = true});

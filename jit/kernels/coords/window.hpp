@@ -88,6 +88,59 @@ struct WindowEntries {
   }
 };
 
+/// Lists the outputs of a transposed window in sorted order, without sorting them. All candidates
+/// must exist, and two sources' outputs must not interleave along an axis. The outputs of a slice
+/// (the sources with one item and x) are then consecutive, and so are those of a line (one y too)
+/// for each tap along x. Each index takes `run` sources.
+struct PlaceOutputs {
+  ES_TASK(PlaceOutputs, "coords/window.hpp");
+  Candidates candidates;
+  /// The sources' entries.
+  const Entry* sorted;
+  i64 count, run;
+  Voxel* outputs;
+  /// Each output is a group of one source.
+  int *offsets, *sources, *output_of;
+
+  struct Range {
+    i64 first, last;
+  };
+
+  /// The entries in `within` that have the item of the one `at`, and its key above `low_bits`.
+  ES_FN Range alike(i64 at, Range within, int low_bits) const {
+    const u64 key = sorted[at].key >> low_bits << low_bits;
+    const Entry lowest{key, sorted[at].item, 0}, next{key + (u64(1) << low_bits), lowest.item, 0};
+    return {first_from(sorted, within.first, at, lowest),
+            first_from(sorted, at, within.last, next)};
+  }
+
+  ES_FN void operator()(i64 part) const {
+    const i64 ky = candidates.y.kernel, kz = candidates.z.kernel, taps = candidates.per_row();
+    Range slice{0, 0}, line{0, 0};
+    for (i64 at = part * run; at < smaller((part + 1) * run, count); ++at) {
+      if (at >= slice.last) slice = alike(at, {slice.last, count}, 2 * kFieldBits);
+      if (at >= line.last)
+        line =
+            alike(at, {line.last > slice.first ? line.last : slice.first, slice.last}, kFieldBits);
+      const i64 first =
+                    slice.first * taps + ((line.first - slice.first) * ky + at - line.first) * kz,
+                step_x = (slice.last - slice.first) * ky * kz,
+                step_y = (line.last - line.first) * kz;
+      const int row = sorted[at].row;
+      candidates.each(row, [&](i64 candidate, i64 tap, Voxel to) {
+        const u32 across = u32(tap) / u32(kz);
+        const i64 place =
+            first + across / u32(ky) * step_x + across % u32(ky) * step_y + u32(tap) % u32(kz);
+        outputs[place] = to;
+        offsets[place + 1] = int(place + 1);
+        sources[place] = row;
+        output_of[candidate] = int(place);
+      });
+    }
+    if (part == 0) offsets[0] = 0;
+  }
+};
+
 /// Writes the pairs into an index map [taps, rows]. Its rows are the outputs, or the sources if
 /// `backward` is set.
 struct WindowTable {
