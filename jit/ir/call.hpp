@@ -25,6 +25,9 @@ struct Call {
     int saved = -1;
     /// Lets a pass recognise the function, and its sizes.
     DerivedName tag = "";
+    /// If the tag describes only the function's last step, this builds that step's input from the
+    /// first operand.
+    std::function<Value(const Value&)> before_last_step = {};
 
     int saved_for(int index) const { return saved == kOther ? 1 - index : saved; }
   };

@@ -8,6 +8,7 @@
 #include "espalier/ops/compare.hpp"
 #include "ops/fold.hpp"
 #include "ops/lower_view.hpp"
+#include "ops/moves.hpp"
 
 namespace espalier::detail {
 namespace {
@@ -26,13 +27,16 @@ Value exchanged(Value x, const Type& like, i64 items, i64 first, i64 second) {
 RulePtr densified(std::string_view op, const Type& x, const Shape& cells, Channels channels,
                   const std::function<BufferPtr()>& sources) {
   const Type last = dense_like(x, cells.join(x.shape.slice(1)));
-  RulePtr rows = picked_rows(
-      op, x, last,
-      ir::table_relation(last.shape.numel() > 0 ? sources() : nullptr, true, ir::Readers::one));
+  const BufferPtr table = last.shape.numel() > 0 ? sources() : nullptr;
+  RulePtr rows = picked_rows(op, x, last, ir::table_relation(table, true, ir::Readers::one));
   if (channels == Channels::last) return rows;
   const Shape first = cells.slice(0, 1).join(x.shape.slice(1)).join(cells.slice(1));
   return rule(op, dense_like(x, first), [=](Values in) {
-    return exchanged(rows->lower(in), x, cells[0], cells.slice(1).numel(), row_width(x));
+    const i64 width = row_width(x), per_item = cells.slice(1).numel();
+    // A grid that is mostly empty is zeroed, and then only its rows are moved.
+    if (in[0]->size > 0 && width > 1 && in[0]->size <= first.numel() / 4)
+      return scatter_to_planes(in[0], table, cells[0], width, per_item, op);
+    return exchanged(rows->lower(in), x, cells[0], per_item, width);
   });
 }
 

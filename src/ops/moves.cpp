@@ -16,9 +16,11 @@ constexpr const char* kTransposePlanes = "transpose";
 Value without_transposes(const Value& x, const DerivedName& tag, int& budget) {
   if (const ir::Call* called = x->as<ir::Call>()) {
     const DerivedName& own = called->function->tag;
-    return own.kind == tag.kind && own.numbers == tag.numbers && x->tracked == ir::is_tracked(x)
-               ? operand_of(*x, 0)
-               : nullptr;
+    if (own.kind != tag.kind || own.numbers != tag.numbers || x->tracked != ir::is_tracked(x))
+      return nullptr;
+    const Value rows = operand_of(*x, 0);
+    return rows && called->function->before_last_step ? called->function->before_last_step(rows)
+                                                      : rows;
   }
   const ir::Map* map = x->as<ir::Map>();
   if (map == nullptr || map->op->is_mark || --budget < 0) return nullptr;
@@ -165,7 +167,16 @@ Value scatter_to_planes(const Value& x, const BufferPtr& table, i64 planes, i64 
   const auto derivative = [=](int, const Value& gradient, const Value&) {
     return ir::call({converted(gradient, float32)}, float32, size, {run_back}, "from_dense");
   };
-  return ir::call({x}, x->dtype, planes * width * cells, {run, derivative}, label);
+  const auto channels_last = [=](const Value& rows) {
+    return take_rows(rows, ir::table_relation(table, true, ir::Readers::one), planes * cells, width,
+                     label);
+  };
+  return ir::call({x}, x->dtype, planes * width * cells,
+                  {.run = run,
+                   .derivative = derivative,
+                   .tag = {kTransposePlanes, cells, width},
+                   .before_last_step = channels_last},
+                  label);
 }
 
 Value transpose_planes(const Value& x, i64 height, i64 width) {
@@ -175,7 +186,7 @@ Value transpose_planes(const Value& x, i64 height, i64 width) {
     const Device device = in[0]->device;
     // A CPU's tile is square, unless the planes are too thin for that.
     const auto side = [&](i64 other) {
-      return device.is_cuda() ? 1 : 4096 / std::min<i64>(other, 64);
+      return device.is_cuda() ? 1 : 16384 / std::min<i64>(other, 128);
     };
     const i64 down = std::min(side(width), height), across = std::min(side(height), width);
     BufferPtr result = runtime::backend(device).allocate(size * bytes);

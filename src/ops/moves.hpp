@@ -33,7 +33,7 @@ Value transpose_planes(const Value& x, i64 height, i64 width);
 Value before_transposing(const Value& x, i64 height, i64 width);
 
 /// From rows of `width` to [planes, `width`, `cells`]. `table`, [planes, `cells`], gives each
-/// cell's row or -1, and names no row twice.
+/// cell's row or -1, and names no row twice. It counts as a transpose for the two functions above.
 Value scatter_to_planes(const Value& x, const BufferPtr& table, i64 planes, i64 width, i64 cells,
                         std::string_view label);
 

@@ -72,3 +72,24 @@ TEST_CASE("planes of a flat grid are freed with their voxels", "[planes][host]")
   const std::int64_t settled = held_after(10);
   CHECK(held_after(200) < settled + (512 << 10));
 }
+
+TEST_CASE("a thin grid's planes are written directly, and a convolution skips them", "[planes]") {
+  Samples samples(82);
+  const Cloud cloud(samples.voxels({9, 5}, 4), {.grid = es::Int3{5, 6, 4}});
+  const auto x = samples.sparse(cloud, {3});
+  es::Tensor feats = x.tensor.feats();
+  feats.requires_grad_();
+  const es::SparseTensor tracked = x.tensor.replace(feats);
+  const auto first = es::to_dense(tracked, es::Channels::first);
+  const auto constant = es::to_dense(x.tensor, es::Channels::first);
+  CHECK(warm_launches(constant) == 1);
+  CHECK(agrees(es::grad(es::sum(es::square(first)), feats).front(), x.plain * 2));
+
+  const es::Tensor weight = samples.dense({4, 3, 3, 3, 3}).tensor;
+  const auto convolved = [&](const auto& planes) { return es::conv3d(es::relu(planes), weight); };
+  const es::Tensor stored = first;
+  CHECK(agrees(convolved(first), download(convolved(stored))));
+  CHECK(agrees(es::grad(es::sum(convolved(first)), feats).front(),
+               download(es::grad(es::sum(convolved(stored)), feats).front())));
+  CHECK(warm_launches(convolved(constant)) < warm_launches(convolved(es::Tensor(constant))));
+}
