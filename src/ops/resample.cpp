@@ -109,13 +109,19 @@ RulePtr resampled(std::string_view op, const Type& x, std::vector<AxisFilter> fi
     if (changes_nothing(filter, x.shape[filter.axis])) continue;
     computes |= filter.kind != AxisFilter::Kind::copy;
     shape = shape.with(filter.axis, filter.size());
-    steps.insert(steps.begin(), std::make_shared<AxisFilter>(std::move(filter)));
+    steps.push_back(std::make_shared<AxisFilter>(std::move(filter)));
   }
+  // The last axis is the slowest to resample, so it takes its turn where the tensor is smallest.
+  // A maximum must start with it, so that a tie's gradient goes to the first cell in memory.
+  const bool takes_largest = !steps.empty() && steps[0]->kind == AxisFilter::Kind::largest;
+  if (takes_largest || shape.numel() >= x.shape.numel()) std::ranges::reverse(steps);
   return rule(op, shaped(x, shape), [=](Values in) {
     Value value = computes ? converted(in[0], float32) : in[0];
-    for (const FilterPtr& filter : steps)
-      value = filtered(op, value, filter, in.arg(0).type.shape[filter->axis],
-                       shape.slice(filter->axis + 1).numel());
+    Shape now = in.arg(0).type.shape;
+    for (const FilterPtr& filter : steps) {
+      value = filtered(op, value, filter, now[filter->axis], now.slice(filter->axis + 1).numel());
+      now = now.with(filter->axis, filter->size());
+    }
     return converted(value, in.result().dtype);
   });
 }

@@ -234,15 +234,19 @@ struct ListGathered {
   ES_FN void operator()(i64 part) const {
     const i64 end = smaller((part + 1) * run, count);
     const u32 length = sizes[rank - 1], step = strides[rank - 1];
+    const u32 lines = rank > 1 ? sizes[rank - 2] : 1, pitch = rank > 1 ? strides[rank - 2] : 0;
     for (i64 at = part * run; at < end;) {
-      u32 rest = u32(at) / length, column = u32(at) % length, line = 0;
-      for (int axis = rank - 2; axis > 0; --axis)
-        line += rest % sizes[axis] * strides[axis], rest /= sizes[axis];
-      line += rest * strides[0];
-      for (; column < length && at < end; ++column, ++at) {
-        const i64 index = narrow != nullptr ? narrow[at] : wide[at];
-        if (u64(index) >= u64(bound)) return lower_to(fault, int(at));
-        sources[at] = int(line + column * step + u32(index) * stride);
+      // Only the start of a plane, which is the last two axes, needs divisions.
+      u32 column = u32(at) % length, line = u32(at) / length % lines, start = line * pitch;
+      u32 rest = u32(at) / length / lines;
+      for (int axis = rank - 3; axis >= 0; --axis)
+        start += rest % sizes[axis] * strides[axis], rest /= sizes[axis];
+      for (; line < lines && at < end; ++line, start += pitch, column = 0) {
+        for (const i64 last = smaller(end, at + length - column); at < last; ++column, ++at) {
+          const i64 index = narrow != nullptr ? narrow[at] : wide[at];
+          if (u64(index) >= u64(bound)) return lower_to(fault, int(at));
+          sources[at] = int(start + column * step + u32(index) * stride);
+        }
       }
     }
   }
