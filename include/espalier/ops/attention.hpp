@@ -1,4 +1,8 @@
-// Scaled dot-product attention. docs/kernels.md has the details.
+// Scaled dot-product attention. No scores are stored, so memory is linear in the number of rows.
+// docs/kernels.md describes the kernels.
+//
+// A query that sees no keys gives zeros. Such a query, and a key that no query sees, get zero
+// gradients. The result for one item or window does not depend on the others, even in its last bit.
 #pragma once
 
 #include <optional>
@@ -8,42 +12,53 @@
 
 namespace espalier {
 
+/// The options of `attention` and `window_attention`.
 struct AttentionOptions {
-  /// Query i of an item or a window sees its keys 0 to i, whatever their number, as in PyTorch.
+  /// If true, query i of an item or a window sees only keys 0 to i, however many keys there are.
+  /// This is PyTorch's `is_causal`.
   bool causal = false;
-  /// Multiplies the scores. By default it is D^-0.5, where D is the queries' head size.
+  /// The finite factor of the scores. By default it is D^−0.5, where D is the queries' head size.
   std::optional<float> scale = {};
-  /// A query sees only the keys at which the boolean `mask` is true, and `bias` is added to the
-  /// scaled scores. If `q` and `k` are dense, these broadcast to [items, heads, queries, keys].
-  /// Otherwise they are [rows of q, rows of k], with a last axis of heads or of 1 if they have
-  /// three. An expression is computed only at the pairs that attend, and is never stored.
+  /// A query sees only the keys at which the boolean `mask` is true. The floating-point `bias` is
+  /// added to the scaled scores.
+  ///
+  /// If `q` and `k` are dense, both broadcast to [B, heads, queries, keys], as in PyTorch.
+  /// Otherwise they are [rows of q, rows of k], with an optional last axis of heads or of 1. Either
+  /// may be an expression, which the kernel computes only for the pairs that attend, and never
+  /// stores.
   detail::Optional mask = {}, bias = {};
-  /// The probability with which each weight of the softmax is dropped. Leave it 0 for inference.
+  /// The probability with which each attention weight is dropped. It applies whatever the training
+  /// mode, so leave it 0 for inference.
   float dropout = 0;
+  /// The source of the dropout mask.
   Generator* generator = &default_generator();
 };
 
-/// A division of space: a voxel lies in the window floor((coordinate + shift) / size).
+/// A division of space into windows: a voxel lies in the window ⌊(coordinate + shift) / size⌋.
 struct Windows {
+  /// The size of a window, in voxels.
   Int3 size;
+  /// The offset that is added to the coordinates first.
   Int3 shift = 0;
 };
 
 ESPALIER_DETAIL_OP(attention, like(q), gathers,
-                   "softmax(scale · q kᵀ) v for each head, within each item. An operand has "
-                   "sparse or variable-length rows of [heads, D], or is dense [items, length, "
-                   "heads, D]. The result has the rows of `q` and the head size of `v`. A "
-                   "query that has no keys gives zeros.",
+                   "Computes softmax(scale · q kᵀ) v for each head, within each item. Each "
+                   "operand has sparse or variable-length rows of [heads, D], or is dense "
+                   "[B, length, heads, D]. `k` and `v` have the same rows, and `v` may have "
+                   "another head size. The result has the kind and the rows of `q`, and the head "
+                   "size of `v`. Throws unless the operands are floating-point, have the same "
+                   "numbers of items and heads, and have head sizes from 1 to 256.",
                    tensor(q), tensor(k), tensor(v), option(const AttentionOptions&, options, {}))
 
 ESPALIER_DETAIL_OP(window_attention, sparse, gathers,
-                   "Attention in which a query sees the keys of its item whose window has the "
-                   "same index as its own. The two may be on different sets, each with its own "
-                   "windows.",
+                   "Like `attention`, but a query sees only the keys of its item whose window has "
+                   "the same index as its own. `of_queries` and `of_keys` divide the voxels of "
+                   "`q` and of `k` into windows, so the two may be on different coordinate sets.",
                    sparse(q), sparse(k), sparse(v), option(const Windows&, of_queries),
                    option(const Windows&, of_keys), option(const AttentionOptions&, options, {}))
 
-/// With the same windows for both.
+/// Uses the same windows for the queries and the keys.
 template <Expression Q, Expression K, Expression V>
 auto window_attention(Q&& q, K&& k, V&& v, Int3 size, Int3 shift = 0,
                       const AttentionOptions& options = {}) {

@@ -1,6 +1,8 @@
-// Saying outright how a dense operand lines up with a sparse one.
+// Marks that say how a dense operand lines up with a sparse or variable-length one.
 //
-// Unmarked, it broadcasts against [items, channels…]. Nothing is guessed from a row count.
+// An unmarked dense operand broadcasts against [B, channels…], even if its first axis happens to
+// have N entries. Apply a mark last: an op that would lose the mark throws. The full rules are in
+// docs/reference/tensors.md.
 #pragma once
 
 #include "espalier/expr/rule.hpp"
@@ -8,13 +10,15 @@
 namespace espalier {
 
 ESPALIER_DETAIL_OP(per_row, dense, rowwise,
-                   "Marks a tensor whose first axis has one entry for each row: [rows], [rows, "
-                   "1] or [rows, channels…].",
+                   "Marks a dense tensor as having one entry for each row of the sparse or "
+                   "variable-length operand that it will meet. Its shape is [N], [N, 1] or "
+                   "[N, channels…]. Throws if it has no axes.",
                    dense(tensor))
 
 ESPALIER_DETAIL_OP(per_batch, dense, rowwise,
-                   "Marks a tensor whose first axis has one entry for each item: [items], "
-                   "[items, 1] or [items, channels…].",
+                   "Marks a dense tensor as having one entry for each item of the sparse or "
+                   "variable-length operand that it will meet. Its shape is [B], [B, 1] or "
+                   "[B, channels…]. Throws if it has no axes.",
                    dense(tensor))
 
 }  // namespace espalier

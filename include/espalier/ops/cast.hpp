@@ -6,9 +6,9 @@
 namespace espalier {
 
 ESPALIER_DETAIL_OP(cast, like(x), rowwise,
-                   "Also spelled `x.to(dtype)`. A cast to a half type rounds at once, even "
-                   "inside a kernel. Reals become integers by dropping the fraction; they "
-                   "saturate, and NaN gives 0.",
+                   "Converts `x` to `dtype`, as `x.to(dtype)` does. A cast to a half type rounds "
+                   "at that point, even inside a fused kernel. A cast from floating point to an "
+                   "integer truncates and saturates, and turns NaN into 0.",
                    tensor(x), option(DType, dtype))
 
 }  // namespace espalier

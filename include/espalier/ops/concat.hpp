@@ -1,4 +1,7 @@
-// Joining tensors. Along axis 0 items are appended; along any other, the rows must be the same.
+// Joining tensors.
+//
+// `parts` is a braced list such as `{a, b}`, a range of tensors of one kind, or a `std::tuple`. A
+// tuple may mix sparse with variable-length tensors, and then gives a variable-length one.
 #pragma once
 
 #include <initializer_list>
@@ -89,14 +92,21 @@ auto join_parts(const Range& parts, int dim) {
   }
 
 ESPALIER_DETAIL_JOIN(cat, void, cat)
-ESPALIER_DETAIL_LIST_OP(
-    "cat",
-    "Joins tensors. Along axis 0 items are appended; along any other, the rows must be the same.",
-    "like(parts)", {{"parts", "tensors"}, {"dim", "int", "0"}}, __FILE__)
+ESPALIER_DETAIL_LIST_OP("cat",
+                        "Concatenates tensors along axis `dim`. For sparse and variable-length "
+                        "tensors, axis 0 appends the items of each part, and any other axis needs "
+                        "parts with the same rows. Throws if there are no parts, or if their "
+                        "shapes differ on another axis.",
+                        "like(parts)", {{"parts", "tensors"}, {"dim", "int", "0"}}, __FILE__)
+/// `cat` under TRELLIS.2's names. `sparse_cat` needs sparse parts and returns a sparse tensor.
+/// `varlen_cat` returns a variable-length tensor, even from sparse parts.
 ESPALIER_DETAIL_JOIN(sparse_cat, SparseTensor, cat)
 ESPALIER_DETAIL_JOIN(varlen_cat, VarLenTensor, cat)
 ESPALIER_DETAIL_JOIN(stack, void, stack)
-ESPALIER_DETAIL_LIST_OP("stack", "Joins tensors along a new axis, which becomes axis `dim`.",
+ESPALIER_DETAIL_LIST_OP("stack",
+                        "Joins tensors of one shape along a new axis, which becomes axis `dim`. "
+                        "For sparse and variable-length tensors `dim` cannot be 0, which is the "
+                        "items; use `cat` for that.",
                         "like(parts)", {{"parts", "tensors"}, {"dim", "int", "0"}}, __FILE__)
 
 }  // namespace espalier

@@ -1,4 +1,4 @@
-// Between the kinds of tensor.
+// Conversions between dense, padded, variable-length and sparse tensors.
 #pragma once
 
 #include <optional>
@@ -12,18 +12,24 @@
 namespace espalier {
 
 ESPALIER_DETAIL_OP(from_dense, sparse, rowwise,
-                   "The voxels at which `mask`, boolean [items, X, Y, Z], is true. They are "
-                   "sorted, and have a grid unless it would be empty.",
+                   "Creates a sparse tensor from the cells of a dense volume at which the boolean "
+                   "`mask`, [B, X, Y, Z], is true. The volume is [B, X, Y, Z, channels…], or "
+                   "[B, channels…, X, Y, Z] with channels first. The voxels are sorted, and have "
+                   "the grid (X, Y, Z) unless it is empty. The mask is evaluated at once.",
                    dense(tensor), evaluated(mask), option(Channels, channels, Channels::last))
 
-ESPALIER_DETAIL_OP(from_padded, varlen, rowwise, "The rows at which `mask` is true.", dense(tensor),
-                   evaluated(mask))
+ESPALIER_DETAIL_OP(from_padded, varlen, rowwise,
+                   "Creates a variable-length tensor from the rows of a padded one, "
+                   "[B, length, channels…], at which the boolean `mask`, [B, length], is true. "
+                   "The mask is evaluated at once.",
+                   dense(tensor), evaluated(mask))
 
 ESPALIER_DETAIL_OP_TAG(to_padded, rowwise)
 ESPALIER_DETAIL_LIST_OP("to_padded",
-                        "Gives a pair: [items, length, channels…], padded with zeros, and the "
-                        "boolean [items, length] that is true of the real rows. `length` is that "
-                        "of the longest item, unless it is given as more.",
+                        "Returns a pair: the features padded with zeros to "
+                        "[B, length, channels…], and a boolean mask [B, length] that is true for "
+                        "the real rows. By default `length` is that of the longest item. Throws "
+                        "if it is given as less than that.",
                         "dense", {{"x", "varlen"}, {"length", "std::optional<std::int64_t>", "{}"}},
                         __FILE__)
 
@@ -39,7 +45,7 @@ TermPtr occupancy(const Arg& dense, Channels channels);
 
 }  // namespace detail
 
-/// The voxels at which any channel is not zero.
+/// Keeps the cells at which any channel is not zero. It evaluates `dense` at once.
 template <Expression X>
 auto from_dense(const X& dense, Channels channels = Channels::last) {
   const auto values = eval(dense);
@@ -57,7 +63,6 @@ std::pair<Lazy<Tensor>, Lazy<Tensor>> to_padded(const X& x,
               detail::rules::to_padded(detail::type_of(x), length, true))};
 }
 
-/// Each item's features, as a vector of tensors. Of a sparse tensor: a pair, with its coordinates.
 template <Expression X>
 auto to_tensor_list(const X& x) {
   using List = std::vector<detail::Delayed<Tensor, X>>;

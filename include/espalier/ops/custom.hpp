@@ -1,4 +1,5 @@
-// Elementwise ops whose formulas are known only at run time. See also ops/scalar_op.hpp.
+// Elementwise ops whose formulas are strings, for when they are known only at run time. Otherwise
+// prefer `scalar_op`.
 #pragma once
 
 #include <array>
@@ -15,7 +16,7 @@ const ScalarOp& custom_op(std::string_view name, int arity, std::string_view bod
 
 }  // namespace detail
 
-/// An op that fuses and broadcasts like the built-in ones, on both back ends:
+/// An op of one to three operands that fuses and broadcasts like a built-in one, on any device:
 ///
 ///     const es::CustomOp<2> hypot("hypot", "sqrt(x * x + y * y)");
 ///     es::SparseTensor length = 2.f * hypot(a, b);

@@ -1,4 +1,4 @@
-// Whole kernels of a user's own.
+// Kernels that you write yourself, which the library compiles, caches and launches.
 #pragma once
 
 #include <concepts>
@@ -16,21 +16,23 @@ namespace detail {
 struct UserKernel;
 }
 
-/// A kernel's text for each kind of device. One may be left out.
+/// A kernel's source for each kind of device: `cpu` and `cuda`. One of them may be left empty.
 struct KernelCode {
   std::string cpu = {}, cuda = {};
 };
 
+/// The launch shape of a `CustomKernel`.
 struct KernelGrid {
+  /// The number of thread blocks.
   std::int64_t blocks = 1;
-  /// In each block on a GPU. On the CPU a block has one.
+  /// The number of threads in each block on a GPU. On the CPU a block has one thread.
   int threads = 256;
-  /// For each block: dynamic shared memory on a GPU, scratch memory on the CPU.
+  /// The bytes that each block gets: dynamic shared memory on a GPU, scratch memory on the CPU.
   std::size_t shared_bytes = 0;
 };
 
-/// An expression, which reaches the kernel as a pointer to its row-major features; or a number,
-/// which reaches it as an `i64` or a `float`.
+/// An argument of a `CustomKernel`. A tensor or an expression reaches the kernel as a pointer to
+/// its row-major features. A number reaches it as an `i64` or a `float`.
 class KernelInput {
  public:
   template <Expression E>
@@ -48,15 +50,17 @@ class KernelInput {
   bool real_ = false;
 };
 
+/// Describes a tensor that the library allocates for a `CustomKernel` to write: its `shape` and its
+/// `dtype`.
 struct KernelOutput {
   Shape shape;
   DType dtype = float32;
-  /// Without this, the kernel must write every element.
+  /// Whether the tensor starts as zeros. If not, the kernel must write every element.
   bool zeroed = true;
 };
 
-/// Compiled on first use for each device and list of types, through the library's cache, and
-/// launched on its stream:
+/// A kernel that is compiled on first use for each device and list of argument types, stored in the
+/// library's kernel cache, and launched on the current stream:
 ///
 ///     const es::CustomKernel twice("twice", R"(
 ///       ES_FN void twice(Place at, const float* x, i64 count, float* y) {
@@ -69,7 +73,9 @@ struct KernelOutput {
 /// types, the launch throws a `CompileError`.
 class CustomKernel {
  public:
-  /// One text for both kinds of device. As a template, it is no candidate for a braced list.
+  /// Takes one source for both kinds of device, or a `KernelCode` with one for each. Throws unless
+  /// `name` is a C++ identifier.
+  // As a template, this is no candidate for a braced list.
   template <std::convertible_to<std::string_view> Text>
   CustomKernel(const std::string& name, const Text& code)
       : CustomKernel(name, KernelCode{std::string(code), std::string(code)}) {}
@@ -78,8 +84,9 @@ class CustomKernel {
   CustomKernel(const CustomKernel&) = default;
   CustomKernel& operator=(const CustomKernel&) = default;
 
-  /// Evaluates the inputs, and runs on their device. No gradient flows through it unless
-  /// `with_backward` gives it one.
+  /// Evaluates the inputs, launches the kernel on their device, and returns the outputs. At least
+  /// one input must be a tensor, and all tensors must be on one device. No gradient flows through
+  /// the kernel unless `with_backward` gives it one.
   std::vector<Tensor> operator()(const KernelGrid& grid, const std::vector<KernelInput>& inputs,
                                  const std::vector<KernelOutput>& outputs) const;
 

@@ -140,7 +140,7 @@ constexpr auto apply_scalar_op(Ts&&... operands) {
 
 /// The entry of a binary op that also has an operator.
 #define ESPALIER_DETAIL_OPERATOR(name, symbol, typing, doc, ...)                            \
-  ESPALIER_DETAIL_BINARY(name, typing, "Also spelled `x " #symbol " y`. " doc, __VA_ARGS__) \
+  ESPALIER_DETAIL_BINARY(name, typing, "The operator `x " #symbol " y`. " doc, __VA_ARGS__) \
   ESPALIER_DETAIL_BINARY_FUNCTION(operator symbol, name)
 
 /// `x += y` is `x = x + y`: it rebinds `x`, and other tensors that shared its memory are unchanged.

@@ -1,4 +1,5 @@
-// Parts of a tensor. Items that are picked are numbered from 0 again.
+// Taking parts of a tensor. Indices follow Python's rules, so negative ones count from the end.
+// Items that are selected along axis 0 are numbered from 0 again.
 #pragma once
 
 #include <array>
@@ -10,12 +11,15 @@
 namespace espalier {
 
 ESPALIER_DETAIL_OP(slice, like(x), rowwise,
-                   "A range of one axis: `slice(x, -1, {0, 3})` is the first three channels.",
+                   "Returns a range of axis `dim`. For example, `slice(x, -1, {0, 3})` is the "
+                   "first three channels. Throws if the step is 0.",
                    tensor(x), option(int, dim), option(const Slice&, range))
 
 ESPALIER_DETAIL_OP(select, like(x), rowwise,
-                   "One entry of an axis. The axis is removed, unless it is the items.", tensor(x),
-                   option(int, dim), option(std::int64_t, index))
+                   "Returns entry `index` of axis `dim`, and removes that axis. Selecting an item "
+                   "of a sparse or variable-length tensor gives a batch of one item instead. "
+                   "Throws if `index` is out of range.",
+                   tensor(x), option(int, dim), option(std::int64_t, index))
 
 namespace detail {
 
@@ -35,31 +39,36 @@ auto unbind(const Expression auto& x, int dim) {
   return detail::pieces_of<decltype(x)>(detail::unbind(detail::lowered(x), dim));
 }
 
+/// `unbind` under TRELLIS.2's name, for a sparse tensor.
 template <SparseExpression X>
 auto sparse_unbind(const X& x, int dim) {
   return espalier::unbind(x, dim);
 }
 
+/// `unbind` under TRELLIS.2's name, for a variable-length tensor.
 template <VarLenExpression X>
 auto varlen_unbind(const X& x, int dim) {
   return espalier::unbind(x, dim);
 }
 
 ESPALIER_DETAIL_COMPOSITE(split, auto, [like(x)],
-                          "Consecutive pieces with these sizes, which add up to the axis.",
+                          "Splits axis `dim` into consecutive pieces of the given `sizes`, and "
+                          "returns a list of lazy tensors. Throws unless the sizes add up to the "
+                          "size of the axis.",
                           operand(x), option(const std::vector<std::int64_t>&, sizes),
                           option(int, dim, 0)) {
   return detail::pieces_of<decltype(x)>(detail::split(detail::lowered(x), sizes, dim));
 }
 
 ESPALIER_DETAIL_COMPOSITE(chunk, auto, [like(x)],
-                          "Pieces of the size of the axis over `pieces`, rounded up. The last ones "
-                          "may be short or empty.",
+                          "Splits axis `dim` into exactly `pieces` lazy tensors. Each has ⌈size / "
+                          "pieces⌉ entries, except that the last ones may be shorter or empty. "
+                          "Throws unless `pieces` is positive.",
                           operand(x), option(std::int64_t, pieces), option(int, dim, 0)) {
   return detail::pieces_of<decltype(x)>(detail::chunk(detail::lowered(x), pieces, dim));
 }
 
-/// Likewise as an array: `auto [scale, shift] = chunk<2>(x, -1)`.
+/// Returns a `std::array`, for structured bindings: `auto [scale, shift] = chunk<2>(x, -1)`.
 template <std::size_t Pieces, Expression X>
 auto chunk(const X& x, int dim = 0) {
   const auto pieces = espalier::chunk(x, Pieces, dim);

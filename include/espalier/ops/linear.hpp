@@ -1,4 +1,4 @@
-// The product of rows with a weight.
+// The linear layer.
 #pragma once
 
 #include "espalier/expr/rule.hpp"
@@ -6,8 +6,10 @@
 namespace espalier {
 
 ESPALIER_DETAIL_OP(linear, like(x), anchor,
-                   "`x · weightᵀ + bias` over the last axis. `weight` is [Co, Ci] and `bias` "
-                   "[Co].",
+                   "Computes x · weightᵀ + bias over the last axis. `x` is […, Ci], `weight` is "
+                   "[Co, Ci] and `bias` is [Co]. The result is […, Co], with the kind and the "
+                   "rows of `x`. Throws unless the operands are floating-point and their channels "
+                   "match.",
                    tensor(x), dense(weight), optional(bias, {}))
 
 }  // namespace espalier

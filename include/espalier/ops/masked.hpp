@@ -1,7 +1,6 @@
-// Reductions and softmax over the values that are present. A slice with none gives an absent
-// result.
-//
-// Elementwise ops need nothing here: `detail::elementwise` carries a mask through any of them.
+// Reductions and softmax of masked tensors. They use only the values that are present, and a slice
+// that has none gives an absent result. Their arguments are those of the unmasked ops. `any` and
+// `all` take masked tensors too.
 #pragma once
 
 #include <limits>
@@ -15,6 +14,8 @@
 #include "espalier/ops/softmax.hpp"
 
 namespace espalier {
+// Elementwise ops need nothing here: `detail::elementwise` carries a mask through any of them.
+
 namespace detail {
 
 using MaskedDense = Masked<Lazy<Tensor>>;
@@ -46,6 +47,7 @@ MaskedDense reduce_present(const Masked<Values>& x, Reduction op, const Fold& fo
 
 }  // namespace detail
 
+/// Reduces the values that are present along `dims`. A mean divides by their number.
 template <class Values>
 Masked<Lazy<Tensor>> reduce(const Masked<Values>& x, Reduction op, const Dims& dims = {},
                             bool keepdim = false) {
@@ -61,18 +63,21 @@ Masked<Lazy<Tensor>> reduce(const Masked<Values>& x, Reduction op, const Dims& d
     return espalier::reduce(x, Reduction::name, dims, keepdim);             \
   }
 
+/// `sum`, `mean`, `prod`, `max` and `min` reduce the values that are present along `dims`.
 ESPALIER_DETAIL_MASKED_REDUCTION(sum)
 ESPALIER_DETAIL_MASKED_REDUCTION(mean)
 ESPALIER_DETAIL_MASKED_REDUCTION(prod)
 ESPALIER_DETAIL_MASKED_REDUCTION(max)
 ESPALIER_DETAIL_MASKED_REDUCTION(min)
 
+/// Reduces the values that are present among each item's rows, to [B, channels…].
 template <class Values>
 Masked<Lazy<Tensor>> global_pool(const Masked<Values>& x, Reduction op = Reduction::mean) {
   return detail::reduce_present(
       x, op, [](const auto& part, Reduction how) { return espalier::global_pool(part, how); });
 }
 
+/// Computes the variance of the values that are present along `dims`.
 template <class Values>
 Masked<Lazy<Tensor>> var(const Masked<Values>& x, const Dims& dims = {}, bool keepdim = false,
                          int correction = 0) {
@@ -88,6 +93,7 @@ Masked<Lazy<Tensor>> var(const Masked<Values>& x, const Dims& dims = {}, bool ke
           count > 0};
 }
 
+/// Computes the standard deviation of the values that are present along `dims`.
 template <class Values>
 Masked<Lazy<Tensor>> std(const Masked<Values>& x, const Dims& dims = {}, bool keepdim = false,
                          int correction = 0) {
@@ -110,39 +116,47 @@ auto present_place(const Masked<Values>& x, const Place& place, int dim, bool ke
 
 }  // namespace detail
 
+/// Returns the index of the largest value that is present. Absent elements count towards the index,
+/// but are never chosen.
 template <class Values>
 auto argmax(const Masked<Values>& x, int dim = -1, bool keepdim = false) {
   return detail::present_place(x, argmax(detail::neutralized(x, Reduction::max), dim, keepdim), dim,
                                keepdim);
 }
 
+/// Like `argmax`, for the smallest value that is present.
 template <class Values>
 auto argmin(const Masked<Values>& x, int dim = -1, bool keepdim = false) {
   return detail::present_place(x, argmin(detail::neutralized(x, Reduction::min), dim, keepdim), dim,
                                keepdim);
 }
 
+/// Computes the softmax among the values that are present. The result has the mask of `x`.
 template <class Values>
 auto softmax(const Masked<Values>& x, int dim = -1) {
   return masked(softmax(detail::neutralized(x, Reduction::max), dim), x.mask());
 }
 
+/// Computes the logarithm of the masked softmax.
 template <class Values>
 auto log_softmax(const Masked<Values>& x, int dim = -1) {
   return masked(log_softmax(detail::neutralized(x, Reduction::max), dim), x.mask());
 }
 
+/// Computes the softmax among the values that are present in each item's rows.
 template <class Values>
 auto item_softmax(const Masked<Values>& x) {
   return masked(item_softmax(detail::neutralized(x, Reduction::max)), x.mask());
 }
 
+/// Computes the logarithm of the masked softmax over each item's rows.
 template <class Values>
 auto item_log_softmax(const Masked<Values>& x) {
   return masked(item_log_softmax(detail::neutralized(x, Reduction::max)), x.mask());
 }
 
-/// `to_dense(x)`, with its padding or its empty cells absent.
+/// Converts a sparse or variable-length tensor to a dense one as `to_dense` does, with the empty
+/// cells or the padding marked as absent.
 template <Expression X>
 Masked<Lazy<Tensor>> to_masked(const X& x) {
   return {x.to_dense(), ones_like(x).to(boolean).to_dense()};

@@ -1,4 +1,4 @@
-// Values of which some are absent.
+// Tensors in which some values are absent, like `torch.masked`.
 #pragma once
 
 #include <array>
@@ -34,11 +34,12 @@ TermPtr cleared(const MaskedArg& operand, const Term& mask);
 
 }  // namespace detail
 
-/// Values and a boolean mask that is true of those that are present. Both are a `Values`: a tensor
-/// of any kind, which construction and assignment evaluate, or a `Lazy` of one, as ops give.
+/// Holds values and a boolean mask of the same shape, which is true where a value is present.
+/// `Values` is `Tensor`, `VarLenTensor` or `SparseTensor`, in which case construction and
+/// assignment evaluate both parts. Ops return a `Masked<Lazy<…>>` instead.
 ///
-/// An absent value is always 0, and by selection, not by a product. So what stood there before
-/// reaches no result, and a gradient that arrives there goes no further.
+/// An absent value is replaced by 0 through a selection, not a product, before anything is computed
+/// from it. So a NaN there reaches no result and no gradient, and its own gradient is 0.
 template <class Values>
 class Masked {
   using Kind = detail::KindOf<Values>;
@@ -50,7 +51,7 @@ class Masked {
 
   Masked() = default;
 
-  /// `mask` broadcasts against `values` as an operand of `+` does.
+  /// Broadcasts `mask` against `values`, as `masked` does.
   template <Expression V, Expression M>
   Masked(const V& values, const M& mask) {
     using detail::Access;
@@ -59,28 +60,31 @@ class Masked {
     assign(Lazy<Kind>(detail::cleared({Access::lower(all)}, *present)), Lazy<Kind>(present));
   }
 
+  /// Converts between lazy and evaluated masked tensors.
   template <class Other>
   Masked(const Masked<Other>& other) {
     assign(other.values(), other.mask());
   }
 
-  /// They are 0 where they are absent.
+  /// `values` returns the values, which are 0 where they are absent. `mask` returns the mask, in
+  /// the same shape.
   const Values& values() const { return values_; }
   const Values& mask() const { return mask_; }
 
-  /// The values, with `fill` for those that are absent.
+  /// Returns a plain tensor in which absent values are replaced by `fill`, a number or a tensor.
   template <detail::TensorOrNumber Fill>
   Lazy<Kind> to_tensor(const Fill& fill) const {
     return where(mask_, values_, fill);
   }
 
+  /// `defined`, `dtype`, `device`, `shape` and `ndim` describe the values.
   bool defined() const { return values_.defined(); }
   DType dtype() const { return values_.dtype(); }
   Device device() const { return values_.device(); }
   Shape shape() const { return values_.shape(); }
   int ndim() const { return values_.ndim(); }
 
-  /// Evaluates, and copies to `target` unless it is there already.
+  /// Evaluates the tensor and moves it to a device. `cpu` and `cuda` are short forms.
   Masked<Kind> to(Device target) const {
     Masked<Kind> moved(*this);
     moved.values_ = moved.values_.to(target);
@@ -89,18 +93,21 @@ class Masked {
   }
   Masked<Kind> cpu() const { return to(Device::cpu()); }
   Masked<Kind> cuda(int index = 0) const { return to(Device::cuda(index)); }
+  /// Casts the values lazily.
   Masked<Lazy<Kind>> to(DType target) const { return {cast(values_, target), mask_}; }
 
-  /// Moves the values and the mask alike, by a function of layout ops such as `transpose` or
-  /// `to_dense`. What it pads with zeros is absent.
+  /// Applies `function` to the values and to the mask alike. It should consist of layout ops, such
+  /// as `transpose` or `to_dense`. Whatever it pads with zeros is absent.
   template <class Function>
   auto rearrange(const Function& function) const {
     using Result = Lazy<detail::KindOf<decltype(function(values_))>>;
     return Masked<Result>(function(values_), function(mask_));
   }
+  /// Indexes the values and the mask along axis 0, as `index` does.
   auto operator[](const detail::Subscript& which) const {
     return rearrange([&](const Values& part) { return part[which]; });
   }
+  /// Reshapes the values and the mask.
   auto reshape(const Dims& shape) const {
     return rearrange([&](const Values& part) { return part.reshape(shape); });
   }
@@ -121,30 +128,37 @@ class Masked {
   Values values_, mask_;
 };
 
+/// An evaluated dense tensor with a mask.
 using MaskedTensor = Masked<Tensor>;
 
-/// `values` where the boolean `mask` is true, and absent elsewhere. Nothing runs yet.
+/// Returns a lazy masked tensor whose values are present where `mask` is true. The mask broadcasts
+/// to the values as an operand of `+` does, and may be marked `per_row`. Throws unless it is
+/// boolean and broadcasts.
 template <Expression Values, Expression Mask>
 Masked<Lazy<detail::KindOf<Values>>> masked(const Values& values, const Mask& mask) {
   return {values, mask};
 }
 
+/// Evaluates the values and the mask together.
 template <class Values>
 Masked<detail::KindOf<Values>> eval(const Masked<Values>& x) {
   return x;
 }
 
+/// Casts the values lazily, and keeps the mask.
 template <class Values>
 auto cast(const Masked<Values>& x, DType dtype) {
   return x.to(dtype);
 }
 
+/// Evaluates the tensor, and formats its values and its mask.
 template <class Values>
 std::string to_string(const Masked<Values>& x) {
   const auto stored = eval(x);
   return "values: " + to_string(stored.values()) + "\nmask: " + to_string(stored.mask());
 }
 
+/// Prints what `to_string` returns.
 template <class Values>
 std::ostream& operator<<(std::ostream& out, const Masked<Values>& x) {
   return detail::write(out, to_string(x));

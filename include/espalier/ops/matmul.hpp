@@ -10,11 +10,13 @@ TermPtr matmul(const Arg& a, const Arg& b);
 
 }  // namespace detail
 
-ESPALIER_DETAIL_COMPOSITE(
-    matmul, auto, like(a),
-    "As NumPy's. A sparse or variable-length `a` multiplies each row by a matrix or a vector `b`, "
-    "or by its own item's matrix if `b` is [items, D, E].",
-    operand(a), operand(b, dense)) {
+ESPALIER_DETAIL_COMPOSITE(matmul, auto, like(a),
+                          "Multiplies matrices by NumPy's rules, broadcasting any batch axes. If "
+                          "`a` is sparse or variable-length with features [N, D], each row is "
+                          "multiplied by a vector [D], by a matrix [D, E], or by its own item's "
+                          "matrix if `b` is [B, D, E]. Throws if the inner sizes differ or the "
+                          "batch axes do not broadcast.",
+                          operand(a), operand(b, dense)) {
   static_assert(DenseExpression<decltype(b)>, "matmul takes a dense second operand");
   return Lazy<detail::KindOf<decltype(a)>>(detail::matmul(detail::lowered(a), detail::lowered(b)));
 }

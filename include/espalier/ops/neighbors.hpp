@@ -1,9 +1,9 @@
-// Searches among each item's points.
+// Neighbour searches and sampling among points.
 //
-// Points are floating-point [rows, 3]: dense for one cloud, and sparse or variable-length for a
-// batch. Indices are int64 rows of the whole tensor, so `index_select` takes them, and are -1 where
-// an item has too few points. A tie goes to the lower row. Points that are not finite are never
-// found.
+// Points are floating-point [N, 3]. A dense tensor is one cloud. A sparse or variable-length tensor
+// is a batch, in which each item is searched separately. Indices are int64 row numbers in the whole
+// tensor, so `index_select` accepts them. Where an item has too few points, the index is -1. In a
+// tie the lower row wins, and points that are not finite are never found.
 #pragma once
 
 #include <cstdint>
@@ -13,12 +13,13 @@
 
 namespace espalier {
 
-/// [queries, k], with the kind and the rows of the queries, nearest first.
+/// The result of `knn` and `ball_query`. Both parts are [queries, k], nearest first, and have the
+/// kind and the rows of the queries.
 template <class Kind>
 struct Neighbors {
+  /// int64: the row of each neighbour in the points, or -1 if there is none.
   Lazy<Kind> indices;
-  /// float32, and infinite where the index is -1. It has gradients by the queries and by the
-  /// points.
+  /// float32, and infinite where the index is -1. Gradients flow to the queries and the points.
   Lazy<Kind> squared_distances;
 };
 
@@ -35,15 +36,20 @@ Neighbors<KindOf<X>> as_neighbors(const std::array<TermPtr, 2>& terms) {
 }  // namespace detail
 
 ESPALIER_DETAIL_COMPOSITE(knn, auto, Neighbors,
-                          "The `k` nearest of the points in each query's item.", operand(queries),
-                          operand(points), option(std::int64_t, k)) {
+                          "Finds the `k` nearest `points` to each of the `queries`, within the "
+                          "query's item. Returns their indices and squared distances, each "
+                          "[queries, k]. Throws unless `k` is positive and both operands have the "
+                          "same number of items.",
+                          operand(queries), operand(points), option(std::int64_t, k)) {
   return detail::as_neighbors<decltype(queries)>(
       detail::nearest("knn", detail::lowered(queries), detail::lowered(points), k,
                       std::numeric_limits<float>::infinity()));
 }
 
 ESPALIER_DETAIL_COMPOSITE(ball_query, auto, Neighbors,
-                          "The `k` nearest of those that are less than `radius` away.",
+                          "Like `knn`, but finds only points that are less than `radius` away. It "
+                          "returns the nearest `k` of those, whereas PointNet++ returns the first "
+                          "`k` that it meets. Throws if `radius` is negative.",
                           operand(queries), operand(points), option(std::int64_t, k),
                           option(float, radius)) {
   return detail::as_neighbors<decltype(queries)>(
@@ -51,8 +57,10 @@ ESPALIER_DETAIL_COMPOSITE(ball_query, auto, Neighbors,
 }
 
 ESPALIER_DETAIL_OP(farthest_point_sample, dense, rowwise,
-                   "[items, `count`], or [`count`] for a dense cloud: each item's first point, and "
-                   "then in turn the one that is farthest from all those before it.",
+                   "Chooses `count` well-spread points of each item, and returns their indices as "
+                   "[B, count], or [count] for a dense cloud. It starts with the item's first "
+                   "point, and then repeatedly takes the point that is farthest from all those "
+                   "chosen.",
                    tensor(points), option(std::int64_t, count))
 
 }  // namespace espalier

@@ -1,7 +1,9 @@
 // Sorting, scanning, searching and counting.
 //
-// Sorts are stable, and put NaN after every number. `dim` is an axis within a sparse or
-// variable-length tensor's rows; the `item_` ops work along each item's rows instead.
+// Sorts are stable, and treat NaN as larger than every number. Indices are int64. For a sparse or
+// variable-length tensor, `dim` must be an axis within the rows; the `item_` ops work along each
+// item's rows instead. `unique`, `bincount` and `nonzero` evaluate their operand at once, because
+// its values decide the result's shape.
 #pragma once
 
 #include <cstdint>
@@ -10,17 +12,20 @@
 
 namespace espalier {
 
+/// The result of `sort`, `topk` and `item_sort`.
 template <class Kind>
 struct Sorted {
+  /// The values in sorted order.
   Lazy<Kind> values;
-  /// int64: where each value was, along the axis or within its item.
+  /// int64: the original index of each value, along the axis or within its item.
   Lazy<Kind> indices;
 };
 
+/// The result of `unique`.
 struct Unique {
   /// The distinct values, in ascending order.
   Tensor values;
-  /// int64, of the input's shape: each element's place in `values`.
+  /// int64, with the input's shape: the index of each element in `values`.
   Tensor inverse;
   /// int64: how often each value occurs.
   Tensor counts;
@@ -40,76 +45,93 @@ Sorted<KindOf<X>> as_sorted(const std::array<TermPtr, 2>& terms) {
 }  // namespace detail
 
 ESPALIER_DETAIL_COMPOSITE(sort, auto, Sorted,
-                          "The values in order along an axis, and their indices.", operand(x),
-                          option(int, dim, -1), option(bool, descending, false)) {
+                          "Sorts `x` along axis `dim`, and returns the sorted values and their "
+                          "original indices. The sort is stable.",
+                          operand(x), option(int, dim, -1), option(bool, descending, false)) {
   return detail::as_sorted<decltype(x)>(detail::sort("sort", detail::lowered(x), dim, descending));
 }
 
-ESPALIER_DETAIL_COMPOSITE(argsort, auto, like(x), "The indices of `sort`.", operand(x),
+ESPALIER_DETAIL_COMPOSITE(argsort, auto, like(x),
+                          "Returns the int64 indices that sort `x` along axis `dim`.", operand(x),
                           option(int, dim, -1), option(bool, descending, false)) {
   return detail::as_sorted<decltype(x)>(
              detail::sort("argsort", detail::lowered(x), dim, descending))
       .indices;
 }
 
-ESPALIER_DETAIL_COMPOSITE(
-    topk, auto, Sorted,
-    "The `k` largest values along an axis, or the smallest, in order, and their indices.",
-    operand(x), option(std::int64_t, k), option(int, dim, -1), option(bool, largest, true)) {
+ESPALIER_DETAIL_COMPOSITE(topk, auto, Sorted,
+                          "Returns the `k` largest values along axis `dim` in sorted order, and "
+                          "their indices. If `largest` is false it returns the smallest. Throws "
+                          "unless `k` is from 0 to the size of the axis.",
+                          operand(x), option(std::int64_t, k), option(int, dim, -1),
+                          option(bool, largest, true)) {
   return detail::as_sorted<decltype(x)>(detail::sort("topk", detail::lowered(x), dim, largest, k));
 }
 
-ESPALIER_DETAIL_COMPOSITE(
-    item_sort, auto, Sorted,
-    "Sorts each channel along each item's rows. The indices count from the item's first row.",
-    operand(x, varlen), option(bool, descending, false)) {
+ESPALIER_DETAIL_COMPOSITE(item_sort, auto, Sorted,
+                          "Sorts each channel separately along each item's rows, and returns the "
+                          "values and their indices. The indices count from the item's first row.",
+                          operand(x, varlen), option(bool, descending, false)) {
   static_assert(VarLenExpression<decltype(x)>,
                 "item_sort needs a sparse or variable-length tensor");
   return detail::as_sorted<decltype(x)>(
       detail::sort("item_sort", detail::lowered(x), {}, descending));
 }
 
-ESPALIER_DETAIL_COMPOSITE(item_argsort, auto, like(x), "The indices of `item_sort`.",
+ESPALIER_DETAIL_COMPOSITE(item_argsort, auto, like(x),
+                          "Returns the int64 indices that sort each channel along each item's "
+                          "rows. They count from the item's first row.",
                           operand(x, varlen), option(bool, descending, false)) {
   return item_sort(x, descending).indices;
 }
 
-ESPALIER_DETAIL_OP(cumsum, like(x), rowwise, "The running sum along an axis. Integers give int64.",
-                   tensor(x), option(int, dim))
+ESPALIER_DETAIL_OP(cumsum, like(x), rowwise,
+                   "Computes the cumulative sum along axis `dim`. Integers give int64.", tensor(x),
+                   option(int, dim))
 
-ESPALIER_DETAIL_OP(item_cumsum, like(x), rowwise, "The running sum along each item's rows.",
+ESPALIER_DETAIL_OP(item_cumsum, like(x), rowwise,
+                   "Computes each channel's cumulative sum along the rows, starting again at each "
+                   "item.",
                    varlen(x))
 
 ESPALIER_DETAIL_OP(searchsorted, like(values), rowwise,
-                   "The int64 place at which each value would be inserted into the last axis of "
-                   "`sorted`: before any equal ones, or with `right` after them. "
-                   "`sorted` has one axis, or the other axes of `values`.",
+                   "Returns the int64 index at which each of `values` would be inserted into the "
+                   "last axis of `sorted` to keep it ascending. The index comes before any equal "
+                   "elements, or after them if `right` is true. Throws unless `sorted` is a "
+                   "vector, or matches `values` on all axes but the last.",
                    dense(sorted), tensor(values), option(bool, right, false))
 
 ESPALIER_DETAIL_OP(gather, like(index), rowwise,
-                   "The elements of `x` whose place along `dim` is given by `index`, and along the "
-                   "other axes is that of the index itself.",
+                   "Picks elements along axis `dim`, like `torch.gather`: for a matrix and axis "
+                   "1, result[i][j] is x[i][index[i][j]]. `index` is int32 or int64, is evaluated "
+                   "at once, and gives the result its shape. Throws if an index is out of range, "
+                   "or if `index` has another rank than `x` or is longer on another axis.",
                    tensor(x), option(int, dim), evaluated(index))
 
 ESPALIER_DETAIL_OP(one_hot, like(labels), rowwise,
-                   "int64, with a further axis that is 1 at each label. Without `num_classes`, "
-                   "that is one more than the largest.",
+                   "Returns int64 […, num_classes], which is 1 at each of the integer `labels` "
+                   "and 0 elsewhere. By default `num_classes` is the largest label plus one. The "
+                   "labels are evaluated at once. Throws if one is negative, or not less than "
+                   "`num_classes`.",
                    evaluated(labels), option(std::int64_t, num_classes, -1))
 
-ESPALIER_DETAIL_COMPOSITE(
-    unique, Unique, Unique,
-    "The distinct elements, with the map back and their counts. Each NaN is distinct.",
-    option(const Tensor&, x));
+ESPALIER_DETAIL_COMPOSITE(unique, Unique, Unique,
+                          "Returns the distinct elements of a dense tensor in ascending order, "
+                          "the index of each input element among them, and their counts. Each NaN "
+                          "counts as distinct.",
+                          option(const Tensor&, x));
 
 ESPALIER_DETAIL_COMPOSITE(bincount, Lazy<Tensor>, dense,
-                          "How often each number from 0 up occurs in a vector of integers, as "
-                          "int64; or the sum of the `weights` of its occurrences.",
+                          "Counts how often each integer from 0 up occurs in the vector `x`. The "
+                          "result is int64, with at least `minlength` entries. With `weights` of "
+                          "the same shape as `x`, it adds up those instead of counting. Throws if "
+                          "a value is negative.",
                           option(const Tensor&, x), option(const detail::Optional&, weights, {}),
                           option(std::int64_t, minlength, 0));
 
-ESPALIER_DETAIL_COMPOSITE(
-    nonzero, Tensor, dense,
-    "int64 [count, axes]: the indices of the elements that are not 0, in order.",
-    option(const Lazy<Tensor>&, x));
+ESPALIER_DETAIL_COMPOSITE(nonzero, Tensor, dense,
+                          "Returns the indices of the nonzero elements of a dense tensor, in "
+                          "row-major order, as int64 [count, axes].",
+                          option(const Lazy<Tensor>&, x));
 
 }  // namespace espalier

@@ -1,4 +1,4 @@
-// Elementwise ops of a user's own, written as C++ lambdas.
+// Your own elementwise ops, written as C++ lambdas.
 #pragma once
 
 #include <string_view>
@@ -102,7 +102,7 @@ constexpr bool check_scalar_op() {
 
 }  // namespace detail
 
-/// An op that fuses, broadcasts and has a gradient like the built-in ones, on both back ends:
+/// Defines an op that fuses, broadcasts and is differentiated like a built-in one, on any device:
 ///
 ///     constexpr auto mish =
 ///         es::scalar_op("mish", [](auto x) { return x * es::tanh(es::softplus(x)); });

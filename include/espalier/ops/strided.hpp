@@ -1,8 +1,12 @@
-// Convolution and pooling that change the voxels.
+// Sparse convolution and pooling that change the voxels.
 //
-// Output o reads the voxel o · stride − padding + t · dilation at tap t, and exists if it reads
-// any. With a grid, it must also lie in the dense op's result. New voxels are sorted. Weights are
-// [Co, Kx, Ky, Kz, Ci / groups], and are never flipped.
+// At kernel position t, the output voxel o reads the input voxel o · stride − padding + t ·
+// dilation. An output voxel exists if it reads at least one input voxel. If the input has a
+// declared grid, the outputs are clipped to the grid that the dense op would give; without one they
+// are never clipped. New voxels are sorted by their coordinates.
+//
+// Weights, biases and their errors are those of `subm_conv`. For 2D data, give every voxel z = 0,
+// and give that axis a kernel size and a stride of 1 and no padding.
 #pragma once
 
 #include "espalier/expr/rule.hpp"
@@ -10,40 +14,50 @@
 namespace espalier {
 
 ESPALIER_DETAIL_OP(conv, sparse, gathers,
-                   "Output o reads the voxel o · stride − padding + t · dilation at tap t, and "
-                   "exists if it reads any.",
+                   "Computes a regular sparse convolution, like spconv's `SparseConv3d`. The "
+                   "output voxel o reads the input voxel o · stride − padding + t · dilation at "
+                   "kernel position t, and exists if it reads any. `weight` is "
+                   "[Co, Kx, Ky, Kz, Ci / groups] and `bias` is [Co].",
                    sparse(x), dense(weight), optional(bias, {}), option(Int3, stride, 1),
                    option(Int3, padding, 0), option(Int3, dilation, 1))
 
 ESPALIER_DETAIL_OP(inverse_conv, sparse, gathers,
-                   "Goes back to the rows that the voxels of `x` were convolved or pooled "
-                   "from, over the same pairs of rows and the same taps.",
+                   "Convolves back onto the voxels that `x` was convolved or pooled from, using "
+                   "the same pairs of voxels and kernel positions in reverse. `weight` is "
+                   "[Co, Kx, Ky, Kz, Ci / groups]. Throws if no `conv` or pooling made the voxels "
+                   "of `x`, or if that op had another kernel size.",
                    sparse(x), dense(weight), optional(bias, {}))
 
 ESPALIER_DETAIL_OP(conv_transpose, sparse, gathers,
-                   "Generative: voxel i writes i · stride − padding + t · dilation. "
-                   "`output_padding` adds to the high side of a declared grid, as in PyTorch; "
-                   "without a grid nothing is clipped in any case.",
+                   "Computes a generative transposed convolution: the input voxel i creates and "
+                   "writes the output voxel i · stride − padding + t · dilation for each kernel "
+                   "position t. `weight` is [Co, Kx, Ky, Kz, Ci / groups]. As in PyTorch, "
+                   "`output_padding` extends the high side of a declared grid. Without a grid it "
+                   "has no effect, since nothing is clipped.",
                    sparse(x), dense(weight), optional(bias, {}), option(Int3, stride, 1),
                    option(Int3, padding, 0), option(Int3, dilation, 1),
                    option(Int3, output_padding, 0))
 
 ESPALIER_DETAIL_OP(max_pool, sparse, gathers,
-                   "The largest of the voxels that are present in each window.", sparse(x),
-                   option(Int3, kernel), option(Int3, stride), option(Int3, padding, 0),
+                   "Returns each channel's maximum over the voxels that are present in each "
+                   "window. The output voxels are those of a `conv` with the same arguments.",
+                   sparse(x), option(Int3, kernel), option(Int3, stride), option(Int3, padding, 0),
                    option(Int3, dilation, 1))
 
 ESPALIER_DETAIL_OP(avg_pool, sparse, gathers,
-                   "The mean of the voxels that are present in each window.", sparse(x),
-                   option(Int3, kernel), option(Int3, stride), option(Int3, padding, 0),
+                   "Returns each channel's mean over the voxels that are present in each window; "
+                   "absent ones are not counted. The output voxels are those of a `conv` with the "
+                   "same arguments.",
+                   sparse(x), option(Int3, kernel), option(Int3, stride), option(Int3, padding, 0),
                    option(Int3, dilation, 1))
 
-/// With the kernel as the stride.
+/// Uses `kernel` as the stride too.
 template <Expression X>
 auto max_pool(X&& x, Int3 kernel) {
   return max_pool(std::forward<X>(x), kernel, kernel);
 }
 
+/// Uses `kernel` as the stride too.
 template <Expression X>
 auto avg_pool(X&& x, Int3 kernel) {
   return avg_pool(std::forward<X>(x), kernel, kernel);

@@ -1,7 +1,8 @@
-// Other arrangements of the same elements: index arithmetic in the kernel that reads them.
+// Ops that rearrange elements. They copy nothing, and become index arithmetic in the kernel that
+// reads them.
 //
-// Of a sparse or variable-length operand, axis 0 is the items, 1 a row's first axis and -1 its
-// last.
+// For a sparse or variable-length tensor, axis 0 is the items and must stay first. Axis 1 is the
+// first axis of a row, and -1 is its last.
 #pragma once
 
 #include "espalier/expr/rule.hpp"
@@ -10,21 +11,25 @@ namespace espalier {
 
 // `reshape` and `permute` are in expr/members.hpp.
 
-ESPALIER_DETAIL_OP(unsqueeze, like(x), rowwise, "Adds an axis of size 1, which becomes axis `dim`.",
-                   tensor(x), option(int, dim))
-
-ESPALIER_DETAIL_OP(squeeze, like(x), rowwise, "Removes an axis of size 1.", tensor(x),
+ESPALIER_DETAIL_OP(unsqueeze, like(x), rowwise,
+                   "Inserts an axis of size 1, which becomes axis `dim`.", tensor(x),
                    option(int, dim))
 
-ESPALIER_DETAIL_OP(transpose, like(x), rowwise, "Exchanges two axes.", tensor(x),
+ESPALIER_DETAIL_OP(squeeze, like(x), rowwise, "Removes axis `dim`. Throws unless its size is 1.",
+                   tensor(x), option(int, dim))
+
+ESPALIER_DETAIL_OP(transpose, like(x), rowwise,
+                   "Exchanges the axes `dim0` and `dim1`, by default the last two.", tensor(x),
                    option(int, dim0, -2), option(int, dim1, -1))
 
 ESPALIER_DETAIL_OP(flip, like(x), rowwise,
-                   "Reverses the axes `dims`. Items are reversed by a slice with the step -1.",
+                   "Reverses the order of the entries along each axis in `dims`. To reverse "
+                   "items, use a slice with the step -1. Throws if `dims` repeats an axis.",
                    tensor(x), option(const Dims&, dims))
 
 ESPALIER_DETAIL_OP(repeat_interleave, like(x), rowwise,
-                   "Repeats each entry of an axis `repeats` times in a row.", tensor(x),
-                   option(std::int64_t, repeats), option(int, dim))
+                   "Repeats each entry of axis `dim` `repeats` times, so that a, b becomes a, a, "
+                   "b, b for 2. Throws if `repeats` is negative.",
+                   tensor(x), option(std::int64_t, repeats), option(int, dim))
 
 }  // namespace espalier
