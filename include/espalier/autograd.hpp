@@ -1,4 +1,4 @@
-// Gradients. See docs/training.md.
+// Reverse-mode automatic differentiation. docs/training.md is the guide.
 #pragma once
 
 #include <functional>
@@ -75,8 +75,10 @@ class [[nodiscard]] EnableGrad {
   bool was_enabled_;
 };
 
+/// Returns whether this thread is tracking gradients.
 bool is_grad_enabled();
 
+/// The options of `backward`.
 struct BackwardOptions {
   /// Whether to keep the saved tensors, so that another backward pass can use them.
   bool retain_graph = false;
@@ -88,7 +90,9 @@ struct BackwardOptions {
 void backward(const detail::Terms& outputs, const detail::Terms& gradients = {},
               BackwardOptions options = {});
 
+/// The options of `grad`.
 struct GradOptions {
+  /// Whether to keep the saved tensors, so that another backward pass can use them.
   bool retain_graph = false;
   /// If true, an input that the outputs do not depend on gets an undefined tensor. If false, such
   /// an input is an error.

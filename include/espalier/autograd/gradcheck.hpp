@@ -9,13 +9,15 @@
 
 namespace espalier {
 
+/// The options of `gradcheck`.
 struct GradcheckOptions {
-  /// The step, relative to an element or to 1, whichever is larger. It suits float32.
+  /// The finite-difference step, as a fraction of the element or of 1, whichever is larger. The
+  /// default suits float32.
   double eps = 1e-3;
   /// A gradient may differ from the slope by `atol` + `rtol` · |slope|, and by the rounding of the
   /// result. If all of an input's gradient is below 1, `atol` is scaled down with it.
   double atol = 1e-3, rtol = 1e-2;
-  /// The most elements of each input that are tried. They are spread evenly.
+  /// The largest number of elements of each input that are perturbed. They are spread evenly.
   std::int64_t max_elements = 64;
   /// Whether a difference throws an `Error` that names it, or only makes the result false.
   bool raise_exception = true;

@@ -1,4 +1,4 @@
-// The plain values that describe a set of voxels.
+// Plain values that describe a set of voxels.
 #pragma once
 
 #include <cstddef>
@@ -19,7 +19,7 @@ inline constexpr std::int64_t kMaxItems = 1 << 24;
 
 }  // namespace detail
 
-/// The rows of one item.
+/// The rows of one item, from `start` up to but not including `stop`. `size` is their number.
 struct RowRange {
   std::int64_t start = 0, stop = 0;
 
@@ -27,7 +27,8 @@ struct RowRange {
   friend constexpr bool operator==(RowRange, RowRange) = default;
 };
 
-/// Optional facts about a set of coordinates. Each one given is checked against the coordinates.
+/// Optional facts about a set of coordinates. Each one that is given is checked against the
+/// coordinates, and a mismatch throws.
 struct Declared {
   /// The grid's size. Coordinates must then lie in [0, grid); without it they may be negative.
   detail::Omissible<Int3, int, int, int> grid = {};
@@ -41,7 +42,9 @@ struct Declared {
 struct CacheEntry {
   /// The key that the user registered, or a description such as "neighbors (3, 3, 3)".
   std::string name;
+  /// The memory that it takes.
   std::size_t bytes = 0;
+  /// True for a tensor from `register_spatial_cache`, and false for the library's own entries.
   bool is_registered = false;
 };
 

@@ -73,12 +73,12 @@ void set_cuda_allocator(Device device, CudaAllocator allocator);
 /// Gives the device's idle memory back to the driver.
 void cuda_empty_cache(Device device);
 
-/// The bytes that tensors and maps take from the library's pool, and that the pool holds of the
-/// driver's. The peaks are since the process began.
+/// Counts GPU memory in bytes. `used` is what tensors and index maps take from the library's pool,
+/// and `reserved` is what the pool holds from the driver. The peaks are since the process began.
 struct CudaMemoryStats {
   std::size_t used = 0, peak_used = 0, reserved = 0, peak_reserved = 0;
 };
-/// All are 0 for the CPU.
+/// Returns the memory statistics of a GPU. For the CPU they are all 0.
 CudaMemoryStats cuda_memory_stats(Device device);
 
 }  // namespace espalier

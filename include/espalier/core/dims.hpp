@@ -11,7 +11,8 @@
 
 namespace espalier {
 
-/// Axes or sizes, given as one integer or as a list. Unlike in a `Shape`, they may be negative.
+/// A list of axes or sizes, which `values` returns. Pass one integer, a braced list, a vector or a
+/// `Shape`. Unlike in a `Shape`, the numbers may be negative. A float or a bool does not compile.
 class Dims {
  public:
   Dims() = default;

@@ -9,10 +9,13 @@
 
 namespace espalier {
 
-/// In order of promotion: an op on two dtypes gives the later one. The exceptions are float16
-/// with bfloat16, which gives float32, and uint8 with int8, which gives int32.
+/// The element types, in order of promotion: an op on two dtypes gives the later one. The
+/// exceptions are float16 with bfloat16, which gives float32, and uint8 with int8, which gives
+/// int32.
 enum class DType : std::uint8_t { boolean, uint8, int8, int32, int64, float16, bfloat16, float32 };
 
+/// `boolean`, `uint8`, `int8`, `int32`, `int64`, `float16`, `bfloat16` and `float32` are short
+/// names for the values of `DType`.
 inline constexpr DType boolean = DType::boolean;
 inline constexpr DType uint8 = DType::uint8;
 inline constexpr DType int8 = DType::int8;
@@ -22,9 +25,10 @@ inline constexpr DType float16 = DType::float16;
 inline constexpr DType bfloat16 = DType::bfloat16;
 inline constexpr DType float32 = DType::float32;
 
+/// Returns whether `dtype` is float16, bfloat16 or float32.
 constexpr bool is_floating(DType dtype) { return dtype >= float16; }
 
-/// Bytes per element.
+/// Returns the number of bytes in one element.
 constexpr std::size_t size_of(DType dtype) {
   switch (dtype) {
     case boolean:
@@ -39,6 +43,7 @@ constexpr std::size_t size_of(DType dtype) {
   return 0;
 }
 
+/// `to_string` and `<<` give a dtype's name.
 std::string to_string(DType dtype);
 std::ostream& operator<<(std::ostream& out, DType dtype);
 

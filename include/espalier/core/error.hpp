@@ -1,4 +1,4 @@
-// What the library throws.
+// The exceptions that the library throws.
 #pragma once
 
 #include <stdexcept>
@@ -14,14 +14,14 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// A device, or the host, has no memory for a tensor or a map. Operands are unchanged, so the call
-/// may be made again once something has been freed.
+/// Thrown when a device or the host has no memory for a tensor or an index map. The operands are
+/// unchanged, so the call may be repeated once memory has been freed.
 class OutOfMemoryError : public Error {
  public:
   using Error::Error;
 };
 
-/// A kernel could not be compiled. The library stays usable.
+/// Thrown when a kernel fails to compile. The library stays usable.
 class CompileError : public Error {
  public:
   CompileError(const std::string& summary, std::string log, std::string source_path)
@@ -29,6 +29,7 @@ class CompileError : public Error {
         log_(std::move(log)),
         source_path_(std::move(source_path)) {}
 
+  /// `log` returns the compiler's output, and `source_path` the file with the kernel's source.
   const std::string& log() const noexcept { return log_; }
   const std::string& source_path() const noexcept { return source_path_; }
 

@@ -1,5 +1,5 @@
-// Scalar formulas: expressions that are built and compiled while the C++ is.
-//
+// The values that a `scalar_op`'s lambda computes with, at compile time.
+
 // A scalar op is defined by a C++ function of its operands, such as `x * sigmoid(x)`. Calling that
 // function on placeholders, in a constant expression, builds its expression graph. From the graph,
 // core/formula_compiler.hpp derives the kernel text, the cost and the derivatives.
@@ -48,7 +48,8 @@ struct BasicFormula {
   }
 };
 
-/// An operand of a `scalar_op`'s lambda, or anything that is computed from those.
+/// The type of the operands of a `scalar_op`'s lambda, and of anything that is computed from them.
+/// It is not a number, so use `es::where` instead of `if`, and `es::exp` instead of `std::exp`.
 using Formula = BasicFormula<detail::FormulaListing>;
 
 namespace detail {

@@ -1,4 +1,4 @@
-// The time and the bytes of each kernel.
+// Measuring the time and the memory traffic of each kernel.
 #pragma once
 
 #include <cstddef>
@@ -13,13 +13,13 @@ namespace detail::runtime {
 struct Recording;
 }
 
-/// One kernel launch.
+/// One launch of the kernel `name` on `device`.
 struct KernelEvent {
   std::string name;
   Device device;
   /// The thread that launched the kernel. Threads are numbered from 0 in order of appearance.
   int thread = 0;
-  /// In seconds, from the start of the profile.
+  /// When the kernel started and how long it ran, in seconds. The profile starts at 0.
   double start = 0, duration = 0;
   /// The total size of the tensors and index tables that the kernel reads and writes, each counted
   /// once. It is 0 for the kernels that build maps and pack weights.
@@ -34,6 +34,7 @@ class Profile {
   Profile& operator=(const Profile&) = delete;
   ~Profile();
 
+  /// Ends the recording.
   void stop();
 
   /// Waits for the launches recorded so far, and returns them in order of start time.

@@ -12,21 +12,24 @@
 
 namespace espalier {
 
-/// The sizes of a tensor's axes. None is negative.
+/// The sizes of a tensor's axes, none of which is negative. `begin` and `end` iterate over them.
 class Shape {
  public:
+  /// The largest number of axes that a tensor can have.
   static constexpr int kMaxRank = 8;
 
   constexpr Shape() = default;
   Shape(std::initializer_list<std::int64_t> sizes) : Shape(sizes.begin(), sizes.size()) {}
   Shape(const std::vector<std::int64_t>& sizes) : Shape(sizes.data(), sizes.size()) {}
 
+  /// `rank` and `size` both return the number of axes.
   constexpr int rank() const { return rank_; }
   constexpr std::size_t size() const { return static_cast<std::size_t>(rank_); }
-  /// The product of the sizes.
+  /// Returns the product of the sizes.
   constexpr std::int64_t numel() const { return numel_; }
 
-  /// Returns the size of an axis. A negative axis counts from the end.
+  /// Returns the size of an axis. A negative axis counts from the end. Throws if it is out of
+  /// range.
   std::int64_t operator[](int axis) const {
     if (axis < -rank_ || axis >= rank_) refuse_axis(axis);
     return begin()[axis < 0 ? axis + rank_ : axis];
@@ -35,11 +38,11 @@ class Shape {
   constexpr const std::int64_t* begin() const { return sizes_.data(); }
   constexpr const std::int64_t* end() const { return sizes_.data() + rank_; }
 
-  /// Axes `first` up to, but not including, `last`.
+  /// Returns the axes from `first` up to but not including `last`.
   Shape slice(int first, int last = kMaxRank) const;
-  /// A copy in which one axis has another size.
+  /// Returns a copy in which `axis` has the given size.
   Shape with(int axis, std::int64_t size) const;
-  /// These axes followed by those of `rest`.
+  /// Returns these axes followed by those of `rest`.
   Shape join(const Shape& rest) const;
 
   friend bool operator==(const Shape&, const Shape&) = default;
@@ -53,7 +56,8 @@ class Shape {
   int rank_ = 0;
 };
 
-/// A value for each spatial axis. One number stands for all three.
+/// An integer for each spatial axis: `x`, `y` and `z`, which `[]` numbers from 0. A single number
+/// applies to all three, so a stride may be written as `2` or as `{2, 2, 1}`.
 struct Int3 {
   int x = 0, y = 0, z = 0;
 
@@ -66,12 +70,14 @@ struct Int3 {
 
   constexpr int operator[](int axis) const { return axis == 0 ? x : axis == 1 ? y : z; }
   constexpr int& operator[](int axis) { return axis == 0 ? x : axis == 1 ? y : z; }
+  /// Returns x · y · z.
   constexpr std::int64_t volume() const { return std::int64_t{x} * y * z; }
 
   friend constexpr bool operator==(Int3, Int3) = default;
 };
 
-/// A length or a position. One number stands for all three axes.
+/// A length or a position along `x`, `y` and `z`, which `[]` numbers from 0. A single number
+/// applies to all three.
 struct Float3 {
   float x = 0, y = 0, z = 0;
 
@@ -83,6 +89,7 @@ struct Float3 {
   constexpr float operator[](int axis) const { return axis == 0 ? x : axis == 1 ? y : z; }
 };
 
+/// `to_string` and `<<` format these types for messages.
 std::string to_string(const Shape& shape);
 std::string to_string(Int3 value);
 std::string to_string(Float3 value);

@@ -12,6 +12,7 @@ struct Stats {
   std::int64_t map_builds = 0;  ///< Broadcast, convolution and pooling maps built.
 };
 
+/// Returns the current totals.
 Stats stats();
 
 }  // namespace espalier

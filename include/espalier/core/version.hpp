@@ -1,4 +1,6 @@
-// The version of these headers. These are macros, so that `#if` can test for a later feature.
+// The macros `ESPALIER_VERSION_MAJOR`, `ESPALIER_VERSION_MINOR` and `ESPALIER_VERSION_PATCH` give
+// the version of these headers, so that `#if` can test for a feature. `ESPALIER_VERSION` combines
+// them in one number: version 1.2.3 is 10203.
 #pragma once
 
 #define ESPALIER_VERSION_MAJOR 0

@@ -1,4 +1,5 @@
-// Evaluating several expressions at once, and looking at what would run.
+// Evaluating expressions explicitly, and inspecting the kernels that they would run. Expressions
+// that are given together must be on one device.
 #pragma once
 
 #include <array>
@@ -51,13 +52,14 @@ std::vector<Arg> lower_all(const Range& range, std::string_view op) {
 }  // namespace no_adl
 }  // namespace detail
 
-/// The tensor that an expression gives.
+/// Evaluates an expression, and returns a tensor of its kind.
 template <Expression E>
 detail::KindOf<E> eval(const E& expression) {
   return detail::KindOf<E>(detail::evaluate(detail::lowered(expression)));
 }
 
-/// A tuple of tensors. What the expressions share is computed once, in one kernel if it can be.
+/// Evaluates several expressions together, and returns a tuple of tensors. What they share is
+/// computed once, in one kernel where possible.
 template <Expression... Es>
 requires(sizeof...(Es) > 1) std::tuple<detail::KindOf<Es>...> eval(const Es&... expressions) {
   const std::array<detail::Arg, sizeof...(Es)> operands{detail::lowered(expressions)...};
@@ -67,7 +69,7 @@ requires(sizeof...(Es) > 1) std::tuple<detail::KindOf<Es>...> eval(const Es&... 
                     results);
 }
 
-/// Likewise for a container, such as a `std::vector<Lazy<SparseTensor>>`.
+/// Evaluates a container of expressions together, such as a `std::vector<Lazy<SparseTensor>>`.
 template <detail::ExpressionRange Range>
 std::vector<detail::ElementKind<Range>> eval(const Range& expressions) {
   const std::vector<detail::Arg> operands = detail::lower_all(expressions, "eval");
@@ -76,19 +78,21 @@ std::vector<detail::ElementKind<Range>> eval(const Range& expressions) {
   return std::vector<detail::ElementKind<Range>>(results.begin(), results.end());
 }
 
-/// The kernels that `eval` would run: what each fuses, and why each value is stored.
+/// Describes the kernels that `eval` would run, without running them: what each one fuses, and why
+/// each intermediate value is stored.
 template <Expression E, Expression... Es>
 std::string explain(const E& first, const Es&... rest) {
   return detail::explain({detail::lowered(first), detail::lowered(rest)...});
 }
 
-/// The self-contained source of those kernels, the generated part last.
+/// Returns the self-contained source of the kernels that `eval` would run. The generated part comes
+/// last.
 template <Expression E, Expression... Es>
 std::string source(const E& first, const Es&... rest) {
   return detail::source({detail::lowered(first), detail::lowered(rest)...}, first.device());
 }
 
-/// The source that `target` would get. Neither a GPU nor NVRTC is needed to see CUDA source.
+/// Returns the source for the device `target`. CUDA source needs neither a GPU nor NVRTC.
 template <Expression E>
 std::string source(const E& expression, Device target) {
   return detail::source({detail::lowered(expression)}, target);

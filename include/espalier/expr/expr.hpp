@@ -1,4 +1,4 @@
-// The typed tree that a statement builds.
+// The typed expression tree that ops return.
 #pragma once
 
 #include <boost/hana/basic_tuple.hpp>
@@ -29,8 +29,9 @@ struct ResultOf<Yielding<Op, Kind>, Args...> {
 
 }  // namespace detail
 
-/// An op and its operands, held by value: `a + b` is an `Expr<op::add, A, B>`. Building one checks
-/// it, and nothing runs until it is assigned to a tensor. Hold one as `auto` or as a `Lazy`.
+/// An op with its operands, which it holds by value: `a + b` is an `Expr<op::add, A, B>`. Building
+/// one checks the shapes and dtypes, but nothing runs until it is assigned to a tensor. Store one
+/// as `auto` or as a `Lazy`. It has the same members as a tensor.
 template <class Op, class... Args>
 class [[nodiscard]] Expr
     : public detail::Methods<Expr<Op, Args...>, typename detail::ResultOf<Op, Args...>::type> {
@@ -57,9 +58,9 @@ class [[nodiscard]] Expr
     return *this;
   }
 
-  /// The op's tag, and a Hana tuple of its operands, so that Hana algorithms can walk a statement.
-  /// An operand is an `Expr`, or else a leaf: a tensor, a number, or a `Lazy` for a named
-  /// expression.
+  /// `op` returns the op's tag, and `operands` a Hana tuple of its operands, so that Hana
+  /// algorithms can walk a statement. An operand is an `Expr` or a leaf: a tensor, a number, or a
+  /// `Lazy` that stands for a named expression.
   const Op& op() const { return op_; }
   const boost::hana::basic_tuple<Args...>& operands() const { return args_; }
 

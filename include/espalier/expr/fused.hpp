@@ -1,4 +1,4 @@
-// Insisting that a statement is one kernel.
+// Requiring that a statement runs as one kernel.
 #pragma once
 
 #include <boost/hana/unpack.hpp>

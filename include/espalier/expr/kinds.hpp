@@ -1,4 +1,4 @@
-// The kinds of tensor, and the concepts that sort an op's arguments among them.
+// The concepts by which functions say which kinds of tensor they accept.
 #pragma once
 
 #include <concepts>
@@ -35,21 +35,24 @@ inline constexpr bool is_kind = std::is_same_v<KindOf<T>, Kind>;
 
 }  // namespace detail
 
-/// A tensor, an expression or a `Lazy`, of any kind.
+/// A tensor, an `Expr` or a `Lazy`, of any kind.
 template <class T>
 concept Expression = !detail::is_kind<T, void>;
 
+/// An `Expression` that evaluates to a `Tensor`.
 template <class T>
 concept DenseExpression = detail::is_kind<T, Tensor>;
 
+/// An `Expression` that evaluates to a `SparseTensor`.
 template <class T>
 concept SparseExpression = detail::is_kind<T, SparseTensor>;
 
-/// Rows grouped into items, with or without coordinates.
+/// An `Expression` that evaluates to a `VarLenTensor` or a `SparseTensor`.
 template <class T>
 concept VarLenExpression = SparseExpression<T> || detail::is_kind<T, VarLenTensor>;
 
-/// Values with a mask, evaluated or not. It is no `Expression`, so no op can ignore its mask.
+/// A `Masked` tensor, evaluated or not. It is not an `Expression`, so no op can ignore its mask by
+/// accident.
 template <class T>
 concept MaskedExpression = requires {
   typename detail::Bare<T>::EspalierDetailMasked;

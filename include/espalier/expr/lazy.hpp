@@ -7,9 +7,12 @@
 
 namespace espalier {
 
-/// Any expression that evaluates to a `Kind`: for loops, containers and function boundaries.
-/// Nothing runs until it is assigned to a tensor, and fusion sees through it. It remembers the
-/// values that an evaluation stores anyway, so a later statement starts from those.
+/// Holds any expression that evaluates to a `Kind`, which is `Tensor`, `VarLenTensor` or
+/// `SparseTensor`. Use it in loops, in containers and at function boundaries. It has the same
+/// members as a tensor.
+///
+/// Nothing runs until it is assigned to a tensor, and kernels fuse across it. It remembers the
+/// values that an evaluation had to store anyway, so a later statement starts from those.
 template <class Kind>
 class Lazy : public detail::Methods<Lazy<Kind>, Kind, detail::Handle> {
   static_assert(std::is_same_v<detail::KindOf<Kind>, Kind>,

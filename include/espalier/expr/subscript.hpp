@@ -1,4 +1,4 @@
-// What may stand between square brackets.
+// Ranges for `slice` and for indexing.
 #pragma once
 
 #include <concepts>
@@ -13,7 +13,8 @@
 
 namespace espalier {
 
-/// Python's `start:stop:step`. A bound may be `{}`; a negative one counts from the end.
+/// Python's `start:stop:step`. A negative bound counts from the end, and `{}` leaves a bound out.
+/// The `step` may be negative, but not 0. `start` is included and `stop` is not.
 struct Slice {
   std::optional<std::int64_t> start = {}, stop = {};
   std::int64_t step = 1;

@@ -16,10 +16,11 @@ struct DLManagedTensor;
 
 namespace espalier {
 
+/// The options of `from_dlpack`.
 struct ImportOptions {
   /// Promises that the memory never changes, so that packed weights and the like can be cached.
   bool frozen = false;
-  /// See the members of `BlobOptions` with these two names.
+  /// `version` and `version_misses_writes` are as in `BlobOptions`.
   std::function<std::uint64_t()> version = {};
   bool version_misses_writes = false;
 };

@@ -17,11 +17,14 @@ namespace espalier {
 /// them. A number may also be `NaN`, `Infinity` or `-Infinity`, as Python writes them.
 class ModelConfig {
  public:
+  /// Reads a JSON file.
   static ModelConfig read(const std::string& path);
+  /// Parses JSON text. Errors name it as `source`.
   static ModelConfig parse(const std::string& text, const std::string& source = "config");
 
   /// Whether this object has `key`. A null value counts as absent.
   bool has(const std::string& key) const;
+  /// Returns the value under `key`, and throws if there is none.
   ModelConfig operator[](const std::string& key) const;
   /// Returns this object's keys in alphabetical order.
   std::vector<std::string> keys() const;
@@ -33,6 +36,8 @@ class ModelConfig {
   template <class T>
   T as() const;
 
+  /// Returns the value under `key` as a `T`. If it is absent, this returns `otherwise`, or throws
+  /// if that is not given.
   template <class T>
   T get(const std::string& key) const {
     return (*this)[key].as<T>();
@@ -48,6 +53,7 @@ class ModelConfig {
   /// Throws if this object has a key outside `allowed`, so that a misspelt key is not ignored.
   const ModelConfig& allow(std::initializer_list<std::string_view> allowed) const;
 
+  /// Throws an `Error` that names this value's file and key, and gives `reason`.
   [[noreturn]] void refuse(const std::string& reason) const;
 
  private:

@@ -14,7 +14,9 @@ namespace espalier {
 /// `cloud.columns` may be empty.
 void save_ply(const std::string& path, const PointCloud& cloud);
 
+/// How `save_ply` places and names voxels.
 struct SavePlyOptions {
+  /// The size of a voxel, in the file's units.
   Float3 voxel_size = 1;
   /// The lowest corner of voxel (0, 0, 0).
   std::array<double, 3> origin{};

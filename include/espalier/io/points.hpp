@@ -12,6 +12,7 @@
 
 namespace espalier {
 
+/// The points of a file, with what is needed to interpret them.
 struct PointCloud {
   /// float32 [N, columns]: x, y and z, then the file's other columns in their order.
   Tensor points = {};
@@ -26,7 +27,10 @@ struct PointCloud {
   std::vector<std::string> warnings = {};
 };
 
+/// The options of `load_points`. Those from `position` on each resolve an ambiguity for which a
+/// file would otherwise be refused.
 struct LoadPointsOptions {
+  /// The device on which the points are returned.
   Device device = {};
   /// The number of values per point in a .bin file, which does not record it. It is inferred if not
   /// given. Other formats ignore this option.
@@ -35,8 +39,6 @@ struct LoadPointsOptions {
   detail::Omissible<std::array<double, 3>, double, double, double> origin = {};
   /// If true and there is no `origin`, one is chosen near the middle of the points.
   bool recenter = false;
-
-  // Each remaining option resolves an ambiguity for which a file would otherwise be refused.
 
   /// The names of the three columns that are x, y and z. A column without a name is "column_I",
   /// counting from 0.

@@ -8,7 +8,7 @@
 
 namespace espalier {
 
-/// The content of a safetensors file.
+/// The content of a safetensors file: its `tensors` by name, and its string `metadata`.
 struct Safetensors {
   std::map<std::string, Tensor> tensors = {};
   std::map<std::string, std::string> metadata = {};

@@ -35,6 +35,7 @@ struct ImportWeightOptions {
   /// The layer's stride, which is 1 for a submanifold layer. The import throws if the result
   /// depends on the stride and none is given.
   detail::Omissible<Int3, int, int, int> stride = {};
+  /// The layer's number of groups.
   int groups = 1;
 };
 

@@ -85,6 +85,8 @@ struct SequentialOf : ModuleBase<SequentialOf<Kind>>, std::vector<ModuleOf<Kind>
   }
 };
 
+/// `Module`, `ModuleList` and `Sequential` are the containers for modules from one sparse tensor to
+/// another.
 using Module = ModuleOf<SparseTensor>;
 using ModuleList = ModuleListOf<Module>;
 using Sequential = SequentialOf<SparseTensor>;

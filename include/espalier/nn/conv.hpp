@@ -1,4 +1,5 @@
-// Convolutions and changes of scale, as modules. Weights are [Co, Kx, Ky, Kz, Ci / groups].
+// Sparse convolutions and changes of scale as modules, with TRELLIS.2's names and parameters. A
+// weight is [Co, Kx, Ky, Kz, Ci / groups], and a bias is [Co].
 #pragma once
 
 #include <cstdint>
@@ -9,17 +10,24 @@
 
 namespace espalier::nn {
 
+/// The options of `SparseConv3d` and `SparseConvTranspose3d`.
 struct ConvOptions {
+  /// The step between output voxels.
   Int3 stride = 1;
+  /// The spacing between kernel positions.
   Int3 dilation = 1;
+  /// The padding on each side. Giving it, even as 0, makes `SparseConv3d` a regular convolution.
   std::optional<Int3> padding = {};
+  /// The number of channel groups.
   std::int64_t groups = 1;
+  /// Whether the layer has a bias.
   bool bias = true;
-  /// Only `SparseConvTranspose3d` takes this.
+  /// Extends the high side of a declared grid. Only `SparseConvTranspose3d` accepts it.
   Int3 output_padding = 0;
 };
 
-/// Applies `subm_conv`, which keeps the voxels. Given a stride or a padding, it applies `conv`.
+/// Applies `subm_conv`, which keeps the voxels. If its `options` have a stride other than 1 or a
+/// padding, it applies `conv` instead.
 struct SparseConv3d : ModuleBase<SparseConv3d> {
   BOOST_HANA_DEFINE_STRUCT(SparseConv3d, (Parameter, weight), (Parameter, bias));
   ConvOptions options;
@@ -30,6 +38,7 @@ struct SparseConv3d : ModuleBase<SparseConv3d> {
   Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
 };
 
+/// The options of `SubMConv3d`. `dilation`, `groups` and `bias` are as in `ConvOptions`.
 struct SubMConvOptions {
   Int3 dilation = 1;
   std::int64_t groups = 1;
@@ -46,12 +55,14 @@ struct SubMConv3d : SparseConv3d {
                       .bias = conv_options.bias}) {}
 };
 
+/// The options of `SparseInverseConv3d`. `groups` and `bias` are as in `ConvOptions`.
 struct InverseConvOptions {
   std::int64_t groups = 1;
   bool bias = true;
 };
 
-/// Applies `inverse_conv`, with the stride, padding and dilation of the op that it inverts.
+/// Applies `inverse_conv` in `groups` channel groups. It uses the stride, padding and dilation of
+/// the op that it inverts.
 struct SparseInverseConv3d : ModuleBase<SparseInverseConv3d> {
   BOOST_HANA_DEFINE_STRUCT(SparseInverseConv3d, (Parameter, weight), (Parameter, bias));
   std::int64_t groups;
@@ -62,7 +73,7 @@ struct SparseInverseConv3d : ModuleBase<SparseInverseConv3d> {
   Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
 };
 
-/// Applies `conv_transpose`, which creates new voxels.
+/// Applies `conv_transpose` with its `options`, which creates new voxels.
 struct SparseConvTranspose3d : ModuleBase<SparseConvTranspose3d> {
   BOOST_HANA_DEFINE_STRUCT(SparseConvTranspose3d, (Parameter, weight), (Parameter, bias));
   ConvOptions options;
@@ -73,6 +84,7 @@ struct SparseConvTranspose3d : ModuleBase<SparseConvTranspose3d> {
   Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
 };
 
+/// Applies `downsample` by `factor`, reducing the children by `mode`.
 struct SparseDownsample : ModuleBase<SparseDownsample> {
   BOOST_HANA_DEFINE_STRUCT(SparseDownsample);
   Int3 factor;
@@ -83,6 +95,7 @@ struct SparseDownsample : ModuleBase<SparseDownsample> {
   Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
 };
 
+/// Applies `upsample` by `factor`. An optional boolean mask [N, children] selects the new voxels.
 struct SparseUpsample : ModuleBase<SparseUpsample> {
   BOOST_HANA_DEFINE_STRUCT(SparseUpsample);
   Int3 factor;
@@ -93,6 +106,7 @@ struct SparseUpsample : ModuleBase<SparseUpsample> {
   Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x, const detail::Evaluated& mask) const;
 };
 
+/// Applies `spatial2channel` by `factor`.
 struct SparseSpatial2Channel : ModuleBase<SparseSpatial2Channel> {
   BOOST_HANA_DEFINE_STRUCT(SparseSpatial2Channel);
   Int3 factor;
@@ -102,6 +116,8 @@ struct SparseSpatial2Channel : ModuleBase<SparseSpatial2Channel> {
   Lazy<SparseTensor> operator()(const Lazy<SparseTensor>& x) const;
 };
 
+/// Applies `channel2spatial` by `factor`. An optional boolean mask [N, children] selects the new
+/// voxels.
 struct SparseChannel2Spatial : ModuleBase<SparseChannel2Spatial> {
   BOOST_HANA_DEFINE_STRUCT(SparseChannel2Spatial);
   Int3 factor;

@@ -6,7 +6,8 @@
 
 namespace espalier::nn {
 
-/// Applies `dropout` with the default generator in training mode, and does nothing otherwise.
+/// In training mode, applies `dropout` with the probability `p` and the default generator.
+/// Otherwise it returns its input.
 struct Dropout : ModuleBase<Dropout> {
   BOOST_HANA_DEFINE_STRUCT(Dropout);
   float p;
@@ -19,7 +20,8 @@ struct Dropout : ModuleBase<Dropout> {
   }
 };
 
-/// Stochastic depth: applies `drop_path` in training mode, and does nothing otherwise.
+/// In training mode, applies `drop_path` (stochastic depth) with the probability `p`. Otherwise it
+/// returns its input.
 struct DropPath : ModuleBase<DropPath> {
   BOOST_HANA_DEFINE_STRUCT(DropPath);
   float p;

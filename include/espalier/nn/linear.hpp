@@ -18,10 +18,13 @@ using LazyOf = Lazy<KindOf<X>>;
 
 namespace nn {
 
+/// The options of `Linear`.
 struct LinearOptions {
+  /// Whether the layer has a bias.
   bool bias = true;
 };
 
+/// Applies `linear`, with a `weight` [out_features, in_features] and a `bias` [out_features].
 struct Linear : ModuleBase<Linear> {
   BOOST_HANA_DEFINE_STRUCT(Linear, (Parameter, weight), (Parameter, bias));
 
@@ -33,6 +36,7 @@ struct Linear : ModuleBase<Linear> {
   }
 };
 
+/// Returns its input unchanged.
 struct Identity : ModuleBase<Identity> {
   template <Expression X>
   detail::LazyOf<X> operator()(const X& x) const {
@@ -40,7 +44,7 @@ struct Identity : ModuleBase<Identity> {
   }
 };
 
-/// Holds any of the activations below.
+/// The base of the activation modules. It can hold any one of them by value.
 class Activation : public ModuleBase<Activation> {
  public:
   BOOST_HANA_DEFINE_STRUCT(Activation);
@@ -57,24 +61,28 @@ class Activation : public ModuleBase<Activation> {
   const detail::ScalarOp* op_;
 };
 
+/// Applies `relu`.
 struct ReLU : Activation {
   ReLU() : Activation(detail::scalar_ops::relu) {}
 };
 
+/// Applies `silu`.
 struct SiLU : Activation {
   SiLU() : Activation(detail::scalar_ops::silu) {}
 };
 
+/// Applies `gelu`.
 struct GELU : Activation {
   GELU() : Activation(detail::scalar_ops::gelu) {}
 };
 
+/// Applies `gelu_tanh`.
 struct GELUTanh : Activation {
   GELUTanh() : Activation(detail::scalar_ops::gelu_tanh) {}
 };
 
-/// Two linear layers with an activation between them. A state dict names the layers 0 and 2, as it
-/// would in a `Sequential` of the three.
+/// Applies the linear layer `first`, the `activation`, and the linear layer `second`. Its state
+/// dict has `0.weight`, `0.bias`, `2.weight` and `2.bias`, as a `Sequential` of the three would.
 struct MLP : ModuleBase<MLP> {
   Linear first;
   Activation activation;

@@ -8,10 +8,12 @@
 
 namespace espalier::nn {
 
-/// A module is a struct that derives from this, declares its parts with `BOOST_HANA_DEFINE_STRUCT`,
-/// and has an `operator()`. A part is a `Parameter`, a `Buffer` or a module; or an optional, a
-/// variant, a pointer, a tuple, a container or a Hana struct of parts. Copies of a module share all
-/// of its state. A member that holds parameters but is not declared as a part is a run-time error.
+/// The base of every module. A module is a struct that derives from this, declares its parts with
+/// `BOOST_HANA_DEFINE_STRUCT`, and has an `operator()`. It also inherits `is_training()`.
+///
+/// Copies of a module share its parameters, buffers and training mode. Threads may run one module
+/// together while none of them changes it. The members below throw if the module holds a parameter
+/// or a buffer that is not declared as a part.
 template <class Self>
 class ModuleBase : public detail::Mode {
  public:
@@ -19,14 +21,16 @@ class ModuleBase : public detail::Mode {
 
   ModuleBase() : Mode(sizeof(Self), &espalier_detail_collect_self) {}
 
-  /// These four list the parameters or buffers of this module and its submodules. One that is
-  /// shared is listed once, under its first name.
+  /// `named_parameters`, `named_buffers`, `parameters` and `buffers` list the state of this module
+  /// and its submodules, in the order of their members. A shared tensor is listed once, under its
+  /// first name.
   Named<Parameter> named_parameters() const { return contents().named_parameters(); }
   Named<Buffer> named_buffers() const { return contents().named_buffers(); }
   std::vector<Parameter> parameters() const { return contents().unnamed_parameters(); }
   std::vector<Buffer> buffers() const { return contents().unnamed_buffers(); }
 
-  /// Sets `is_training()` on this module and all its submodules. A new module is in training mode.
+  /// `train` sets `is_training()` on this module and all its submodules, and `eval` clears it. A
+  /// new module is in training mode.
   Self& train(bool training = true) {
     contents().train(training);
     return static_cast<Self&>(*this);
@@ -38,17 +42,20 @@ class ModuleBase : public detail::Mode {
     for (const Parameter& parameter : parameters()) parameter.requires_grad_(wanted);
     return static_cast<Self&>(*this);
   }
+  /// Makes the gradient of every parameter undefined.
   void zero_grad() const {
     for (const Parameter& parameter : parameters()) parameter.zero_grad();
   }
 
   /// Moves or casts all parameters and buffers in place. Only floating-point ones change dtype.
+  /// Inputs are not cast to match, so a float16 `Linear` of float32 rows gives float32.
   Self& to(Device device) { return convert(device, {}); }
   Self& to(DType dtype) { return convert({}, dtype); }
   Self& to(Device device, DType dtype) { return convert(device, dtype); }
 
-  /// A copy with parameters, buffers and training flags of its own, and no gradients. Weights that
-  /// are tied stay tied to each other.
+  /// Returns a copy with parameters, buffers and training flags of its own, and no gradients, as
+  /// for a teacher network. Tied weights stay tied to each other. Throws if a part is held by a
+  /// pointer, which the copy would share.
   Self clone() const {
     Self copy = [&] {
       const detail::Cloning cloning;

@@ -1,5 +1,6 @@
 // Normalisation layers. They take any kind of tensor, and keep its dtype even if their parameters
-// have a wider one.
+// have a wider one. They throw if the input's last axis does not have the layer's number of
+// channels.
 #pragma once
 
 #include <cstdint>
@@ -32,13 +33,16 @@ void check_channels(const char* module, std::int64_t expected, const X& x) {
 
 namespace nn {
 
+/// The options of `LayerNorm` and `GroupNorm`.
 struct NormOptions {
+  /// Added to the variance. The norms inside residual and transformer blocks use 1e-6.
   float eps = 1e-5f;
-  /// Whether there are a weight and a bias.
+  /// Whether the layer has a learned weight and bias.
   bool affine = true;
 };
 
-/// Applies `layer_norm` over the last axis.
+/// Applies `layer_norm` with `eps` over the last axis. The weight and the bias each have `channels`
+/// elements.
 struct LayerNorm : ModuleBase<LayerNorm> {
   BOOST_HANA_DEFINE_STRUCT(LayerNorm, (Parameter, weight), (Parameter, bias));
   std::int64_t channels;
@@ -53,13 +57,15 @@ struct LayerNorm : ModuleBase<LayerNorm> {
   }
 };
 
+/// The options of `RMSNorm`.
 struct RMSNormOptions {
+  /// Added to the mean square.
   float eps = 1e-6f;
-  /// Whether there is a weight.
+  /// Whether the layer has a learned weight.
   bool affine = true;
 };
 
-/// Applies `rms_norm` over the last axis.
+/// Applies `rms_norm` with `eps` over the last axis. The weight has `channels` elements.
 struct RMSNorm : ModuleBase<RMSNorm> {
   BOOST_HANA_DEFINE_STRUCT(RMSNorm, (Parameter, weight));
   std::int64_t channels;
@@ -74,7 +80,8 @@ struct RMSNorm : ModuleBase<RMSNorm> {
   }
 };
 
-/// Applies `group_norm`: each group of channels is normalised over the rows of each item.
+/// Applies `group_norm` with `eps`: the `num_channels` channels form `num_groups` groups, and each
+/// group is normalised over the rows of each item.
 struct GroupNorm : ModuleBase<GroupNorm> {
   BOOST_HANA_DEFINE_STRUCT(GroupNorm, (Parameter, weight), (Parameter, bias));
   std::int64_t num_groups, num_channels;
@@ -89,17 +96,22 @@ struct GroupNorm : ModuleBase<GroupNorm> {
   }
 };
 
+/// The options of `BatchNorm`.
 struct BatchNormOptions {
+  /// Added to the variance.
   float eps = 1e-5f;
-  /// The weight of each new batch in the running statistics.
+  /// The weight of each new batch in the running statistics, from 0 to 1.
   float momentum = 0.1f;
+  /// Whether the layer has a learned weight and bias.
   bool affine = true;
 };
 
-/// Normalises each channel (the last axis) over all rows of all items.
+/// Normalises each channel (the last axis) over all rows of all items, with the `eps` and
+/// `momentum` of its options.
 ///
 /// In training mode it evaluates its input, uses that batch's statistics and updates the running
-/// ones. In evaluation mode, or for fewer than two rows, it uses the running ones elementwise.
+/// ones. In evaluation mode it applies the running statistics elementwise. A training batch of
+/// fewer than two rows also uses those, and leaves them unchanged.
 struct BatchNorm : ModuleBase<BatchNorm> {
   BOOST_HANA_DEFINE_STRUCT(BatchNorm, (Parameter, weight), (Parameter, bias),
                            (Buffer, running_mean), (Buffer, running_var),

@@ -1,4 +1,4 @@
-// Models from a folder in Hugging Face's layout.
+// Loading models from a folder in Hugging Face's layout, without Python.
 #pragma once
 
 #include <optional>

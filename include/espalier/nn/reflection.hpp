@@ -1,4 +1,4 @@
-// Listing a module's parameters, buffers and submodules, under the names that a checkpoint uses.
+// The types in which a module lists and loads its state.
 #pragma once
 
 #include <boost/hana/accessors.hpp>
@@ -21,21 +21,25 @@
 namespace espalier {
 namespace nn {
 
+/// A list of parameters or buffers with their dotted names, in the order of the module's members.
 template <class T>
 using Named = std::vector<std::pair<std::string, T>>;
 
+/// A map from dotted names, such as "conv.weight", to tensors.
 using StateDict = std::map<std::string, Tensor>;
 
+/// The options of a module's `load` and `load_state_dict`.
 struct LoadOptions {
   /// If false, the tensors that fit are loaded, and the others are listed instead of refused.
   bool strict = true;
 };
 
-/// What a load that is not strict skipped.
+/// The names of the tensors that a load with `strict = false` skipped.
 struct SkippedKeys {
   /// The module's tensors that the checkpoint lacks, and the checkpoint's that the module lacks.
   std::vector<std::string> missing_keys, unexpected_keys;
-  /// Those that both have, with different shapes or kinds of dtype.
+  /// The tensors that both have, but with different shapes, or as integers in one and
+  /// floating-point in the other.
   std::vector<std::string> mismatched_keys;
 };
 

@@ -1,4 +1,4 @@
-// Transformer blocks, which normalise before each branch.
+// Pre-norm transformer blocks, with TRELLIS.2's names, options and parameters.
 #pragma once
 
 #include <array>
@@ -10,6 +10,8 @@
 
 namespace espalier::nn {
 
+/// An `MLP` with `GELUTanh`, whose hidden layer has `mlp_ratio` times the channels. It takes any
+/// kind of tensor.
 struct SparseFeedForwardNet : ModuleBase<SparseFeedForwardNet> {
   BOOST_HANA_DEFINE_STRUCT(SparseFeedForwardNet, (MLP, mlp));
 
@@ -21,10 +23,13 @@ struct SparseFeedForwardNet : ModuleBase<SparseFeedForwardNet> {
   }
 };
 
+/// The options of the transformer blocks. C++ requires designated initialisers in this order.
 struct TransformerOptions {
+  /// The width of the MLP's hidden layer, as a multiple of the channels.
   double mlp_ratio = 4;
   /// The options of the self-attention. Their `qkv_bias` applies to the cross-attention too.
   MultiHeadAttentionOptions attention = {};
+  /// Whether the cross-attention normalises its queries and keys.
   bool qk_rms_norm_cross = false;
   /// Whether the norms of a block that is not modulated have parameters.
   bool ln_affine = false;
@@ -33,7 +38,7 @@ struct TransformerOptions {
   bool share_mod = false;
 };
 
-/// Self-attention, then an MLP.
+/// Applies self-attention and then an MLP, each after a norm and with a residual connection.
 struct SparseTransformerBlock : ModuleBase<SparseTransformerBlock> {
   BOOST_HANA_DEFINE_STRUCT(SparseTransformerBlock, (LayerNorm, norm1), (LayerNorm, norm2),
                            (SparseMultiHeadAttention, attn), (SparseFeedForwardNet, mlp));
@@ -44,7 +49,7 @@ struct SparseTransformerBlock : ModuleBase<SparseTransformerBlock> {
   Lazy<SparseTensor> operator()(Lazy<SparseTensor> x) const;
 };
 
-/// Self-attention, cross-attention, then an MLP.
+/// Like `SparseTransformerBlock`, with cross-attention to `context` before the MLP.
 struct SparseTransformerCrossBlock : ModuleBase<SparseTransformerCrossBlock> {
   BOOST_HANA_DEFINE_STRUCT(SparseTransformerCrossBlock, (LayerNorm, norm1), (LayerNorm, norm2),
                            (LayerNorm, norm3), (SparseMultiHeadAttention, self_attn),
@@ -56,9 +61,9 @@ struct SparseTransformerCrossBlock : ModuleBase<SparseTransformerCrossBlock> {
   Lazy<SparseTensor> operator()(Lazy<SparseTensor> x, const Context& context) const;
 };
 
-// In a modulated block, `mod` gives each item a shift and a scale for the norms of the
-// self-attention and of the MLP, and a gate for their results.
-
+/// A `SparseTransformerBlock` with adaptive norms. `mod` gives each item a shift and a scale for
+/// the norms of the self-attention and of the MLP, and a gate for their results. Its shape depends
+/// on `share_mod` in `TransformerOptions`.
 struct ModulatedSparseTransformerBlock : ModuleBase<ModulatedSparseTransformerBlock> {
   BOOST_HANA_DEFINE_STRUCT(ModulatedSparseTransformerBlock, (Parameter, modulation),
                            (LayerNorm, norm1), (LayerNorm, norm2), (SparseMultiHeadAttention, attn),
@@ -70,6 +75,7 @@ struct ModulatedSparseTransformerBlock : ModuleBase<ModulatedSparseTransformerBl
   Lazy<SparseTensor> operator()(Lazy<SparseTensor> x, const Lazy<Tensor>& mod) const;
 };
 
+/// Like `ModulatedSparseTransformerBlock`, with cross-attention to `context` before the MLP.
 struct ModulatedSparseTransformerCrossBlock : ModuleBase<ModulatedSparseTransformerCrossBlock> {
   BOOST_HANA_DEFINE_STRUCT(ModulatedSparseTransformerCrossBlock, (Parameter, modulation),
                            (LayerNorm, norm1), (LayerNorm, norm2), (LayerNorm, norm3),

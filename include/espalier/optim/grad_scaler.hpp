@@ -9,9 +9,13 @@
 
 namespace espalier::optim {
 
+/// The options of `GradScaler`.
 struct GradScalerOptions {
+  /// The initial scale of the loss.
   float init_scale = 65536;
+  /// The factor by which the scale grows.
   float growth_factor = 2;
+  /// The factor by which the scale shrinks after an overflow.
   float backoff_factor = 0.5f;
   /// The scale grows after this many consecutive steps without an overflow.
   std::int64_t growth_interval = 2000;
@@ -30,9 +34,9 @@ class GradScaler {
 
   /// Returns `loss` times the current scale, in float32.
   Lazy<Tensor> scale(const Lazy<Tensor>& loss) const;
-  /// These clip scaled gradients as the free functions clip unscaled ones. The limits and the
-  /// returned norm are unscaled values. Each `grad()` stays scaled, and one that has overflowed
-  /// still makes `step` skip.
+  /// `clip_grad_norm_` and `clip_grad_value_` clip scaled gradients as the free functions clip
+  /// unscaled ones. The limits and the returned norm are unscaled values. Each `grad()` stays
+  /// scaled, and one that has overflowed still makes `step` skip.
   Tensor clip_grad_norm_(const std::vector<nn::Parameter>& params, float max_norm,
                          float norm_type = 2) const;
   void clip_grad_value_(const std::vector<nn::Parameter>& params, float clip_value) const;
@@ -41,8 +45,10 @@ class GradScaler {
   StepResult step(Optimizer& optimizer, StepOptions options = {});
   /// Adjusts the scale. Call it once per iteration, after every optimiser has stepped.
   void update();
+  /// Returns the current scale.
   float get_scale() const { return scale_; }
 
+  /// `state_dict` and `load_state_dict` save and restore the scaler, so that a run can resume.
   nn::StateDict state_dict() const;
   void load_state_dict(const nn::StateDict& state);
 

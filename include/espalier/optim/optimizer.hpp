@@ -25,7 +25,9 @@ struct StepOptions {
   float loss_scale = 1;
 };
 
+/// What a step reports.
 struct StepResult {
+  /// Whether the step was skipped because a gradient was not finite.
   bool skipped = false;
   /// The norm of the gradients before clipping. Measuring it waits for the device, so it is present
   /// only with `max_grad_norm` or `skip_non_finite`.
@@ -47,8 +49,12 @@ class Optimizer {
   /// Makes each parameter's `grad()` undefined.
   void zero_grad() const;
 
+  /// Returns the parameters of all groups.
   std::vector<nn::Parameter> parameters() const;
+  /// Returns the number of parameter groups.
   std::size_t num_param_groups() const { return groups_.size(); }
+  /// `lr` returns the learning rate of a group, and `set_lr` sets it. Both throw if there is no
+  /// such group.
   float lr(std::size_t group = 0) const;
   void set_lr(float value, std::size_t group);
   /// Sets the learning rate of every group.
@@ -65,35 +71,39 @@ class Optimizer {
   void load_state_dict(const nn::StateDict& state);
 
  protected:
-  // A subclass calls `add_group` for its parameters, and overrides `advance`.
-
-  /// A numeric option of a group, which must lie in [0, `limit`).
+  /// For subclasses: the `name` of a numeric option of a group, and a pointer to its `value`, which
+  /// must lie from 0 up to but not including `limit`.
   struct Setting {
     const char* name;
     float* value;
     float limit;
   };
 
-  /// A boolean option of a group. Loading a state that lacks it leaves it unchanged.
+  /// For subclasses: the `name` of a boolean option of a group, and a pointer to its `value`.
+  /// Loading a state that lacks it leaves it unchanged.
   struct Flag {
     const char* name;
     bool* value;
   };
 
+  /// For subclasses: the `settings` and `flags` of one parameter group.
   struct Group {
     /// The first setting is the learning rate.
     std::vector<Setting> settings;
     std::vector<Flag> flags = {};
   };
 
-  /// The inputs and outputs of one parameter's update, as flat float32 values.
+  /// For subclasses: the inputs and outputs of one parameter's update, as flat float32 values.
   struct Update {
+    /// The index of the parameter's group.
     std::size_t group;
     /// The number of this step, counted from 1.
     std::int64_t step;
+    /// The gradient, and the value of the parameter.
     Lazy<Tensor> gradient, weight;
     /// New moments are zeros. `advance` replaces the moments and `weight` by their next values.
     std::vector<Lazy<Tensor>> moments;
+    /// Whether the moments have just been created as zeros.
     bool moments_are_new;
     /// The parameter's own shape.
     Shape shape;
@@ -102,7 +112,9 @@ class Optimizer {
   /// Each parameter has a moment, which is a state of its size, for each of `moment_names`.
   Optimizer(const char* name, std::vector<const char*> moment_names);
 
-  /// The options that `group` points to must live as long as the optimiser.
+  /// Adds a parameter group. A subclass calls this for its parameters, and overrides
+  /// `void advance(Update&) const`. The options that `group` points to must live as long as the
+  /// optimiser.
   void add_group(const std::vector<nn::Parameter>& params, Group group);
   /// Returns `group`, or throws if there is no such group.
   std::size_t checked(std::size_t group) const;

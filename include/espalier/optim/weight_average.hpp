@@ -33,12 +33,15 @@ class WeightAverage {
   /// Adds the parameters' current values to the averages, with one kernel for each parameter. The
   /// first call just copies them.
   void update_parameters();
+  /// Returns the number of updates so far.
   std::int64_t n_averaged() const { return n_averaged_; }
 
+  /// Gives the parameters their averages until the returned guard is destroyed.
   Applied applied() const { return Applied(*this); }
   /// Overwrites the parameters with their averages. Before the first update it does nothing.
   void copy_to_parameters() const;
 
+  /// `state_dict` and `load_state_dict` save and restore the averages.
   nn::StateDict state_dict() const;
   void load_state_dict(const nn::StateDict& state);
 

@@ -11,7 +11,9 @@
 
 namespace espalier {
 
+/// The options of `from_blob`.
 struct BlobOptions {
+  /// The device that the memory is on.
   Device device = {};
   /// The stride of each axis, in elements. Strides may be zero or negative. Empty means row-major.
   std::vector<std::int64_t> strides = {};
@@ -37,8 +39,9 @@ Lazy<Tensor> from_blob(void* data, const Shape& shape, DType dtype,
 Lazy<Tensor> from_blob(const void* data, const Shape& shape, DType dtype,
                        const BlobOptions& options = {});
 
+/// The options of `to_blob` and `to_dlpack`.
 struct ExportOptions {
-  /// A promise that the receiver only reads.
+  /// Promises that the receiver only reads the memory.
   bool read_only = false;
 };
 
@@ -61,6 +64,8 @@ requires(sizeof...(Es) > 1) void eval_into(const std::vector<Tensor>& destinatio
   detail::evaluate_into(destinations, {detail::lowered(expressions)...});
 }
 
+/// Evaluates one expression into borrowed memory. Both forms throw if a destination is const or
+/// frozen, or if an expression requires a gradient.
 template <Expression E>
 void eval_into(const Tensor& destination, const E& expression) {
   detail::evaluate_into({destination}, {detail::lowered(expression)});

@@ -19,6 +19,7 @@ struct NeighborMap {
 
 /// The map of a convolution whose output voxels differ from its input voxels.
 struct StridedMap : NeighborMap {
+  /// The output voxels.
   CoordinateSet output;
 };
 
@@ -30,6 +31,7 @@ struct PoolingMap {
   Tensor members;
   /// int32 [inputs]: the output row at floor(coordinate / stride), or -1. `upsample` reads it.
   Tensor parents;
+  /// The output voxels.
   CoordinateSet output;
 };
 

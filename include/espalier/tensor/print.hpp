@@ -21,6 +21,7 @@ std::string to_string(const E& expression) {
   return detail::describe(*detail::evaluate(detail::lowered(expression)), SparseExpression<E>);
 }
 
+/// Prints what `to_string` returns.
 template <Expression E>
 std::ostream& operator<<(std::ostream& out, const E& expression) {
   return detail::write(out, to_string(expression));

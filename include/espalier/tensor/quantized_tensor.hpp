@@ -11,8 +11,10 @@
 
 namespace espalier {
 
+/// The quantised dtypes: signed and unsigned 8-bit integers.
 enum class QDType : std::uint8_t { qint8, quint8 };
 
+/// `qint8` and `quint8` are short names for the values of `QDType`.
 inline constexpr QDType qint8 = QDType::qint8;
 inline constexpr QDType quint8 = QDType::quint8;
 
@@ -26,7 +28,9 @@ class QParams {
  public:
   /// A scale of 1 and a zero point of 0, for qint8.
   QParams() : QParams(1.0, 0, qint8) {}
+  /// Quantises a whole tensor with one scale and one zero point.
   QParams(double scale, std::int64_t zero_point, QDType dtype);
+  /// Quantises each index of `axis` with its own scale and zero point.
   QParams(std::vector<float> scales, std::vector<std::int64_t> zero_points, int axis, QDType dtype);
   /// Takes a floating-point vector and an integer vector, and copies them to the host at once.
   QParams(const Tensor& scales, const Tensor& zero_points, int axis, QDType dtype);
@@ -34,10 +38,12 @@ class QParams {
   QParams(const QParams&) = default;
   QParams& operator=(const QParams&) = default;
 
+  /// Returns the integer type.
   QDType dtype() const { return dtype_; }
   /// The axis of the channels, or nothing for per-tensor quantisation.
   std::optional<int> axis() const { return axis_; }
-  /// These have one element for each channel, or a single one for per-tensor quantisation.
+  /// `scales` and `zero_points` have one element for each channel, or a single one for per-tensor
+  /// quantisation.
   const std::vector<float>& scales() const;
   const std::vector<std::int64_t>& zero_points() const;
 
@@ -77,11 +83,15 @@ class Quantized : public Lazy<detail::KindOf<Integers>> {
   Quantized(const Quantized<Other>& other)
       : Quantized(Integers(other.int_repr()), other.qparams()) {}
 
+  /// `int_repr` returns the integers, and `qparams` their parameters. To save a quantised tensor,
+  /// save both, and pass them to the constructor later.
   const Integers& int_repr() const { return int_repr_; }
   const QParams& qparams() const { return qparams_; }
+  /// Returns the lazy float32 values.
   Lazy<Kind> dequantize() const { return static_cast<const Lazy<Kind>&>(*this); }
 
   using Lazy<Kind>::to;
+  /// Moves the integers to a device. `cpu` and `cuda` are short forms.
   Quantized<Kind> to(Device target) const { return {int_repr_.to(target), qparams_}; }
   Quantized<Kind> cpu() const { return to(Device::cpu()); }
   Quantized<Kind> cuda(int index = 0) const { return to(Device::cuda(index)); }
@@ -91,6 +101,8 @@ class Quantized : public Lazy<detail::KindOf<Integers>> {
   QParams qparams_;
 };
 
+/// `QuantizedTensor`, `QuantizedVarLenTensor` and `QuantizedSparseTensor` store their integers.
+/// Assigning the result of `quantize` to one evaluates it.
 using QuantizedTensor = Quantized<Tensor>;
 using QuantizedVarLenTensor = Quantized<VarLenTensor>;
 using QuantizedSparseTensor = Quantized<SparseTensor>;

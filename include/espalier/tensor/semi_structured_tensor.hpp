@@ -20,9 +20,11 @@ class SparseSemiStructuredTensor : public Lazy<Tensor> {
   Tensor values() const;
   /// Returns uint8 [Co, Ci / 2]: each value's index in its group of four. Each pair ascends.
   Tensor indices() const;
+  /// Expands the matrix to [Co, Ci].
   Tensor to_dense() const { return dense_; }
 
   using Lazy::to;
+  /// Moves the matrix to a device. `cpu` and `cuda` are short forms.
   SparseSemiStructuredTensor to(Device target) const;
   SparseSemiStructuredTensor cpu() const { return to(Device::cpu()); }
   SparseSemiStructuredTensor cuda(int index = 0) const { return to(Device::cuda(index)); }
@@ -31,12 +33,15 @@ class SparseSemiStructuredTensor : public Lazy<Tensor> {
   Lazy<Tensor> dense_;
 };
 
+/// Compresses a weight that has 2:4 sparsity, and throws if it does not. `prune_semi_structured`
+/// gives a weight that pattern.
 inline SparseSemiStructuredTensor to_sparse_semi_structured(const Tensor& weight) {
   return SparseSemiStructuredTensor(weight);
 }
 
 /// Zeroes the two elements of smallest magnitude in each group of four. In a tie the earlier
-/// element is kept, and NaN counts as infinite.
+/// element is kept, and NaN counts as infinite. Gradients flow to the kept elements. Throws unless
+/// `weight` is a floating-point matrix whose columns are a multiple of 4.
 Lazy<Tensor> prune_semi_structured(const Lazy<Tensor>& weight);
 
 }  // namespace espalier

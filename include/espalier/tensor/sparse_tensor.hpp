@@ -1,4 +1,4 @@
-// Features on voxels.
+// Features on the occupied voxels of a 3D grid.
 #pragma once
 
 #include <array>
@@ -9,16 +9,20 @@
 
 namespace espalier {
 
-/// Features [rows, channels…], one row for each voxel of a coordinate set. Rows keep the order in
-/// which they were given.
+/// Features [N, channels…], with one row for each voxel of a `CoordinateSet`. Rows keep the order
+/// in which they were given.
+///
+/// A `SparseTensor` is also a `VarLenTensor`, and the static C++ type decides how it behaves.
+/// Through a `const VarLenTensor&` it is only its rows, so `to_dense()` pads those instead of
+/// filling a volume.
 class SparseTensor : public detail::Methods<SparseTensor, SparseTensor, VarLenTensor> {
  public:
   SparseTensor() = default;
   ESPALIER_DETAIL_HANDLE(SparseTensor)
   explicit SparseTensor(detail::TermPtr term) : Methods(std::move(term)) {}
 
-  /// `coords` is int32 or int64 [rows, 4], with rows of (item, x, y, z). It is checked here, and
-  /// moved to the device of `feats`.
+  /// `coords` is int32 or int64 [N, 4], with rows of (item, x, y, z). It is moved to the device of
+  /// `feats`, and checked as the constructor of `CoordinateSet` describes.
   SparseTensor(const Tensor& feats, const Tensor& coords, const Declared& declared = {});
 
   /// Places features on an existing coordinate set, and shares every map that has been built on it.

@@ -14,14 +14,16 @@ namespace detail {
 class Cell;
 }
 
-/// An immutable, row-major array on one device. Copies share its memory; assignment rebinds.
+/// An immutable, row-major array on one device. Copies share its memory, and assignment rebinds the
+/// variable. Besides the members below, it has those that all tensors share, such as `shape()`.
 class Tensor : public detail::Methods<Tensor, Tensor, detail::Handle> {
  public:
   Tensor() = default;
   ESPALIER_DETAIL_HANDLE(Tensor)
   explicit Tensor(detail::TermPtr term) : Methods(std::move(term)) {}
 
-  /// These copy values from the host. The element type decides the dtype.
+  /// These copy row-major values from the host to a CPU tensor. The element type decides the dtype.
+  /// They throw unless the number of values matches `shape`.
   Tensor(const std::vector<float>& values, const Shape& shape);
   Tensor(const std::vector<std::int32_t>& values, const Shape& shape);
   Tensor(const std::vector<std::int64_t>& values, const Shape& shape);
@@ -44,6 +46,7 @@ class Tensor : public detail::Methods<Tensor, Tensor, detail::Handle> {
 
   /// Copies the elements as they are stored, `nbytes()` in all, to host memory.
   void copy_bytes_to(void* bytes) const;
+  /// Returns the size of the elements in bytes.
   std::size_t nbytes() const { return static_cast<std::size_t>(numel()) * size_of(dtype()); }
 
   /// Copies the elements to the host in row-major order, converted to `T`.

@@ -17,6 +17,8 @@ class VarLenTensor : public detail::Methods<VarLenTensor, VarLenTensor, detail::
   ESPALIER_DETAIL_HANDLE(VarLenTensor)
   explicit VarLenTensor(detail::TermPtr term) : Methods(std::move(term)) {}
 
+  /// Gives item i the next `lengths[i]` rows of `feats`. Throws unless the lengths are not negative
+  /// and add up to the number of rows.
   VarLenTensor(const Tensor& feats, const std::vector<std::int64_t>& lengths);
   template <std::integral T>
   VarLenTensor(const Tensor& feats, const std::vector<T>& lengths)

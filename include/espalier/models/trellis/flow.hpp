@@ -7,7 +7,7 @@
 
 namespace espalier::models::trellis {
 
-/// Embeds timesteps, [items], as [items, channels]: cosines and sines, then an MLP.
+/// Embeds timesteps [B] as [B, channels], by cosines and sines followed by an MLP.
 struct TimestepEmbedder : nn::ModuleBase<TimestepEmbedder> {
   BOOST_HANA_DEFINE_STRUCT(TimestepEmbedder, (nn::MLP, mlp));
 
@@ -26,24 +26,26 @@ struct SLatFlowModel : nn::ModuleBase<SLatFlowModel> {
                            (nn::SequentialOf<Tensor>, adaLN_modulation), (nn::Linear, input_layer),
                            (nn::ModuleListOf<nn::ModulatedSparseTransformerCrossBlock>, blocks),
                            (nn::Linear, out_layer));
+  /// The channels of the input, of the condition and of the predicted velocity.
   int in_channels, cond_channels, out_channels;
-  /// If false, an absolute position embedding is added to the input instead.
+  /// Whether attention uses `rope`. If not, an absolute position embedding is added to the input.
   bool use_rope;
 
   explicit SLatFlowModel(const Config& args);
 
-  /// The dtype of the transformer blocks, and so of their activations.
+  /// Returns the dtype of the transformer blocks, and so of their activations.
   DType dtype() const { return dtype_of(blocks); }
   /// Casts the blocks' linear layers. Unlike `to`, it leaves the norms and the input and output
   /// layers unchanged.
   void convert_to(DType torso);
 
-  /// `t` is [items], from 0 to 1000. `concat_cond` gives further channels on the voxels of `x`.
+  /// Predicts the velocity of the latent `x` at the timesteps `t`, [B], which run from 0 to 1000.
+  /// `cond` holds the picture's features, and `concat_cond` may add channels on the voxels of `x`.
   Sparse operator()(Sparse x, const Dense& t, const nn::Context& cond,
                     const Sparse& concat_cond = {}) const;
 
-  /// The same in two steps. `project` returns each block's keys and values, as expressions. Once
-  /// they are evaluated, they serve every sampling step.
+  /// The same prediction in two steps. `project` returns each block's keys and values as
+  /// expressions. Evaluate them once, and pass them to `operator()` at every sampling step.
   std::vector<nn::KeysAndValues> project(const nn::Context& cond) const;
   Sparse operator()(Sparse x, const Dense& t, const std::vector<nn::KeysAndValues>& projected,
                     const Sparse& concat_cond = {}) const;

@@ -7,7 +7,9 @@
 
 namespace espalier::models::trellis {
 
-/// The parts have the names of Hugging Face's DINOv3. `from_pretrained` renames DINOv2's.
+/// The image encoder. Its parts have the names of Hugging Face's DINOv3, and `from_pretrained`
+/// renames DINOv2's. `Patches`, `Embeddings`, `Attention`, `FeedForward`, `Scale` and `Layer` group
+/// those parts.
 struct ImageEncoder : nn::ModuleBase<ImageEncoder> {
   struct Patches {
     BOOST_HANA_DEFINE_STRUCT(Patches, (nn::Parameter, weight), (nn::Parameter, bias));
@@ -36,25 +38,32 @@ struct ImageEncoder : nn::ModuleBase<ImageEncoder> {
 
   BOOST_HANA_DEFINE_STRUCT(ImageEncoder, (Embeddings, embeddings), (std::vector<Layer>, layer),
                            (nn::Activation, activation));
-  /// DINOv3 rotates its queries and keys by their positions. DINOv2 adds learned positions instead.
+  /// True for DINOv3, which rotates its queries and keys by their positions. DINOv2 adds learned
+  /// position embeddings instead.
   bool is_v3;
+  /// The width of a token, the number of attention heads, and the side of a patch in pixels.
   int channels, heads, patch_size;
+  /// The base of DINOv3's rotation frequencies.
   double rope_theta;
 
   /// `config` is the config.json of a Hugging Face folder.
   explicit ImageEncoder(const Config& config);
+  /// Loads the encoder from a Hugging Face folder.
   static ImageEncoder from_pretrained(const std::string& folder, Device device = {});
-  /// Maps the tensors of such a folder, under the names that they have here.
+  /// Memory-maps the weights in a Hugging Face folder, and renames them to this module's names.
   static nn::StateDict map_weights(const std::string& folder);
 
-  /// Casts the layers' products. The sums that they add to stay float32.
+  /// Casts the weights of the layers' matrix products to the dtype `torso`. The residual stream
+  /// stays float32.
   void convert_to(DType torso);
 
-  /// The size of picture that TRELLIS.2 gives this encoder for flows of that `resolution`.
+  /// Returns the picture size that TRELLIS.2 feeds this encoder for flows of the given
+  /// `resolution`.
   int picture_size(int resolution) const;
 
-  /// From `pixel_values`, [items, height, width, 3], to [items, tokens, channels]. The tokens are
-  /// the class token, the registers and the patches. As in TRELLIS.2, the last norm has no weights.
+  /// Encodes the result of `pixel_values`, [B, height, width, 3], as [B, tokens, channels]. The
+  /// tokens are the class token, the registers and the patches. As in TRELLIS.2, the last norm has
+  /// no weights.
   Tensor operator()(const Dense& pixels) const;
 
  private:

@@ -1,4 +1,4 @@
-// What the models share.
+// The types and helpers that TRELLIS.2's models share.
 #pragma once
 
 #include <span>
@@ -9,6 +9,7 @@
 
 namespace espalier::models::trellis {
 
+/// `Config`, `Sparse` and `Dense` are short names for the types that the models take.
 using Config = ModelConfig;
 using Sparse = Lazy<SparseTensor>;
 using Dense = Lazy<Tensor>;

@@ -10,6 +10,8 @@
 
 namespace espalier::models::trellis {
 
+/// An image of `width` × `height` `pixels`, stored row by row. `at` returns the pixel in column x
+/// of row y.
 struct Picture {
   /// Red, green, blue and alpha. The colours are not multiplied by alpha.
   using Pixel = std::array<std::uint8_t, 4>;
@@ -32,6 +34,7 @@ Picture decode_texture(std::string_view file);
 
 /// Writes a PNG file atomically.
 void save_png(const std::string& path, const Picture& picture);
+/// Returns the bytes of a PNG file.
 std::string encode_png(const Picture& picture);
 
 /// Resamples with a Lanczos filter. The result has the same bytes as Pillow 11's.

@@ -10,9 +10,11 @@
 
 namespace espalier::models::trellis {
 
+/// An Euler sampler with classifier-free guidance.
 struct FlowEulerSampler {
   /// The noise that is left at t = 0.
   double sigma_min = 1e-5;
+  /// The number of Euler steps.
   int steps = 50;
   /// A value above 1 concentrates the steps near t = 1, where the noise is.
   double rescale_t = 1;
@@ -23,19 +25,22 @@ struct FlowEulerSampler {
   /// Guidance applies at the times in this closed interval. Outside it the strength is 1.
   std::array<double, 2> guidance_interval{0, 1};
 
-  /// From a pipeline's `{"name", "args", "params"}`.
+  /// Builds a sampler from its entry in a pipeline's configuration, `{"name", "args", "params"}`.
   static FlowEulerSampler from_config(const Config& config);
 
-  /// The model's velocity at `x` and `t`, under the condition or without it.
+  /// A function that returns the model's velocity at `x` and `t`, with the condition if `cond` is
+  /// true and without it otherwise.
   using Velocity = std::function<Sparse(const SparseTensor& x, double t, bool cond)>;
-  /// Both of those velocities, in that order, from one batch.
+  /// A function that returns the velocities with and without the condition, in that order, from one
+  /// batch.
   using Velocities = std::function<std::array<Sparse, 2>(const SparseTensor& x, double t)>;
 
-  /// `steps + 1` times, from 1 down to 0.
+  /// Returns the `steps + 1` sampling times, from 1 down to 0.
   std::vector<double> times() const;
 
-  /// Returns a sample. `on_step` is called after each step with the number of steps done. Without
-  /// `both`, a guided step calls `model` twice.
+  /// Integrates the flow from `noise`, and returns the sample. `on_step` is called after each step
+  /// with the number of steps done. A guided step calls `both` once if it is given, and otherwise
+  /// `model` twice.
   SparseTensor sample(const Velocity& model, SparseTensor noise,
                       const std::function<void(int)>& on_step = {},
                       const Velocities& both = {}) const;

@@ -8,19 +8,22 @@
 namespace espalier::models::trellis {
 
 /// The flow of the structure's latent. It is the sparse transformer, on every cell of a small grid.
+/// `kNames` lists the class names that a configuration may give.
 struct SparseStructureFlowModel : SLatFlowModel {
   static constexpr std::array kNames{"SparseStructureFlowModel"};
 
+  /// The side of the latent's grid.
   int resolution;
 
   explicit SparseStructureFlowModel(const Config& args);
 
-  /// All the cells of each item, with z varying fastest.
+  /// Returns every cell of the latent's grid for each of `items` items, with z varying fastest.
   CoordinateSet cells(std::int64_t items) const;
 };
 
 /// Decodes a latent, [items, X, Y, Z, channels], to the logits of a finer grid's occupancy. The
-/// constructor takes TRELLIS.2's arguments.
+/// constructor takes TRELLIS.2's arguments. `kNames` lists the class names that a configuration may
+/// give, and `Layers` is a sequence of dense layers.
 struct SparseStructureDecoder : nn::ModuleBase<SparseStructureDecoder> {
   static constexpr std::array kNames{"SparseStructureDecoder"};
 

@@ -15,13 +15,16 @@ namespace espalier::models::trellis {
 nn::Module make_block(const Config& name, int channels, int out_channels, const Config& args,
                       bool pred_subdiv = true);
 
-/// A Gaussian at each of the coarsest voxels.
+/// A Gaussian with a `mean` and a log-variance `logvar` at each of the coarsest voxels. `sample`
+/// draws a latent from it.
 struct Posterior {
   Sparse mean, logvar;
 
   Sparse sample(Generator& generator = default_generator()) const;
 };
 
+/// Encodes features on fine voxels as a latent on coarse ones. `kNames` lists the class names that
+/// a configuration may give.
 struct SparseUnetVaeEncoder : nn::ModuleBase<SparseUnetVaeEncoder> {
   static constexpr std::array kNames{"SparseUnetVaeEncoder"};
 
@@ -30,23 +33,31 @@ struct SparseUnetVaeEncoder : nn::ModuleBase<SparseUnetVaeEncoder> {
 
   explicit SparseUnetVaeEncoder(const Config& args);
 
+  /// `dtype` returns the dtype of the blocks, and `convert_to` casts their linear layers and
+  /// convolutions.
   DType dtype() const { return dtype_of(blocks); }
   void convert_to(DType torso);
 
+  /// Returns the distribution of the latent.
   Posterior posterior(const Sparse& x) const;
-  /// The posterior's mean.
+  /// Returns the mean of the posterior.
   Sparse operator()(const Sparse& x) const { return posterior(x).mean; }
 
  protected:
   SparseUnetVaeEncoder(const Config& args, int in_channels);
 };
 
+/// The result of a decoder.
 struct Decoded {
+  /// The output features, on the finest voxels.
   Sparse voxels;
   /// The logits of each subdivision, coarsest first, if the decoder predicts them.
   std::vector<SparseTensor> subs;
 };
 
+/// Decodes a latent to features on fine voxels. `kNames` lists the class names that a configuration
+/// may give.
+///
 /// Voxels subdivide as in `nn::SparseResBlock3d`: by the guides if there are any, else to the
 /// voxels that the encoder saw, else as predicted. Call `drop_finer_scales()` on an encoded latent
 /// to make it forget the encoder's voxels.
@@ -58,21 +69,26 @@ struct SparseUnetVaeDecoder : nn::ModuleBase<SparseUnetVaeDecoder> {
 
   explicit SparseUnetVaeDecoder(const Config& args);
 
+  /// `dtype` returns the dtype of the blocks, and `convert_to` casts their linear layers and
+  /// convolutions.
   DType dtype() const { return dtype_of(blocks); }
   void convert_to(DType torso);
 
+  /// Returns how many times the decoder doubles the resolution.
   int subdivisions() const { return static_cast<int>(blocks.size()) - 1; }
 
+  /// Decodes a latent. `guide_subs` may choose the children at each subdivision, coarsest first.
+  /// Calling the module, `()`, returns only the voxels.
   Decoded decode(const Sparse& latent, const std::vector<SparseTensor>& guide_subs = {}) const;
   Sparse operator()(const Sparse& latent) const { return decode(latent).voxels; }
 
   /// Returns the voxels after the first `times` subdivisions, without computing features on them.
   CoordinateSet upsample(const Sparse& latent, int times) const;
 
-  /// The parts of `decode`. `subdivide` runs one level, and `finish` what follows the last of them.
+  /// The steps of `decode`. `subdivide` runs one level, and `finish` what follows the last of them.
   nn::Subdivided subdivide(int level, Sparse h, const SparseTensor& guide = {}) const;
   Sparse finish(const Sparse& h) const;
-  /// The block that ends a level.
+  /// Returns the upsampling block that ends a level.
   const nn::SparseResBlock3d& up_block(int level) const;
 
  protected:
@@ -83,16 +99,18 @@ struct SparseUnetVaeDecoder : nn::ModuleBase<SparseUnetVaeDecoder> {
                  const std::vector<SparseTensor>& guide_subs) const;
 };
 
-/// A surface, as the voxels that it crosses.
+/// A surface, stored on the voxels that it crosses.
 struct DualGrid {
-  /// [3]: a point on the surface, measured in voxels from the lowest corner of its own voxel.
+  /// [N, 3]: a point on the surface, measured in voxels from the lowest corner of its own voxel.
   SparseTensor vertices;
-  /// Boolean [3]: whether the surface crosses the voxel's edge along each axis.
+  /// Boolean [N, 3]: whether the surface crosses the voxel's edge along each axis.
   SparseTensor intersected;
-  /// [1]: a weight that chooses how quads are split. Only a decoder gives it.
+  /// [N, 1]: a weight that chooses how quads are split into triangles. Only a decoder provides it.
   SparseTensor quad_lerp = {};
 };
 
+/// Encodes a surface as a shape latent. `kNames` lists the class names that a configuration may
+/// give.
 struct FlexiDualGridVaeEncoder : SparseUnetVaeEncoder {
   static constexpr std::array kNames{"FlexiDualGridVaeEncoder"};
 
@@ -101,6 +119,8 @@ struct FlexiDualGridVaeEncoder : SparseUnetVaeEncoder {
   Sparse operator()(const DualGrid& grid) const;
 };
 
+/// Decodes a shape latent to a surface. `kNames` lists the class names that a configuration may
+/// give.
 struct FlexiDualGridVaeDecoder : SparseUnetVaeDecoder {
   static constexpr std::array kNames{"FlexiDualGridVaeDecoder"};
 

@@ -11,7 +11,8 @@
 
 namespace espalier::models::trellis {
 
-/// The cube that a grid fills in a mesh's space. A mesh has y up, and a grid has z up.
+/// The cube that a grid fills in a mesh's space, given by its `centre` and its `side`. A mesh has y
+/// up, and a grid has z up.
 struct Frame {
   std::array<double, 3> centre{};
   double side = 1;
@@ -20,32 +21,36 @@ struct Frame {
 /// The channels of a material. Each is from 0 to 1, and the colour is in sRGB.
 inline constexpr std::array kMaterial{"red", "green", "blue", "metallic", "roughness", "alpha"};
 
+/// An object's shape, and optionally its material.
 struct Voxels {
+  /// The voxels that the surface crosses.
   DualGrid surface;
-  /// [6], on the surface's voxels. It is undefined if the object has only a shape.
+  /// [N, 6] on the surface's voxels, with the channels of `kMaterial`. It is undefined if the
+  /// object has only a shape.
   SparseTensor material = {};
   /// The grid's side, in voxels.
   int resolution = 0;
-  /// Without one, a new mesh fills the cube from -½ to ½, and `paint` places a mesh as `voxelize`
-  /// does.
+  /// The grid's place in the mesh's space. Without one, a new mesh fills the cube from -½ to ½, and
+  /// `paint` places a mesh as `voxelize` does.
   std::optional<Frame> frame = {};
 };
 
-/// Draws the first item from four sides. Without a material, it looks like clay.
+/// Renders the first item from four sides. Voxels without a material get a plain clay colour.
 Picture preview(const Voxels& voxels);
 
-/// What one of o-voxel's files holds.
+/// The content of a .npz or .vxz file of TRELLIS.2's o-voxel library.
 struct VoxelFile {
   /// int32 [N, 3], from 0 to 65,535.
   Tensor coords;
-  /// Each has N rows. In a .vxz file they are uint8 [N, channels].
+  /// The per-voxel arrays by name, each with N rows. In a .vxz file they are uint8 [N, channels].
   std::map<std::string, Tensor> attributes;
 };
 
-/// Whether the path ends in .npz or .vxz.
+/// Returns whether the path ends in .npz or .vxz.
 bool is_voxel_file(const std::string& path);
+/// Reads a .npz or .vxz file.
 VoxelFile read_voxel_file(const std::string& path);
-/// The suffix chooses the format. A .vxz file keeps its rows in an order of its own.
+/// Writes a .npz or .vxz file, as the suffix says. The .vxz format reorders the rows.
 void write_voxel_file(const std::string& path, const VoxelFile& content);
 
 /// Reads the attributes `dual_vertices` (or `vertices`) and `intersected`, and, if the file has
