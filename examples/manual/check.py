@@ -4,7 +4,9 @@
   output. A `text` block is a run of output. Indentation and blank lines do not count, and a line
   of `// …` or `# …` separates runs.
 - Every relative link, anchor and mention of a page in the code leads somewhere.
-- docs/ops.md names every public op, and docs/limits.md every variable that the library reads.
+- docs/limits.md names every variable that the library reads.
+
+scripts/docs checks the rest: that every public name has a doc comment and a place in the reference.
 """
 
 import re
@@ -59,9 +61,12 @@ def stale_blocks(page: str, known: dict[str, str]) -> Iterator[str]:
 
 
 def anchors(page: Path) -> list[str]:
-    """As GitHub makes them."""
+    """As GitHub makes them. A link to a source file may name any word in it, such as an op."""
+    if page.suffix != ".md":
+        return re.findall(r"\w+", page.read_text("utf-8"))
     headings = re.findall(r"^#+ (.+)", BLOCK.sub("", page.read_text("utf-8")), re.MULTILINE)
-    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+    titles = (re.sub(r"\]\(.*\)", "", heading).lower() for heading in headings)
+    return [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
 def broken_links(page: Path) -> Iterator[str]:
@@ -71,16 +76,6 @@ def broken_links(page: Path) -> Iterator[str]:
         target = page.parent / name if name else page
         if not target.exists() or (anchor and anchor not in anchors(target)):
             yield f"the link to {link} is broken"
-
-
-def public_ops() -> set[str]:
-    """The functions and op-defining macros that start a line of a header, outside `detail`."""
-    code = "\n".join(texts(("include/espalier/ops",), ".hpp").values())
-    code = re.sub(r"(?ms)^namespace (\S*detail\S*) \{$.*?^\}  // namespace \1$", "", code)
-    entries = "OP|COMPOSITE|UNARY|BINARY|OPERATOR|CORE_OPERATOR|LIST_SCALAR_OP"
-    defined = re.findall(rf"(?m)^ESPALIER_DETAIL_(?:{entries})\(\s*(\w+)", code)
-    declared = re.findall(r"(?m)^\w[^(=\n]*[ &]([a-z]\w*)\(", code)
-    return {*defined, *declared}
 
 
 def unnamed(page: str, names: set[str]) -> Iterator[str]:
@@ -96,17 +91,16 @@ def faults(output: str) -> Iterator[str]:
         "python": lines("\n".join(texts(QUOTABLE, ".py").values())),
         "text": lines(output),
     }
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
         for fault in [*stale_blocks(page.read_text("utf-8"), known), *broken_links(page)]:
             yield f"{page.relative_to(ROOT)}: {fault}"
 
     for path, text in texts(FOLDERS, ".cpp", ".hpp", ".h", ".cuh", ".py", ".sh").items():
-        for name in re.findall(r"\bdocs/[\w-]+\.md", text):
+        for name in re.findall(r"\bdocs/[\w/-]+\.md", text):
             if not (ROOT / name).exists():
                 yield f"{path.relative_to(ROOT)}: there is no {name}"
 
     library = "\n".join(texts(("core", "jit", "src"), ".cpp").values())
-    yield from unnamed("docs/ops.md", public_ops())
     yield from unnamed("docs/limits.md", set(re.findall(r'\("(ESPALIER_[A-Z_]+)"[,)]', library)))
 
 

@@ -12,7 +12,7 @@ namespace nn = es::nn;
 using Sparse = es::Lazy<es::SparseTensor>;
 using Names = std::vector<std::string>;
 
-/// The example in docs/modules.md.
+/// The example in docs/reference/modules.md.
 struct Block : nn::ModuleBase<Block> {
   BOOST_HANA_DEFINE_STRUCT(Block, (nn::SparseConv3d, conv), (nn::BatchNorm, norm),
                            (nn::Parameter, gain));
