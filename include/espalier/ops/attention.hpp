@@ -1,5 +1,5 @@
 // Scaled dot-product attention. No scores are stored, so memory is linear in the number of rows.
-// docs/kernels.md describes the kernels.
+// docs/kernels.md describes how it runs.
 //
 // A query that sees no keys gives zeros. Such a query, and a key that no query sees, get zero
 // gradients. The result for one item or window does not depend on the others, even in its last bit.
@@ -17,7 +17,7 @@ struct AttentionOptions {
   /// If true, query i of an item or a window sees only keys 0 to i, however many keys there are.
   /// This is PyTorch's `is_causal`.
   bool causal = false;
-  /// The finite factor of the scores. By default it is D^−0.5, where D is the queries' head size.
+  /// Multiplies the scores. By default it is D^−0.5, where D is the queries' head size.
   std::optional<float> scale = {};
   /// A query sees only the keys at which the boolean `mask` is true. The floating-point `bias` is
   /// added to the scaled scores.
