@@ -31,7 +31,8 @@ def batch_norm(
     rows = x.numel() // max(x.shape[-1], 1)
     mean, variance = running_mean, running_var
     if (training and rows > 1) or mean is None:
-        x, mean, variance = native.eval(x, *native._batch_moments(x))
+        x = native.eval(x)
+        mean, variance = native._batch_moments(x)
         if running_mean is not None:
             _blend(running_mean, mean, momentum)
             _blend(running_var, variance, momentum, rows / (rows - 1))
@@ -45,6 +46,6 @@ def batch_norm(
 
 
 def _blend(running: Any, latest: Any, momentum: float, correction: float = 1) -> None:
-    values = latest.torch().detach() if hasattr(running, "detach") else latest.numpy()
+    values = latest.detach().torch() if hasattr(running, "detach") else latest.detach().numpy()
     running *= 1 - momentum
     running += values * (momentum * correction)

@@ -8,8 +8,10 @@
 
 namespace espalier::detail {
 
-/// The float32 mean and variance of each channel (the last axis) over all rows.
-std::pair<Lazy<Tensor>, Lazy<Tensor>> batch_moments(const Lazy<Tensor>& x);
+/// The float32 mean and variance of each channel (the last axis) over all rows. They are computed
+/// at once. Their gradients stay lazy, and so are added to that of `x` in the kernel that computes
+/// it.
+std::pair<Lazy<Tensor>, Lazy<Tensor>> batch_moments(const Tensor& x);
 
 /// `weight` and `bias` may be undefined. The result has the dtype of `x`.
 Lazy<Tensor> batch_normalized(const Lazy<Tensor>& x, const Lazy<Tensor>& centre,

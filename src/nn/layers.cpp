@@ -136,8 +136,9 @@ Lazy<Tensor> BatchNorm::normalize(Lazy<Tensor> x) const {
   Lazy<Tensor> centre = running_mean, variance = running_var;
 
   if (is_training() && rows > 1) {
-    x = espalier::eval(x);
-    const auto [batch_mean, batch_variance] = detail::batch_moments(x);
+    const Tensor batch = x;
+    x = batch;
+    const auto [batch_mean, batch_variance] = detail::batch_moments(batch);
     std::tie(centre, variance) = espalier::eval(batch_mean, batch_variance);
   }
   if (is_training() && rows > 1 && !detail::Replay::is_replaying()) {
