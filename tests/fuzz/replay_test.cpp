@@ -28,6 +28,9 @@ constexpr const char* kTorchSummary =
     "count int64 []: 7; flags bool [2]: 1 0; half bfloat16 [1]: 1.5; row float32 [2]: 1 4; "
     "tiny float32 [1]: -1.75; weight float32 [3, 2]: 0 3 1 4 2 5; ";
 
+constexpr const char* kVoxelSummary =
+    "int32 [3, 3]: 0 0 0 0 0 1 2 0; a uint8 [3, 2]: 1 2 3 4 5 6; ";
+
 const std::map<std::string, Seed> kExpected{
     {"safetensors/empty.safetensors", {"a float16 [0, 7]: ; "}},
     {"safetensors/mixed.safetensors",
@@ -61,6 +64,10 @@ const std::map<std::string, Seed> kExpected{
     {"ply/ascii.ply", {"x y z red float32 [1, 4]: 1.5 2 3 200; dropped 1", false}},
     {"ply/big_endian.ply", {"x y z red float32 [2, 4]: 1.5 2 3 200 4 5 6 0; dropped 0"}},
     {"ply/saved.ply", {"x y z red float32 [2, 4]: 9 2 3 255 12 5 6 0; dropped 0"}},
+    {"vxz/neighbor.vxz", {kVoxelSummary}},
+    {"vxz/parent.vxz", {kVoxelSummary}},
+    {"vxz/plain.vxz", {kVoxelSummary}},
+    {"vxz/zstd.vxz", {kVoxelSummary}},
     {"bin/normals.bin",
      {"x y z column_3 column_4 column_5 float32 [5, 6]: 0.1 0.2 0.3 0.6 0 0.8 1.1 2.2; dropped 0",
       false}},

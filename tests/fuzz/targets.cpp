@@ -24,6 +24,14 @@ void mend_length(std::span<char> bytes, std::size_t offset, std::string_view end
 void mend_safetensors(std::span<char> bytes) { mend_length<std::uint64_t>(bytes, 0, "}}"); }
 void mend_npy(std::span<char> bytes) { mend_length<std::uint16_t>(bytes, 8, "\n"); }
 
+/// A .vxz file gives the offset of its header's end, in big-endian order.
+void mend_vxz(std::span<char> bytes) {
+  const std::size_t found = std::string_view(bytes.data(), bytes.size()).find("}]}", 8);
+  if (found == std::string_view::npos) return;
+  const std::uint32_t end = __builtin_bswap32(static_cast<std::uint32_t>(found + 3));
+  std::memcpy(&bytes[4], &end, sizeof end);
+}
+
 constexpr Target kTargets[]{{"safetensors", ".safetensors", examine_safetensors, mend_safetensors},
                             {"state", ".safetensors", examine_state, mend_safetensors},
                             {"index", ".index.json", examine_index},
@@ -34,6 +42,7 @@ constexpr Target kTargets[]{{"safetensors", ".safetensors", examine_safetensors,
                             {"pcd", ".pcd", examine_points},
                             {"las", ".las", examine_las},
                             {"ply", ".ply", examine_points},
+                            {"vxz", ".vxz", examine_voxels, mend_vxz},
                             {"bin", ".bin", examine_bin},
                             {"text", ".csv", examine_points}};
 

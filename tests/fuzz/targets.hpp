@@ -34,5 +34,6 @@ std::string examine_config(const std::string& path);
 std::string examine_points(const std::string& path);
 std::string examine_las(const std::string& path);
 std::string examine_bin(const std::string& path);
+std::string examine_voxels(const std::string& path);
 
 }  // namespace fuzz

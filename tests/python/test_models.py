@@ -300,7 +300,7 @@ def vxz(coords, attributes, kind="none", compression="none", interleave="as_is",
         streams = {
             "as_is": {"b": rows[:, :3], "a": rows[:, 3]},
             "all": {"attr": rows},
-            "none": dict(zip(["b_0", "b_1", "b_2", "a_0"], rows.T, strict=True)),
+            "none": dict(zip(["b_0", "b_1", "b_2", "a_0"], rows.T, strict=False)),
         }[interleave]
         chunk, own = {"idx": index.tolist()}, b""
         for name, raw in {"svo": tree, **{k: x.tobytes() for k, x in streams.items()}}.items():
@@ -326,6 +326,17 @@ def vxz(coords, attributes, kind="none", compression="none", interleave="as_is",
 def test_reads_each_kind_of_vxz(tmp_path, kind, form):
     (tmp_path / "a.vxz").write_bytes(vxz(*random_voxels(), kind, *form))
     assert by_voxel(*trellis.read_voxel_file(tmp_path / "a.vxz")) == by_voxel(*random_voxels())
+
+
+@pytest.mark.parametrize("compression", ["deflate", "lzma", "zstd"])
+def test_a_vxz_stream_may_expand_greatly(tmp_path, compression):
+    coords, path = np.argwhere(np.ones((8, 8, 8))), tmp_path / "a.vxz"
+    attributes = {"b": np.full((512, 1000), 7, np.uint8)}
+    if compression == "zstd":
+        trellis.write_voxel_file(path, coords, attributes)
+    else:
+        path.write_bytes(vxz(coords, attributes, "none", compression, "all", attr=[["b", 1000]]))
+    assert by_voxel(*trellis.read_voxel_file(path)) == by_voxel(coords, attributes)
 
 
 def test_a_damaged_vxz_is_refused(tmp_path):

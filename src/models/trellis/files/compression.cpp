@@ -4,6 +4,7 @@
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
 #include <array>
@@ -15,7 +16,16 @@ namespace {
 
 using In = std::span<const std::uint8_t>;
 using Out = std::span<std::uint8_t>;
-using Written = std::optional<std::size_t>;
+
+/// The bytes that a decoder wrote, if it reached the stream's end.
+struct Written {
+  std::optional<std::size_t> bytes;
+  bool needs_room;
+};
+
+Written outcome(bool ended, std::size_t bytes, bool needs_room) {
+  return {ended ? std::optional(bytes) : std::nullopt, !ended && needs_room};
+}
 
 Written from_deflate(In in, Out out) {
   z_stream stream{};
@@ -24,7 +34,7 @@ Written from_deflate(In in, Out out) {
   if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
   const bool ended = inflate(&stream, Z_FINISH) == Z_STREAM_END;
   inflateEnd(&stream);
-  return ended ? Written(stream.total_out) : std::nullopt;
+  return outcome(ended, stream.total_out, stream.avail_out == 0);
 }
 
 Written from_lzma(In in, Out out) {
@@ -37,12 +47,13 @@ Written from_lzma(In in, Out out) {
   std::size_t read = 0, written = 0;
   const lzma_ret status = lzma_raw_buffer_decode(filters.data(), nullptr, in.data(), &read,
                                                  in.size(), out.data(), &written, out.size());
-  return status == LZMA_OK ? Written(written) : std::nullopt;
+  return outcome(status == LZMA_OK, written, status == LZMA_BUF_ERROR);
 }
 
 Written from_zstd(In in, Out out) {
   const std::size_t written = ZSTD_decompress(out.data(), out.size(), in.data(), in.size());
-  return ZSTD_isError(written) == 0 ? Written(written) : std::nullopt;
+  return outcome(ZSTD_isError(written) == 0, written,
+                 ZSTD_getErrorCode(written) == ZSTD_error_dstSize_tooSmall);
 }
 
 }  // namespace
@@ -51,15 +62,20 @@ std::optional<std::string> decompress(Compression method, std::string_view strea
                                       std::size_t most) {
   if (method == Compression::none)
     return stream.size() <= most ? std::optional(std::string(stream)) : std::nullopt;
-  // The buffer is not initialised, so only the pages that are written take memory.
-  const auto buffer = std::make_unique_for_overwrite<std::uint8_t[]>(most);
   const auto decode = method == Compression::deflate ? from_deflate
                       : method == Compression::lzma  ? from_lzma
                                                      : from_zstd;
-  const Written written = decode(
-      {reinterpret_cast<const std::uint8_t*>(stream.data()), stream.size()}, {buffer.get(), most});
-  if (!written) return {};
-  return std::string(reinterpret_cast<const char*>(buffer.get()), *written);
+  // `most` comes from the file's header, so the buffer grows only as the stream fills it.
+  for (std::size_t room = std::min(most, 16 * stream.size() + 4096);;
+       room = std::min(most, 8 * room)) {
+    const auto buffer = std::make_unique_for_overwrite<std::uint8_t[]>(room);
+    const Written written =
+        decode({reinterpret_cast<const std::uint8_t*>(stream.data()), stream.size()},
+               {buffer.get(), room});
+    if (written.bytes)
+      return std::string(reinterpret_cast<const char*>(buffer.get()), *written.bytes);
+    if (!written.needs_room || room == most) return {};
+  }
 }
 
 std::string compress_zstd(std::string_view bytes, int level) {
