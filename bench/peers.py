@@ -17,7 +17,7 @@ import torch
 from runner import Runner, common_options
 from torch import Tensor
 from torch_networks import NETWORKS
-from torch_timing import cache_to_outgrow, keep_freed_memory, median_ms
+from torch_timing import cache_to_outgrow, keep_freed_memory, let_inductor_vectorise, median_ms
 from torch_workloads import LARGE_WORKLOADS, WORKLOADS, Peers, Scene
 
 EVERYTHING = WORKLOADS | LARGE_WORKLOADS | NETWORKS
@@ -103,6 +103,7 @@ def main() -> int:
     runner = Runner(options)
     warnings.simplefilter("ignore")
     keep_freed_memory()
+    let_inductor_vectorise()
     torch.set_grad_enabled(False)
 
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,8 +1,10 @@
 """Measuring PyTorch's time and memory as timing.cpp and process.hpp measure Espalier's."""
 
 import ctypes
+import os
 import re
 import statistics
+import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -52,6 +54,18 @@ def keep_freed_memory() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(trim_threshold, 2**31 - 1)
         mallopt(mmap_max, 0)
+
+
+def let_inductor_vectorise() -> None:
+    """conda-forge's PyTorch keeps SLEEF in a library of its own, which compiled kernels do not link.
+
+    `torch.compile` would conclude that vectors do not work, and write scalar loops that are about
+    ten times slower.
+    """
+    sleef = Path(sys.prefix, "lib/libsleef.so")
+    if sleef.exists():
+        ctypes.CDLL(str(sleef), mode=ctypes.RTLD_GLOBAL)
+        os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")
 
 
 def megabytes(field: str) -> float:
