@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(espalier VERSION 0.1.0 LANGUAGES CXX
+project(espalier VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Sparse 3D networks as fused kernels")
 
 option(ESPALIER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

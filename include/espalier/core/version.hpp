@@ -4,7 +4,7 @@
 #pragma once
 
 #define ESPALIER_VERSION_MAJOR 0
-#define ESPALIER_VERSION_MINOR 1
+#define ESPALIER_VERSION_MINOR 2
 #define ESPALIER_VERSION_PATCH 0
 
 /// One number that grows with each release: 1.2.3 is 10203.
