@@ -1,4 +1,4 @@
-// The statements of docs/fusion.md, with their plans and one's source.
+// The statements of docs/concepts.md and docs/profiling.md, with their plans and one's source.
 #include "manual.hpp"
 
 namespace manual {

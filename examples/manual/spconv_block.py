@@ -1,4 +1,6 @@
-"""spconv_block.py PROGRAM: the block of docs/migrating.md gives the same result both ways."""
+"""spconv_block.py PROGRAM [--python]: the block of docs/migrating.md gives spconv's result in C++,
+and with --python in the Python package too.
+"""
 
 import subprocess
 import sys
@@ -45,4 +47,13 @@ with tempfile.TemporaryDirectory() as folder:
     np.save(Path(folder, "indices.npy"), indices.numpy())
     subprocess.run([Path(sys.argv[1]).resolve(), "--spconv"], cwd=folder, check=True)
     np.testing.assert_allclose(np.load(Path(folder, "result.npy")), expected, atol=1e-5)
+
+if "--python" in sys.argv:
+    import espalier as es
+    from ported_block import PortedBlock
+
+    ported = PortedBlock(16).eval()
+    ported.load_state_dict(block.state_dict())
+    y = ported(es.SparseTensor(features, indices, grid=(12, 16, 20), items=2))
+    np.testing.assert_allclose(y.feats.detach(), expected, atol=1e-5)
 print(f"{len(expected)} rows agree")

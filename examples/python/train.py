@@ -1,5 +1,9 @@
-"""Trains a small network to tell which voxels lie on the upper half of a sphere."""
+"""train.py [CHECKPOINT]: trains a network to tell which voxels lie on the upper half of a sphere.
 
+docs/python-tutorial.md walks through it.
+"""
+
+import sys
 from typing import Any
 
 import espalier as es
@@ -25,6 +29,11 @@ points = nn.functional.normalize(torch.randn(4000, 3))
 x = es.voxelize(points, voxel_size=0.1).voxels
 labels = (x.feats[:, 2] > 0).long()
 
+weight = torch.randn(16, 3, 3, 3, 3)  # [Co, Kx, Ky, Kz, Ci]
+h = es.silu(es.layer_norm(es.subm_conv(x, weight)))  # nothing has run
+print(es.explain(h))
+print(h.feats.shape)  # now it has
+
 model = Network()
 optimizer = torch.optim.AdamW(model.parameters(), 1e-2)
 for _ in range(40):
@@ -36,3 +45,9 @@ for _ in range(40):
 accuracy = (model(x).argmax(1) == labels).float().mean().item()
 print(f"{x.rows} voxels, loss {loss.item():.3f}, accuracy {accuracy:.3f}")
 assert accuracy > 0.95
+if len(sys.argv) > 1:
+    torch.save(model.state_dict(), sys.argv[1])
+
+with es.Profile() as profile:
+    model(x)
+print(profile.table())

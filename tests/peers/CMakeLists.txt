@@ -24,8 +24,11 @@ endforeach()
 if(ESPALIER_BUILD_EXAMPLES)
   espalier_add_peer_test(backbone spconv ${PROJECT_SOURCE_DIR}/examples/backbone/peer.py --rounds 0
                          --program $<TARGET_FILE:espalier-backbone>)
+  if(ESPALIER_BUILD_PYTHON)
+    set(ported --python ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python/site)
+  endif()
   espalier_add_peer_test(manual spconv ${PROJECT_SOURCE_DIR}/examples/manual/spconv_block.py
-                         $<TARGET_FILE:espalier-manual>)
+                         $<TARGET_FILE:espalier-manual> ${ported})
   espalier_add_peer_test(trellis_mesh trimesh ${CMAKE_CURRENT_SOURCE_DIR}/trellis_mesh.py
                          $<TARGET_FILE:espalier-trellis>)
 endif()
