@@ -17,7 +17,6 @@ WIDTH, LEFT, RIGHT, TOP, PITCH, BAR = 720, 130, 50, 56, 32, 11
 class Workload:
     name: str
     speed_ups: list[float]
-    target: float
 
 
 def read_table(page: str) -> list[Workload]:
@@ -25,13 +24,8 @@ def read_table(page: str) -> list[Workload]:
     lines = page[page.index("| Workload |") :].split("\n\n")[0].splitlines()
     header, _, *rows = [[cell.strip(" *") for cell in line.split("|")[1:-1]] for line in lines]
     columns = [at for at, title in enumerate(header) if title == "Speed-up"]
-    target = header.index("Target")
     return [
-        Workload(
-            re.findall(r"`(\w+)`", row[0])[0],
-            [float(row[at]) for at in columns],
-            float(row[target]),
-        )
+        Workload(re.findall(r"`(\w+)`", row[0])[0], [float(row[at]) for at in columns])
         for row in rows
     ]
 
@@ -48,7 +42,7 @@ def box(x: float, y: float, width: float, height: float, colour: str) -> str:
 
 def draw(workloads: list[Workload]) -> str:
     """Bars start at the peer's speed, and each doubling has the same length."""
-    ratios = [ratio for each in workloads for ratio in (*each.speed_ups, each.target)]
+    ratios = [ratio for each in workloads for ratio in each.speed_ups]
     low, high = min(1, *ratios), max(ratios)
 
     def place(ratio: float) -> float:
@@ -57,8 +51,8 @@ def draw(workloads: list[Workload]) -> str:
     height = TOP + PITCH * len(workloads) + 24
     title = "Times as fast as the best peer, on two CPU cores"
     parts = [box(0, 0, WIDTH, height, "white"), text(LEFT, 20, title)]
-    for at, (name, colour) in enumerate([*SERIES.items(), ("Target", "black")]):
-        parts.append(box(LEFT + 80 * at, 31, BAR if name in SERIES else 2, BAR, colour))
+    for at, (name, colour) in enumerate(SERIES.items()):
+        parts.append(box(LEFT + 80 * at, 31, BAR, BAR, colour))
         parts.append(text(LEFT + 80 * at + 16, 41, name))
     for tick in (2**power for power in range(int(math.log2(high)) + 1)):
         parts.append(box(place(tick), TOP - 4, 1, height - TOP - 16, "#ddd"))
@@ -72,8 +66,7 @@ def draw(workloads: list[Workload]) -> str:
             y = top + at * (BAR + 1)
             start, end = sorted([place(1), place(speed_up)])
             parts.append(box(start, y, end - start, BAR, colour))
-            parts.append(text(max(end, place(workload.target)) + 6, y + BAR - 1, speed_up))
-        parts.append(box(place(workload.target) - 1, top - 2, 2, 2 * BAR + 5, "black"))
+            parts.append(text(end + 6, y + BAR - 1, speed_up))
     size = f'width="{WIDTH}" height="{height}" font-family="sans-serif" font-size="12"'
     return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {size}>', *parts, "</svg>\n"])
 

@@ -52,7 +52,7 @@ struct Cache {
     }
     return found;
   }
-  /// As docs/embedding.md does, to another place.
+  /// As docs/deploying.md does, to another place.
   void ship() {
     fs::rename(folder, scratch / "shipped");
     folder = scratch / "shipped";

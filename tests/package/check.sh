@@ -28,7 +28,7 @@ consume() {
   ESPALIER_CACHE=$work/cache build/consumer consumer/model
 }
 
-# Runs the program as docs/embedding.md ships it: on a read-only cache, with no other program.
+# Runs the program as docs/deploying.md ships it: on a read-only cache, with no other program.
 deploy() {
   cp -r cache shipped
   chmod -R a+rX,a-w shipped

@@ -1,4 +1,4 @@
-// Loss functions, as PyTorch defines them. docs/migrating.md lists the differences.
+// Loss functions, as PyTorch defines them. docs/differences.md lists the differences.
 //
 // Operands may be of any kind, and each row of a sparse tensor counts as one sample. A target must
 // have the shape of the input's features, and the same voxels if it has any: nothing is broadcast.
