@@ -33,8 +33,9 @@ RulePtr densified(std::string_view op, const Type& x, const Shape& cells, Channe
   const Shape first = cells.slice(0, 1).join(x.shape.slice(1)).join(cells.slice(1));
   return rule(op, dense_like(x, first), [=](Values in) {
     const i64 width = row_width(x), per_item = cells.slice(1).numel();
-    // A grid that is mostly empty is zeroed, and then only its rows are moved.
-    if (in[0]->size > 0 && width > 1 && in[0]->size <= first.numel() / 4)
+    // The grid is zeroed, and then only its rows are moved. The share of the cells that are
+    // occupied has no say, since a row count must not decide which kernels are compiled.
+    if (in[0]->size > 0 && width > 1)
       return scatter_to_planes(in[0], table, cells[0], width, per_item, op);
     return exchanged(rows->lower(in), x, cells[0], per_item, width);
   });

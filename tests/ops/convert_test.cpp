@@ -26,6 +26,18 @@ TEST_CASE("to a dense volume and back", "[layout]") {
   CHECK(all.agree());
 }
 
+TEST_CASE("a grid's occupancy does not decide the kernels of to_dense", "[layout]") {
+  Samples samples(223);
+  for (const std::int64_t rows : {20, 180}) {
+    const Scene x(samples, {rows}, {.corner = 0, .grid = true});
+    es::Tensor dense;
+    const es::Stats work =
+        work_of([&] { dense = (x.tensor + 1).to_dense(es::Channels::first) * 2; });
+    CHECK(agrees(dense, permute(to_dense(x.plain.with(x.feats() + 1)), {0, 4, 1, 2, 3}) * 2));
+    if (rows != 20) CHECK(work.compiles == 0);
+  }
+}
+
 TEST_CASE("to padded rows and back", "[layout]") {
   const oracle::Sizes lengths = GENERATE(from_range(batches()));
   CAPTURE(lengths);
