@@ -1,5 +1,6 @@
 #include "ops/resample.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "kernels/resample.hpp"
@@ -98,6 +99,18 @@ bool changes_nothing(const AxisFilter& filter, i64 size) {
   return true;
 }
 
+/// Axes that shrink go before those that grow, so that no step's result is larger than both the
+/// input and the output. The last axis is the slowest to resample, so it takes its turn where the
+/// tensor is smallest. A maximum must start with it, so that a tie's gradient goes to the first
+/// cell in memory.
+void put_in_order(std::vector<FilterPtr>& steps, const Shape& input) {
+  std::ranges::sort(steps, {}, [&](const FilterPtr& step) {
+    const bool shrinks =
+        step->kind != AxisFilter::Kind::largest && step->size() < input[step->axis];
+    return std::pair(!shrinks, shrinks ? step->axis : -step->axis);
+  });
+}
+
 }  // namespace
 
 RulePtr resampled(std::string_view op, const Type& x, std::vector<AxisFilter> filters) {
@@ -111,10 +124,7 @@ RulePtr resampled(std::string_view op, const Type& x, std::vector<AxisFilter> fi
     shape = shape.with(filter.axis, filter.size());
     steps.push_back(std::make_shared<AxisFilter>(std::move(filter)));
   }
-  // The last axis is the slowest to resample, so it takes its turn where the tensor is smallest.
-  // A maximum must start with it, so that a tie's gradient goes to the first cell in memory.
-  const bool takes_largest = !steps.empty() && steps[0]->kind == AxisFilter::Kind::largest;
-  if (takes_largest || shape.numel() >= x.shape.numel()) std::ranges::reverse(steps);
+  put_in_order(steps, x.shape);
   return rule(op, shaped(x, shape), [=](Values in) {
     Value value = computes ? converted(in[0], float32) : in[0];
     Shape now = in.arg(0).type.shape;

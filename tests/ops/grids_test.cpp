@@ -85,6 +85,18 @@ TEST_CASE("interpolate, with gradients", "[grids]") {
   CHECK(gradients_agree(program));
 }
 
+TEST_CASE("a resize that stretches one axis and shrinks another stays small", "[grids]") {
+  // Stretching first would need 2^40 elements.
+  constexpr std::int64_t kLong = 1 << 20;
+  const es::Tensor line = es::cast(es::arange(kLong), es::float32);
+  for (const bool lies : {true, false}) {
+    const std::int64_t height = lies ? 1 : kLong, width = kLong / height;
+    const es::Tensor turned =
+        es::interpolate((line + 3).reshape({1, 1, height, width}), {.size = {width, height}});
+    CHECK(agrees(turned, Array::zeros({1, 1, width, height}) + 3));
+  }
+}
+
 TEST_CASE("pad and pixel_shuffle, with gradients", "[grids]") {
   using enum es::PadMode;
   const auto program = [&](Samples& samples) {
