@@ -73,7 +73,7 @@ template <class T>
 ES_FN Vec<T> read_lanes(const void* from, int first, int last) {
 #if defined(__AVX512F__)
   return Vec<T>(__builtin_ia32_loadups512_mask(static_cast<const float*>(from), Vec<float>{},
-                                               (1 << last) - (1 << first)));
+                                               ((1 << last) - 1) & (-1 << first)));
 #elif defined(__AVX2__)
   return Vec<T>(__builtin_ia32_maskloadps256(static_cast<const Vec<float>*>(from),
                                              (lane_numbers() >= first) & (lane_numbers() < last)));
