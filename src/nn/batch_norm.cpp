@@ -51,7 +51,16 @@ Lazy<Tensor> batch_normalized(const Lazy<Tensor>& x, const Lazy<Tensor>& centre,
                               const Lazy<Tensor>& variance, const Lazy<Tensor>& weight,
                               const Lazy<Tensor>& bias, float eps) {
   check_floating("BatchNorm", "the input", type_of(x));
-  check_channels("BatchNorm", centre.numel(), x);
+  for (const auto& [name, each] : {std::pair{"the mean", &centre},
+                                   {"the variance", &variance},
+                                   {"the weight", &weight},
+                                   {"the bias", &bias}}) {
+    if (!each->defined()) continue;
+    if (each->ndim() != 1 || x.ndim() == 0 || each->numel() != x.shape()[-1]) {
+      fail("BatchNorm", name, " must have one value for each channel of the input ", x.shape(),
+           ", but its shape is ", each->shape());
+    }
+  }
   Lazy<Tensor> scale = espalier::rsqrt(variance + eps);
   if (weight.defined()) scale = scale * weight;
   Lazy<Tensor> y = (x - centre) * scale;

@@ -96,6 +96,40 @@ def test_modulated_cross_block():
     same_with_gradients(y.feats, x.flatten(0, 1), [feats, mod, context, *block.parameters()])
 
 
+def test_convolutions_pass_on_their_options():
+    x = es.SparseTensor(torch.randn(120, 8), COORDS, grid=64)
+    same = es.nn.SubMConv3d(8, 4, 3, dilation=2, groups=2, indice_key="unused")
+    close(same(x).feats, es.subm_conv(x, same.weight, same.bias, 2).feats)
+    up = es.nn.SparseConvTranspose3d(8, 4, 3, stride=2, padding=1, output_padding=1)
+    assert up(x).grid == (128, 128, 128)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"running_mean": None}, "running_mean is None"),
+        ({"running_var": None}, "running_var is None"),
+        ({"running_mean": None, "running_var": None, "training": False}, "only in training"),
+        ({"running_var": torch.ones(1)}, r"running_var must .* \[1\]"),
+        ({"weight": torch.ones(1)}, r"the weight must .* \[1\]"),
+        ({"bias": torch.ones(5, 8)}, r"the bias must .* \[5, 8\]"),
+    ],
+)
+def test_a_refused_batch_norm_changes_no_statistics(changes, message):
+    mean, variance = torch.zeros(8), torch.ones(8)
+    arguments = {"running_mean": mean, "running_var": variance, "training": True} | changes
+    with pytest.raises(es.Error, match=message):
+        es.batch_norm(torch.randn(5, 8), **arguments)
+    assert (mean == 0).all()
+    assert (variance == 1).all()
+
+
+def test_batch_norm_without_running_statistics_measures_each_batch():
+    feats = torch.randn(120, 8)
+    norm = es.nn.SparseBatchNorm(8, track_running_stats=False).eval()
+    close(norm(es.SparseTensor(feats, COORDS)).feats, F.batch_norm(feats, None, None, training=True))
+
+
 def test_pytorchs_own_layers_stay_lazy():
     layers = torch.nn.Sequential(
         torch.nn.Linear(8, 8), torch.nn.LayerNorm(8), torch.nn.ReLU(True), torch.nn.Dropout(0)

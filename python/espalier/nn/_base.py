@@ -64,4 +64,5 @@ def apply_batch_norm(norm: Any, x: Any) -> Any:
         momentum = 1 / float(norm.num_batches_tracked) if momentum is None else momentum
     tracks = not norm.training or norm.track_running_stats
     mean, variance = (norm.running_mean, norm.running_var) if tracks else (None, None)
-    return batch_norm(x, mean, variance, norm.weight, norm.bias, norm.training, momentum, norm.eps)
+    training = norm.training or mean is None
+    return batch_norm(x, mean, variance, norm.weight, norm.bias, training, momentum, norm.eps)

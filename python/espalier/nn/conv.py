@@ -16,6 +16,7 @@ __all__ = [
     "SparseInverseConv3d",
     "SparseSpatial2Channel",
     "SparseUpsample",
+    "SubMConv3d",
 ]
 
 
@@ -68,13 +69,35 @@ class SparseConv3d(_Convolution):
         return ops.conv(x, self.weight, self.bias, self.stride, self.padding or 0, self.dilation)
 
 
+class SubMConv3d(SparseConv3d):
+    """`subm_conv`, under spconv's name. It always keeps the voxels."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Size3,
+        *,
+        dilation: Size3 = 1,
+        groups: int = 1,
+        bias: bool = True,
+        indice_key: str | None = None,
+    ) -> None:
+        super().__init__(
+            in_channels, out_channels, kernel_size, dilation=dilation, bias=bias, groups=groups
+        )
+
+
 class SparseConvTranspose3d(_Convolution):
-    """`conv_transpose`, which creates new voxels."""
+    """`conv_transpose`, which creates new voxels. The other arguments are `SparseConv3d`'s."""
+
+    def __init__(self, *args: Any, output_padding: Size3 = 0, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.output_padding = output_padding
 
     def forward(self, x: Any) -> Any:
-        return ops.conv_transpose(
-            x, self.weight, self.bias, self.stride, self.padding or 0, self.dilation
-        )
+        window = self.stride, self.padding or 0, self.dilation, self.output_padding
+        return ops.conv_transpose(x, self.weight, self.bias, *window)
 
 
 class SparseInverseConv3d(_Convolution):
