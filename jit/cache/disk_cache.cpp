@@ -84,9 +84,9 @@ void DiskEntry::refuse(const std::string& summary, const std::string& log, std::
 
 void DiskEntry::miss(const std::string& name, const std::string& target,
                      const std::string& why_not) const {
-  fail("compile", why_not, ". Or run this program once where kernels can be compiled, and copy ",
-       "that cache: ", name, " for ", target, " is needed, and ", folder_.describe(),
-       " has no whole and readable ", name_, "-*");
+  fail("compile", "the kernel '", name, "' for ", target, " is needed, but ", folder_.describe(),
+       " has no whole and readable ", name_, "-*, and it cannot be compiled here (", why_not,
+       "). To ship it, run this program once where kernels can be compiled, and copy that cache");
 }
 
 }  // namespace espalier::detail::cache
