@@ -13,6 +13,7 @@ NB_MODULE(_native, module) {
   bind_statement(module);
   bind_coordinate_set(module);
   bind_tensors(module);
+  bind_ragged(module);
   bind_evaluation(module);
   bind_scalar_op(module);
   bind_masked(module);

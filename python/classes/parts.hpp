@@ -10,6 +10,7 @@ namespace espalier::detail::python {
 
 void bind_runtime(nb::module_& module);
 void bind_tensors(nb::module_& module);
+void bind_ragged(nb::module_& module);
 void bind_coordinate_set(nb::module_& module);
 void bind_evaluation(nb::module_& module);
 void bind_elementwise(nb::module_& module);

@@ -46,7 +46,9 @@ void define_extreme(const char* name, const char* reduction_name) {
          },
          {"x", "dim", {"keepdim", false}});
   define(
-      reduction_name, "The values alone, along any axes.",
+      reduction_name,
+      kMax ? "Returns the largest values along `dims`, or of all elements, without their indices."
+           : "Returns the smallest values along `dims`, or of all elements, without their indices.",
       [](X x, const Dims& dims, bool keepdim) {
         return applied(rules::reduce(x, Op, dims, keepdim), x);
       },
