@@ -57,7 +57,7 @@ def keep_freed_memory() -> None:
 
 
 def let_inductor_vectorise() -> None:
-    """conda-forge's PyTorch keeps SLEEF in a library of its own, which compiled kernels do not link.
+    """conda-forge's PyTorch keeps SLEEF in a separate library, which compiled kernels do not link.
 
     `torch.compile` would conclude that vectors do not work, and write scalar loops that are about
     ten times slower.

@@ -1,5 +1,7 @@
 """The block of spconv_block.py, ported to Espalier's Python package."""
 
+from typing import Any
+
 import espalier as es
 from torch import nn
 
@@ -12,6 +14,6 @@ class PortedBlock(nn.Module):  # type: ignore[misc]
         self.down = es.nn.SparseConv3d(c, 2 * c, 3, stride=2, padding=1)
         self.up = es.nn.SparseInverseConv3d(2 * c, c, 3)
 
-    def forward(self, x: es.SparseTensor) -> es.SparseTensor:
+    def forward(self, x: es.SparseTensor) -> Any:
         h = es.relu(self.norm(self.conv(x)))
         return h + self.up(self.down(h))

@@ -127,7 +127,9 @@ def test_a_refused_batch_norm_changes_no_statistics(changes, message):
 def test_batch_norm_without_running_statistics_measures_each_batch():
     feats = torch.randn(120, 8)
     norm = es.nn.SparseBatchNorm(8, track_running_stats=False).eval()
-    close(norm(es.SparseTensor(feats, COORDS)).feats, F.batch_norm(feats, None, None, training=True))
+    close(
+        norm(es.SparseTensor(feats, COORDS)).feats, F.batch_norm(feats, None, None, training=True)
+    )
 
 
 def test_pytorchs_own_layers_stay_lazy():
