@@ -7,3 +7,9 @@ add_test(NAME api.released
           "-I$<JOIN:${includes},$<SEMICOLON>-I>" -DPACKAGE_VERSION=${version}
           ${CMAKE_CURRENT_SOURCE_DIR}/released.cpp
   COMMAND_EXPAND_LISTS)
+
+# UBSan changes what g++ accepts in a constant expression, and a scalar_op is one.
+add_test(NAME api.sanitized
+  COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -fsanitize=undefined
+          "-I$<JOIN:${includes},$<SEMICOLON>-I>" ${PROJECT_SOURCE_DIR}/examples/deploy.cpp
+  COMMAND_EXPAND_LISTS)

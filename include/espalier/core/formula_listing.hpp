@@ -81,7 +81,7 @@ class FormulaListing {
       node_count_ = nodes;
       overflowed_ |= nodes == kCapacity;
       if (overflowed_) return value;
-      nodes_[nodes] = {{operand(args)...}, sizeof...(Args), &partials_of<Definition>};
+      nodes_[nodes] = {{operand(args)...}, sizeof...(Args), &partials_of<Definition>, true};
       return {this, value.step, node_count_++};
     } else {
       return value;
@@ -112,7 +112,7 @@ class FormulaListing {
       if (is_literal(gradients[at], 0)) continue;
       const Node node = nodes_[at];
       const int nodes = node_count_;
-      const Partials partials = node.partials ? node.partials(*this, node.args) : node.given;
+      const Partials partials = node.is_deferred ? node.partials(*this, node.args) : node.given;
       node_count_ = nodes;
       for (int i = 0; i < node.arity; ++i) {
         const int source = node.args[i].node;
@@ -136,6 +136,9 @@ class FormulaListing {
     int arity = 0;
     /// It is called only when needed, because a derivative may use its own op, as that of exp does.
     Partials (*partials)(FormulaListing&, const Operands&) = nullptr;
+    /// Whether `partials` is set. Under UBSan, g++ cannot test that pointer in a constant
+    /// expression.
+    bool is_deferred = false;
     /// The partial derivatives, if there is no such function.
     Partials given = {};
   };
