@@ -108,14 +108,16 @@ void InputFile::read(void* bytes, std::size_t count) {
   remaining_ -= count;
 }
 
+void InputFile::make_room(std::string& bytes, std::uint64_t size) const try {
+  bytes.resize(size);
+} catch (const std::bad_alloc&) {
+  throw OutOfMemoryError(message(str("has ", size, " bytes or more, which do not fit in memory")));
+}
+
 std::string InputFile::read(std::uint64_t count, const char* what) {
   expect(count, what);
   std::string bytes;
-  try {
-    bytes.resize(count);
-  } catch (const std::bad_alloc&) {
-    throw OutOfMemoryError(message(str("has ", count, " bytes, which do not fit in memory")));
-  }
+  make_room(bytes, count);
   read(bytes.data(), bytes.size());
   return bytes;
 }

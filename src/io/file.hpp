@@ -64,6 +64,8 @@ class InputFile : public NamedFile {
   /// Reads `count` bytes. It checks that the file has that many before it allocates.
   std::string read(std::uint64_t count, const char* what);
   std::string read_rest() { return read(remaining_, "the rest"); }
+  /// Resizes a buffer for this file's contents, or throws an `OutOfMemoryError` that names it.
+  void make_room(std::string& bytes, std::uint64_t size) const;
   /// Memory-maps the rest of the file, read-only. The mapping may outlive this object.
   std::shared_ptr<const std::uint8_t> map_rest();
 

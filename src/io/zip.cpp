@@ -80,7 +80,8 @@ std::string ZipArchive::read(const std::string& name, std::uint64_t most) const 
   const std::uint64_t wanted = std::min(member.size, most);
   std::string bytes;
   for (std::uint64_t done = 0; done < wanted;) {
-    if (done == bytes.size()) bytes.resize(std::min(wanted, std::max(2 * done, file_.size())));
+    if (done == bytes.size())
+      file_.make_room(bytes, std::min(wanted, std::max(2 * done, file_.size())));
     const std::int64_t got = read_up_to(&bytes[done], bytes.size() - done);
     if (got == 0) refuse("it is shorter than declared");
     done += got;
