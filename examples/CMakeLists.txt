@@ -29,6 +29,7 @@ find_package(PNG REQUIRED)
 add_library(espalier_voxels STATIC demo/mesh.cpp demo/picture.cpp demo/points.cpp demo/voxelize.cpp)
 espalier_warnings(espalier_voxels)
 target_compile_features(espalier_voxels PUBLIC cxx_std_20)
+target_include_directories(espalier_voxels PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(espalier_voxels SYSTEM PRIVATE ${ESPALIER_ASSIMP_DIR})
 target_link_libraries(espalier_voxels PRIVATE ${ESPALIER_ASSIMP} PNG::PNG)
 
@@ -113,6 +114,12 @@ example_test(demo.leading_zero "at 10³" espalier-demo ${samples}/octahedron.obj
              --out ${CMAKE_CURRENT_BINARY_DIR}/out/zero)
 example_test(demo.missing "cannot read .*absent.obj" espalier-demo ${samples}/absent.obj)
 example_test(demo.no_surface "has no triangles" espalier-demo ${samples}/line.obj)
+string(REPEAT "[" 2000000 brackets)
+set(nested ${CMAKE_CURRENT_BINARY_DIR}/nested.gltf)
+file(WRITE ${nested} "{\"asset\": {\"version\": \"2.0\"}, \"extras\": ${brackets}")
+example_test(demo.nested "nested.gltf.*nested too deeply" espalier-demo ${nested})
+example_test(trellis.nested "nested.gltf.*nested too deeply" espalier-trellis roundtrip ${nested}
+             --out ${CMAKE_CURRENT_BINARY_DIR}/out/nested)
 example_test(demo.resolution "--resolution: takes a whole number from 1" espalier-demo --resolution 0)
 # spconv gives this mean for the same scan and weights.
 example_test(backbone "voxels +10220 .*1, 256, 200, 176., mean 0\\.00722[89].*median" espalier-backbone

@@ -8,13 +8,17 @@
 #include <span>
 #include <stdexcept>
 
+#include "core/crashes.hpp"
+
 namespace demo {
 
 std::vector<Triangle> read_mesh(const std::string& path) {
+  constexpr unsigned kSteps =
+      aiProcess_ValidateDataStructure | aiProcess_Triangulate | aiProcess_PreTransformVertices;
+  if (espalier::detail::crashes([&] { Assimp::Importer().ReadFile(path, kSteps); }))
+    throw std::runtime_error("cannot read '" + path + "': it is damaged or nested too deeply");
   Assimp::Importer importer;
-  const aiScene* scene =
-      importer.ReadFile(path, aiProcess_ValidateDataStructure | aiProcess_Triangulate |
-                                  aiProcess_PreTransformVertices);
+  const aiScene* scene = importer.ReadFile(path, kSteps);
   if (scene == nullptr) {
     throw std::runtime_error("cannot read '" + path + "' as a mesh: " + importer.GetErrorString());
   }

@@ -7,6 +7,7 @@
 #include <glm/gtc/type_ptr.hpp>
 #include <span>
 
+#include "core/crashes.hpp"
 #include "core/text.hpp"
 #include "models/trellis/mesh/materials.hpp"
 
@@ -110,9 +111,13 @@ SourceMesh::SourceMesh(const Tensor& vertices, const Tensor& faces) {
 }
 
 SourceMesh SourceMesh::read(const std::string& path, bool with_materials) {
+  constexpr unsigned kSteps =
+      aiProcess_ValidateDataStructure | aiProcess_Triangulate | aiProcess_TransformUVCoords;
+  // assimp's parsers and its scene graph recurse without a limit.
+  if (detail::crashes([&] { Assimp::Importer().ReadFile(path, kSteps); }))
+    throw Error("cannot read '" + path + "' as a mesh: it is damaged or nested too deeply");
   Assimp::Importer importer;
-  const aiScene* scene = importer.ReadFile(
-      path, aiProcess_ValidateDataStructure | aiProcess_Triangulate | aiProcess_TransformUVCoords);
+  const aiScene* scene = importer.ReadFile(path, kSteps);
   if (scene == nullptr)
     throw Error("cannot read '" + path + "' as a mesh: " + importer.GetErrorString());
 
