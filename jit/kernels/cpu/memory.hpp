@@ -290,9 +290,17 @@ ES_FN auto to(X x) {
   }
 }
 
+/// Writes a run into a row that is padded to whole vectors. A row whose width is an argument ends
+/// in single columns, and a whole vector at one of those could pass the padding.
+template <class T, int Count, class V>
+ES_FN void write_padded(T* row, Run<kLanes, Count> run, V lanes) {
+  if (Count == 1 && run.at % kLanes != 0) return write<1>(row + run.at, lanes);
+  write<kLanes>(row + run.at, lanes);
+}
+
 template <int Count, class X>
 ES_FN void stage(float* row, Run<kLanes, Count> run, X value) {
-  write<kLanes>(row + run.at, all<Vec<float>>(value));  // Staged rows are padded.
+  write_padded(row, run, all<Vec<float>>(value));
 }
 
 }  // namespace espalier::kernels

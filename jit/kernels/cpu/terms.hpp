@@ -91,7 +91,7 @@ struct Shifted {
 
 template <class T, int Count, class X>
 ES_FN void stage(Shifted<T> to, Run<kLanes, Count> run, X value) {
-  write<kLanes>(to.row + run.at, low_bits<T>(all<Vec<int>>(value) - to.shift));
+  write_padded(to.row, run, low_bits<T>(all<Vec<int>>(value) - to.shift));
 }
 
 #ifdef __AVX2__
