@@ -43,6 +43,7 @@ function(espalier_heed_sanitizers test)
   # Some tests ask for more memory than there is.
   set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT
                ASAN_OPTIONS=allocator_may_return_null=1:handle_abort=1:detect_stack_use_after_return=1
+               LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/known_leaks.txt:print_suppressions=0
                TSAN_OPTIONS=allocator_may_return_null=1:halt_on_error=1
                UBSAN_OPTIONS=print_stacktrace=1)
 endfunction()

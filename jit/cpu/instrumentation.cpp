@@ -17,6 +17,10 @@ std::vector<std::string> sanitizer_flags() {
   std::vector<std::string> flags;
   if (kAddressSanitizer && is_exported("__asan_report_load4")) {
     flags.emplace_back("-fsanitize=address");
+#ifndef __clang__
+    // To find a use after return, GCC 12 moves frames to where AVX-512's vectors are misaligned.
+    flags.emplace_back("--param=asan-use-after-return=0");
+#endif
   }
   if (kThreadSanitizer && is_exported("__tsan_read4")) flags.emplace_back("-fsanitize=thread");
   // Signed overflow is not reported: -fwrapv defines it, as the integer ops need.
