@@ -5,8 +5,10 @@
 #include <fstream>
 
 #include "core/sanitizers.hpp"
+#include "io/zipped.hpp"
 #include "support/child.hpp"
 #include "support/cuda_host.hpp"
+#include "support/refusal.hpp"
 #include "support/spy.hpp"
 
 namespace {
@@ -19,6 +21,12 @@ Megabytes process_memory() {
   Megabytes pages;
   std::ifstream("/proc/self/statm") >> pages.mapped >> pages.resident;
   return {pages.mapped * ::getpagesize() >> 20, pages.resident * ::getpagesize() >> 20};
+}
+
+void leave_megabytes(std::int64_t megabytes) {
+  const rlim_t bytes = rlim_t(process_memory().mapped + megabytes) << 20;
+  const rlimit limit{bytes, bytes};
+  REQUIRE(::setrlimit(RLIMIT_AS, &limit) == 0);
 }
 
 es::Tensor megabytes_of_ones(std::int64_t megabytes) { return es::ones({megabytes << 18}); }
@@ -64,9 +72,7 @@ TEST_CASE("child: idle host memory", "[.][child]") {
 TEST_CASE("child: idle host memory under a limit", "[.][child]") {
   const es::Tensor kept = megabytes_of_ones(100);
   megabytes_of_ones(320);
-  const rlim_t bytes = rlim_t(process_memory().mapped + 20) << 20;
-  const rlimit limit{bytes, bytes};
-  REQUIRE(::setrlimit(RLIMIT_AS, &limit) == 0);
+  leave_megabytes(20);
   CHECK(kept.to_vector<float>().back() == 1);
   CHECK_THROWS_AS(std::vector<char>(std::size_t{1} << 30), std::bad_alloc);
 }
@@ -80,6 +86,23 @@ TEST_CASE("idle host memory is bounded, and given up before an allocation fails"
     return;
   }
   CHECK(run_child(name, {{"ESPALIER_POOL", "1"}}).verdict());
+}
+
+TEST_CASE_METHOD(Folder, "child: an archive larger than memory", "[.][child]") {
+  es::save_npy(path("points.npy"), es::Tensor(std::vector<float>(12 << 20), {3 << 20, 4}));
+  const std::string archive = write("large.npz", zipped({{"points.npy", read("points.npy")}}));
+  es::cpu_empty_cache();
+  leave_megabytes(30);
+  CHECK_REFUSED(es::load_points(archive), "large.npz", "do not fit in memory");
+}
+
+TEST_CASE("an archive's member that does not fit in memory is refused", "[host]") {
+  if (es::detail::kMemoryIsChecked) {
+    WARN("SKIPPED: a sanitizer's allocator ends the process when it is out of memory");
+    SUCCEED();
+    return;
+  }
+  CHECK(run_child("child: an archive larger than memory", {}).verdict());
 }
 
 TEST_CASE("child: many kernels on the CPU", "[.][child]") {
