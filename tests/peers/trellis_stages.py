@@ -109,7 +109,9 @@ class Pictures(Stage):
             solid = picture.getchannel("A").point(lambda alpha: 255 * (alpha > 204))
             low, high = np.reshape(solid.getbbox(), (2, 2)) - [[0], [1]]
             centre, half = (low + high) / 2, (high - low).max() // 2
-            square = np.float32(picture.crop((*(centre - half), *(centre + half)))) / 255
+            # Before 13.1, Pillow's crop rounded halves to even, and TRELLIS.2 was written for that.
+            box = [round(edge) for edge in (*(centre - half), *(centre + half))]
+            square = np.float32(picture.crop(box)) / 255
             flat = Image.fromarray(np.uint8(square[..., :3] * square[..., 3:] * 255))
             expected = torch.tensor(np.array(flat.resize((512, 512), Image.Resampling.LANCZOS)))
             got = self.ours("cut_out", self.folder / "a.png")["pixels"]

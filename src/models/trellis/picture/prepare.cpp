@@ -106,7 +106,7 @@ Picture cut_out(const Picture& picture) {
   const int half = std::max(right - left, bottom - top) / 2;
   if (half < 1) throw Error("the picture shows no object: almost none of it is opaque");
 
-  // A centre between two pixels rounds to the even corner.
+  // A centre between two pixels rounds to the even corner, as Pillow's crop did before 13.1.
   const auto corner = [&](int low, int high) { return int(std::rint((low + high) / 2. - half)); };
   const int x0 = corner(left, right), y0 = corner(top, bottom);
   Picture square(2 * half, 2 * half);
