@@ -20,8 +20,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 CONFIG = ROOT / ".clang-tidy"
 BATCH_SIZE = 96
-# clang-tidy refuses to run without a check. This one costs nothing.
-PARSE_ONLY = "--checks=-*,misc-unused-alias-decls"
 
 Flags = tuple[str, ...]
 
@@ -57,26 +55,29 @@ def combined(sources: list[Path]) -> str:
     lines = []
     for number, source in enumerate(sources):
         include = f'#include "{source}"  // NOLINT(bugprone-suspicious-include)'
-        if not source.name.endswith("_test.cpp"):
+        text = source.read_text()
+        if not source.name.endswith("_test.cpp") or re.search(
+            r"^namespace \S+ {", text, re.MULTILINE
+        ):
             lines += [f"#define main main_{number}", include, "#undef main"]
             continue
         # Tests reuse names and define nothing for others, so each gets a namespace. Its headers
         # come first, and are then skipped inside it.
-        for header in re.findall(r"^#include (\S+)", source.read_text(), re.MULTILINE):
+        for header in re.findall(r"^#include (\S+)", text, re.MULTILINE):
             beside = source.parent / header.strip('"')
             lines.append(f'#include "{beside}"' if beside.is_file() else f"#include {header}")
         lines += [f"namespace source_{number} {{", include, "}"]
     return "\n".join(lines) + "\n"
 
 
-def clang_tidy(sources: list[Path], flags: Flags, *options: str) -> str:
+def clang_tidy(sources: list[Path], flags: Flags) -> str:
     """Its complaints; empty if it has none."""
     with tempfile.TemporaryDirectory() as folder:
         unit = sources[0]
         if len(sources) > 1:
             unit = Path(folder, "batch.cpp")
             unit.write_text(combined(sources))
-        command = ["clang-tidy", "--quiet", f"--config-file={CONFIG}", *options, str(unit)]
+        command = ["clang-tidy", "--quiet", f"--config-file={CONFIG}", str(unit)]
         command += ["--", *flags, "-w", "-ferror-limit=0"]
         done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode == 0:
@@ -85,12 +86,16 @@ def clang_tidy(sources: list[Path], flags: Flags, *options: str) -> str:
 
 
 def check(sources: list[Path], flags: Flags) -> str:
-    clashes = clang_tidy(sources, flags, PARSE_ONLY) if len(sources) > 1 else ""
-    if not clashes:
-        return clang_tidy(sources, flags)
+    complaints = clang_tidy(sources, flags)
+    errors = list(
+        re.finditer(r"^(.+?):\d+:\d+: error: .*diagnostic-error]", complaints, re.MULTILINE)
+    )
+    if not errors or len(sources) == 1:
+        return complaints
 
     # Private names may clash. The sources that lose go into a batch of their own.
-    blamed = set(re.findall(r"^(.+?):\d+:\d+: error", clashes, re.MULTILINE))
+    print(f"A batch is checked again in parts, which is slow: {errors[0][0]}", file=sys.stderr)
+    blamed = {error[1] for error in errors}
     apart = [source for source in sources if str(source) in blamed]
     if len(apart) in (0, len(sources)):
         apart = sources[: len(sources) // 2]

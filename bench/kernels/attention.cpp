@@ -11,9 +11,9 @@ namespace bench {
 namespace {
 
 constexpr int kHeads = 2, kTokens = 256;
-constexpr double kMaxConflicts = 0.1;
+constexpr double kMaxAttentionConflicts = 0.1;
 
-constexpr const char* kHeading = R"(
+constexpr const char* kAttentionHeading = R"(
 kernel         width dtype   launches  MMA work conflicts instructions   sm_80   sm_90)";
 
 using LazyGradients = std::vector<es::Lazy<es::Tensor>>;
@@ -50,7 +50,7 @@ bool report_pass(const Standin& standin, const char* name, int products, const e
   const double needed = double(products) * double(like.numel()) * kTokens;
   const double conflicts = double(launch.shared_conflicts) / double(launch.shared_accesses);
   std::string faults;
-  if (like.dtype() != es::float32 && conflicts > kMaxConflicts) faults += "  CONFLICTS";
+  if (like.dtype() != es::float32 && conflicts > kMaxAttentionConflicts) faults += "  CONFLICTS";
   if (sm_80.spill_bytes + sm_90.spill_bytes > 0) faults += "  SPILLS";
   std::printf("%-14s %5ld %-7s %8zu %8.3fx %8.1f%% %12lu %5d/%d %5d/%d%s\n", name, like.shape()[-1],
               to_string(like.dtype()).c_str(), standin.launch_count(),
@@ -80,7 +80,7 @@ bool report(const Standin& standin, Operands& random, int head_size, bool all_pa
 }  // namespace
 
 bool report_attention(const Standin& standin, const es::Tensor& coords, bool limited_only) {
-  std::puts(kHeading);
+  std::puts(kAttentionHeading);
   bool within = true;
   for (const es::DType dtype : {es::float16, es::bfloat16, es::float32}) {
     if (limited_only && dtype != es::float16) continue;
@@ -92,7 +92,7 @@ bool report_attention(const Standin& standin, const es::Tensor& coords, bool lim
   std::printf(
       "\nAttention is over %d heads of %d tokens in a packed qkv. It may not spill, and on tensor\n"
       "cores may have conflicts in %.0f%% of its accesses to shared memory.\n",
-      kHeads, kTokens, 100 * kMaxConflicts);
+      kHeads, kTokens, 100 * kMaxAttentionConflicts);
   return within;
 }
 

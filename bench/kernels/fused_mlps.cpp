@@ -9,10 +9,10 @@
 namespace bench {
 namespace {
 
-constexpr const char* kHeading = R"(
+constexpr const char* kMlpHeading = R"(
 kernel width  loaded  stored instructions accesses conflicts threads  shared blocks   sm_80   sm_90)";
 
-constexpr const char* kLegend = R"(
+constexpr const char* kMlpLegend = R"(
 loaded, stored  bytes of global memory for each row, with the weights and the biases
 instructions    PTX instructions for each row, once for each warp
 accesses        requests to shared memory for each row; conflicts are its extra passes in all
@@ -56,7 +56,7 @@ bool report(const Standin& standin, const char* name, int width,
 }  // namespace
 
 bool report_fused_mlps(const Standin& standin, const es::Tensor& coords, bool joined_only) {
-  std::puts(kHeading);
+  std::puts(kMlpHeading);
   Operands random(coords, es::float16);
   bool within = true;
   for (const int width : {64, 128}) {
@@ -71,7 +71,7 @@ bool report_fused_mlps(const Standin& standin, const es::Tensor& coords, bool jo
     }
     within = report(standin, "joined", width, x + layer(hidden, 4 * width, width)) && within;
   }
-  std::puts(kLegend);
+  std::puts(kMlpLegend);
   return within;
 }
 

@@ -20,10 +20,10 @@ constexpr double kMostConflicts = 0.1;
 /// The keys decide which counters a radix sort touches, so no layout avoids its conflicts.
 constexpr double kMostConflictsInSort = 1.5;
 
-constexpr const char* kHeading = R"(
+constexpr const char* kLaunchHeading = R"(
 workload       kernel                               blocks instructions    depth  sectors conflicts)";
 
-constexpr const char* kLegend = R"(
+constexpr const char* kLaunchLegend = R"(
 instructions  PTX instructions for each voxel, once for each warp
 depth         the same for each warp; a GPU cannot hide the latency of a few long ones
 sectors       bytes of all the sectors that global requests touch, for each voxel)";
@@ -114,7 +114,7 @@ bool report(const Standin& standin, const std::string& name, Operands& random, c
 
 bool report_launches(const Standin& standin, bool limited_only) {
   Operands random(shuffled(surfaces(kSide)).cuda(), es::float16);
-  std::puts(kHeading);
+  std::puts(kLaunchHeading);
   bool within = true;
   for (const Limit& limit : kLimits) {
     within = report(standin, limit.workload, random, &limit.most) && within;
@@ -123,8 +123,8 @@ bool report_launches(const Standin& standin, bool limited_only) {
     report(standin, "convnext_train", random, nullptr);
     for (const Workload& op : single_ops()) report(standin, op.name, random, nullptr);
   }
-  std::printf("%s\n\nThese are in float16, on %ld shuffled voxels whatever the data.\n", kLegend,
-              random.coords().shape()[0]);
+  std::printf("%s\n\nThese are in float16, on %ld shuffled voxels whatever the data.\n",
+              kLaunchLegend, random.coords().shape()[0]);
   return within;
 }
 

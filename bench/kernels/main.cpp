@@ -22,7 +22,7 @@
 namespace bench {
 namespace {
 
-constexpr int kResolution = 14;
+constexpr int kCountedResolution = 14;
 constexpr double kMaxTraffic = 1.05, kMinSectorUse = 0.95;
 /// For 8 elements in float16. An H100 issues about 300 while it loads and stores them, and ptxas
 /// removes a tenth of the PTX.
@@ -99,7 +99,7 @@ es::Tensor first_rows(const es::Tensor& coords, std::int64_t rows) {
   return {values, {std::ssize(values) / 4, 4}};
 }
 
-void run(const Options& options) {
+void count_kernels(const Options& options) {
   if (options.json || options.overhead || !options.save_data.empty()) {
     throw std::runtime_error("--json, --overhead and --save-data do not go with --kernels");
   }
@@ -144,5 +144,5 @@ int main(int argc, char** argv) {
   setenv("ESPALIER_POOL", "0", /*overwrite=*/1);
   // Each statement is run, and then asked for its source.
   espalier::detail::runtime::remembering_allowed = false;
-  return bench::run_with_options(argc, argv, bench::kResolution, bench::run);
+  return bench::run_with_options(argc, argv, bench::kCountedResolution, bench::count_kernels);
 }

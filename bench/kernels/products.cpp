@@ -11,13 +11,13 @@
 namespace bench {
 namespace {
 
-constexpr double kMaxConflicts = 0.05, kMinSectorUse = 0.9;
+constexpr double kMaxConflicts = 0.05, kMinLoadedSectorUse = 0.9;
 constexpr int kFragmentRows = 16;
 
-constexpr const char* kHeading = R"(
+constexpr const char* kProductHeading = R"(
 kernel width dtype          tile conflicts  share sectors instructions MMA work  by tile by fragment   sm_80   sm_90)";
 
-constexpr const char* kLegend = R"(
+constexpr const char* kProductLegend = R"(
 tile          rows x columns x depth of a step
 conflicts     extra passes over shared memory's banks in the whole launch, and their share of its accesses
 sectors       the share of each 32-byte sector that loads use, leaving out the bias
@@ -85,7 +85,7 @@ std::string report(const Standin& standin, const Statement& statement, const Pre
 
   std::string faults;
   if (counts.conflict_share() >= kMaxConflicts) faults += "  CONFLICTS";
-  if (counts.loaded_sector_use() < kMinSectorUse) faults += "  WASTES SECTORS";
+  if (counts.loaded_sector_use() < kMinLoadedSectorUse) faults += "  WASTES SECTORS";
   if (sm_80.spill_bytes + sm_90.spill_bytes > 0) faults += "  SPILLS";
   return faults;
 }
@@ -95,7 +95,7 @@ std::string report(const Standin& standin, const Statement& statement, const Pre
 bool report_products(const Standin& standin, const es::Tensor& coords, const es::Tensor& whole,
                      bool limited_only) {
   const Presence counted(coords), all = coords.shape() == whole.shape() ? counted : Presence(whole);
-  std::puts(kHeading);
+  std::puts(kProductHeading);
   bool within = true;
   for (const es::DType dtype : {es::float16, es::float32}) {
     Operands random(coords, dtype);
@@ -111,7 +111,7 @@ bool report_products(const Standin& standin, const es::Tensor& coords, const es:
   std::printf(
       "%s\n\nFrom 64 channels, float16 must keep conflicts under %.0f%%, use %.0f%% of each loaded "
       "sector, and not spill.\n",
-      kLegend, 100 * kMaxConflicts, 100 * kMinSectorUse);
+      kProductLegend, 100 * kMaxConflicts, 100 * kMinLoadedSectorUse);
   return within;
 }
 

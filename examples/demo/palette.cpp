@@ -7,15 +7,15 @@
 namespace demo {
 namespace {
 
-using Row = std::array<double, kChannels>;
+using ChannelVector = std::array<double, kChannels>;
 
-double inner(const Row& a, const Row& b) {
+double inner(const ChannelVector& a, const ChannelVector& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.);
 }
 
-std::vector<Row> centred(const Floats& features) {
-  std::vector<Row> rows(features.size() / kChannels);
-  Row mean{};
+std::vector<ChannelVector> centred(const Floats& features) {
+  std::vector<ChannelVector> rows(features.size() / kChannels);
+  ChannelVector mean{};
   for (std::size_t i = 0; i < features.size(); ++i) {
     mean[i % kChannels] += features[i] / double(rows.size());
   }
@@ -26,9 +26,9 @@ std::vector<Row> centred(const Floats& features) {
 }
 
 /// By power iteration. Each axis is scaled so that the rows have unit variance along it.
-std::array<Row, 3> principal_axes(const std::vector<Row>& rows) {
-  std::array<Row, kChannels> covariance{};
-  for (const Row& row : rows) {
+std::array<ChannelVector, 3> principal_axes(const std::vector<ChannelVector>& rows) {
+  std::array<ChannelVector, kChannels> covariance{};
+  for (const ChannelVector& row : rows) {
     for (int i = 0; i < kChannels; ++i) {
       const double share = row[i] / double(rows.size());
       for (int j = 0; j < kChannels; ++j) covariance[i][j] += share * row[j];
@@ -37,12 +37,12 @@ std::array<Row, 3> principal_axes(const std::vector<Row>& rows) {
 
   // Keeps a direction without variance from dividing by zero.
   constexpr double kTiny = 1e-12;
-  std::array<Row, 3> axes{};
-  for (Row& axis : axes) {
+  std::array<ChannelVector, 3> axes{};
+  for (ChannelVector& axis : axes) {
     axis.fill(1);
     double variance = 0;
     for (int step = 0; step < 200; ++step) {
-      Row next;
+      ChannelVector next;
       for (int i = 0; i < kChannels; ++i) next[i] = inner(covariance[i], axis);
       variance = std::sqrt(inner(next, next)) + kTiny;
       for (int i = 0; i < kChannels; ++i) axis[i] = next[i] / variance;
@@ -58,13 +58,13 @@ std::array<Row, 3> principal_axes(const std::vector<Row>& rows) {
 }  // namespace
 
 std::vector<Vec3> colors_of(const Floats& features) {
-  const std::vector<Row> rows = centred(features);
-  const std::array<Row, 3> axes = principal_axes(rows);
+  const std::vector<ChannelVector> rows = centred(features);
+  const std::array<ChannelVector, 3> axes = principal_axes(rows);
 
   std::vector<Vec3> colors;
   colors.reserve(rows.size());
-  for (const Row& row : rows) {
-    const auto level = [&](const Row& axis) {
+  for (const ChannelVector& row : rows) {
+    const auto level = [&](const ChannelVector& axis) {
       return std::pow(0.64 + 0.36 * std::tanh(0.8 * inner(row, axis)), 2.2);
     };
     colors.push_back({level(axes[0]), level(axes[2]), level(axes[1])});

@@ -23,9 +23,9 @@ constexpr int kFields = 4, kDigitBits = 12;
 constexpr i64 kBucketEntries = 8192;
 
 /// From the least significant: a key's three fields, then the item.
-using Fields = std::array<i64, kFields>;
+using KeyFields = std::array<i64, kFields>;
 
-Fields fields_of(const Entry& entry) {
+KeyFields fields_of(const Entry& entry) {
   constexpr int kBits = kernels::kFieldBits;
   constexpr u64 kMask = (1 << kBits) - 1;
   return {i64(entry.key & kMask), i64(entry.key >> kBits & kMask), i64(entry.key >> 2 * kBits),
@@ -46,9 +46,9 @@ struct ThreadRanges {
 };
 
 struct Ranges {
-  Fields low, high;
+  KeyFields low, high;
 
-  void include(const Fields& fields) {
+  void include(const KeyFields& fields) {
 #pragma GCC unroll 4
     for (int index = 0; index < kFields; ++index) {
       low[index] = std::min(low[index], fields[index]);
@@ -146,7 +146,7 @@ class LeadingDigit {
   }
 
   i64 operator()(const Entry& entry) const {
-    const Fields fields = fields_of(entry);
+    const KeyFields fields = fields_of(entry);
     i64 digit = 0;
 #pragma GCC unroll 4
     for (int i = 0; i < kFields; ++i) digit += ((fields[i] - low_[i]) >> dropped_[i]) * weight_[i];
@@ -154,7 +154,7 @@ class LeadingDigit {
   }
 
  private:
-  Fields low_, weight_{};
+  KeyFields low_, weight_{};
   std::array<int, kFields> dropped_{};
 };
 

@@ -73,10 +73,11 @@ void decode_atomic(Decoder& d) {
   });
 }
 
-constexpr Opcode kOpcodes[] = {{"atom", decode_atomic}, {"red", decode_atomic}};
-
 }  // namespace
 
-Opcodes atomic_opcodes() { return kOpcodes; }
+Opcodes atomic_opcodes() {
+  static constexpr Opcode kOpcodes[] = {{"atom", decode_atomic}, {"red", decode_atomic}};
+  return kOpcodes;
+}
 
 }  // namespace standin

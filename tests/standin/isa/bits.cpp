@@ -167,14 +167,15 @@ void decode_brev(Decoder& d) {
   });
 }
 
-constexpr Opcode kOpcodes[] = {
-    {"and", decode_and},   {"or", decode_or},       {"xor", decode_xor},   {"not", decode_not},
-    {"lop3", decode_lop3}, {"shl", decode_shl},     {"shr", decode_shr},   {"shf", decode_shf},
-    {"bfe", decode_bfe},   {"bfi", decode_bfi},     {"bmsk", decode_bmsk}, {"prmt", decode_prmt},
-    {"popc", decode_popc}, {"bfind", decode_bfind}, {"clz", decode_clz},   {"brev", decode_brev}};
-
 }  // namespace
 
-Opcodes bit_opcodes() { return kOpcodes; }
+Opcodes bit_opcodes() {
+  static constexpr Opcode kOpcodes[] = {
+      {"and", decode_and},   {"or", decode_or},       {"xor", decode_xor},   {"not", decode_not},
+      {"lop3", decode_lop3}, {"shl", decode_shl},     {"shr", decode_shr},   {"shf", decode_shf},
+      {"bfe", decode_bfe},   {"bfi", decode_bfi},     {"bmsk", decode_bmsk}, {"prmt", decode_prmt},
+      {"popc", decode_popc}, {"bfind", decode_bfind}, {"clz", decode_clz},   {"brev", decode_brev}};
+  return kOpcodes;
+}
 
 }  // namespace standin

@@ -43,11 +43,13 @@ void decode_mad(Decoder& d) {
   emit_sum<uint32_t>(d, product, d.source<uint32_t>(3), false);
 }
 
-constexpr Opcode kOpcodes[] = {{"add", decode_sum},  {"addc", decode_sum}, {"sub", decode_sum},
-                               {"subc", decode_sum}, {"mad", decode_mad},  {"madc", decode_mad}};
-
 }  // namespace
 
-Opcodes carry_opcodes() { return kOpcodes; }
+Opcodes carry_opcodes() {
+  static constexpr Opcode kOpcodes[] = {{"add", decode_sum}, {"addc", decode_sum},
+                                        {"sub", decode_sum}, {"subc", decode_sum},
+                                        {"mad", decode_mad}, {"madc", decode_mad}};
+  return kOpcodes;
+}
 
 }  // namespace standin

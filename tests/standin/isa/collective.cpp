@@ -150,12 +150,13 @@ void decode_elect(Decoder& d) {
   emit_collective(d, elect, d.constant(0));
 }
 
-constexpr Opcode kOpcodes[] = {{"elect", decode_elect}, {"shfl", decode_shfl},
-                               {"vote", decode_vote},   {"match", decode_match},
-                               {"redux", decode_redux}, {"activemask", decode_activemask}};
-
 }  // namespace
 
-Opcodes collective_opcodes() { return kOpcodes; }
+Opcodes collective_opcodes() {
+  static constexpr Opcode kOpcodes[] = {{"elect", decode_elect}, {"shfl", decode_shfl},
+                                        {"vote", decode_vote},   {"match", decode_match},
+                                        {"redux", decode_redux}, {"activemask", decode_activemask}};
+  return kOpcodes;
+}
 
 }  // namespace standin

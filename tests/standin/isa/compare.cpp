@@ -120,11 +120,12 @@ void decode_testp(Decoder& d) {
   });
 }
 
-constexpr Opcode kOpcodes[] = {
-    {"setp", decode_setp}, {"set", decode_set}, {"selp", decode_selp}, {"testp", decode_testp}};
-
 }  // namespace
 
-Opcodes compare_opcodes() { return kOpcodes; }
+Opcodes compare_opcodes() {
+  static constexpr Opcode kOpcodes[] = {
+      {"setp", decode_setp}, {"set", decode_set}, {"selp", decode_selp}, {"testp", decode_testp}};
+  return kOpcodes;
+}
 
 }  // namespace standin

@@ -217,10 +217,11 @@ void decode_cvt(Decoder& d) {
   });
 }
 
-constexpr Opcode kOpcodes[] = {{"cvt", decode_cvt}};
-
 }  // namespace
 
-Opcodes convert_opcodes() { return kOpcodes; }
+Opcodes convert_opcodes() {
+  static constexpr Opcode kOpcodes[] = {{"cvt", decode_cvt}};
+  return kOpcodes;
+}
 
 }  // namespace standin

@@ -85,10 +85,11 @@ void decode_cp(Decoder& d) {
   }
 }
 
-constexpr Opcode kOpcodes[] = {{"cp", decode_cp}};
-
 }  // namespace
 
-Opcodes copy_opcodes() { return kOpcodes; }
+Opcodes copy_opcodes() {
+  static constexpr Opcode kOpcodes[] = {{"cp", decode_cp}};
+  return kOpcodes;
+}
 
 }  // namespace standin

@@ -25,11 +25,11 @@ void with_float(Decoder& d, Visit visit) {
   with_type<float, double>(d, d.take_type(), visit);
 }
 
-void decode_add(Decoder& d) {
+void decode_float_add(Decoder& d) {
   with_float(d, [&]<class T>(T) { map_float(d, [](T a, T b) { return canonical(a + b); }); });
 }
 
-void decode_sub(Decoder& d) {
+void decode_float_sub(Decoder& d) {
   with_float(d, [&]<class T>(T) { map_float(d, [](T a, T b) { return canonical(a - b); }); });
 }
 
@@ -43,7 +43,7 @@ void decode_fma(Decoder& d) {
   });
 }
 
-void decode_div(Decoder& d) {
+void decode_float_div(Decoder& d) {
   if (d.take("approx")) {
     // The reciprocal of a divisor above 2^126 is flushed to zero, which callers must live with.
     d.require("f32");
@@ -79,11 +79,11 @@ void decode_approximation(Decoder& d) {
   map_float(d, [](float a) { return canonical(Function(a)); });
 }
 
-void decode_abs(Decoder& d) {
+void decode_float_abs(Decoder& d) {
   with_float(d, [&]<class T>(T) { map_float(d, [](T a) { return std::fabs(a); }); });
 }
 
-void decode_neg(Decoder& d) {
+void decode_float_neg(Decoder& d) {
   with_float(d, [&]<class T>(T) { map_float(d, [](T a) { return -a; }); });
 }
 
@@ -111,28 +111,29 @@ void decode_extreme(Decoder& d) {
   with_float(d, [&]<class T>(T) { map_float(d, [](T a, T b) { return extreme<Max>(a, b); }); });
 }
 
-constexpr Opcode kOpcodes[] = {{"add", decode_add},
-                               {"sub", decode_sub},
-                               {"mul", decode_mul},
-                               {"fma", decode_fma},
-                               {"mad", decode_fma},
-                               {"div", decode_div},
-                               {"rcp", decode_rcp},
-                               {"sqrt", decode_sqrt},
-                               {"rsqrt", decode_rsqrt},
-                               {"ex2", decode_approximation<exp2f>},
-                               {"lg2", decode_approximation<log2f>},
-                               {"sin", decode_approximation<sinf>},
-                               {"cos", decode_approximation<cosf>},
-                               {"tanh", decode_approximation<tanhf>},
-                               {"abs", decode_abs},
-                               {"neg", decode_neg},
-                               {"copysign", decode_copysign},
-                               {"min", decode_extreme<false>},
-                               {"max", decode_extreme<true>}};
-
 }  // namespace
 
-Opcodes float_opcodes() { return kOpcodes; }
+Opcodes float_opcodes() {
+  static constexpr Opcode kOpcodes[] = {{"add", decode_float_add},
+                                        {"sub", decode_float_sub},
+                                        {"mul", decode_mul},
+                                        {"fma", decode_fma},
+                                        {"mad", decode_fma},
+                                        {"div", decode_float_div},
+                                        {"rcp", decode_rcp},
+                                        {"sqrt", decode_sqrt},
+                                        {"rsqrt", decode_rsqrt},
+                                        {"ex2", decode_approximation<exp2f>},
+                                        {"lg2", decode_approximation<log2f>},
+                                        {"sin", decode_approximation<sinf>},
+                                        {"cos", decode_approximation<cosf>},
+                                        {"tanh", decode_approximation<tanhf>},
+                                        {"abs", decode_float_abs},
+                                        {"neg", decode_float_neg},
+                                        {"copysign", decode_copysign},
+                                        {"min", decode_extreme<false>},
+                                        {"max", decode_extreme<true>}};
+  return kOpcodes;
+}
 
 }  // namespace standin

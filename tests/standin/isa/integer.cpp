@@ -106,13 +106,14 @@ void decode_dp4a(Decoder& d) {
   });
 }
 
-constexpr Opcode kOpcodes[] = {
-    {"add", decode_add},     {"sub", decode_sub},     {"neg", decode_neg},  {"abs", decode_abs},
-    {"mul", decode_product}, {"mad", decode_product}, {"div", decode_div},  {"rem", decode_rem},
-    {"min", decode_min},     {"max", decode_max},     {"dp4a", decode_dp4a}};
-
 }  // namespace
 
-Opcodes integer_opcodes() { return kOpcodes; }
+Opcodes integer_opcodes() {
+  static constexpr Opcode kOpcodes[] = {
+      {"add", decode_add},     {"sub", decode_sub},     {"neg", decode_neg},  {"abs", decode_abs},
+      {"mul", decode_product}, {"mad", decode_product}, {"div", decode_div},  {"rem", decode_rem},
+      {"min", decode_min},     {"max", decode_max},     {"dp4a", decode_dp4a}};
+  return kOpcodes;
+}
 
 }  // namespace standin

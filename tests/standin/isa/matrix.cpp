@@ -73,10 +73,12 @@ void decode_matrices(Decoder& d) {
   }
 }
 
-constexpr Opcode kOpcodes[] = {{"ldmatrix", decode_matrices}, {"stmatrix", decode_matrices}};
-
 }  // namespace
 
-Opcodes matrix_opcodes() { return kOpcodes; }
+Opcodes matrix_opcodes() {
+  static constexpr Opcode kOpcodes[] = {{"ldmatrix", decode_matrices},
+                                        {"stmatrix", decode_matrices}};
+  return kOpcodes;
+}
 
 }  // namespace standin

@@ -110,8 +110,6 @@ void decode_mbarrier(Decoder& d) {
   emit_at(d, 1, test, phase, d.destination<bool>());
 }
 
-constexpr Opcode kOpcodes[] = {{"mbarrier", decode_mbarrier}};
-
 }  // namespace
 
 void decode_copy_arrival(Decoder& d) {
@@ -123,6 +121,9 @@ void decode_copy_arrival(Decoder& d) {
           d.constant(0));
 }
 
-Opcodes mbarrier_opcodes() { return kOpcodes; }
+Opcodes mbarrier_opcodes() {
+  static constexpr Opcode kOpcodes[] = {{"mbarrier", decode_mbarrier}};
+  return kOpcodes;
+}
 
 }  // namespace standin

@@ -138,10 +138,11 @@ void decode_st(Decoder& d) {
   decode_access(d, take_coherence(d) ? Access::CoherentStore : Access::Store);
 }
 
-constexpr Opcode kOpcodes[] = {{"ld", decode_ld}, {"st", decode_st}};
-
 }  // namespace
 
-Opcodes memory_opcodes() { return kOpcodes; }
+Opcodes memory_opcodes() {
+  static constexpr Opcode kOpcodes[] = {{"ld", decode_ld}, {"st", decode_st}};
+  return kOpcodes;
+}
 
 }  // namespace standin

@@ -260,10 +260,11 @@ void decode_mma(Decoder& d) {
   d.has("s32") ? decode_bytes(d) : decode_halves(d);
 }
 
-constexpr Opcode kOpcodes[] = {{"mma", decode_mma}};
-
 }  // namespace
 
-Opcodes mma_opcodes() { return kOpcodes; }
+Opcodes mma_opcodes() {
+  static constexpr Opcode kOpcodes[] = {{"mma", decode_mma}};
+  return kOpcodes;
+}
 
 }  // namespace standin

@@ -78,10 +78,12 @@ void decode_mapa(Decoder& d) {
   map(d, [](uint32_t address, uint32_t rank) { return rank == 0 ? address : uint32_t(kPoison); });
 }
 
-constexpr Opcode kOpcodes[] = {{"mapa", decode_mapa}, {"mov", decode_mov}, {"cvta", decode_cvta}};
-
 }  // namespace
 
-Opcodes move_opcodes() { return kOpcodes; }
+Opcodes move_opcodes() {
+  static constexpr Opcode kOpcodes[] = {
+      {"mapa", decode_mapa}, {"mov", decode_mov}, {"cvta", decode_cvta}};
+  return kOpcodes;
+}
 
 }  // namespace standin

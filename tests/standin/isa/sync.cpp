@@ -107,13 +107,14 @@ void decode_trap(Decoder& d) {
   });
 }
 
-constexpr Opcode kOpcodes[] = {{"bar", decode_barrier},         {"barrier", decode_barrier},
-                               {"membar", decode_fence},        {"fence", decode_fence},
-                               {"nanosleep", decode_nanosleep}, {"trap", decode_trap},
-                               {"brkpt", decode_trap},          {"prefetch", decode_prefetch}};
-
 }  // namespace
 
-Opcodes sync_opcodes() { return kOpcodes; }
+Opcodes sync_opcodes() {
+  static constexpr Opcode kOpcodes[] = {
+      {"bar", decode_barrier}, {"barrier", decode_barrier},     {"membar", decode_fence},
+      {"fence", decode_fence}, {"nanosleep", decode_nanosleep}, {"trap", decode_trap},
+      {"brkpt", decode_trap},  {"prefetch", decode_prefetch}};
+  return kOpcodes;
+}
 
 }  // namespace standin

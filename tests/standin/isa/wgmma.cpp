@@ -183,14 +183,14 @@ void fence(Warp& warp, const Step&, Mask) {
   warp.block.pipelines->warps[warp.index].has_wgmma_fence = true;
 }
 
-void commit(Warp& warp, const Step&, Mask) {
+void commit_wgmmas(Warp& warp, const Step&, Mask) {
   Pipelines& state = *warp.block.pipelines;
   state.warps[warp.index].wgmmas.commit(state.clocks.tick());
 }
 
 // One warp's wait vouches for the whole warpgroup's reads. CUTLASS relies on that, since a single
 // thread of each warpgroup then releases the stage.
-void await(Warp& warp, const Step& step, Mask) {
+void await_wgmmas(Warp& warp, const Step& step, Mask) {
   Pipelines& state = *warp.block.pipelines;
   const uint32_t time = state.warps[warp.index].wgmmas.await(step.target);
   state.clocks.await(warp.index, kAllLanes, warpgroup_of(warp).agent, time);
@@ -240,9 +240,9 @@ void decode_wgmma(Decoder& d) {
   require_warpgroups(d);
   if (d.take("mma_async")) return decode_multiply(d);
   if (d.take("wait_group")) {
-    d.emit(Flow::WholeWarp, await).target = d.literal(0);
+    d.emit(Flow::WholeWarp, await_wgmmas).target = d.literal(0);
   } else if (d.take("commit_group")) {
-    d.emit(Flow::WholeWarp, commit);
+    d.emit(Flow::WholeWarp, commit_wgmmas);
   } else {
     d.require("fence");
     d.emit(Flow::WholeWarp, fence);
@@ -278,10 +278,11 @@ void decode_setmaxnreg(Decoder& d) {
   d.emit(Flow::Await, grows ? set_registers<true> : set_registers<false>).target = count;
 }
 
-constexpr Opcode kOpcodes[] = {{"wgmma", decode_wgmma}, {"setmaxnreg", decode_setmaxnreg}};
-
 }  // namespace
 
-Opcodes warpgroup_opcodes() { return kOpcodes; }
+Opcodes warpgroup_opcodes() {
+  static constexpr Opcode kOpcodes[] = {{"wgmma", decode_wgmma}, {"setmaxnreg", decode_setmaxnreg}};
+  return kOpcodes;
+}
 
 }  // namespace standin
