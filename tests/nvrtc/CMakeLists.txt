@@ -7,18 +7,15 @@ target_link_libraries(espalier-compile-all PRIVATE espalier_internals)
 target_link_libraries(espalier-compile-all PRIVATE ${ESPALIER_NVRTC})
 
 get_property(cuda_tests GLOBAL PROPERTY espalier_standin_tests)
-option(ESPALIER_SHARE_ARCHITECTURES "Deal most kernels among sm_75, sm_90 and sm_120" OFF)
-if(ESPALIER_SHARE_ARCHITECTURES)
-  set(third_sm_75 0)
-  set(third_sm_90 1)
-  set(third_sm_120 2)
-endif()
+set(sample 0)
 foreach(architecture sm_75 sm_80 sm_90 sm_120)
-  add_test(NAME nvrtc.${architecture}
-           COMMAND espalier-compile-all ${architecture} ${kernel_caches}/cuda-standin
-                   ${third_${architecture}})
-  set_tests_properties(nvrtc.${architecture} PROPERTIES
+  set(command espalier-compile-all ${architecture} ${kernel_caches}/cuda-standin)
+  add_test(NAME nvrtc.${architecture} COMMAND ${command} ${sample})
+  add_test(NAME nvrtc.${architecture}.all CONFIGURATIONS Long COMMAND ${command})
+  set_tests_properties(nvrtc.${architecture} nvrtc.${architecture}.all PROPERTIES
     DEPENDS "${cuda_tests}"
     ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${nvrtc_dir}
+    TIMEOUT 7200
     COST 50)
+  math(EXPR sample "${sample} + 1")
 endforeach()

@@ -1,8 +1,8 @@
-// espalier-compile-all ARCHITECTURE FOLDER [THIRD]
+// espalier-compile-all ARCHITECTURE FOLDER [SAMPLE]
 //
 // Compiles each CUDA kernel in a cache folder to machine code. The stand-in runs PTX for one
 // architecture; this shows that NVRTC and ptxas accept every kernel for the others too.
-// Given 0, 1 or 2, it takes the first few kernels of each kind, and that third of the rest.
+// Given a digit, it takes the first three kernels of each kind, and that tenth of the rest.
 #include <nvrtc.h>
 
 #include <algorithm>
@@ -127,7 +127,7 @@ int failures_in(std::span<const Kernel> kernels, const std::string& architecture
 
 int main(int argc, char** argv) {
   if (argc < 3 || argc > 4 || !fs::is_directory(argv[2])) {
-    std::cerr << "usage: espalier-compile-all ARCHITECTURE FOLDER [THIRD], after the CUDA tests\n";
+    std::cerr << "usage: espalier-compile-all ARCHITECTURE FOLDER [SAMPLE], after the CUDA tests\n";
     return 1;
   }
   const std::string architecture = argv[1];
@@ -139,7 +139,7 @@ int main(int argc, char** argv) {
     const Kernel kernel(file);
     if (kernel.own.find("ES_CLUSTER_KERNEL(") != std::string::npos) continue;  // It needs sm_90.
     const int place = of_kind[kernel.kind()]++;
-    if (argc == 4 && place >= 3 && std::to_string(place % 3) != argv[3]) continue;
+    if (argc == 4 && place >= 3 && std::to_string(place % 10) != argv[3]) continue;
     ++count;
     if (!is_compiled(file, architecture)) by_template[kernel.common].push_back(kernel);
   }

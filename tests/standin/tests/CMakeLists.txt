@@ -21,13 +21,18 @@ target_compile_definitions(standin-tests PRIVATE
   CUTLASS_INCLUDE="${ESPALIER_CUTLASS_INCLUDE}")
 set_target_properties(standin-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 
-# Runs the cases that match `tags`. Further arguments override the default settings.
+# Runs the cases that match `tags`. Further arguments override the default settings. With LONG, they
+# run only under `scripts/test --long`.
 function(standin_test name tags)
+  cmake_parse_arguments(PARSE_ARGV 2 arg LONG "" "")
+  if(arg_LONG)
+    set(only CONFIGURATIONS Long)
+  endif()
   get_filename_component(nvrtc_folder ${ESPALIER_NVRTC} DIRECTORY)
   set(environment LD_LIBRARY_PATH=${CMAKE_BINARY_DIR}/standin:${nvrtc_folder}
                   ESPALIER_STANDIN_ARCH=80 ESPALIER_STANDIN_DEVICES=2 ESPALIER_STANDIN_SHUFFLE=0)
-  list(APPEND environment ${ARGN})
-  add_test(NAME standin.${name} COMMAND standin-tests --warn NoAssertions ${tags})
+  list(APPEND environment ${arg_UNPARSED_ARGUMENTS})
+  add_test(NAME standin.${name} ${only} COMMAND standin-tests --warn NoAssertions ${tags})
   set_tests_properties(standin.${name} PROPERTIES ENVIRONMENT "${environment}")
 endfunction()
 
@@ -50,7 +55,7 @@ endif()
 if(ESPALIER_CUB_INCLUDE AND ESPALIER_CUTLASS_INCLUDE)
   standin_test(cutlass [cutlass])
   standin_test(sm_90.cutlass [cutlass-sm90] ESPALIER_STANDIN_ARCH=90)
-  set_tests_properties(standin.sm_90.cutlass PROPERTIES COST 60)
+  standin_test(sm_90.cutlass-gemms [cutlass-sm90-gemms] ESPALIER_STANDIN_ARCH=90 LONG)
 else()
   espalier_skip_cuda(standin.cutlass "CUTLASS or the CCCL headers were not found; set CUTLASS_ROOT")
 endif()

@@ -149,7 +149,7 @@ TEST_CASE_METHOD(Device, "CUTLASS multiplies bytes, TF32 and a 2:4 sparse matrix
 }
 
 TEST_CASE_METHOD(Device, "CUTLASS's warp-specialised GEMMs, with TMA and with cp.async",
-                 "[cutlass-sm90]") {
+                 "[cutlass-sm90-gemms]") {
   const Program cutlass = for_sm_90a("cutlass_sm90.cuh");
   // M and N are no multiples of a tile, and each block has several tiles. K wraps the four stages
   // twice. It has no remainder, which the cp.async kernel would zero by stores with no proxy fence.
