@@ -62,6 +62,7 @@ if(TARGET espalier_standin)
                                   kernels/products.cpp kernels/ptxas.cpp kernels/single_ops.cpp
                                   kernels/wgmma.cpp)
   espalier_warnings(espalier-kernels)
+  espalier_unity(espalier-kernels)
   add_dependencies(espalier-kernels espalier_standin)
   target_include_directories(espalier-kernels PRIVATE ${PROJECT_SOURCE_DIR}/tests/standin)
   target_include_directories(espalier-kernels SYSTEM PRIVATE ${ESPALIER_NVRTC_INCLUDE})
