@@ -88,6 +88,12 @@ ES_FN T floor(T x) {
   return nearest > x ? nearest - 1 : nearest;
 }
 
+#if defined(__AVX2__) && !defined(__AVX512F__)
+// The constants choose the direction, and raise no exception.
+ES_FN Vec<float> round(Vec<float> x) { return __builtin_ia32_roundps256(x, 8); }
+ES_FN Vec<float> floor(Vec<float> x) { return __builtin_ia32_roundps256(x, 9); }
+#endif
+
 template <class T>
 ES_FN T sqrt(T x) {
   return each_lane([](float one) { return __builtin_sqrtf(one); }, x);
@@ -259,9 +265,8 @@ ES_FN T pow(T x, T y) {
 template <class T>
 ES_FN T atan2(T y, T x) {
   const T across = abs(x), up = abs(y);
-  const T ratio = across == up  ? (up == 0 ? T{} : all<T>(1.f))
-                  : up < across ? up / across
-                                : across / up;
+  const T quotient = (up < across ? up : across) / (up < across ? across : up);
+  const T ratio = across == up ? (up == 0 ? T{} : all<T>(1.f)) : quotient;
   // atan(r) = π/4 + atan((r − 1) / (r + 1)), which brings r within ±tan(π/8) for the series.
   const auto turned = ratio > 0.414213562f;
   const T r = turned ? (ratio - 1.f) / (ratio + 1.f) : ratio, z = r * r;

@@ -1,7 +1,7 @@
 // Loads, stores and conversions on the CPU.
 #pragma once
 
-#include "kernels/cpu/vector.hpp"
+#include "kernels/cpu/math.hpp"
 #include "kernels/half.hpp"
 
 namespace espalier::kernels {
@@ -41,6 +41,9 @@ ES_FN Vec<int> from_bytes(Bytes bytes) {
   if constexpr (is_same<Half, u16>)
     return __builtin_ia32_pmovzxbd512_mask(Vec<char>(bytes), Vec<int>{}, -1);
   return __builtin_ia32_pmovsxbd512_mask(Vec<char>(bytes), Vec<int>{}, -1);
+#elif defined(__AVX2__) && !defined(__clang__)
+  const auto low = Vec<char, 16>(Vec<u64, 2>{bit_cast<u64>(bytes)});
+  return is_same<Half, u16> ? __builtin_ia32_pmovzxbd256(low) : __builtin_ia32_pmovsxbd256(low);
 #endif
   return __builtin_convertvector(__builtin_convertvector(bytes, Vec<Half>), Vec<int>);
 }
@@ -50,6 +53,13 @@ ES_FN Vec<T> low_bits(Lanes lanes) {
 #if defined(__AVX512F__) && !defined(__clang__)
   if constexpr (sizeof(T) == 1 && is_same<Lanes, Vec<int>>)
     return Vec<T>(__builtin_ia32_pmovdb512_mask(lanes, Vec<char>{}, -1));
+#elif defined(__AVX2__) && !defined(__clang__)
+  if constexpr (sizeof(T) == 1 && is_same<Lanes, Vec<int>>) {
+    // Each half of the vector gathers its own four bytes, and the halves are then joined.
+    const auto halves = Vec<int>(
+        __builtin_ia32_pshufb256(Vec<char, 32>(lanes), Vec<char, 32>(all<Vec<int>>(0x0c080400))));
+    return Vec<T>(Vec<u64, 4>(__builtin_ia32_permvarsi256(halves, Vec<int>{0, 4}))[0]);
+  }
 #endif
   return __builtin_convertvector(convert<u16>(lanes), Vec<T>);
 }
@@ -104,8 +114,16 @@ ES_FN void write(void* to, V lanes) {
     return __builtin_ia32_storeups512_mask(static_cast<float*>(to), Vec<float>(lanes),
                                            (1 << Count) - 1);
 #elif defined(__AVX2__)
-    return __builtin_ia32_maskstoreps256(static_cast<Vec<float>*>(to), lane_numbers() < Count,
-                                         Vec<float>(lanes));
+    // A masked store takes over ten cycles on AMD's cores before Zen 4, so this writes pieces.
+    char* const bytes = static_cast<char*>(to);
+    const auto pairs = Vec<u64, 4>(lanes);
+    const Vec<u64, 2> four{pairs[0], pairs[1]};
+    const u64 two = pairs[Count / 4 * 2];
+    const auto one = lanes[Count - 1];
+    if (Count & 4) __builtin_memcpy(bytes, &four, 16);
+    if (Count & 2) __builtin_memcpy(bytes + 4 * (Count & 4), &two, 8);
+    if (Count & 1) __builtin_memcpy(bytes + 4 * (Count - 1), &one, 4);
+    return;
 #endif
   }
   __builtin_memcpy(to, &lanes, Count * sizeof(lanes[0]));
@@ -143,9 +161,11 @@ ES_FN auto load(const T* row, int column) {
 /// The prefetch distance for sequential access. The hardware's prefetcher stops at each page.
 constexpr int kAheadBytes = 4096;
 
-/// Short runs are left to the hardware, since they would ask for each line many times.
+/// Short runs are left to the hardware, since they would ask for each line many times. For
+/// the same reason, a run that is known to start within a line asks for nothing.
 template <int Writes, class T, int Count>
 ES_FN void prefetch_ahead(const T* row, Run<kLanes, Count> run) {
+  if (kLanes < 16 && __builtin_constant_p(run.at) && run.at * sizeof(T) % 64 != 0) return;
   if constexpr (sizeof(T) > 1 && Count > 1)
     __builtin_prefetch(reinterpret_cast<const char*>(row + run.at) + kAheadBytes, Writes);
 }
@@ -250,7 +270,8 @@ ES_FN void write_through(void* to, Wide lanes) {
 /// The run must start at a multiple of `kLanes` within its row. See `bypasses_cache`.
 template <class T, int Count, class X>
 ES_FN void store_stream(i64 bypass, T* row, Run<kLanes, Count> run, X value) {
-  if (Count == kLanes && bypass != 0) return write_through(row + run.at, as_stored<T>(value));
+  if (Count == kLanes && __builtin_expect(bypass != 0, 0))
+    return write_through(row + run.at, as_stored<T>(value));
   store(row, run, value);
 }
 
@@ -276,11 +297,11 @@ ES_FN auto to(X x) {
   } else if constexpr (is_same<T, bool8>) {
     return convert<int>(x != 0) & 1;
   } else if constexpr (is_same<T, u8> && real) {
-    return convert<int>(x > 0 ? (x < 255 ? x : all<X>(255)) : X{});
+    return convert<int>(lesser_of(greater_of(x, X{}), all<X>(255)));
   } else if constexpr (is_same<T, u8>) {
     return convert<int>(x) & 255;
   } else if constexpr (is_same<T, i8> && real) {
-    return convert<int>(x > -128 ? (x < 127 ? x : all<X>(127)) : x == x ? all<X>(-128) : X{});
+    return convert<int>(clamped(x == x ? x : X{}, -128, 127));
   } else if constexpr (is_same<T, i8>) {
     return ((convert<int>(x) & 255) ^ 128) - 128;
   } else if constexpr (real && !is_same<T, float>) {
