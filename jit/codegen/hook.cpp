@@ -20,7 +20,8 @@ std::string Hook::registers(int step) const {
   return type_name(register_type(kernel_.program.node(step).dtype));
 }
 
-void Hook::store_results() {
+void Hook::store_results(std::string before_stores) {
+  before_stores_ = std::move(before_stores);
   Scope* members = kernel_.fusion.pooled.empty() ? nullptr : &open_members();
   std::map<i64, std::vector<Store>> by_width;
   for (const auto& result : kernel_.fusion.results) {
@@ -75,12 +76,9 @@ void Hook::store(const std::vector<Store>& stores, i64 width) {
     const Var result = value(each.step, width == 1 ? index.whole_row() : index);
     calls.push_back(str(each.call, ", ", index.column, ", ", result, ");"));
   }
-  // Only bodies of middling cost interleave two vectors: the core overlaps cheap ones by itself,
-  // and costly ones would compile slowly.
-  constexpr int kLeastCost = 16, kMostCost = 128;
-  const int cost = costs_[&loop];
-  if (kernel_.style.interleaves_vectors && extent_ == Extent::row && cost >= kLeastCost &&
-      cost <= kMostCost)
+  if (!before_stores_.empty()) Code::say(loop, before_stores_);
+  if (kernel_.style.interleaves_vectors && extent_ == Extent::row &&
+      repays_interleaving(costs_[&loop]))
     return Code::close(loop, str("[=, &a]() ES_INLINE { ", join(calls, " "), " }"));
   for (std::string& call : calls) Code::say(loop, std::move(call));
   if (extent_ != Extent::run) Code::close(loop);
@@ -128,6 +126,7 @@ Var Hook::carried(int step, const Index& index) {
 
 Var Hook::value(int step, const Index& index) {
   if (Var statistic = measured(step, index)) return statistic;
+  if (Var kept = kept_by_statistic(step, index)) return kept;
   const std::string key = index_key(step, index);
   if (const auto known = values_.find(key); known != values_.end()) {
     if (!known->second.scope->closed) return known->second;

@@ -25,8 +25,9 @@ class Hook {
 
   Hook(KernelContext& kernel, Extent extent);
 
-  /// Writes the kernel's results to memory.
-  void store_results();
+  /// Writes the kernel's results to memory. The statement `before_stores`, if given, runs once the
+  /// results have been computed.
+  void store_results(std::string before_stores = {});
   /// Writes `step` to `staged`, a row of `width` on chip.
   void stage(int step, i64 width);
 
@@ -110,6 +111,8 @@ class Hook {
 
   /// Reads `step` from `measured`, if it is there.
   Var measured(int step, const Index& index);
+  /// Reads `step` from the rows that an earlier statistic kept in `measured`, if it is costly.
+  Var kept_by_statistic(int step, const Index& index);
   bool is_loaded(int step) const;
   /// Whether nothing that is computed for `step` cares about rows.
   bool is_elementwise(int step) const;
@@ -127,6 +130,7 @@ class Hook {
   std::set<int> prefetched_;
   /// The cost of the ops in each scope, without those in the scopes that it contains.
   std::map<const Scope*, int> costs_;
+  std::string before_stores_;
   std::map<std::string, Var> values_;
   std::map<std::string, Carried> carried_;
   std::set<std::string> reduced_first_;

@@ -57,6 +57,15 @@ Var Hook::measured(int step, const Index& index) {
   return is_map(step) ? Var{} : code_.phrase("measured." + statistics_->name(step), {});
 }
 
+Var Hook::kept_by_statistic(int step, const Index& index) {
+  if (statistics_ == nullptr || index.row.text != "r" || index.row_guard || !can_carry(index))
+    return {};
+  const int reader = measuring_ >= 0 ? measuring_ : int(kernel_.program.steps.size());
+  const Statistics::KeptRows* rows = statistics_->keep(step, index.width, reader);
+  if (rows == nullptr) return {};
+  return code_.phrase(str("measured.", rows->name, "[nth][", index.column, "]"), {index.column});
+}
+
 // A row's reductions are emitted before the pass that uses them, so that the pass can reuse the
 // values that they loaded and computed. Hoisting alone would place them there too late for that.
 void Hook::reduce_first(int step, const Index& row) {
@@ -120,6 +129,14 @@ std::string Hook::fold_columns(int step, const Index& row) {
   pass.preamble.push_back(str("auto ", fold, " = ",
                               start_fold(step, row.width, inside.lanes, scope.thread_group), ";"));
   Code::say(pass, str(fold, ".add(", inside.column, ", ", value(source_of(step), inside), ");"));
+  if (step == measuring_) {
+    // Computing a value may add to the list.
+    for (const auto& rows : std::vector(statistics_->kept())) {
+      if (rows.statistic != step) continue;
+      Code::say(pass, str("measured.", rows.name, "[nth].put(", inside.column, ", ",
+                          value(rows.step, inside), ");"));
+    }
+  }
   Code::close(pass);
   return fold;
 }

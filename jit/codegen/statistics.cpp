@@ -1,6 +1,7 @@
 #include "codegen/statistics.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "core/text.hpp"
 
@@ -15,6 +16,40 @@ std::string Statistics::name(int step) {
   const auto slot = std::ranges::find(wanted_, step) - wanted_.begin();
   if (slot == std::ssize(wanted_)) wanted_.push_back(step);
   return str('m', slot);
+}
+
+const Statistics::KeptRows* Statistics::keep(int step, i64 width, int reader) {
+  // More values than this would push the batch's operands out of the cache.
+  constexpr int kLeastCost = 12, kMostKept = 2;
+  for (const KeptRows& rows : kept_) {
+    if (rows.step == step && rows.width == width) return rows.statistic < reader ? &rows : nullptr;
+  }
+  const Map* map = program_.node(step).as<Map>();
+  if (map == nullptr || map->op->cost < kLeastCost || fusion_.loads(step) ||
+      std::ssize(kept_) == kMostKept)
+    return nullptr;
+  for (const int statistic : fusion_.computed) {
+    if (statistic <= step || statistic >= reader) continue;
+    const Reduce* fold = program_.node(statistic).as<Reduce>();
+    if (fold == nullptr || fold->source_width != width || !has(statistic) ||
+        !leads_to(program_.steps[statistic].operands[0], step))
+      continue;
+    name(statistic);
+    kept_.push_back({step, statistic, width, str('k', kept_.size())});
+    return &kept_.back();
+  }
+  return nullptr;
+}
+
+bool Statistics::leads_to(int step, int below) const {
+  // Operands have lower numbers than their readers, so each step is visited once.
+  for (std::set<int> pending{step}; !pending.empty();) {
+    const int last = pending.extract(std::prev(pending.end())).value();
+    if (last <= below) return last == below;
+    if (fusion_.loads(last) || program_.node(last).as<Map>() == nullptr) continue;
+    for (const int operand : program_.steps[last].operands) pending.insert(operand);
+  }
+  return false;
 }
 
 bool Statistics::can_measure(int step) {
@@ -32,7 +67,8 @@ bool Statistics::can_measure(int step) {
          std::ranges::all_of(operands, [&](int operand) { return operand < 0 || has(operand); });
 }
 
-// What lies below a statistic may be computed again for the next one, and in the epilogue.
+// What lies below a statistic, unless it is kept, is computed again for the next one, and in the
+// epilogue.
 bool Statistics::is_cheap_to_repeat(int step) {
   constexpr int kMostSteps = 32, kMostCost = 40;
   std::vector<int> below{step};

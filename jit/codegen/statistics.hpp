@@ -21,14 +21,29 @@ class Statistics {
   std::string name(int step);
   const std::vector<int>& wanted() const { return wanted_; }
 
+  /// A costly value, such as a softmax's exponentials, which a statistic computes on its way and
+  /// keeps for the later ones and the epilogue.
+  struct KeptRows {
+    int step, statistic;
+    i64 width;
+    std::string name;
+  };
+  /// Asks that rows of `width` of `step` be kept by a statistic below the step `reader`. It returns
+  /// null if none can, or if computing them again is cheap.
+  const KeptRows* keep(int step, i64 width, int reader);
+  const std::vector<KeptRows>& kept() const { return kept_; }
+
  private:
   bool can_measure(int step);
   bool is_cheap_to_repeat(int step);
+  /// Whether only elementwise ops of this kernel lie between `step` and its operand `below`.
+  bool leads_to(int step, int below) const;
 
   const Program& program_;
   const Fusion& fusion_;
   std::map<int, bool> known_;
   std::vector<int> wanted_;
+  std::vector<KeptRows> kept_;
 };
 
 }  // namespace espalier::detail::codegen

@@ -26,4 +26,8 @@ struct Style {
   bool signed_overflow_wraps = false;
 };
 
+/// Only bodies of middling cost are interleaved: the core overlaps cheap ones by itself, and costly
+/// ones would compile slowly.
+constexpr bool repays_interleaving(int cost) { return cost >= 16 && cost <= 128; }
+
 }  // namespace espalier::detail::codegen

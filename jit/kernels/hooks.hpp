@@ -33,6 +33,12 @@ concept FlatHooks = requires(ArgsOf<S> a, i64 element, Any run) {
   S::run(a, element, run);
 };
 
+/// `run` calls `next()` between its arithmetic and its stores.
+template <class S>
+concept InterleavedFlatHooks = requires(ArgsOf<S> a, i64 element, Any run, Any next) {
+  S::run(a, element, run, next);
+};
+
 template <class S>
 concept RowHooks = requires(ArgsOf<S> a, i64 row, Any threads) {
   S::epilogue(a, row, threads);

@@ -17,9 +17,33 @@ class CpuRows final : public RowsTemplate {
                                [&](i64 width) { return spec.fusion.is_open(width); });
   }
 
+  /// Whether a flat statement only combines stored booleans, so that its lanes can be bytes.
+  static bool is_logic(const KernelSpec& spec) {
+    const auto is_boolean = [&](int step) {
+      return step >= 0 && spec.program.node(step).dtype == boolean;
+    };
+    return !spec.fusion.computed.empty() && std::ranges::all_of(spec.fusion.loaded, is_boolean) &&
+           std::ranges::all_of(spec.fusion.computed, [&](int step) {
+             const Map* map = spec.program.node(step).as<Map>();
+             if (map == nullptr || map->op->is_custom || !is_boolean(step)) return false;
+             const auto& operands = spec.program.steps[step].operands;
+             return (map->op->typing == Typing::logical || map->op->typing == Typing::bitwise) &&
+                    std::all_of(operands.begin(), operands.begin() + map->op->arity, is_boolean);
+           });
+  }
+
+  static bool interleaves(const KernelSpec& spec) {
+    int cost = 0;
+    for (const int step : spec.fusion.computed) {
+      if (const Map* map = spec.program.node(step).as<Map>()) cost += map->op->cost;
+    }
+    return codegen::repays_interleaving(cost) && !is_logic(spec);
+  }
+
   std::vector<Tiling> tilings(const KernelSpec& spec, KernelContext&) const override {
     const int lanes = spec.target.lanes;
-    if (is_flat(spec)) return {{{kChunkElements}, parameters(kChunkElements, lanes)}};
+    if (is_flat(spec))
+      return {{{kChunkElements}, parameters(kChunkElements, lanes * (is_logic(spec) ? 4 : 1))}};
     const i64 entries = spec.fusion.anchor >= 0 ? kUsualEntries : 1;
     const i64 width = has_open_pass(spec) ? kUsualOpenWidth : widest_pass(spec);
     i64 rows = std::max<i64>(kChunkElements / (round_up(width, lanes) * entries), 1);
@@ -41,21 +65,31 @@ class CpuRows final : public RowsTemplate {
 
   KernelText write(const KernelSpec& spec, const Tiling&, KernelContext& code) const override {
     constexpr const char* kFile = "cpu/row_kernels.hpp";
-    if (is_flat(spec)) return write_flat(code, kFile);
+    if (is_flat(spec) && !interleaves(spec)) return write_flat(code, kFile);
+    if (is_flat(spec)) {
+      Hook hook(code, Hook::Extent::run);
+      hook.store_results("next();");
+      return {"InterleavedFlat", kFile,
+              hook_member("class Run, class Next", "run(const Args& a, i64 r, Run c, Next next)",
+                          hook.text())};
+    }
     Statistics statistics(spec.program, spec.fusion);
     Hook epilogue(code, Hook::Extent::row);
     epilogue.read_measured(statistics);
     epilogue.store_results();
-    // Each statistic may ask for earlier ones. They are measured in the order of their steps.
-    std::map<int, std::string> statements;
+    // Each statistic may ask for earlier ones, and for values that those must keep. So the last is
+    // written first.
     std::string vectors, measure;
-    for (std::size_t i = 0; i < statistics.wanted().size(); ++i) {
-      const int step = statistics.wanted()[i];
-      vectors += format(" Vec<{}> {};", type_name(register_type(spec.program.node(step).dtype)),
-                        statistics.name(step));
-      statements[step] = measure_statement(code, statistics, step);
+    const auto type_of = [&](int step) {
+      return type_name(register_type(spec.program.node(step).dtype));
+    };
+    for (int step = int(spec.program.steps.size()); step-- > 0;) {
+      if (std::ranges::count(statistics.wanted(), step) == 0) continue;
+      vectors += format(" Vec<{}> {};", type_of(step), statistics.name(step));
+      measure.insert(0, measure_statement(code, statistics, step));
     }
-    for (const auto& [step, statement] : statements) measure += statement;
+    for (const auto& rows : statistics.kept())
+      vectors += format(" Kept<{}, {}> {}[kLanes];", type_of(rows.step), rows.width, rows.name);
     return {"Rows", kFile,
             format(R"(  struct Measured {{{vectors} }};
   template <class Row>

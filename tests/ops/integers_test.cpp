@@ -121,3 +121,27 @@ TEST_CASE("a floored quotient of zero has the sign of the true one", "[elementwi
   CHECK(agrees(1 / es::floor_divide(x.tensor, y.tensor) > 0, Array::vector({0, 0, 1, 1, 1, 1}),
                exactly(es::boolean)));
 }
+
+TEST_CASE("logic on stored booleans takes any byte but 0 for true", "[elementwise][portable]") {
+  const std::int64_t size = GENERATE(31, 64, 203, 40001);
+  CAPTURE(size);
+  constexpr std::uint8_t kBytes[] = {0, 1, 0, 2, 128, 0, 255};
+  std::vector<std::uint8_t> left(size), right(size);
+  std::vector<bool> both(size), either(size), one(size), neither(size);
+  for (std::int64_t i = 0; i < size; ++i) {
+    left[i] = kBytes[i % 7];
+    right[i] = kBytes[i / 3 % 7];
+    const bool p = left[i] != 0, q = right[i] != 0;
+    both[i] = p && q;
+    either[i] = p || q;
+    one[i] = p != q;
+    neither[i] = !p && !q;
+  }
+  const es::Tensor p = es::Tensor::from_bytes(left.data(), {size}, es::boolean),
+                   q = es::Tensor::from_bytes(right.data(), {size}, es::boolean);
+  const auto [all, any, odd, none] = es::eval(p && q, p || q, es::logical_xor(p, q), !p && !q);
+  CHECK(all.to_vector<bool>() == both);
+  CHECK(any.to_vector<bool>() == either);
+  CHECK(odd.to_vector<bool>() == one);
+  CHECK(none.to_vector<bool>() == neither);
+}

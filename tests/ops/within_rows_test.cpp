@@ -61,3 +61,25 @@ TEST_CASE("rows that are measured together keep their own statistics", "[reduce]
   CHECK(agrees(es::row_max(x.tensor), reduce(x.plain, {1}, oracle::statistic(Reduction::max)),
                exactly()));
 }
+
+TEST_CASE("costly values that several of a row's reductions read", "[reduce][portable]") {
+  const std::int64_t width = GENERATE(7, 40);
+  CAPTURE(width);
+  // More rows than a batch, and three costly values, of which the CPU keeps two.
+  const auto program = [&](Samples& samples) -> std::vector<Outcome> {
+    const auto x = samples.dense({19, width});
+    const auto total = [](const Array& terms) {
+      return reduce(terms, {1}, oracle::statistic(Reduction::sum)).reshaped({19, 1});
+    };
+    const auto share = [](const auto& terms) { return terms / es::sum(terms, 1, true); };
+    const Array up = map([](double v) { return std::exp(v); }, x.plain),
+                down = map([](double v) { return std::exp(-v); }, x.plain),
+                wave = map([](double v) { return 2 + std::sin(v); }, x.plain);
+    return {
+        {es::softmax(x.tensor, 1) * share(es::exp(-x.tensor)) + share(2 + es::sin(x.tensor)),
+         up / total(up) * (down / total(down)) + wave / total(wave)},
+        {es::sum(es::softmax(x.tensor, 1) * x.tensor, 1, true), total(up / total(up) * x.plain)}};
+  };
+  CHECK(values_agree(program));
+  CHECK(gradients_agree(program));
+}

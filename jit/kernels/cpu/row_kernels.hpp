@@ -5,6 +5,7 @@
 // for purely elementwise statements, and treats the tensor as one long vector.
 #pragma once
 
+#include "kernels/cpu/booleans.hpp"
 #include "kernels/cpu/open_rows.hpp"
 
 namespace espalier::kernels {
@@ -66,15 +67,44 @@ struct Rows {
   }
 };
 
-/// For statements in which no op depends on the row structure. `a.rows` counts elements.
+/// For statements in which no op depends on the row structure. `a.rows` counts elements. If `Lanes`
+/// is `kByteLanes`, the statement has only booleans.
 template <FlatHooks Statement, int Chunk, int Lanes>
 struct Flat {
   template <class Args>
   ES_FN static void run(const Args& a, i64 block, void*) {
     const i64 last = smaller(a.rows, (block + 1) * Chunk);
     i64 r = block * Chunk;
-    for (; r + Lanes <= last; r += Lanes) Statement::run(a, r, Run<Lanes>{});
-    for (; r < last; ++r) Statement::run(a, r, Run<Lanes, 1>{});
+    constexpr int kStep = Lanes < 16 ? 2 * Lanes : Lanes;  // With AVX2, a cache line of floats.
+    for (; r + kStep <= last; r += kStep) {
+      Statement::run(a, r, Run<Lanes>{});
+      if constexpr (kStep > Lanes) Statement::run(a, r, Run<Lanes>{Lanes});
+    }
+    for (; r < last; ++r) Statement::run(a, r, Run<kLanes, 1>{});
+  }
+};
+
+/// `Flat` for a statement such as `erf`, whose chain of dependent instructions is longer than the
+/// core can look ahead. It computes several vectors before it stores any, so that the compiler can
+/// interleave their chains.
+template <InterleavedFlatHooks Statement, int Chunk, int Lanes>
+struct InterleavedFlat {
+  static constexpr int kTogether = 4;
+
+  template <int Count, class Args>
+  ES_FN static void vectors(const Args& a, i64 r) {
+    if constexpr (Count > 0) {
+      Statement::run(a, r, Run<Lanes>{(Count - 1) * Lanes},
+                     [&]() ES_INLINE { vectors<Count - 1>(a, r); });
+    }
+  }
+
+  template <class Args>
+  ES_FN static void run(const Args& a, i64 block, void*) {
+    const i64 last = smaller(a.rows, (block + 1) * Chunk);
+    i64 r = block * Chunk;
+    for (; r + kTogether * Lanes <= last; r += kTogether * Lanes) vectors<kTogether>(a, r);
+    for (; r < last; ++r) Statement::run(a, r, Run<Lanes, 1>{}, []() ES_INLINE {});
   }
 };
 
