@@ -73,7 +73,10 @@ void Hook::store(const std::vector<Store>& stores, i64 width) {
   Scope& loop = code_.scope_of({index.column});
   std::vector<std::string> calls;
   for (const Store& each : stores) {
-    const Var result = value(each.step, width == 1 ? index.whole_row() : index);
+    Var result = value(each.step, width == 1 ? index.whole_row() : index);
+    // The lambda below copies what it names, so an element of an array needs a name of its own.
+    if (kernel_.style.interleaves_vectors && result.text.ends_with(']'))
+      result = code_.let('v', result.text, {result, index.column});
     calls.push_back(str(each.call, ", ", index.column, ", ", result, ");"));
   }
   if (!before_stores_.empty()) Code::say(loop, before_stores_);

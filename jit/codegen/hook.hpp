@@ -25,8 +25,8 @@ class Hook {
 
   Hook(KernelContext& kernel, Extent extent);
 
-  /// Writes the kernel's results to memory. The statement `before_stores`, if given, runs once the
-  /// results have been computed.
+  /// Writes the kernel's results to memory. A flat kernel may give the statement `before_stores`,
+  /// which runs once the results have been computed.
   void store_results(std::string before_stores = {});
   /// Writes `step` to `staged`, a row of `width` on chip.
   void stage(int step, i64 width);

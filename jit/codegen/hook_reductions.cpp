@@ -130,7 +130,7 @@ std::string Hook::fold_columns(int step, const Index& row) {
                               start_fold(step, row.width, inside.lanes, scope.thread_group), ";"));
   Code::say(pass, str(fold, ".add(", inside.column, ", ", value(source_of(step), inside), ");"));
   if (step == measuring_) {
-    // Computing a value may add to the list.
+    // Computing a value may add to the list, so the loop goes over a copy.
     for (const auto& rows : std::vector(statistics_->kept())) {
       if (rows.statistic != step) continue;
       Code::say(pass, str("measured.", rows.name, "[nth].put(", inside.column, ", ",

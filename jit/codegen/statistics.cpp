@@ -19,7 +19,7 @@ std::string Statistics::name(int step) {
 }
 
 const Statistics::KeptRows* Statistics::keep(int step, i64 width, int reader) {
-  // More values than this would push the batch's operands out of the cache.
+  // A cheaper op costs no more than a store and a load. The count bounds the stack, to 64 KB.
   constexpr int kLeastCost = 12, kMostKept = 2;
   for (const KeptRows& rows : kept_) {
     if (rows.step == step && rows.width == width) return rows.statistic < reader ? &rows : nullptr;

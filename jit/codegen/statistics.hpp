@@ -28,15 +28,15 @@ class Statistics {
     i64 width;
     std::string name;
   };
-  /// Asks that rows of `width` of `step` be kept by a statistic below the step `reader`. It returns
-  /// null if none can, or if computing them again is cheap.
+  /// Asks that rows of `width` of `step` be kept by a statistic that is measured before the step
+  /// `reader`. It returns null if none can, or if computing them again is cheap.
   const KeptRows* keep(int step, i64 width, int reader);
   const std::vector<KeptRows>& kept() const { return kept_; }
 
  private:
   bool can_measure(int step);
   bool is_cheap_to_repeat(int step);
-  /// Whether only elementwise ops of this kernel lie between `step` and its operand `below`.
+  /// Whether `step` is `below`, or reads it through only elementwise ops of this kernel.
   bool leads_to(int step, int below) const;
 
   const Program& program_;

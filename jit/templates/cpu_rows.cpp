@@ -32,6 +32,7 @@ class CpuRows final : public RowsTemplate {
            });
   }
 
+  /// Whether a flat statement should be an `InterleavedFlat`.
   static bool interleaves(const KernelSpec& spec) {
     int cost = 0;
     for (const int step : spec.fusion.computed) {
@@ -42,8 +43,10 @@ class CpuRows final : public RowsTemplate {
 
   std::vector<Tiling> tilings(const KernelSpec& spec, KernelContext&) const override {
     const int lanes = spec.target.lanes;
-    if (is_flat(spec))
-      return {{{kChunkElements}, parameters(kChunkElements, lanes * (is_logic(spec) ? 4 : 1))}};
+    if (is_flat(spec)) {
+      const int elements = is_logic(spec) ? lanes * int(sizeof(float)) : lanes;
+      return {{{kChunkElements}, parameters(kChunkElements, elements)}};
+    }
     const i64 entries = spec.fusion.anchor >= 0 ? kUsualEntries : 1;
     const i64 width = has_open_pass(spec) ? kUsualOpenWidth : widest_pass(spec);
     i64 rows = std::max<i64>(kChunkElements / (round_up(width, lanes) * entries), 1);

@@ -77,7 +77,8 @@ i64 k_splits_for(i64 rows, i64 weights, Device device) {
   constexpr i64 kMinRowsPerSplit = 512, kMostPartialSums = 1 << 22;
   const i64 most = std::min(kMostPartialSums / weights, i64{device.is_cuda() ? 256 : 64});
   // On the CPU one block may take a whole weight of this size. Without a split, a single thread
-  // would do all the work of a coarse scale, which has few rows.
+  // would do all the work of a coarse scale, which has few rows. A least number of rows would make
+  // a changing row count compile another kernel.
   constexpr i64 kMostInOneBlock = 1 << 19;
   const i64 least = device.is_cpu() && weights <= kMostInOneBlock ? 2 : 1;
   return i64(std::bit_floor(u64(std::max(std::min(rows / kMinRowsPerSplit, most), least))));

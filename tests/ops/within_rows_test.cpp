@@ -1,5 +1,6 @@
 // Reductions that keep the voxels.
 #include <cmath>
+#include <sstream>
 
 #include "oracle/axes.hpp"
 #include "support/gradients.hpp"
@@ -82,4 +83,26 @@ TEST_CASE("costly values that several of a row's reductions read", "[reduce][por
   };
   CHECK(values_agree(program));
   CHECK(gradients_agree(program));
+}
+
+TEST_CASE("a kept value that is also a result is stored without copying its array", "[host]") {
+  const auto x = Samples(1).dense({19, 40});
+  const auto powers = es::exp(x.tensor);
+  const auto squashed = es::tanh(powers / es::sum(powers, 1, true));
+  // The CPU puts off a costly pass's stores in a lambda, which copies all that it names.
+  std::istringstream source(es::source(powers, squashed));
+  int lambdas = 0;
+  for (std::string line; std::getline(source, line);) {
+    const std::size_t start = line.find("return [=, &a]");
+    if (start == std::string::npos) continue;
+    ++lambdas;
+    CHECK(line.find('[', line.find('{', start)) == std::string::npos);
+  }
+  CHECK(lambdas == 1);
+
+  const auto [first, second] = es::eval(powers, squashed);
+  const Array want = map([](double v) { return std::exp(v); }, x.plain);
+  const Array total = reduce(want, {1}, oracle::statistic(Reduction::sum)).reshaped({19, 1});
+  CHECK(agrees(first, want));
+  CHECK(agrees(second, map([](double v) { return std::tanh(v); }, want / total)));
 }

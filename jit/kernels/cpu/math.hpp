@@ -89,7 +89,7 @@ ES_FN T floor(T x) {
 }
 
 #if defined(__AVX2__) && !defined(__AVX512F__)
-// The constants choose the direction, and raise no exception.
+// 8 rounds to nearest even, and 9 rounds down. Neither raises the inexact exception.
 ES_FN Vec<float> round(Vec<float> x) { return __builtin_ia32_roundps256(x, 8); }
 ES_FN Vec<float> floor(Vec<float> x) { return __builtin_ia32_roundps256(x, 9); }
 #endif

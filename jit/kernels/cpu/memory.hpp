@@ -162,7 +162,8 @@ ES_FN auto load(const T* row, int column) {
 constexpr int kAheadBytes = 4096;
 
 /// Short runs are left to the hardware, since they would ask for each line many times. For
-/// the same reason, a run that is known to start within a line asks for nothing.
+/// the same reason, if a vector is shorter than a line, a run that is known to start within a line
+/// asks for nothing.
 template <int Writes, class T, int Count>
 ES_FN void prefetch_ahead(const T* row, Run<kLanes, Count> run) {
   if (kLanes < 16 && __builtin_constant_p(run.at) && run.at * sizeof(T) % 64 != 0) return;
