@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t kSurveyedLines = 1000;
 
 /// One of the first lines of the file. `place` gives errors their line number.
-struct Surveyed {
+struct SurveyedLine {
   Lines place;
   bool comment = false;
   std::string_view text;  ///< Without a comment's mark.
@@ -27,7 +27,7 @@ struct Surveyed {
   }
 };
 
-using Survey = std::span<const Surveyed>;
+using Survey = std::span<const SurveyedLine>;
 
 std::size_t numbers_in(const Fields& fields) { return std::ranges::count_if(fields, is_number); }
 
@@ -37,7 +37,7 @@ using Form = std::pair<char, std::size_t>;
 Form commonest_form(const InputFile& file, Survey survey) {
   std::map<Form, int> votes;
   std::optional<Form> commonest;
-  for (const Surveyed& line : survey) {
+  for (const SurveyedLine& line : survey) {
     if (line.comment) continue;
     std::optional<Form> form;
     std::size_t most = 2;
@@ -61,7 +61,7 @@ Form commonest_form(const InputFile& file, Survey survey) {
 
 /// Whether a line looks like a point. A damaged point counts, so that it is refused instead of
 /// being skipped as a title.
-bool is_point(const Surveyed& line, Form form) {
+bool is_point(const SurveyedLine& line, Form form) {
   const Fields fields = line.fields(form.first);
   const std::size_t numbers = numbers_in(fields), width = filled_width(fields);
   if (line.comment || width < 2) return false;
@@ -85,7 +85,7 @@ Survey::iterator first_point(Survey survey, Form form) {
 
 /// Whether the first line is a data frame's header 0, 1, 2…, which may follow the empty name of an
 /// index. It is refused if it could as well be a point.
-bool numbers_columns(const Surveyed& first, Survey below, Form form) {
+bool numbers_columns(const SurveyedLine& first, Survey below, Form form) {
   Fields names = first.fields(form.first);
   names.resize(filled_width(names));
   const bool has_index = !names.empty() && names[0].empty();
@@ -95,7 +95,7 @@ bool numbers_columns(const Surveyed& first, Survey below, Form form) {
 
   // A data frame writes every real number with a decimal mark or an exponent.
   bool whole = false, real = false;
-  for (const Surveyed& line : below) {
+  for (const SurveyedLine& line : below) {
     const Fields fields = line.fields(form.first);
     if (line.comment || fields.size() != form.second || line.text == first.text) continue;
     for (const std::string_view field : std::span(fields).first(3)) {
@@ -112,12 +112,12 @@ bool numbers_columns(const Surveyed& first, Survey below, Form form) {
 }
 
 struct Header {
-  const Surveyed* line = nullptr;
+  const SurveyedLine* line = nullptr;
   Fields names;
   std::optional<PositionColumns> position;
 };
 
-Fields names_in(const Surveyed& line, char separator) {
+Fields names_in(const SurveyedLine& line, char separator) {
   Fields names = line.fields(separator);
   names.resize(filled_width(names));
   // Splitting at blanks turns "x [m]" into two fields, so drop the unit.
@@ -140,7 +140,7 @@ Header find_header(Survey preamble, Form form, std::size_t width,
     return position;
   };
   Header header;
-  for (const Surveyed& line : preamble) {
+  for (const SurveyedLine& line : preamble) {
     const auto fits = [&](const Fields& n) { return n.size() >= width && n.size() <= form.second; };
     // A header in a comment may be hand-written, so try other separators too.
     for (const char separator : {form.first, ',', ';', ' '}) {
@@ -175,7 +175,7 @@ struct Content {
 
 std::vector<Content> contents_of(Survey points, Form form) {
   std::vector<Content> contents(form.second);
-  for (const Surveyed& line : points) {
+  for (const SurveyedLine& line : points) {
     const Fields fields = line.fields(form.first);
     if (line.comment || fields.size() != form.second) continue;
     for (std::size_t i = 0; i < fields.size(); ++i) {
@@ -201,7 +201,7 @@ bool starts_with_counter(Survey points, Form form, std::span<const std::size_t> 
   std::int64_t last = -1;
   int lines = 0;
   std::array<bool, 3> real{};
-  for (const Surveyed& line : points) {
+  for (const SurveyedLine& line : points) {
     const Fields fields = line.fields(form.first);
     if (line.comment || fields.size() != form.second) continue;
     const std::int64_t count = parse_count(fields[numeric[0]]).value_or(-1);
@@ -225,7 +225,7 @@ PositionColumns assumed_position(Survey points, Form form, const Header& header,
       found.push_back(i);
     }
   }
-  const Surveyed& first = points.front();
+  const SurveyedLine& first = points.front();
   if (found.size() < 3) first.place.refuse("starts a table without three columns of numbers");
   const PositionColumns leading{found[0], found[1], found[2]};
   Fields names;
@@ -249,7 +249,7 @@ PositionColumns assumed_position(Survey points, Form form, const Header& header,
 
 TextLayout find_text_layout(const InputFile& file, std::string_view text,
                             const LoadPointsOptions& options) {
-  std::vector<Surveyed> surveyed;
+  std::vector<SurveyedLine> surveyed;
   Lines lines(file, text, kMaxLineBytes);
   while (surveyed.size() < kSurveyedLines && lines.next()) {
     const std::optional<std::string_view> comment = comment_in(lines.line());
@@ -272,7 +272,7 @@ TextLayout find_text_layout(const InputFile& file, std::string_view text,
       (options.header ? *options.header
                       : numbers_columns(*first, {first + 1, survey.end()}, form))) {
     header = {&*first, names_in(*first, form.first)};
-    first = std::find_if(first + 1, survey.end(), [](const Surveyed& l) { return !l.comment; });
+    first = std::find_if(first + 1, survey.end(), [](const SurveyedLine& l) { return !l.comment; });
     if (first == survey.end()) header.line->place.refuse("names the columns, but no point follows");
   }
   const Survey preamble(survey.begin(), first), points(first, survey.end());
@@ -283,7 +283,7 @@ TextLayout find_text_layout(const InputFile& file, std::string_view text,
   layout.names.assign(header.names.begin(), header.names.end());
   layout.names.resize(contents.size());
   if (header.line != nullptr) layout.header = header.line->place.line();
-  for (const Surveyed& line : preamble) {
+  for (const SurveyedLine& line : preamble) {
     if (!line.comment && !layout.count) layout.count = count_in(line.fields(form.first));
   }
 
