@@ -91,16 +91,20 @@ if(cuda-standin IN_LIST back_ends)
   espalier_add_suite(cuda-standin offsets "[offsets]"
                      ENVIRONMENT ESPALIER_POOL=0 ESPALIER_CACHE=${cuda_caches}/offsets)
   # The oldest architecture has less shared memory and no asynchronous copies.
-  espalier_add_suite(cuda-standin sm_75 "[portable]" COST 20
-                     ENVIRONMENT ESPALIER_POOL=0 ESPALIER_STANDIN_ARCH=75
-                                 ESPALIER_CACHE=${cuda_caches}/sm_75)
+  set(settings ESPALIER_POOL=0 ESPALIER_STANDIN_ARCH=75 ESPALIER_CACHE=${cuda_caches}/sm_75)
+  espalier_add_suite(cuda-standin sm_75.products
+                     "[linear][portable],[conv][portable],[attention][portable]"
+                     COST 20 ENVIRONMENT ${settings})
+  espalier_add_suite(cuda-standin sm_75 "[portable]" LONG ENVIRONMENT ${settings})
   # Tile shapes follow from the size of shared memory, and split-K from the multiprocessors.
+  # sm_120 has as much shared memory as sm_89, which stands for it in a short run.
+  set(length_120 LONG)
   foreach(architecture 89 90 120)
     set(settings ESPALIER_POOL=0 ESPALIER_STANDIN_ARCH=${architecture}
                  ESPALIER_CACHE=${cuda_caches}/sm_${architecture})
     espalier_add_suite(cuda-standin sm_${architecture}.products
                        "[rule-tilings],[linear][portable],[conv][portable],[attention][portable]"
-                       COST 20 ENVIRONMENT ${settings})
+                       ${length_${architecture}} COST 20 ENVIRONMENT ${settings})
     espalier_add_suite(cuda-standin sm_${architecture}.all-products
                        "[tilings],[linear]~[host],[conv]~[host],[attention]~[host]"
                        LONG ENVIRONMENT ${settings})

@@ -19,6 +19,6 @@ execute_process(COMMAND ${ESPALIER_CLANG} -fopenmp -E -include omp.h -x c++ /dev
 if(NOT ESPALIER_GIT OR lacks_clang)
   espalier_skip(cpu.package.git "it needs git, and clang++ with libomp-dev")
 else()
-  espalier_add_test(cpu package.git COST 100 ENVIRONMENT ${environment}
+  espalier_add_test(cpu package.git LONG COST 100 ENVIRONMENT ${environment}
                     COMMAND ${check} git ${PROJECT_SOURCE_DIR} ${ESPALIER_CLANG})
 endif()
